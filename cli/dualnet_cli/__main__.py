@@ -1,0 +1,3 @@
+from dualnet_cli.main import main
+
+main()

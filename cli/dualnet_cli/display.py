@@ -1,0 +1,85 @@
+"""What the commands print for people."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from dualnet.bulk import Advance, Evaluation
+from dualnet.recipe import PRESETS
+from dualnet.schemas import Prediction, Status
+from dualnet.settings import Settings
+
+# Labels and file names are text, whatever brackets and colons they hold.
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+@contextlib.contextmanager
+def progress(description: str, total: int) -> Iterator[Advance]:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bars:
+        bar = bars.add_task(description, total=total)
+        yield lambda done: bars.advance(bar, done)
+
+
+def show_failures(failures: Sequence[str]) -> None:
+    for failure in failures:
+        err.print(f"Skipped {failure}")
+
+
+def describe(prediction: Prediction) -> str:
+    if prediction.label is None:
+        return "unknown, as the service has no labels yet"
+    best = f"{prediction.label} ({prediction.confidence:.0%})"
+    return f"unknown, but closest to {best}" if prediction.unknown else best
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    table = _table("Class", "Images", "Accuracy")
+    for label, score in evaluation.per_class.items():
+        table.add_row(label, str(score.count), f"{score.accuracy:.1%}")
+    out.print(table)
+    versions = ", ".join(evaluation.model_versions)
+    out.print(f"Accuracy {evaluation.accuracy:.1%} on {evaluation.count} images, by {versions}")
+
+
+def show_status(status: Status) -> None:
+    stream, slow, fast = status.stream, status.slow, status.fast
+    out.print(
+        f"Samples       {stream.labeled} labelled, {stream.unlabeled} unlabelled, "
+        f"{stream.pending} pending\n"
+        f"Slow learner  step {slow.steps} on {slow.device}, snapshot {slow.snapshot}\n"
+        f"Fast learner  step {fast.steps} on {fast.device}, backlog {fast.backlog}, "
+        f"has slow snapshot {fast.slow_snapshot}\n"
+        f"Serving       {status.model_version}, promotions {fast.promotions}"
+    )
+    if status.classes:
+        table = _table("Class", "Samples")
+        for label, count in status.classes.items():
+            table.add_row(label, str(count))
+        out.print()
+        out.print(table)
+
+
+def settings_table() -> str:
+    def cell(value: object) -> str:
+        if value is None:
+            return ""
+        return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
+
+    rows = [
+        f"| `{name}` | {cell(field.default)} | {cell(PRESETS['paper'].get(name))} "
+        f"| {field.description} |"
+        for name, field in Settings.model_fields.items()
+    ]
+    return "\n".join(["| Setting | Default | In `paper` | Meaning |", "|---|---|---|---|", *rows])
+
+
+def _table(text: str, *numbers: str) -> Table:
+    table = Table(text, box=None, pad_edge=False)
+    for heading in numbers:
+        table.add_column(heading, justify="right")
+    return table

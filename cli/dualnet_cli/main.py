@@ -1,0 +1,203 @@
+"""The commands and their flags. Heavy parts are imported by the commands that need them."""
+
+import contextlib
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dualnet import bulk
+from dualnet.client import DEFAULT_URL, Client
+from dualnet.errors import DualnetError, InputError, ServiceError
+from dualnet.schemas import normalize_name
+from dualnet.settings import load_settings
+from dualnet.sources import open_source
+from dualnet_cli import display
+from dualnet_cli.display import err, out
+
+SOURCE_HELP = "A folder of class folders, a zip of one, a CSV of paths and labels, or Parquet."
+
+SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+Url = Annotated[str, typer.Option(envvar="DUALNET_URL", help="The service's address.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+app = typer.Typer(
+    help="An image classifier that runs as a service and never stops learning.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+bench = typer.Typer(help="Measure the product.", no_args_is_help=True)
+app.add_typer(bench, name="bench")
+
+
+@app.command()
+def up(
+    port: Annotated[int | None, typer.Option(help="The API's port, by default 8000.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="The API's address, by default 127.0.0.1.")
+    ] = None,
+    data_dir: Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")] = None,
+    preset: Annotated[str | None, typer.Option(help="default or paper.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(envvar="DUALNET_CONFIG", help="A TOML file of settings.")
+    ] = None,
+    dashboard_port: Annotated[int | None, typer.Option(help="Ray's, by default 8265.")] = None,
+    redis_url: Annotated[str | None, typer.Option(help="Use this Redis.")] = None,
+    ray_address: Annotated[str | None, typer.Option(help="Use this Ray cluster.")] = None,
+) -> None:
+    """Run the service until Ctrl-C or SIGTERM. `dualnet settings` lists all that can be set."""
+    settings = load_settings(**locals())
+    from dualnet_cli import launcher
+
+    launcher.run(settings)
+
+
+@app.command()
+def send(
+    path: SourcePath,
+    unlabeled: Annotated[bool, typer.Option("--unlabeled", help="Leave out the labels.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Return when pending is 0.")] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="Send just this class. Repeatable.")
+    ] = None,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Stream a data set to the service. Running it again is harmless."""
+    source = open_source(path)
+    if only:
+        wanted = set(map(normalize_name, only))
+        if absent := sorted(wanted.difference(source.classes)):
+            raise InputError(
+                f"{path} has no class {absent[0]!r}. It has: {', '.join(source.classes)}"
+            )
+        source = source.only(wanted)
+    if not unlabeled and (blank := source.labels.count(None)):
+        err.print(f"{blank} of the {len(source)} images have no label, and are sent unlabelled.")
+    with _connect(url) as client:
+        with display.progress("Sending", len(source)) as advance:
+            sent = bulk.send(client, source, not unlabeled, advance)
+        if wait:
+            with display.progress("Learning", client.status().stream.pending) as advance:
+                bulk.wait_until_learned(client, advance)
+    out.print(
+        f"{sent.accepted} accepted, {sent.duplicates} duplicate, {len(sent.failures)} skipped"
+    )
+    _finish(sent.failures)
+
+
+@app.command()
+def predict(files: list[Path], as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """Name the class of each image file."""
+    answers, failures = [], []
+    with _connect(url) as client:
+        for file in files:
+            try:
+                answers.append((file, client.predict(file.read_bytes())))
+            except (OSError, ServiceError) as error:
+                if isinstance(error, ServiceError) and error.status not in bulk.REFUSED_FOR_CONTENT:
+                    raise
+                failures.append(f"{file}: {error}")
+    if as_json:
+        print(json.dumps([{"file": str(file), **each.model_dump()} for file, each in answers]))
+    else:
+        for file, prediction in answers:
+            out.print(f"{file}: {display.describe(prediction)}")
+    _finish(failures)
+
+
+@app.command()
+def evaluate(path: SourcePath, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """Score the service on labelled data, and teach it nothing."""
+    source = open_source(path)
+    with _connect(url) as client, display.progress("Predicting", len(source)) as advance:
+        evaluation = bulk.evaluate(client, source, advance)
+    if as_json:
+        print(evaluation.model_dump_json())
+    else:
+        display.show_evaluation(evaluation)
+    _finish(evaluation.failures)
+
+
+@app.command()
+def status(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """Show the samples, the classes and both learners."""
+    with _connect(url) as client:
+        current = client.status()
+    if as_json:
+        print(current.model_dump_json())
+    else:
+        display.show_status(current)
+
+
+@app.command()
+def demo(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[SOURCE]", help="By default, handwritten digits.")
+    ] = None,
+    per_class: Annotated[int, typer.Option(min=2, help="Images to use of each class.")] = 60,
+    url: Annotated[
+        str | None, typer.Option(envvar="DUALNET_URL", help="Teach this service, for good.")
+    ] = None,
+) -> None:
+    """Teach a few classes at a time, and show that the old ones are kept."""
+    from dualnet_cli import demo
+    from dualnet_cli.background import throwaway_service
+
+    train, test = demo.split(open_source(path) if path else demo.digits(), per_class)
+    with contextlib.ExitStack() as stack:
+        if url is None:
+            err.print("Starting a service just for the demo. To teach your own, pass --url.")
+            url = stack.enter_context(throwaway_service()).url
+        demo.run(stack.enter_context(_connect(url)), train, test)
+
+
+@app.command()
+def settings() -> None:
+    """List every setting, as a Markdown table."""
+    print(display.settings_table())
+
+
+@bench.command("service")
+def bench_service(
+    train: SourcePath,
+    test: SourcePath,
+    classes_at_a_time: Annotated[int, typer.Option(min=0, help="0 sends all at once.")] = 0,
+    minutes: Annotated[float, typer.Option(min=0, help="How long to wait for a promotion.")] = 30,
+) -> None:
+    """Teach a new service one SOURCE and score it on another. Prints JSON."""
+    from dualnet_bench import service
+    from dualnet_cli.background import throwaway_service
+
+    sources = open_source(train), open_source(test)
+    with throwaway_service() as up, Client(up.url) as client:
+        report = service.measure(client, up.process.pid, *sources, classes_at_a_time, minutes)
+        err.print(up.log)
+    print(report.model_dump_json(indent=2))
+
+
+def _connect(url: str) -> Client:
+    return Client(url, os.environ.get("DUALNET_API_KEY"))
+
+
+def _finish(failures: list[str]) -> None:
+    display.show_failures(failures)
+    if failures:
+        raise typer.Exit(1)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    logging.basicConfig(format="%(message)s")
+    for package in ("dualnet_bench", "dualnet_cli"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name="dualnet")
+    except DualnetError as error:
+        sys.exit(f"Error: {' '.join(str(error).splitlines())}")

@@ -1,0 +1,32 @@
+"""Claims ports, and says so plainly when that fails."""
+
+import errno
+import socket
+
+from dualnet.errors import SetupError
+
+LOOPBACK = "127.0.0.1"
+
+
+def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(f"Port {port} is taken. Choose another with {flag}.") from error
+        raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}") from error
+    # Connections inherit this. Without it, each reply on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def free_port(host: str = LOOPBACK, port: int = 0, flag: str = "--port") -> int:
+    """Check that a port is free, or with 0, find one that is."""
+    with listen(host, port, flag) as listener:
+        return int(listener.getsockname()[1])
+
+
+def url_of(host: str, port: int) -> str:
+    host = LOOPBACK if host == "0.0.0.0" else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

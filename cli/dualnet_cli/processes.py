@@ -1,0 +1,34 @@
+"""Child processes that do not outlive their parent."""
+
+import contextlib
+import ctypes
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+PR_SET_PDEATHSIG = 1
+STOP_SECONDS = 120
+
+
+@contextlib.contextmanager
+def child(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    """In a group of its own, it misses Ctrl-C, so that its parent can stop things in order."""
+    process = subprocess.Popen(
+        command, text=True, process_group=0, preexec_fn=_end_with_parent, **options
+    )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _end_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

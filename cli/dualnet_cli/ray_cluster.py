@@ -1,0 +1,113 @@
+"""Starts a Ray that stays on this machine, or joins the user's cluster.
+
+Left to itself, Ray binds the LAN interface and asks three clouds' metadata addresses, even
+with usage statistics off. It reads its settings on import, so it is imported only after them.
+"""
+
+import contextlib
+import logging
+import os
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+from huggingface_hub.constants import HF_HOME
+
+from dualnet.errors import SetupError
+from dualnet.settings import Settings
+from dualnet_cli.ports import free_port
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DEDUP_LOGS": "0",
+}
+PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this means loopback only.
+    "RAY_AUTH_MODE": "token",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_worker_niceness": "0",  # Each of the learners' threads sets its own.
+}
+OBJECT_STORE_BYTES = 100 * 2**20
+EXIT_SECONDS = 10
+
+
+def token_path(settings: Settings) -> Path:
+    return _home(settings) / ".ray" / "auth_token"
+
+
+def ray_cluster(settings: Settings) -> contextlib.AbstractContextManager[None]:
+    assert "ray" not in sys.modules, "Ray was imported before its settings were made."
+    os.environ.update(QUIET)
+    return _joined(settings.ray_address) if settings.ray_address else _private(settings)
+
+
+@contextlib.contextmanager
+def _joined(address: str) -> Iterator[None]:
+    if address == "local":
+        raise SetupError("Leave out --ray-address to run Ray on this machine.")
+    import ray
+
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except Exception as error:
+        raise SetupError(f"Cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def _private(settings: Settings) -> Iterator[None]:
+    others = set(psutil.Process().children(recursive=True))
+    # Ray's sockets go in here, and a socket's path must be short.
+    with tempfile.TemporaryDirectory(
+        dir="/tmp", prefix="dn", ignore_cleanup_errors=True
+    ) as scratch:
+        _confine(_home(settings), scratch)
+        import ray
+
+        try:
+            ray.init(
+                address="local",
+                num_cpus=2,  # One for each learner. Ray would start an idle worker for any more.
+                object_store_memory=OBJECT_STORE_BYTES,
+                include_dashboard=True,
+                dashboard_host=settings.dashboard_host,
+                dashboard_port=settings.dashboard_port,
+                logging_level=logging.ERROR,
+            )
+            yield
+        finally:
+            started = set(psutil.Process().children(recursive=True)) - others
+            ray.shutdown()
+            # Ray's agents take a while to notice that it has gone.
+            for process in started:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+            psutil.wait_procs(started, timeout=EXIT_SECONDS)
+
+
+def _confine(home: Path, scratch: str) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Ray asks the metadata addresses unless it finds this file in the home folder.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    os.environ.setdefault("HF_HOME", HF_HOME)
+    os.environ.setdefault("TORCH_HOME", str(Path.home() / ".cache" / "torch"))
+    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
+    os.environ.update(
+        PRIVATE,
+        HOME=str(home),
+        RAY_TMPDIR=scratch,
+        # These are fixed by default, and two services side by side would clash.
+        DASHBOARD_METRIC_PORT=str(free_port()),
+        AUTOSCALER_METRIC_PORT=str(free_port()),
+    )
+
+
+def _home(settings: Settings) -> Path:
+    return settings.data_dir / "ray"

@@ -1,0 +1,110 @@
+"""Finds or starts the two Redis servers."""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+import rattler
+from filelock import FileLock
+from pydantic import SecretStr
+from redis import BusyLoadingError, RedisError
+
+from dualnet.errors import SetupError
+from dualnet.settings import Settings
+from dualnet.stores import OUTAGES, connect
+from dualnet_cli.ports import LOOPBACK, free_port
+from dualnet_cli.processes import child
+
+VOLATILE = 'save ""'
+DURABLE = 'save ""\nappendonly yes\nappendfsync always'
+POLL_SECONDS = 0.05
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def redis_servers(settings: Settings) -> Iterator[Settings]:
+    """Yield the settings with both URLs filled in."""
+    with contextlib.ExitStack() as stack:
+        durable, volatile = settings.redis_url, settings.volatile_redis_url or settings.redis_url
+        for url in filter(None, (durable, volatile)):
+            _check(url)
+        folder = settings.data_dir / "redis"
+        durable = durable or stack.enter_context(private_server(folder / "durable", DURABLE))
+        volatile = volatile or stack.enter_context(private_server(folder / "volatile", VOLATILE))
+        yield settings.model_copy(update={"redis_url": durable, "volatile_redis_url": volatile})
+
+
+@contextlib.contextmanager
+def private_server(folder: Path, persistence: str) -> Iterator[SecretStr]:
+    folder.mkdir(parents=True, exist_ok=True)
+    port, password, log_path = free_port(), secrets.token_hex(24), folder / "server.log"
+    url = SecretStr(f"redis://:{password}@{LOOPBACK}:{port}")
+    # On standard input, the password stays out of the process list and off the disk.
+    command = [str(server_program()), "-"]
+    with (
+        log_path.open("w") as output,
+        child(command, cwd=folder, stdin=subprocess.PIPE, stdout=output, stderr=output) as server,
+    ):
+        assert server.stdin is not None
+        with server.stdin as config:
+            config.write(f"bind {LOOPBACK}\nport {port}\nrequirepass {password}\n{persistence}\n")
+        while not _answers(url):
+            if server.poll() is not None:
+                raise SetupError(f"Redis did not start. The reason is in {log_path}.")
+            time.sleep(POLL_SECONDS)
+        yield url
+
+
+def server_program() -> Path:
+    found = shutil.which("redis-server") or shutil.which("valkey-server")
+    return Path(found) if found else cached_valkey()
+
+
+def cached_valkey() -> Path:
+    """Install conda-forge's Valkey into the user's cache, once."""
+    cache = platformdirs.user_cache_path("dualnet", ensure_exists=True)
+    prefix, done = cache / "valkey", cache / "valkey" / "installed"
+    with FileLock(cache / "valkey.lock"):
+        if not done.exists():
+            log.info("Installing Valkey, a Redis server, into %s", prefix)
+            try:
+                asyncio.run(_install_valkey(prefix))
+            except Exception as error:  # Rattler's errors share no base class.
+                raise SetupError(
+                    "Cannot install Valkey from conda-forge. Check the network, put redis-server "
+                    "on PATH, or pass --redis-url."
+                ) from error
+            done.touch()
+    return prefix / "bin" / "valkey-server"
+
+
+async def _install_valkey(prefix: Path) -> None:
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], ["valkey-server"], virtual_packages=machine)
+    await rattler.install(records, prefix, show_progress=False)
+
+
+def _answers(url: SecretStr) -> bool:
+    try:
+        return bool(connect(url).ping())
+    except OUTAGES:
+        return False
+
+
+def _check(url: SecretStr) -> None:
+    while True:
+        try:
+            connect(url).ping()
+            return
+        except BusyLoadingError:
+            time.sleep(POLL_SECONDS)
+        except (RedisError, ValueError) as error:
+            raise SetupError(f"Cannot use the Redis that the settings name: {error}") from error

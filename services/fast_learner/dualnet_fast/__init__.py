@@ -1,0 +1,1 @@
+"""The fast learner: it learns from labels and replay, and answers predictions."""

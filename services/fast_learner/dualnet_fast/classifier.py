@@ -1,0 +1,99 @@
+"""The fast learner as a whole: labels go in, training goes on, predictions come out."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+from dualnet.hardware import Hardware, PixelLoader
+from dualnet.model.backbone import Backbone
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from dualnet.schemas import Labeled, Prediction, Query, Ranked
+from dualnet_fast.latest import LatestServing
+from dualnet_fast.learner import FastLearner
+from dualnet_fast.promotion import PromotedServing
+
+
+class Classifier:
+    """Made for three threads, one each for `record`, `predict`, and the other methods.
+
+    `predict` takes no lock, and `record` never waits for a gradient step.
+    """
+
+    def __init__(
+        self, backbone: Backbone, recipe: Recipe, hardware: Hardware, load: PixelLoader
+    ) -> None:
+        self._lock = threading.Lock()
+        self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
+        self.serving = (
+            PromotedServing(self.learner, recipe, load, self._lock)
+            if recipe.serving == "promoted"
+            else LatestServing(self.learner, recipe)
+        )
+        self.event = 0
+        """The last event recorded."""
+        self.classes: dict[str, int] = {}
+        self._slow_updates = 0
+
+    def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
+        with self._lock:
+            for id, label in self.serving.record(samples).to_train.items():
+                self.learner.learn(id, label)
+            self.classes = self.serving.ledger.classes()
+            self.event = event
+
+    def note_slow_update(self) -> None:
+        """The backbone has moved, so the gates should follow and a new candidate may win."""
+        self._slow_updates += 1
+        self.learner.earn_rehearsals()
+
+    def work(self, busy: bool = False) -> bool:
+        """Do one step's worth. False means there was nothing to do.
+
+        While the caller is `busy` recording, no trial starts: its table could not catch up.
+        """
+        return self.serving.work(self.learner.steps + self._slow_updates, busy)
+
+    def predict(self, pixels: Tensor, queries: Sequence[Query]) -> list[Prediction]:
+        version = self.serving.version
+        classes, logits, unknown = version.score(pixels)
+        predictions = []
+        for row, is_unknown, query in zip(logits, unknown.tolist(), queries, strict=True):
+            top = _rank(classes, row, self.serving.ledger.classes(query.task), query.top_k)
+            predictions.append(
+                Prediction(
+                    label=top[0].label if top else None,
+                    confidence=top[0].probability if top else 0,
+                    unknown=is_unknown or not top,
+                    top=top,
+                    model_version=version.name,
+                )
+            )
+        return predictions
+
+    def state(self) -> dict[str, Any]:
+        with self._lock:
+            return {
+                "event": self.event,
+                "learner": self.learner.state(),
+                "ledger": self.serving.ledger.state(),
+                "serving": self.serving.state(),
+            }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.learner.restore(state["learner"])
+        self.serving.ledger.restore(state["ledger"])
+        self.serving.restore(state["serving"])
+        self.classes = self.serving.ledger.classes()
+        self.event = state["event"]
+
+
+def _rank(classes: list[str], logits: Tensor, allowed: dict[str, int], count: int) -> list[Ranked]:
+    positions = [position for position, label in enumerate(classes) if label in allowed]
+    best = logits[positions].softmax(dim=0).topk(min(count, len(positions)))
+    return [
+        Ranked(label=classes[positions[index]], probability=probability)
+        for index, probability in zip(best.indices.tolist(), best.values.tolist(), strict=True)
+    ]

@@ -1,0 +1,54 @@
+"""Answers predictions on a thread of its own, batching those that wait together."""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from dualnet.schemas import Prediction, Query
+
+MAX_BATCH = 32
+
+Predict = Callable[[Sequence[bytes], Sequence[Query]], list[Prediction]]
+
+
+class _Request(NamedTuple):
+    image: bytes
+    query: Query
+    answer: Future[Prediction]
+
+
+class Predictor:
+    """A lone request starts at once. A batch is whatever arrived during the pass before it."""
+
+    def __init__(self, predict: Predict) -> None:
+        self._predict = predict
+        self._waiting: queue.SimpleQueue[list[_Request]] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def submit(self, images: Sequence[bytes], query: Query) -> list[Future[Prediction]]:
+        requests = [_Request(image, query, Future()) for image in images]
+        self._waiting.put(requests)
+        return [request.answer for request in requests]
+
+    def _serve(self) -> None:
+        requests: list[_Request] = []
+        while True:
+            while not requests or not self._waiting.empty():
+                requests += self._waiting.get()
+            batch, requests = requests[:MAX_BATCH], requests[MAX_BATCH:]
+            if wanted := [each for each in batch if each.answer.set_running_or_notify_cancel()]:
+                self._answer(wanted)
+
+    def _answer(self, batch: list[_Request]) -> None:
+        try:
+            predictions = self._predict(
+                [each.image for each in batch], [each.query for each in batch]
+            )
+        except Exception as error:
+            for request in batch:
+                request.answer.set_exception(error)
+        else:
+            for request, prediction in zip(batch, predictions, strict=True):
+                request.answer.set_result(prediction)

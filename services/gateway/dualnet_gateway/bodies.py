@@ -1,0 +1,142 @@
+"""Reads images from a request's body, which is JSON, a multipart form, or one image's bytes."""
+
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+from fastapi import HTTPException, Request
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from dualnet.errors import InputError, explain
+from dualnet.schemas import Result, Sample
+from dualnet.settings import Settings
+from dualnet_gateway.fields import JsonImages, JsonSample, JsonSamples, SampleFields
+
+
+class Form(NamedTuple):
+    images: list[bytes]
+    fields: dict[str, list[str]]
+
+
+class Json(NamedTuple):
+    text: bytes
+
+
+Body = Form | Json
+
+
+async def read_body(request: Request, settings: Settings) -> Body:
+    """A bare image is read as a form with one file."""
+    chunks = _within_limit(request, settings.max_request_bytes)
+    content_type = request.headers.get("content-type", "").lower()
+    if content_type.startswith("multipart/form-data"):
+        return await _read_form(request, chunks, settings.max_request_images)
+    data = b"".join([chunk async for chunk in chunks])
+    # curl calls any body a URL-encoded form unless told otherwise, and no image starts with "{".
+    if data and ("json" in content_type or data.startswith(b"{")):
+        return Json(data)
+    return Form([data] if data else [], {})
+
+
+def samples_in(body: Body, defaults: SampleFields) -> list[Sample | Result]:
+    """The samples of a body in their order, with a rejection in place of each invalid one."""
+    if isinstance(body, Json):
+        items = [_json_sample(item) for item in JsonSamples.model_validate_json(body.text).samples]
+    else:
+        items = _form_samples(body)
+    if defaults.id and len(items) > 1:
+        raise InputError("One id cannot name several images. Give each its own.")
+    return [_with_defaults(item, defaults) if isinstance(item, Sample) else item for item in items]
+
+
+def images_in(body: Body) -> tuple[list[bytes], bool]:
+    """The images to predict, and whether they came as a list."""
+    if isinstance(body, Form):
+        _check_form(body, allowed=set())
+        return body.images, len(body.images) > 1
+    match JsonImages.model_validate_json(body.text):
+        case JsonImages(image=bytes(image), images=None):
+            return [image], False
+        case JsonImages(image=None, images=list(images)):
+            return images, True
+    raise InputError('The JSON must have either "image" or "images".')
+
+
+async def _within_limit(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > limit:
+            raise HTTPException(413, f"The body exceeds {limit} bytes. Send fewer images at once.")
+        yield chunk
+
+
+async def _read_form(request: Request, chunks: AsyncGenerator[bytes, None], images: int) -> Form:
+    fields = images * len(SampleFields.model_fields)
+    parser = MultiPartParser(request.headers, chunks, max_files=images, max_fields=fields)
+    try:
+        parts = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        raise InputError(f"Cannot read the multipart body: {error}") from error
+    form = Form([], {})
+    try:
+        for name, value in parts.multi_items():
+            if not isinstance(value, UploadFile):
+                form.fields.setdefault(name, []).append(value)
+            elif name == "image":
+                form.images.append(await value.read())
+            else:
+                raise InputError(f"Unknown file field {name!r}. Send files as 'image'.")
+    finally:
+        await parts.close()
+    return form
+
+
+def _check_form(form: Form, allowed: set[str]) -> None:
+    if "image" in form.fields:
+        raise InputError("The field 'image' must be a file. With curl: -F image=@photo.jpg")
+    if unknown := sorted(form.fields.keys() - allowed):
+        hint = (
+            f"Use {', '.join(sorted(allowed))}." if allowed else "Options go in the query string."
+        )
+        raise InputError(f"Unknown field {unknown[0]!r}. {hint}")
+    if not form.images:
+        raise InputError(
+            "The body is empty of images. Send an image's bytes, a multipart 'image' file, or JSON."
+        )
+
+
+def _form_samples(form: Form) -> list[Sample | Result]:
+    _check_form(form, allowed=set(SampleFields.model_fields))
+    count = len(form.images)
+    for name, values in form.fields.items():
+        if len(values) != count and (name == "id" or len(values) != 1):
+            raise InputError(
+                f"The form has {count} images and {len(values)} of {name!r}. "
+                "Give one for each image, or one label or task for all."
+            )
+    samples: list[Sample | Result] = []
+    for index, image in enumerate(form.images):
+        given = {name: values[index % len(values)] for name, values in form.fields.items()}
+        try:
+            samples.append(Sample(image, **dict(SampleFields.model_validate(given))))
+        except ValidationError as error:
+            samples.append(_rejection(given, error))
+    return samples
+
+
+def _json_sample(item: object) -> Sample | Result:
+    try:
+        return Sample(**dict(JsonSample.model_validate(item)))
+    except ValidationError as error:
+        return _rejection(item, error)
+
+
+def _rejection(item: object, error: ValidationError) -> Result:
+    id = item.get("id") if isinstance(item, dict) else None
+    return Result(id=str(id) if id else None, status="rejected", error=explain(error.errors()))
+
+
+def _with_defaults(sample: Sample, defaults: SampleFields) -> Sample:
+    return sample._replace(**{name: getattr(sample, name) or value for name, value in defaults})

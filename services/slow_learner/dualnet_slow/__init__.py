@@ -1,0 +1,1 @@
+"""The slow learner: it improves the backbone nonstop, and needs no labels."""

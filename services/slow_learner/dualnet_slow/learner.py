@@ -1,0 +1,69 @@
+"""Self-supervised steps on the backbone."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from dualnet.augment import augment
+from dualnet.hardware import Hardware
+from dualnet.model.backbone import Backbone
+from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
+from dualnet.recipe import Recipe
+from dualnet_slow.lookahead import Lookahead
+from dualnet_slow.objectives import BarlowTwins
+
+
+class SlowLearner:
+    def __init__(self, backbone: Backbone, recipe: Recipe, hardware: Hardware) -> None:
+        self.backbone = backbone
+        self.objective = BarlowTwins(backbone.feature_width, recipe)
+        self.steps = 0
+        self.loss: float | None = None
+        self._recipe, self._hardware = recipe, hardware
+        self._model = hardware.place(
+            nn.ModuleDict({"backbone": backbone, "objective": self.objective})
+        ).train()
+        groups = [
+            {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
+            {"params": self.objective.parameters(), "lr": recipe.projector_rate},
+        ]
+        self.lookahead = Lookahead(
+            make_optimizer(recipe.slow_optimizer, groups),
+            recipe.lookahead_steps,
+            recipe.lookahead_rate,
+        )
+
+    @property
+    def input_size(self) -> int:
+        """The side at which `step` wants images: that of which the widest crop is a view."""
+        return round(self._recipe.image_size / self._recipe.crop_max)
+
+    def step(self, pixels: Tensor) -> None:
+        recipe, images = self._recipe, self._hardware.images(pixels)
+        blurs = recipe.blur_first_view, recipe.blur_second_view
+        views = torch.cat([augment(images, recipe, blur) for blur in blurs])
+        warm = self.steps >= recipe.projector_warmup
+        with torch.set_grad_enabled(warm), self._hardware.autocast():
+            features = self.backbone.features(views)
+        loss = self.objective(features)
+        loss.backward()
+        if math.isfinite(value := loss.item()):
+            self.lookahead.step()
+            self.loss = value
+        self._model.zero_grad()
+        self.steps += 1
+
+    def state(self) -> dict[str, Any]:
+        """All but the backbone, which `SharedWeights` keeps."""
+        return {
+            "steps": self.steps,
+            "objective": self.objective.state_dict(),
+            "optimizer": optimizer_state(self.lookahead.inner, self._model),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
+        self.objective.load_state_dict(state["objective"])
+        restore_optimizer(self.lookahead.inner, self._model, state["optimizer"])

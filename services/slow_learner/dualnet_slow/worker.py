@@ -1,0 +1,132 @@
+"""Connects the slow learner to Redis, to its checkpoints and to the clock."""
+
+import logging
+import math
+import os
+import time
+
+import torch
+
+from dualnet.checkpoints import Checkpoints
+from dualnet.errors import UnavailableError
+from dualnet.every import Every
+from dualnet.exchange import SharedWeights
+from dualnet.hardware import Hardware, count_cores
+from dualnet.images import to_pixels
+from dualnet.model.loading import load_backbone
+from dualnet.runner import Loop
+from dualnet.schemas import SlowStatus
+from dualnet.settings import Settings
+from dualnet.stores import connect
+from dualnet.stores.samples import SampleStore
+from dualnet.stores.snapshots import Link, SnapshotBoard
+from dualnet_slow.learner import SlowLearner
+
+MIN_IMAGES = 8
+"""Correlations over fewer images are mostly noise."""
+NICENESS = 12
+"""Yields to predictions, and to the fast learner's steps."""
+IDLE_SECONDS = 0.5
+REPORT_SECONDS = 0.5
+LOG_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class SlowWorker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store = SampleStore(connect(settings.redis_url))
+        self._store_id = self._store.identify()
+        self._board = SnapshotBoard(connect(settings.volatile_redis_url), self._store_id)
+        if (base := self._board.fetch("base")) is None:
+            raise UnavailableError("The slow learner is waiting for the fast learner's weights.")
+
+        self._hardware = Hardware.detect(settings.precision)
+        self._core_budget = settings.slow_cpu_share * count_cores()
+        torch.set_num_threads(math.ceil(self._core_budget))
+        backbone = load_backbone(settings, settings.backbone_dir)
+        self._learner = SlowLearner(backbone, settings, self._hardware)
+        self._shared = SharedWeights(backbone.trainable(), base)
+        self._link = Link(self._board, self._shared, "slow", self._store.count("start"))
+        self._checkpoints = Checkpoints(settings.model_dir / "slow")
+        self._unlabeled_seen = 0
+        self._resume()
+        self._checkpointed_steps = self._learner.steps
+        torch.manual_seed(settings.seed + self._learner.steps)
+
+        self._exchanging = Every(settings.exchange_seconds, at_once=True)
+        self._checkpointing = Every(settings.checkpoint_seconds)
+        self._reporting = Every(REPORT_SECONDS)
+        self._logging = Every(LOG_SECONDS, at_once=True)
+        self.loops = [Loop(self._turn, NICENESS)]
+        self._report()
+        log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
+
+    def close(self) -> None:
+        self._learner.lookahead.end_round()
+        self._checkpoint()
+
+    def _turn(self) -> float:
+        wall, cpu = time.monotonic(), time.process_time()
+        learner = self._learner
+        if learner.lookahead.between_rounds:
+            if self._exchanging.due():
+                self._exchange()
+            if self._checkpointing.due():
+                self._checkpoint()
+        drawn = self._store.draw(self._settings.slow_batch)
+        if len(drawn.images) < min(MIN_IMAGES, self._settings.slow_batch):
+            return IDLE_SECONDS
+        learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)))
+        self._unlabeled_seen += drawn.unlabeled
+        if self._reporting.due():
+            self._report()
+        if learner.loss is not None and self._logging.due():
+            log.info(
+                "Step %d, loss %.2f, snapshot %d", learner.steps, learner.loss, self._link.counter
+            )
+        if self._hardware.device.type != "cpu":
+            return 0
+        return max(0, (time.process_time() - cpu) / self._core_budget - (time.monotonic() - wall))
+
+    def _exchange(self) -> None:
+        if (base := self._board.stamp("base")) and base.epoch != self._shared.epoch:
+            raise UnavailableError("The fast learner has started from new weights.")
+        self._link.exchange(self._learner.steps)
+
+    def _report(self) -> None:
+        self._store.report(
+            slow=SlowStatus(
+                steps=self._learner.steps,
+                loss=self._learner.loss,
+                pid=os.getpid(),
+                device=self._hardware.device.type,
+                snapshot=self._link.counter,
+                fast_snapshot=self._shared.other.stamp.counter,
+                unlabeled_seen=self._unlabeled_seen,
+            )
+        )
+
+    def _checkpoint(self) -> None:
+        if self._learner.steps == self._checkpointed_steps:
+            return
+        self._checkpoints.save(
+            {
+                "store": self._store_id,
+                "epoch": self._shared.epoch,
+                "snapshot": self._link.counter,
+                "unlabeled_seen": self._unlabeled_seen,
+                "shared": self._shared.state(),
+                "learner": self._learner.state(),
+            }
+        )
+        self._checkpointed_steps = self._learner.steps
+        log.info("Checkpointed step %d", self._learner.steps)
+
+    def _resume(self) -> None:
+        state = self._checkpoints.load()
+        if state and (state["store"], state["epoch"]) == (self._store_id, self._shared.epoch):
+            self._shared.restore(state["shared"])
+            self._learner.restore(state["learner"])
+            self._link.counter, self._unlabeled_seen = state["snapshot"], state["unlabeled_seen"]

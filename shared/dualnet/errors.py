@@ -1,0 +1,44 @@
+"""The errors that dualnet raises on purpose. Each message says what to change."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class DualnetError(Exception):
+    """The root of the tree. The command line prints these as one line."""
+
+
+class InputError(DualnetError):
+    """An image, a label, a request or a data set cannot be used."""
+
+
+class NotFoundError(DualnetError):
+    """A request names something that the service does not have."""
+
+
+class SetupError(DualnetError):
+    """The settings, the machine or the data folder keep the service from starting."""
+
+
+class UnavailableError(DualnetError):
+    """A part of the service is down or starting. Trying again may work."""
+
+
+class ServiceError(DualnetError):
+    """The service refused a call by the client."""
+
+    def __init__(self, detail: str, status: int) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Put pydantic's findings on one line, without echoing the input, which may be an image."""
+    findings = []
+    for finding in errors:
+        field = ".".join(map(str, finding["loc"]))
+        problem = finding["msg"].removeprefix("Value error, ")
+        if finding["type"] == "extra_forbidden":
+            problem = "Unknown field"
+        findings.append(f"{field}: {problem}" if field else problem)
+    return "; ".join(findings)

@@ -1,0 +1,17 @@
+"""A timer for chores that a loop does now and then."""
+
+import time
+
+
+class Every:
+    def __init__(self, seconds: float, *, at_once: bool = False) -> None:
+        self._seconds = seconds
+        self._next = time.monotonic() + (0 if at_once else seconds)
+
+    def due(self) -> bool:
+        """True once in each interval."""
+        now = time.monotonic()
+        if now < self._next:
+            return False
+        self._next = now + self._seconds
+        return True

@@ -1,0 +1,70 @@
+"""What every backbone offers: the maps of its stages, and which of its weights learn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+STAGES = 4
+
+
+class Stage(NamedTuple):
+    channels: int
+    reduction: int
+    """Input pixels along a side for each cell of the stage's map."""
+
+
+class Backbone(nn.Module):
+    """Subclasses map normalised images to their stages' maps and their class token.
+
+    A convolutional network has no class token, so it gives one of width zero.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        token_width: int = 0,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+    ) -> None:
+        super().__init__()
+        self.stages = list(stages)
+        self.feature_width = token_width + stages[-1].channels
+        self.pretrained = False
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
+
+    def normalize(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
+    def features(self, images: Tensor) -> Tensor:
+        """The slow features, which no gate has touched."""
+        maps, token = self(self.normalize(images))
+        return pool(maps[-1], token)
+
+    def trainable(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self.named_parameters() if value.requires_grad}
+
+    def freeze_below(self, trainable_share: float) -> Self:
+        """Keep the lower layers and all normalisation statistics as they were pretrained."""
+        layers = [each for each in self.modules() if isinstance(each, nn.Conv2d | nn.Linear)]
+        lowest_trainable = layers[-max(1, round(trainable_share * len(layers)))].weight
+        for parameter in self.parameters():
+            if parameter is lowest_trainable:
+                break
+            parameter.requires_grad = False
+        self.pretrained = True
+        return self.eval()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.pretrained)
+
+
+def pool(last_map: Tensor, token: Tensor) -> Tensor:
+    return torch.cat([token.float(), last_map.float().mean(dim=(2, 3))], dim=1)

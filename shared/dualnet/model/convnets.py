@@ -1,0 +1,59 @@
+"""Convolutional backbones: the paper's ResNet-18, and timm's pretrained networks."""
+
+from pathlib import Path
+
+import timm
+from torch import Tensor, nn
+from torchvision.models.resnet import BasicBlock
+
+from dualnet.errors import SetupError
+from dualnet.model.backbone import STAGES, Backbone, Stage
+
+
+class ResNet18(Backbone):
+    """With a stem for small images: one 3×3 convolution and a max-pool."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__([Stage(width << depth, 2 << depth) for depth in range(STAGES)])
+        self.stem = nn.Sequential(
+            nn.Conv2d(3, width, 3, padding=1, bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+            nn.MaxPool2d(3, stride=2, padding=1),
+        )
+        self.layers = nn.ModuleList(
+            [nn.Sequential(BasicBlock(width, width), BasicBlock(width, width))]
+            + [_halving_layer(stage.channels) for stage in self.stages[1:]]
+        )
+
+    def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        maps = [self.stem(images)]
+        for layer in self.layers:
+            maps.append(layer(maps[-1]))
+        return maps[1:], images.new_empty(len(images), 0)
+
+
+def _halving_layer(channels: int) -> nn.Module:
+    shortcut = nn.Sequential(
+        nn.Conv2d(channels // 2, channels, 1, stride=2, bias=False), nn.BatchNorm2d(channels)
+    )
+    return nn.Sequential(
+        BasicBlock(channels // 2, channels, stride=2, downsample=shortcut),
+        BasicBlock(channels, channels),
+    )
+
+
+class TimmNetwork(Backbone):
+    """The last stages of a network saved in timm's hub layout."""
+
+    def __init__(self, folder: Path) -> None:
+        network = timm.create_model(f"local-dir:{folder}", pretrained=True, features_only=True)
+        info, config = network.feature_info, network.pretrained_cfg
+        if config.get("fixed_input_size"):
+            raise SetupError("Of timm's models, only the convolutional ones can be the backbone.")
+        stages = list(map(Stage, info.channels(), info.reduction()))
+        super().__init__(stages[-STAGES:], mean=config["mean"], std=config["std"])
+        self.network = network
+
+    def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        return self.network(images)[-STAGES:], images.new_empty(len(images), 0)

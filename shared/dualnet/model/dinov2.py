@@ -1,0 +1,104 @@
+"""DINOv2 from its Hugging Face files, run by timm's vision transformer.
+
+timm fuses the attention projections, and lets the positions be resized once instead of in
+every pass.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from timm.layers import SwiGLUPacked
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dualnet.errors import SetupError
+from dualnet.model.backbone import STAGES, Backbone, Stage
+
+RENAMES = {
+    "embeddings.patch_embeddings.projection": "patch_embed.proj",
+    "embeddings.register_tokens": "reg_token",
+    "encoder.layer": "blocks",
+    "attention.output.dense": "attn.proj",
+    "layer_scale1.lambda1": "ls1.gamma",
+    "layer_scale2.lambda1": "ls2.gamma",
+    "weights_in": "fc1",
+    "weights_out": "fc2",
+    "layernorm": "norm",
+}
+
+
+class Dinov2(Backbone):
+    """Its stages are the four quarters of its blocks."""
+
+    def __init__(self, folder: Path, config: dict[str, Any], image_size: int) -> None:
+        width, depth = config["hidden_size"], config["num_hidden_layers"]
+        patch, registers = config["patch_size"], config.get("num_register_tokens", 0)
+        if image_size % patch:
+            raise SetupError(f"With this backbone, image_size must be a multiple of {patch}.")
+        super().__init__([Stage(width, patch)] * STAGES, token_width=width)
+        self.stage_ends = [depth * (stage + 1) // STAGES - 1 for stage in range(STAGES)]
+
+        weights = _rename(load_file(folder / "model.safetensors"), depth)
+        weights |= _embed_positions(weights, image_size // patch, antialias=registers > 0)
+        swiglu: dict[str, Any] = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
+        self.network = VisionTransformer(
+            img_size=image_size,
+            patch_size=patch,
+            embed_dim=width,
+            depth=depth,
+            num_heads=config["num_attention_heads"],
+            mlp_ratio=len(weights["blocks.0.mlp.fc1.bias"]) / width,
+            reg_tokens=registers,
+            no_embed_class=True,
+            init_values=1.0,
+            num_classes=0,
+            weight_init="skip",
+            **(swiglu if config.get("use_swiglu_ffn") else {}),
+        )
+        self.network.load_state_dict({name: weights[name] for name in self.network.state_dict()})
+
+    def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        stages: Any = self.network.forward_intermediates(
+            images,
+            indices=self.stage_ends,
+            norm=True,
+            return_prefix_tokens=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        grid = self.network.patch_embed.grid_size
+        maps = [patches.unflatten(1, grid).permute(0, 3, 1, 2) for patches, _ in stages]
+        _, prefix = stages[-1]
+        return maps, prefix[:, 0]
+
+
+def _rename(published: dict[str, Tensor], depth: int) -> dict[str, Tensor]:
+    weights = {}
+    for name, value in published.items():
+        for theirs, ours in RENAMES.items():
+            name = name.replace(theirs, ours)
+        # A fine-tuned classifier keeps the backbone's weights under the model's type.
+        weights[name.removeprefix("dinov2_with_registers.").removeprefix("dinov2.")] = value.float()
+    for block in range(depth):
+        for kind in ("weight", "bias"):
+            weights[f"blocks.{block}.attn.qkv.{kind}"] = torch.cat(
+                [
+                    weights.pop(f"blocks.{block}.attention.attention.{part}.{kind}")
+                    for part in ("query", "key", "value")
+                ]
+            )
+    return weights
+
+
+def _embed_positions(weights: dict[str, Tensor], side: int, antialias: bool) -> dict[str, Tensor]:
+    positions = weights["embeddings.position_embeddings"]
+    grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
+    grid = F.interpolate(grid, size=(side, side), mode="bicubic", antialias=antialias)
+    return {
+        "cls_token": weights["embeddings.cls_token"] + positions[:, :1],
+        "pos_embed": grid.flatten(2).mT,
+    }

@@ -1,0 +1,46 @@
+"""Ties a data folder to the architecture and the backbone that it was made with."""
+
+import json
+import shutil
+from pathlib import Path
+
+from dualnet import pretrained
+from dualnet.errors import SetupError
+from dualnet.recipe import SCRATCH
+from dualnet.settings import Settings
+
+
+def prepare(settings: Settings) -> None:
+    """Check a used folder against the settings, or give a new one its own copy of the backbone.
+
+    With the copy, later starts need no hub, and no update there can change the features.
+    """
+    if _record(settings).exists():
+        _check(settings)
+    elif settings.backbone != SCRATCH:
+        source = pretrained.locate(settings.backbone)
+        settings.backbone_dir.mkdir(parents=True, exist_ok=True)
+        for name in pretrained.FILES:
+            shutil.copyfile(source / name, settings.backbone_dir / name)
+
+
+def seal(settings: Settings) -> None:
+    """Record the architecture, once it is known to work."""
+    draft = _record(settings).with_suffix(".draft")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_text(json.dumps(settings.architecture(), indent=2))
+    draft.replace(_record(settings))
+
+
+def _check(settings: Settings) -> None:
+    made_with, wanted = json.loads(_record(settings).read_bytes()), settings.architecture()
+    if changed := [f"{key}={value}" for key, value in made_with.items() if wanted[key] != value]:
+        raise SetupError(
+            f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "
+            f"those settings, use another --data-dir, or move {settings.model_dir} away to learn "
+            "a new model from the stored samples."
+        )
+
+
+def _record(settings: Settings) -> Path:
+    return settings.model_dir / "architecture.json"

@@ -1,0 +1,209 @@
+"""The settings that decide how the model learns, and the presets that name sets of them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+SCRATCH = "scratch"
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+OptimizerName = Literal["adamw", "sgd"]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "backbone": SCRATCH,
+        "image_size": 84,
+        "gates": "paper",
+        "head": "linear",
+        "serving": "latest",
+        "fast_optimizer": "sgd",
+        "fast_rate": 0.03,
+        "fast_backbone_rate": 0.03,
+        "weight_decay": 0,
+        "fast_batch": 10,
+        "replay_batch": 10,
+        "updates_per_batch": 2,
+        "memory_per_class": 100,
+        "rehearsals": 0,
+        "soft_label_weight": 100,
+        "mask_absent_classes": False,
+        "augment_labeled": False,
+        "average_decay": 0,
+        "slow_optimizer": "sgd",
+        "slow_rate": 3e-4,
+        "projector_rate": 3e-4,
+        "projector_hidden": 256,
+        "projector_output": 512,
+        "projector_warmup": 0,
+        "redundancy_weight": 2e-3,
+        "lookahead_steps": 2,
+        "lookahead_rate": 0.05,
+        "crop_min": 84 / 128,
+        "crop_max": 84 / 128,
+        "brightness": 0.4,
+        "contrast": 0.4,
+        "saturation": 0.2,
+        "hue": 0.1,
+        "grey": 0.2,
+        "blur_first_view": 1,
+        "blur_second_view": 0.1,
+    },
+}
+
+
+class Recipe(BaseModel):
+    """All that a learner needs to know. Values given outright override the preset's."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    preset: Literal["default", "paper"] = "default"
+    """`default` adapts a pretrained backbone. `paper` is DualNet++ as published, from scratch."""
+    seed: NonNegativeInt = 0
+    """Seeds the initial weights and the random draws."""
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    """Of forward passes. `auto` is bf16 on GPUs and x86 processors that have it in hardware."""
+
+    backbone: str = Field("facebook/dinov2-small", min_length=1)
+    """Hub name or folder of a DINOv2 or a timm convolutional network, or `scratch`."""
+    width: PositiveInt = 64
+    """Channels in the first stage of the `scratch` backbone, a ResNet-18."""
+    image_size: int = Field(112, ge=32)
+    """Side of the square that the whole image is resized to. DINOv2 takes multiples of 14."""
+    trainable_share: Share = 1 / 3
+    """Share of a pretrained backbone's layers that learn, counted from the top."""
+    gates: Literal["identity", "paper"] = "identity"
+    """`identity` gates start out changing nothing. `paper` gates start at random."""
+    head: Literal["cosine", "linear"] = "cosine"
+    """The classifier that supervised steps train."""
+    serving: Literal["promoted", "latest"] = "promoted"
+    """Serve tested weights with the read-out, or the latest weights with the trained head."""
+    gate_dropout: float = Field(0.1, ge=0, lt=1)
+    """Chance that training drops a channel of a gated map. 0 turns DualNet++ into DualNet."""
+
+    fast_optimizer: OptimizerName = "adamw"
+    """Optimiser of supervised steps."""
+    fast_rate: PositiveFloat = 3e-4
+    """Learning rate of the gates and the head."""
+    fast_backbone_rate: NonNegativeFloat = 3e-5
+    """Learning rate of the backbone in supervised steps."""
+    weight_decay: NonNegativeFloat = 0.01
+    """Weight decay of supervised steps."""
+    fast_batch: PositiveInt = 16
+    """New samples in a supervised step."""
+    replay_batch: NonNegativeInt = 16
+    """Replayed samples in a supervised step."""
+    updates_per_batch: PositiveInt = 1
+    """Gradient updates on each batch of new samples, each with a fresh replay batch."""
+    memory_per_class: PositiveInt = 500
+    """The replay memory holds this many samples times the number of classes."""
+    max_backlog: PositiveInt = 5000
+    """Samples that may wait for a step. Past it, the oldest go straight to the replay memory."""
+    rehearsals: NonNegativeInt = 2
+    """Replay-only steps earned by each batch of new samples and each slow snapshot."""
+    soft_label_weight: NonNegativeFloat = 1
+    """Weight of the soft-label divergence, which is averaged over classes and samples."""
+    soft_label_temperature: PositiveFloat = 2
+    """Temperature of the soft labels."""
+    mask_absent_classes: bool = True
+    """New samples compete only among the classes in their batch (ER-ACE)."""
+    augment_labeled: bool = True
+    """Distort the images of supervised steps too."""
+    average_decay: float = Field(0.95, ge=0, lt=1)
+    """Decay of the moving average of the weights, from which new versions are made."""
+
+    max_table_rows: PositiveInt = 20_000
+    """Samples that the read-out is fitted to. Past it, the largest class loses its oldest."""
+    held_out_share: Probability = 0.2
+    """Share of a class that is kept from supervised steps, to judge candidates by."""
+    max_held_out: PositiveInt = 1000
+    """Held-out samples in all. Past it, the largest class releases its oldest to training."""
+    promotion_interval: PositiveInt = 50
+    """Supervised steps plus slow snapshots between two candidates, at least."""
+    promotion_share: Share = 0.25
+    """Share of the fast learner's time that promotion may take."""
+
+    slow_optimizer: OptimizerName = "adamw"
+    """Optimiser inside Lookahead."""
+    slow_rate: PositiveFloat = 2e-5
+    """Learning rate of the backbone in self-supervised steps."""
+    slow_batch: int = Field(32, ge=2)
+    """Images in a self-supervised step. Each is seen in two views."""
+    projector_rate: PositiveFloat = 1e-3
+    """Learning rate of the projector."""
+    projector_hidden: PositiveInt = 1024
+    """Width of the projector's hidden layer."""
+    projector_output: PositiveInt = 256
+    """Width of the projector's output."""
+    projector_warmup: NonNegativeInt = 30
+    """First steps, in which the projector trains alone so as not to harm the backbone."""
+    redundancy_weight: NonNegativeFloat = 5e-3
+    """Barlow Twins' λ, the weight of the off-diagonal correlations."""
+    lookahead_steps: PositiveInt = 5
+    """Lookahead's K, the steps in a round."""
+    lookahead_rate: Share = 0.5
+    """Lookahead's β, the share of a round's progress that is kept."""
+
+    crop_min: Share = 0.55
+    """Smallest random crop, as a share of the image's side."""
+    crop_max: Share = 1
+    """Largest random crop."""
+    flip: Probability = 0.5
+    """Chance of a left-right flip."""
+    jitter: Probability = 0.8
+    """Chance that the four colour changes below are applied."""
+    brightness: Probability = 0.2
+    """Largest relative change of brightness."""
+    contrast: Probability = 0
+    """Largest relative change of contrast."""
+    saturation: Probability = 0
+    """Largest relative change of saturation."""
+    hue: float = Field(0, ge=0, le=0.5)
+    """Largest change of hue, in turns."""
+    grey: Probability = 0
+    """Chance of losing all colour."""
+    blur_first_view: Probability = 0
+    """Chance of blur in the slow learner's first view."""
+    blur_second_view: Probability = 0
+    """Chance of blur in its second view."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return PRESETS.get(str(given.get("preset")), {}) | given
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        if self.crop_min > self.crop_max:
+            raise ValueError("crop_min must not exceed crop_max")
+        if self.max_held_out >= self.max_table_rows:
+            raise ValueError("max_held_out must be less than max_table_rows")
+        return self
+
+    def architecture(self) -> dict[str, Any]:
+        """The settings that stored weights depend on, and that a data folder therefore keeps."""
+        return self.model_dump(
+            include={
+                "backbone",
+                "width",
+                "image_size",
+                "trainable_share",
+                "gates",
+                "head",
+                "serving",
+                "projector_hidden",
+                "projector_output",
+            }
+        )

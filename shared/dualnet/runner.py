@@ -1,0 +1,100 @@
+"""Runs a learner's loops on threads of their own, inside its actor.
+
+Ray restarts a dead actor but not a call that was running in it, so the loops start with the
+actor, and a loop that fails takes the process down with it.
+"""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from dualnet.errors import DualnetError, SetupError, UnavailableError
+from dualnet.stores import OUTAGES
+
+RETRY_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Loop(NamedTuple):
+    turn: Callable[[], float]
+    """Does a little work, and returns the seconds to rest before the next turn."""
+    niceness: int = 0
+
+
+class Worker(Protocol):
+    @property
+    def loops(self) -> Sequence[Loop]: ...
+
+    def close(self) -> None: ...
+
+
+WorkerT = TypeVar("WorkerT", bound=Worker)
+
+
+class Runner(Generic[WorkerT]):
+    def __init__(self, build: Callable[[], WorkerT]) -> None:
+        _log_to_stdout()
+        self._worker: WorkerT | None = None
+        self._obstacle: DualnetError = UnavailableError("The learners are starting.")
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=[build], daemon=True)
+        self._thread.start()
+
+    @property
+    def worker(self) -> WorkerT:
+        """Until the worker is built, this raises whatever is in the way."""
+        if self._worker is None:
+            raise self._obstacle.with_traceback(None)
+        return self._worker
+
+    def stop(self) -> None:
+        """Let each loop finish its turn, then close the worker."""
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self, build: Callable[[], WorkerT]) -> None:
+        while (worker := self._try_to(build)) is None:
+            if self._stopping.wait(RETRY_SECONDS):
+                return
+        self._worker = worker
+        threads = [threading.Thread(target=self._repeat, args=[loop]) for loop in worker.loops]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        worker.close()
+
+    def _try_to(self, build: Callable[[], WorkerT]) -> WorkerT | None:
+        try:
+            return build()
+        except DualnetError as error:
+            self._obstacle = error
+        except OUTAGES as error:
+            self._obstacle = UnavailableError(f"Redis is out of reach: {error}")
+        except Exception as error:
+            log.exception("Cannot start")
+            self._obstacle = SetupError(f"A learner cannot start: {error!r}")
+        return None
+
+    def _repeat(self, loop: Loop) -> None:
+        os.nice(loop.niceness)  # On Linux, this applies to the calling thread alone.
+        rest = 0.0
+        while not self._stopping.wait(rest):
+            try:
+                rest = loop.turn()
+            except OUTAGES as error:
+                log.warning("Redis is out of reach: %s", error)
+                rest = RETRY_SECONDS
+            except Exception:
+                log.exception("Restarting from the last checkpoint")
+                os._exit(1)
+
+
+def _log_to_stdout() -> None:
+    logging.basicConfig(stream=sys.stdout, format="%(asctime)s %(message)s", datefmt="%X")
+    for package in ("dualnet", "dualnet_fast", "dualnet_slow"):
+        logging.getLogger(package).setLevel(logging.INFO)

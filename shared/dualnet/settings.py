@@ -1,0 +1,123 @@
+"""The service's settings, from flags, `DUALNET_*` variables and a TOML file, in that order."""
+
+import difflib
+import logging
+import os
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from dualnet.errors import SetupError, explain
+from dualnet.recipe import Recipe, Share
+
+PREFIX = "DUALNET_"
+
+log = logging.getLogger(__name__)
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
+class Settings(Recipe):
+    """A recipe, plus where the service runs and how much it takes in."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    host: str = "127.0.0.1"
+    """Address that the API listens on."""
+    port: Port = 8000
+    """Port of the API. 0 picks a free one."""
+    dashboard_host: str = "127.0.0.1"
+    """Address of the Ray dashboard. Whoever reaches it with its token can run code."""
+    dashboard_port: Port = 8265
+    """Port of the Ray dashboard. 0 picks a free one."""
+    api_key: SecretStr | None = None
+    """When set, all routes but `/healthz` and `/readyz` need `Authorization: Bearer <key>`."""
+    data_dir: Folder = Field(Path("dualnet-data"), validate_default=True)
+    """Folder for the model, and for the samples unless `redis_url` is set."""
+    redis_url: SecretStr | None = None
+    """A Redis for the samples, in place of the private one."""
+    volatile_redis_url: SecretStr | None = None
+    """A Redis for snapshots, which need not persist. Defaults to `redis_url`."""
+    ray_address: str | None = None
+    """A running Ray cluster, in place of the private one."""
+
+    slow_cpu_share: Share = 0.5
+    """Share of the machine's cores that the slow learner may use when it has no GPU."""
+    exchange_seconds: PositiveFloat = 5
+    """Shortest time between two snapshots by one learner."""
+    checkpoint_seconds: PositiveFloat = 300
+    """Time between checkpoints. A crash loses this much training at most, and no samples."""
+
+    stored_side: int = Field(256, ge=32)
+    """Larger images are stored shrunk to the area of a square with this side."""
+    max_labeled: PositiveInt = 100_000
+    """Labelled samples stored. Past it, new ones are rejected."""
+    max_unlabeled: PositiveInt = 20_000
+    """Unlabelled samples stored. Past it, the oldest are dropped."""
+    max_pending: PositiveInt = 10_000
+    """Labels not yet in predictions. Past it, requests with labels get 429."""
+    max_request_bytes: PositiveInt = 128 * 2**20
+    """Size of a request's body."""
+    max_request_images: PositiveInt = 1000
+    """Images in a request."""
+
+    @property
+    def model_dir(self) -> Path:
+        return self.data_dir / "model"
+
+    @property
+    def backbone_dir(self) -> Path:
+        return self.model_dir / "backbone"
+
+
+class _Variables(Settings, BaseSettings):
+    """Names the variables for pydantic-settings, so that `Settings` itself reads none."""
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Merge the three sources. A flag that is None was not given."""
+    for name in os.environ.keys() - {f"{PREFIX}URL", f"{PREFIX}CONFIG"}:
+        key = name.removeprefix(PREFIX).lower()
+        if name.startswith(PREFIX) and key not in Settings.model_fields:
+            log.warning("Ignoring %s, which is not a setting.%s", name, _suggest([key]))
+    values = _read_toml(config) if config else {}
+    values |= EnvSettingsSource(_Variables, env_prefix=PREFIX, env_ignore_empty=True)()
+    values |= {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise SetupError(f"Bad setting. {explain(error.errors())}") from error
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise SetupError(f"{path} is not UTF-8. Save it with that encoding.") from error
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise SetupError(f"Cannot read the settings in {path}: {error}") from error
+    if unknown := sorted(values.keys() - Settings.model_fields.keys()):
+        raise SetupError(f"{path} has an unknown key: {', '.join(unknown)}.{_suggest(unknown)}")
+    return values
+
+
+def _suggest(keys: Iterable[str]) -> str:
+    close = [
+        match
+        for key in keys
+        for match in difflib.get_close_matches(key.lower(), Settings.model_fields, n=1)
+    ]
+    return f" Did you mean {', '.join(close)}?" if close else ""

@@ -1,0 +1,51 @@
+"""What every kind of data set is read into."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from dualnet.schemas import normalize_name
+
+
+class Item(NamedTuple):
+    name: str
+    """Tells a person where to find it."""
+    label: str | None
+    read: Callable[[], bytes]
+    """Raises OSError. Call it while iterating, as an archive closes afterwards."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Labels are known up front. Images are read one at a time, so any size fits in memory."""
+
+    labels: list[str | None]
+    items: Callable[[], Iterable[Item]]
+
+    @classmethod
+    def of(cls, items: list[Item]) -> Self:
+        return cls([item.label for item in items], lambda: items)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.items())
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({label for label in self.labels if label is not None})
+
+    def only(self, classes: Collection[str]) -> Self:
+        return self.at({position for position, label in enumerate(self.labels) if label in classes})
+
+    def at(self, positions: Collection[int]) -> Self:
+        return type(self)(
+            [self.labels[position] for position in sorted(positions)],
+            lambda: (item for position, item in enumerate(self) if position in positions),
+        )
+
+
+def to_label(value: object) -> str | None:
+    """Spell a label as the service will. A blank one means unlabelled."""
+    return None if value is None else normalize_name(str(value)) or None
