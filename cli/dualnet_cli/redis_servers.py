@@ -1,8 +1,6 @@
 """Finds or starts the two Redis servers."""
 
-import asyncio
 import contextlib
-import logging
 import secrets
 import shutil
 import subprocess
@@ -10,23 +8,19 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import platformdirs
-import rattler
-from filelock import FileLock
 from pydantic import SecretStr
 from redis import BusyLoadingError, RedisError
 
 from dualnet.errors import SetupError
 from dualnet.settings import Settings
 from dualnet.stores import OUTAGES, connect
+from dualnet_cli import conda_forge
 from dualnet_cli.ports import LOOPBACK, free_port
 from dualnet_cli.processes import child
 
 VOLATILE = 'save ""'
 DURABLE = 'save ""\nappendonly yes\nappendfsync always'
 POLL_SECONDS = 0.05
-
-log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -48,7 +42,7 @@ def private_server(folder: Path, persistence: str) -> Iterator[SecretStr]:
     port, password, log_path = free_port(), secrets.token_hex(24), folder / "server.log"
     url = SecretStr(f"redis://:{password}@{LOOPBACK}:{port}")
     # On standard input, the password stays out of the process list and off the disk.
-    command = [str(server_program()), "-"]
+    command = [server_program(), "-"]
     with (
         log_path.open("w") as output,
         child(command, cwd=folder, stdin=subprocess.PIPE, stdout=output, stderr=output) as server,
@@ -63,33 +57,13 @@ def private_server(folder: Path, persistence: str) -> Iterator[SecretStr]:
         yield url
 
 
-def server_program() -> Path:
-    found = shutil.which("redis-server") or shutil.which("valkey-server")
-    return Path(found) if found else cached_valkey()
-
-
-def cached_valkey() -> Path:
-    """Install conda-forge's Valkey into the user's cache, once."""
-    cache = platformdirs.user_cache_path("dualnet", ensure_exists=True)
-    prefix, done = cache / "valkey", cache / "valkey" / "installed"
-    with FileLock(cache / "valkey.lock"):
-        if not done.exists():
-            log.info("Installing Valkey, a Redis server, into %s", prefix)
-            try:
-                asyncio.run(_install_valkey(prefix))
-            except Exception as error:  # Rattler's errors share no base class.
-                raise SetupError(
-                    "Cannot install Valkey from conda-forge. Check the network, put redis-server "
-                    "on PATH, or pass --redis-url."
-                ) from error
-            done.touch()
-    return prefix / "bin" / "valkey-server"
-
-
-async def _install_valkey(prefix: Path) -> None:
-    machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], ["valkey-server"], virtual_packages=machine)
-    await rattler.install(records, prefix, show_progress=False)
+def server_program() -> str:
+    if found := shutil.which("redis-server") or shutil.which("valkey-server"):
+        return found
+    try:
+        return str(conda_forge.install("valkey-server") / "valkey-server")
+    except SetupError as error:
+        raise SetupError(f"{error} Or put redis-server on PATH, or pass --redis-url.") from error
 
 
 def _answers(url: SecretStr) -> bool:

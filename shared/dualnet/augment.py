@@ -68,9 +68,9 @@ def _grey(images: Tensor) -> Tensor:
 
 def _turn_hue(images: Tensor, angle: Tensor) -> Tensor:
     """Rotate each colour about the grey axis, by Rodrigues' formula."""
-    axial = images.mean(dim=1, keepdim=True)
+    axial = torch.mean(images, dim=1, keepdim=True)
     across = (images.roll(1, dims=1) - images.roll(-1, dims=1)) / math.sqrt(3)
-    return axial + (images - axial) * angle.cos() + across * angle.sin()
+    return torch.addcmul(axial.lerp(images, angle.cos()), across, angle.sin())
 
 
 def _blur(images: Tensor) -> Tensor:

@@ -83,7 +83,7 @@ class Settings(Recipe):
         return self.model_dir / "backbone"
 
 
-class _Variables(Settings, BaseSettings):
+class _Variables(Settings, BaseSettings):  # type: ignore[misc]
     """Names the variables for pydantic-settings, so that `Settings` itself reads none."""
 
 

@@ -97,4 +97,5 @@ class Ledger:
 
 
 def _oldest_of_largest(classes: dict[str, dict[str, None]]) -> str:
-    return next(iter(max(classes.values(), key=len)))
+    largest = max(classes.values(), key=len)
+    return next(iter(largest))

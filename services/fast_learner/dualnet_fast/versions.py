@@ -33,14 +33,14 @@ class HeadVersion:
     def __init__(self, network: DualNet, steps: int) -> None:
         self.network, self.steps = network, steps
         self.name = f"step-{steps}"
+        self.classes = list(network.head.classes)
 
     @torch.no_grad()
     def score(self, pixels: Tensor) -> Scores:
-        head = self.network.head
-        if not head.classes:
+        if not self.classes:
             return Scores.blank(len(pixels))
-        logits = head(self.network.embed(pixels)).cpu()
-        return Scores(list(head.classes), logits, torch.zeros(len(pixels), dtype=torch.bool))
+        logits = self.network.head(self.network.embed(pixels)).cpu()
+        return Scores(self.classes, logits, torch.zeros(len(pixels), dtype=torch.bool))
 
 
 class ReadOutVersion:
@@ -56,6 +56,10 @@ class ReadOutVersion:
         self.readout: ReadOut | None = None
         self._calibration = Calibration()
         self._changes_since_calibration = 0
+
+    @property
+    def classes(self) -> list[str]:
+        return self.readout.classes if self.readout else []
 
     def embed(self, pixels: Tensor) -> Tensor:
         return F.normalize(self.network.embed(pixels)).cpu()

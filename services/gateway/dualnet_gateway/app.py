@@ -51,12 +51,14 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
                 raise InputError(f"images.{index}: {error}") if len(images) > 1 else error from None
         return samples
 
+    async def ask(images: list[bytes], options: PredictOptions) -> list[Prediction]:
+        return await learners.predict(images, Query(options.top_k, options.task), ingest.last_event)
+
     async def predict_body(body: Body, options: PredictOptions) -> Prediction | Predictions:
         images, listed = images_in(body)
         check_count(images)
         samples = await run_in_threadpool(prepare, images, options.task)
-        query = Query(options.top_k, options.task)
-        predictions = await learners.predict([sample.image for sample in samples], query)
+        predictions = await ask([sample.image for sample in samples], options)
         if options.store:
             results = await run_in_threadpool(ingest.add, samples)
             for prediction, result in zip(predictions, results, strict=True):
@@ -96,7 +98,7 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         if body != Form([], {}):
             raise InputError("Send either an id or an image, not both.")
         images = await run_in_threadpool(store.images, [options.id])
-        [prediction] = await learners.predict(images, Query(options.top_k, options.task))
+        [prediction] = await ask(images, options)
         return prediction
 
     @app.get("/status")

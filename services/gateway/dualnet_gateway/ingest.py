@@ -15,6 +15,8 @@ from dualnet.stores.samples import Incoming, Outcome, SampleStore
 class Ingest:
     def __init__(self, store: SampleStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
+        self.last_event = 0
+        """The newest that this gateway has acknowledged."""
 
     def stream(self, items: Sequence[Sample | Result]) -> list[Result]:
         """Store the good samples. Items that are already rejected keep their place."""
@@ -32,9 +34,10 @@ class Ingest:
         return Incoming(sample.id or digest, digest, image, sample.label, sample.task)
 
     def add(self, samples: Sequence[Incoming]) -> list[Result]:
-        outcomes = self._store.add(
+        outcomes, event = self._store.add(
             samples, self._settings.max_labeled, self._settings.max_unlabeled
         )
+        self.last_event = max(self.last_event, event)
         return list(map(self._result, samples, outcomes))
 
     def _check(self, sample: Sample) -> Incoming | Result:

@@ -35,5 +35,5 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         "description": meaning,
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
-    for status, meaning in {"4XX": "`detail` says what to change", 503: "Try again"}.items()
+    for status, meaning in {"4XX": "`detail` says what to change", "503": "Try again"}.items()
 }

@@ -1,6 +1,7 @@
 """Convolutional backbones: the paper's ResNet-18, and timm's pretrained networks."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 from torch import Tensor, nn
@@ -47,7 +48,7 @@ class TimmNetwork(Backbone):
     """The last stages of a network saved in timm's hub layout."""
 
     def __init__(self, folder: Path) -> None:
-        network = timm.create_model(f"local-dir:{folder}", pretrained=True, features_only=True)
+        network: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, features_only=True)
         info, config = network.feature_info, network.pretrained_cfg
         if config.get("fixed_input_size"):
             raise SetupError("Of timm's models, only the convolutional ones can be the backbone.")

@@ -46,4 +46,4 @@ while redis.call("ZCARD", unlabeled) > max_unlabeled do
   redis.call("ZREM", all, oldest)
   redis.call("DEL", prefix .. oldest)
 end
-return outcomes
+return { redis.call("HINCRBY", meta, "event", 0), outcomes }

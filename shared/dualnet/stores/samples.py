@@ -58,13 +58,15 @@ class SampleStore:
 
     def add(
         self, samples: Sequence[Incoming], max_labeled: int, max_unlabeled: int
-    ) -> list[Outcome]:
+    ) -> tuple[list[Outcome], int]:
+        """What became of each sample, and the last event."""
         values = [value or "" for sample in samples for value in sample]
-        outcomes: Any = self._add(
+        reply: Any = self._add(
             keys=[META, ALL, UNLABELED, EVENTS],
             args=[SAMPLE, max_labeled, max_unlabeled, time.time(), *values],
         )
-        return [outcome.decode() for outcome in outcomes]
+        event, outcomes = reply
+        return [outcome.decode() for outcome in outcomes], event
 
     def images(self, ids: Sequence[str]) -> list[bytes]:
         images = [image for (image,) in self._fields(ids, "image")]

@@ -1,0 +1,34 @@
+"""Watches the memory of a process and all its descendants."""
+
+import contextlib
+import threading
+
+import psutil
+
+SAMPLE_SECONDS = 1
+
+
+class PeakMemory:
+    """In proportional set size (PSS), which counts a shared page once. It needs Linux."""
+
+    def __init__(self, pid: int) -> None:
+        self.bytes = 0
+        self._root = psutil.Process(pid)
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> "PeakMemory":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def _watch(self) -> None:
+        while not self._done.wait(SAMPLE_SECONDS):
+            total = 0
+            for process in (self._root, *self._root.children(recursive=True)):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    total += process.memory_full_info().pss
+            self.bytes = max(self.bytes, total)

@@ -1,0 +1,125 @@
+"""The live service through HTTP: its accuracy, its first promotion, its latency and memory."""
+
+import logging
+import statistics
+import time
+
+from pydantic import BaseModel
+
+from dualnet import bulk
+from dualnet.client import Client
+from dualnet.errors import InputError
+from dualnet.schemas import Sample, Status
+from dualnet.sources import Source
+from dualnet_bench.memory import PeakMemory
+
+PROBES = 60
+PROBE_PAUSE_SECONDS = 0.5
+PROBE_PATIENCE_SECONDS = 10
+POLL_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Milestone(BaseModel):
+    seconds: float
+    """Since the first label."""
+    status: Status
+    accuracy: float
+    scored_versions: list[str]
+
+
+class Latency(BaseModel):
+    """From starting to post a label to holding a prediction that names it."""
+
+    probes: int
+    never_named: int
+    median_seconds: float
+    worst_seconds: float
+    slow_steps_meanwhile: int
+    fast_steps_meanwhile: int
+
+
+class Report(BaseModel):
+    first_prediction_is_right: bool
+    learned: Milestone
+    promoted: Milestone | None
+    label_latency: Latency
+    peak_pss_gigabytes: float
+
+
+def measure(
+    client: Client, pid: int, train: Source, test: Source, classes_at_a_time: int, minutes: float
+) -> Report:
+    """The service must be new, and is left with made-up classes."""
+    if not (classes := train.classes):
+        raise InputError("The data set to teach has no labels.")
+    start = time.monotonic()
+
+    def milestone(name: str) -> Milestone:
+        seconds, status = time.monotonic() - start, client.status()
+        score = bulk.evaluate(client, test)
+        log.info("%s after %.0f s, with accuracy %.3f", name, seconds, score.accuracy)
+        return Milestone(
+            seconds=seconds,
+            status=status,
+            accuracy=score.accuracy,
+            scored_versions=score.model_versions,
+        )
+
+    with PeakMemory(pid) as memory:
+        first = next(Sample(item.read(), item.label) for item in train.only(classes[:1]))
+        client.learn([first])
+        first_is_right = client.predict(first.image).label == first.label
+
+        group = classes_at_a_time or len(classes)
+        for offset in range(0, len(classes), group):
+            bulk.send(client, train.only(classes[offset : offset + group]))
+            bulk.wait_until_learned(client)
+        learned = milestone("Learned every label")
+        promoted = milestone("Promoted") if _await_promotion(client, minutes) else None
+        latency = _label_latency(client, test)
+    return Report(
+        first_prediction_is_right=first_is_right,
+        learned=learned,
+        promoted=promoted,
+        label_latency=latency,
+        peak_pss_gigabytes=memory.bytes / 1e9,
+    )
+
+
+def _await_promotion(client: Client, minutes: float) -> bool:
+    """Wait for one that comes after the last label."""
+    deadline, before = time.monotonic() + 60 * minutes, client.status().fast.promotions
+    while time.monotonic() < deadline:
+        if client.status().fast.promotions > before:
+            return True
+        time.sleep(POLL_SECONDS)
+    return False
+
+
+def _label_latency(client: Client, unseen: Source) -> Latency:
+    """Give unseen images a class of their own each, so that no earlier model could name it."""
+    before, times = client.status(), []
+    spread = range(0, len(unseen), max(1, len(unseen) // PROBES))[:PROBES]
+    for number, item in enumerate(unseen.at(spread)):
+        time.sleep(PROBE_PAUSE_SECONDS)
+        times.append(_time_label(client, Sample(item.read(), f"probe {number}")))
+    after = client.status()
+    return Latency(
+        probes=len(times),
+        never_named=sum(seconds >= PROBE_PATIENCE_SECONDS for seconds in times),
+        median_seconds=statistics.median(times),
+        worst_seconds=max(times),
+        slow_steps_meanwhile=after.slow.steps - before.slow.steps,
+        fast_steps_meanwhile=after.fast.steps - before.fast.steps,
+    )
+
+
+def _time_label(client: Client, sample: Sample) -> float:
+    start = time.monotonic()
+    client.learn([sample])
+    while time.monotonic() - start < PROBE_PATIENCE_SECONDS:
+        if client.predict(sample.image).label == sample.label:
+            break
+    return time.monotonic() - start

@@ -1,0 +1,67 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import hypothesis
+import pytest
+import torch
+
+from dualnet.stores import connect
+from dualnet_cli.redis_servers import VOLATILE, private_server, server_program
+
+INSIDE = "TESTS_IN_OWN_NETWORK"
+UNSHARE = ["unshare", "--map-root-user", "--net", "--mount"]
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure():
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ["PATH"] += f"{os.pathsep}/usr/sbin"
+    for name in [name for name in os.environ if name.startswith("DUALNET_")]:
+        del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Run a test marked `own_network` in a second pytest, inside namespaces of its own."""
+    if not pyfuncitem.get_closest_marker("own_network") or INSIDE in os.environ:
+        return None
+    if (
+        not all(map(shutil.which, ["unshare", "ip"]))
+        or subprocess.run([*UNSHARE, "true"]).returncode
+    ):
+        pytest.skip("This machine does not allow network namespaces.")
+    server_program()  # Nothing can be downloaded inside.
+    command = [*UNSHARE, sys.executable, "-m", "pytest", "-q", pyfuncitem.nodeid]
+    command += [f"--basetemp={pyfuncitem.funcargs['tmp_path']}/inside", "-p", "no:cacheprovider"]
+    inner = subprocess.run(
+        command,
+        cwd=pyfuncitem.config.rootpath,
+        env=os.environ | {INSIDE: "1"},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert inner.returncode == 0, inner.stdout + inner.stderr
+    return True
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with private_server(tmp_path_factory.mktemp("redis"), VOLATILE) as url:
+        yield url
+
+
+@pytest.fixture
+def redis(redis_url):
+    with connect(redis_url) as client:
+        client.flushall()
+        yield client

@@ -1,0 +1,26 @@
+import httpx
+import pytest
+
+from dualnet import Client
+from dualnet_cli.background import service_in
+from tests.service.support import VARIABLES
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """Shared, as Ray is slow to start. Tests must not count on what it holds."""
+    limits = {"DUALNET_MAX_REQUEST_BYTES": "1000000", "DUALNET_MAX_REQUEST_IMAGES": "50"}
+    with service_in(tmp_path_factory.mktemp("service"), **VARIABLES, **limits) as running:
+        yield running
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url) as connected:
+        yield connected
+
+
+@pytest.fixture
+def http(service):
+    with httpx.Client(base_url=service.url, timeout=60) as connected:
+        yield connected

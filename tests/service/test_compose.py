@@ -1,0 +1,146 @@
+"""The Compose files, as far as they can be run with no Docker engine.
+
+Each service gets a network namespace on a bridge, and a folder for its volume. Its program
+is this machine's instead of its image's.
+"""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+from dualnet import Client
+from dualnet.bulk import wait_until_learned
+from dualnet.errors import SetupError
+from dualnet_cli import conda_forge
+from dualnet_cli.processes import child
+from tests.service.support import VARIABLES, names
+from tests.support import eventually, pictures
+
+ROOT = Path(__file__).parents[2]
+SUBNET = "10.77.0"
+
+
+@pytest.mark.parametrize("gpu", [False, True])
+def test_files_are_valid_and_publish_only_on_loopback(gpu):
+    try:
+        compose = conda_forge.install("docker-compose") / "docker-compose"
+    except SetupError as error:
+        pytest.skip(str(error))
+    files = ["-f", "docker-compose.yml", *["-f", "deploy/docker-compose.gpu.yml"] * gpu]
+    command = [compose, "--env-file", os.devnull, *files, "config", "--format=json"]
+    services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
+    published = {
+        (name, port["host_ip"], port["target"])
+        for name, service in services.items()
+        for port in service.get("ports", [])
+    }
+    assert published == {("dualnet", "127.0.0.1", 8000), ("dualnet", "127.0.0.1", 8265)}
+    assert all(service["user"] != "root" for service in services.values())
+    assert ("deploy" in services["dualnet"]) == gpu
+
+
+def shell(script):
+    subprocess.run(["sh", "-ec", script], check=True)
+
+
+def make_hosts(names, folder):
+    addresses = {name: f"{SUBNET}.{number}" for number, name in enumerate(names, start=2)}
+    lines = ["127.0.0.1 localhost", *(f"{address} {name}" for name, address in addresses.items())]
+    (folder / "hosts").write_text("\n".join(lines) + "\n")
+    shell(f"""
+        mount --bind {folder}/hosts /etc/hosts
+        mount -t tmpfs none /run
+        ip link add hub up type bridge
+        ip address add {SUBNET}.1/24 dev hub
+    """)
+    for name, address in addresses.items():
+        shell(f"""
+            ip netns add {name}
+            ip link add {name} up master hub type veth peer name eth0 netns {name}
+            ip -n {name} address add {address}/24 dev eth0
+            ip -n {name} link set eth0 up
+            ip -n {name} link set lo up
+        """)
+
+
+class Container:
+    def __init__(self, name, service, folder):
+        self.name, self.service, self.folder = name, service, folder / name
+        self.folder.mkdir()
+        for volume in service.get("volumes", []):
+            assert volume.endswith(f":{service['working_dir']}")
+        path = [
+            Path(sys.executable).parent,
+            conda_forge.install("valkey-server"),
+            os.environ["PATH"],
+        ]
+        environment = {"PATH": os.pathsep.join(map(str, path)), "HOME": str(self.folder)}
+        # With no way to the hub, the model is the tests' small one.
+        environment |= service["environment"] | VARIABLES
+        self.options = {"env": environment, "cwd": self.folder}
+
+    def inside(self, command):
+        return ["ip", "netns", "exec", self.name, *command]
+
+    def run(self, command):
+        return subprocess.run(self.inside(command), capture_output=True, text=True, **self.options)
+
+    @contextlib.contextmanager
+    def started(self):
+        kind, *check = self.service["healthcheck"]["test"]
+        check = ["sh", "-c", *check] if kind == "CMD-SHELL" else check
+        assert self.run(check).returncode != 0
+        with child(self.inside(self.service["command"]), **self.options) as process:
+            eventually(lambda: process.poll() is not None or self.run(check).returncode == 0)
+            assert process.poll() is None
+            yield
+        assert process.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def services():
+    conda_forge.install("valkey-server")
+    text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", (ROOT / "docker-compose.yml").read_text())
+    return yaml.safe_load(text)["services"]
+
+
+@pytest.mark.own_network
+def test_services_run_as_the_file_says(tmp_path, services):
+    make_hosts(services, tmp_path)
+    order = [*services["dualnet"]["depends_on"], "dualnet"]
+    containers = [Container(name, services[name], tmp_path) for name in order]
+    api, dashboard = (
+        f"http://dualnet:{port.split(':')[-1]}" for port in services["dualnet"]["ports"]
+    )
+
+    with contextlib.ExitStack() as stack, Client(api) as client:
+        for container in containers:
+            stack.enter_context(container.started())
+        client.learn(pictures("red", 10) + pictures("blue", 10))
+        eventually(lambda: client.status().fast.slow_snapshot)
+        for redis in order[:-1]:
+            assert "NOAUTH" in containers[-1].run(["valkey-cli", "-h", redis, "ping"]).stdout
+
+        token = containers[-1].run(["cat", "dualnet-data/ray/.ray/auth_token"]).stdout.strip()
+        assert httpx.get(dashboard).status_code == 200
+        assert httpx.get(f"{dashboard}/logical/actors").status_code == 401
+        reply = httpx.get(
+            f"{dashboard}/logical/actors", headers={"Authorization": f"Bearer {token}"}
+        )
+        actors = {each["name"]: each["state"] for each in reply.json()["data"]["actors"].values()}
+        assert actors == {"fast-learner": "ALIVE", "slow-learner": "ALIVE"}
+
+    with contextlib.ExitStack() as stack, Client(api) as client:
+        for container in containers:
+            stack.enter_context(container.started())
+        wait_until_learned(client)
+        assert client.status().classes == {"blue": 10, "red": 10}
+        assert names(client, "red", "blue") == ("red", "blue")

@@ -1,0 +1,123 @@
+"""Services of their own, from the first label to the stop."""
+
+import os
+import shutil
+import signal
+
+import httpx
+import pytest
+
+from dualnet import Client
+from dualnet.bulk import send, wait_until_learned
+from dualnet.errors import ServiceError, SetupError
+from dualnet_cli import demo
+from dualnet_cli.background import service_in
+from tests.service.support import VARIABLES, family, names, survivors
+from tests.support import eventually, picture, pictures
+
+
+def stop(service, number):
+    processes = family(service.process)
+    assert len(processes) > 5
+    service.process.send_signal(number)
+    assert service.process.wait(120) == 0, service.log
+    assert survivors(processes) == []
+    assert "Traceback" not in service.log
+
+
+def test_classes_come_over_time_and_survive_restarts(tmp_path):
+    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
+        blank = client.predict(picture("red"))
+        assert (blank.label, blank.unknown, blank.top) == (None, True, [])
+        client.learn(pictures("red", 1))
+        assert names(client, "red") == ("red",)
+        for known in [("red", "green"), ("red", "green", "blue")]:
+            for colour in known[-2:]:
+                client.learn(pictures(colour, 20))
+            wait_until_learned(client)
+            assert names(client, *known) == known
+        client.learn(pictures("grey", 10, labeled=False))
+        eventually(
+            lambda: client.status().slow.fast_snapshot and client.status().fast.slow_snapshot
+        )
+        before = client.status()
+        client.learn(pictures("yellow", 5))  # Acknowledged, and perhaps not yet learned.
+        stop(service, signal.SIGTERM)
+
+    classes = {"blue": 20, "green": 20, "red": 20, "yellow": 5}
+    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
+        resumed = client.status()
+        assert resumed.slow.steps >= before.slow.steps > 0
+        assert resumed.fast.steps >= before.fast.steps > 0
+        wait_until_learned(client)
+        status = client.status()
+        assert (status.classes, status.stream.labeled, status.stream.unlabeled) == (classes, 65, 10)
+        assert names(client, *classes) == tuple(classes)
+        eventually(lambda: client.status().fast.slow_snapshot > resumed.fast.slow_snapshot)
+        stop(service, signal.SIGINT)
+
+    wider = VARIABLES | {"DUALNET_WIDTH": "12"}
+    with pytest.raises(SetupError, match="was made with width=8"), service_in(tmp_path, **wider):
+        pass
+    shutil.rmtree(tmp_path / "model")
+    with service_in(tmp_path, **wider) as service, Client(service.url) as client:
+        wait_until_learned(client)
+        assert client.status().classes == classes
+        processes = family(service.process)
+        service.process.kill()
+        eventually(lambda: not survivors(processes))
+
+
+def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
+    learns = {"FAST_BACKBONE_RATE": "3e-3", "FAST_RATE": "3e-3", "FLIP": "0", "CROP_MIN": "0.9"}
+    variables = VARIABLES | {f"DUALNET_{name}": value for name, value in learns.items()}
+    train, test = demo.split(demo.digits(), per_class=80)
+    images = [item.read() for item in test]
+
+    def score():
+        predictions = client.predict_all(images)
+        hits = sum(
+            each.label == label for each, label in zip(predictions, test.labels, strict=True)
+        )
+        return predictions[-1].model_version, hits / len(images)
+
+    with service_in(tmp_path, **variables) as service, Client(service.url) as client:
+        first_version = client.status().model_version
+        send(client, train)
+        eventually(lambda: client.status().fast.promotions, seconds=300)
+        version, accuracy = score()
+        assert client.status().fast.slow_snapshot > 0
+    assert version.split("-")[1] != first_version.split("-")[1]
+    assert accuracy > 0.9
+
+    variables["DUALNET_PROMOTION_INTERVAL"] = "1000000"
+    with service_in(tmp_path, **variables) as service, Client(service.url) as client:
+        version, accuracy = score()
+    assert not version.startswith("v1-")
+    assert accuracy > 0.9
+
+
+def test_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url):
+    flags = ["--preset=paper", f"--redis-url={redis_url.get_secret_value()}"]
+    variables = VARIABLES | {"DUALNET_API_KEY": "sésame", "DUALNET_MAX_PENDING": "5"}
+    with service_in(tmp_path, flags, **variables) as up, Client(up.url, "sésame") as client:
+        assert httpx.get(f"{up.url}/readyz").status_code == 200
+        with pytest.raises(ServiceError, match="API key"), Client(up.url, "other") as stranger:
+            stranger.status()
+        for colour in ("red", "green"):
+            client.learn(pictures(colour, 60))
+            wait_until_learned(client)
+        assert client.status().fast.backlog == 0
+        assert names(client, "red", "green") == ("red", "green")
+        assert not (tmp_path / "redis").exists()
+
+        fast_learner = client.status().fast.pid
+        os.kill(fast_learner, signal.SIGSTOP)
+        try:
+            assert client.learn(pictures("blue", 5)).accepted == 5
+            with pytest.raises(ServiceError) as refusal, Client(up.url, "sésame", 1) as hasty:
+                hasty.learn(pictures("grey", 1))
+            assert refusal.value.status == 429
+            assert client.learn(pictures("grey", 1, labeled=False)).accepted == 1
+        finally:
+            os.kill(fast_learner, signal.SIGCONT)

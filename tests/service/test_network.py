@@ -1,0 +1,56 @@
+"""Nothing listens or connects off loopback."""
+
+import contextlib
+import ipaddress
+import socket
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from dualnet import Client
+from dualnet_cli.background import service_in
+from dualnet_cli.ports import LOOPBACK
+from tests.service.support import VARIABLES, family
+from tests.support import eventually, pictures
+
+
+def off_loopback(process):
+    ends = []
+    for member in family(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for connection in member.net_connections("inet"):
+                ends += filter(None, [connection.laddr, connection.raddr])
+    assert len(ends) > 10
+    return [
+        end for end in ends if not ipaddress.ip_address(end.ip.removeprefix("::ffff:")).is_loopback
+    ]
+
+
+def unroutable_attempts():
+    """The kernel counts each connect or send in this namespace that found no route."""
+    names, values = map(str.split, Path("/proc/net/snmp").read_text().splitlines()[:2])
+    count = int(values[names.index("OutNoRoutes")])
+    if (six := Path("/proc/net/snmp6")).exists():
+        count += int(dict(map(str.split, six.read_text().splitlines()))["Ip6OutNoRoutes"])
+    return count
+
+
+def test_every_socket_is_on_loopback(service):
+    assert off_loopback(service.process) == []
+
+
+@pytest.mark.own_network
+def test_nothing_tries_to_leave_the_machine(tmp_path):
+    # While loopback is down even it has no route, which shows that the count works.
+    with pytest.raises(OSError, match="unreachable"):
+        socket.create_connection((LOOPBACK, 9))
+    assert unroutable_attempts() == 1
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
+        client.learn(pictures("red", 20))
+        eventually(lambda: client.status().fast.slow_snapshot >= 5)
+        assert off_loopback(service.process) == []
+    assert unroutable_attempts() == 1

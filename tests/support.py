@@ -1,0 +1,60 @@
+"""Pictures to learn from, a model small enough for tests, and a way to wait."""
+
+import io
+import time
+
+import numpy as np
+import torch
+from PIL import Image
+
+from dualnet import Sample
+from dualnet.hardware import Hardware
+from dualnet.images import to_pixels
+from dualnet.recipe import Recipe
+
+CPU = Hardware(torch.device("cpu"), bf16=False)
+TINY = {"backbone": "scratch", "width": 8, "image_size": 32, "projector_warmup": 2}
+TINY |= {"projector_hidden": 32, "projector_output": 16, "slow_batch": 8}
+COLOURS = {
+    "red": (220, 30, 30),
+    "green": (30, 200, 30),
+    "blue": (30, 30, 220),
+    "yellow": (230, 220, 30),
+    "grey": (128, 128, 128),
+}
+
+
+def tiny(**changes):
+    return Recipe(**TINY | changes)
+
+
+def encode(array, format="PNG", **options):
+    file = io.BytesIO()
+    image = array if isinstance(array, Image.Image) else Image.fromarray(array)
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def picture(colour, seed=0):
+    noise = np.random.default_rng(seed).normal(0, 25, (32, 32, 3))
+    return encode((noise + COLOURS[colour]).clip(0, 255).astype(np.uint8))
+
+
+def pictures(colour, count, start=0, labeled=True):
+    label = colour if labeled else None
+    return [Sample(picture(colour, seed), label) for seed in range(start, start + count)]
+
+
+def load_pictures(ids):
+    """A pixel loader for ids such as "red-3"."""
+    parts = (id.split("-") for id in ids)
+    return torch.from_numpy(to_pixels([picture(colour, int(seed)) for colour, seed in parts], 32))
+
+
+def eventually(condition, seconds=120):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Still false after {seconds} s"
+        time.sleep(0.05)
+    return value

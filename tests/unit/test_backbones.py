@@ -1,0 +1,94 @@
+import pytest
+import timm
+import torch
+import transformers
+from timm.models._hub import save_for_hf
+
+from dualnet.errors import SetupError
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from tests.support import CPU
+
+SMALL = {"hidden_size": 32, "num_hidden_layers": 12, "num_attention_heads": 2, "patch_size": 14}
+
+
+def save_dinov2(folder, kind="Dinov2", **options):
+    config = getattr(transformers, f"{kind}Config")(**SMALL, image_size=98, **options)
+    model = getattr(transformers, f"{kind}Model")(config).eval()
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    return model
+
+
+def save_timm(folder, architecture):
+    model = timm.create_model(architecture).eval()
+    save_for_hf(model, folder, safe_serialization=True)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("Dinov2", {}), ("Dinov2", {"use_swiglu_ffn": True}), ("Dinov2WithRegisters", {})],
+)
+def test_dinov2_agrees_with_its_reference(tmp_path, kind, options):
+    reference = save_dinov2(tmp_path, kind, **options)
+    backbone = load_backbone(Recipe(backbone=str(tmp_path), image_size=56))
+    images = torch.rand(2, 3, 56, 56)
+    tokens = reference(backbone.normalize(images)).last_hidden_state
+    expected = torch.cat([tokens[:, 0], tokens[:, -16:].mean(1)], dim=1)
+    torch.testing.assert_close(backbone.features(images), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_only_the_top_third_learns(tmp_path):
+    save_dinov2(tmp_path)
+    names = load_backbone(Recipe(backbone=str(tmp_path))).trainable()
+    assert {int(name.split(".")[2]) for name in names if "blocks" in name} == {8, 9, 10, 11}
+    assert not any("embed" in name or "token" in name for name in names)
+
+
+@pytest.mark.parametrize("architecture", ["resnet18", "convnext_atto", "mobilenetv3_small_050"])
+@pytest.mark.parametrize("gates", ["identity", "paper"])
+def test_timm_networks_fit_the_gates_at_an_odd_size(tmp_path, architecture, gates):
+    save_timm(tmp_path, architecture)
+    recipe = Recipe(backbone=str(tmp_path), image_size=75, gates=gates)
+    network = DualNet(load_backbone(recipe), recipe, CPU).eval()
+    images = torch.rand(2, 3, 75, 75)
+    features = network(images)
+    assert features.shape == (2, network.backbone.feature_width)
+    assert torch.equal(features, network.backbone.features(images)) == (gates == "identity")
+
+
+def test_pretrained_weights_load_and_their_statistics_stay(tmp_path):
+    reference = save_timm(tmp_path, "resnet18")
+    backbone = load_backbone(Recipe(backbone=str(tmp_path), seed=1)).train()
+    images = torch.rand(2, 3, 64, 64)
+    expected = reference.forward_features(backbone.normalize(images)).mean((2, 3))
+    torch.testing.assert_close(backbone.features(images), expected)
+    assert not backbone.network.bn1.running_mean.any()
+
+
+@pytest.mark.parametrize(("width", "parameters"), [(64, 11_168_832), (20, 1_093_140)])
+def test_resnet18_at_any_width(width, parameters):
+    backbone = load_backbone(Recipe(preset="paper", width=width))
+    maps, _ = backbone(torch.rand(1, 3, 84, 84))
+    assert [each.shape[1:3] for each in maps] == [
+        (width, 42),
+        (2 * width, 21),
+        (4 * width, 11),
+        (8 * width, 6),
+    ]
+    assert sum(each.numel() for each in backbone.trainable().values()) == parameters
+
+
+def test_unusable_backbones_are_explained(tmp_path):
+    recipe = Recipe(backbone=str(tmp_path), image_size=100)
+    with pytest.raises(SetupError, match=r"lacks config\.json"):
+        load_backbone(recipe)
+    save_dinov2(tmp_path)
+    with pytest.raises(SetupError, match="multiple of 14"):
+        load_backbone(recipe)
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(SetupError, match="neither a DINOv2 nor a timm model"):
+        load_backbone(recipe)

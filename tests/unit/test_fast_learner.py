@@ -1,0 +1,92 @@
+import math
+
+import pytest
+import torch
+
+from dualnet.memory import Example, Reservoir
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet_fast.learner import FastLearner
+from dualnet_fast.losses import masked_cross_entropy, soft_label_loss
+from tests.support import CPU, load_pictures, tiny
+
+
+def test_masked_cross_entropy_ignores_absent_classes():
+    logits = torch.tensor([[math.log(3), 0, 50], [0, 0, 50]])
+    expected = (-math.log(3 / 4) - math.log(1 / 2)) / 2
+    assert masked_cross_entropy(logits, torch.tensor([0, 1])).item() == pytest.approx(expected)
+
+
+def test_soft_label_loss_by_hand():
+    # At temperature 2 the stored label is (¾, ¼), and the current one over its classes (½, ½).
+    stored = [torch.tensor([2 * math.log(3), 0]), torch.empty(0), torch.tensor([1.0, 2, 3])]
+    logits = torch.tensor([[0.0, 0, 9], [1, 5, 2], [2, 3, 4]], requires_grad=True)
+    loss = soft_label_loss(logits, stored, temperature=2)
+    divergence = 0.75 * math.log(1.5) + 0.25 * math.log(0.5)
+    assert loss.item() == pytest.approx(divergence / 2 / 3, abs=1e-6)
+    loss.backward()
+    assert logits.grad[0, 2] == 0
+    assert not logits.grad[1].any()
+
+
+def make(load=load_pictures, **changes):
+    recipe = tiny(**changes)
+    return FastLearner(DualNet(load_backbone(recipe), recipe, CPU), recipe, load)
+
+
+def teach(learner, colour, count):
+    for seed in range(count):
+        learner.learn(f"{colour}-{seed}", colour)
+
+
+def test_a_new_class_keeps_the_optimiser_state_and_the_average():
+    learner = make(rehearsals=0)
+    teach(learner, "red", 8)
+    teach(learner, "green", 8)
+    learner.step()
+    red, state = learner.network.head.rows[0], learner.optimizer.state
+    moment, average = state[red]["exp_avg"].clone(), learner.average.head.rows[0].clone()
+
+    teach(learner, "blue", 4)
+    learner.step()
+    blue = learner.network.head.rows[2]
+    assert (state[red]["step"], state[blue]["step"]) == (2, 1)
+    gradient = (state[red]["exp_avg"] - 0.9 * moment) / 0.1
+    second_moment = 0.001 * (0.999 * (moment / 0.1) ** 2 + gradient**2)
+    torch.testing.assert_close(state[red]["exp_avg_sq"], second_moment, rtol=1e-2, atol=1e-12)
+    torch.testing.assert_close(learner.average.head.rows[0], 0.95 * average + 0.05 * red)
+    assert list(learner.average.head.classes) == ["red", "green", "blue"]
+
+
+def test_rehearsal_ends():
+    learner = make(rehearsals=3)
+    teach(learner, "red", 20)
+    assert sum(iter(learner.step, False)) == 2 + 2 * 3
+
+
+def test_overflow_of_the_backlog_goes_to_replay():
+    learner = make(max_backlog=5)
+    teach(learner, "red", 12)
+    assert (learner.backlog, len(learner.memory)) == (5, 7)
+
+
+def test_a_correction_during_a_step_is_not_lost():
+    def load_and_correct(ids):
+        if learner.steps == 0:
+            learner.learn("red-0", "blue")
+        return load_pictures(ids)
+
+    learner = make(load_and_correct)
+    learner.learn("red-0", "red")
+    while learner.step():
+        pass
+    assert [example.label for example in learner.memory.draw(9)] == ["blue"]
+
+
+def test_reservoir_is_uniform_and_bounded():
+    memory = Reservoir(seed=0)
+    for number in range(4000):
+        memory.offer(Example(str(number), "early" if number < 1000 else "late"), capacity=400)
+    kept = memory.draw(1000)
+    assert len({example.id for example in kept}) == 400
+    assert sum(example.label == "early" for example in kept) == pytest.approx(100, abs=25)

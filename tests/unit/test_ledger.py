@@ -1,0 +1,39 @@
+from dualnet.recipe import Recipe
+from dualnet.schemas import Labeled
+from dualnet_fast.ledger import Ledger
+
+
+def samples(label, count):
+    return [Labeled(f"{label}{number}", label) for number in range(count)]
+
+
+def test_most_of_a_few_labels_are_held_out_and_a_fifth_of_many():
+    ledger = Ledger(Recipe(), hold_out=True)
+    for label in "abcdefghij":
+        ledger.record(samples(label, 8))
+    assert 45 < len(ledger.held_out()) < 65
+    changes = ledger.record(samples("many", 1000))
+    assert 750 < len(changes.to_train) < 850
+    assert not changes.to_train.keys() & ledger.held_out().keys()
+
+
+def test_recording_again_changes_nothing():
+    ledger = Ledger(Recipe(), hold_out=True)
+    ledger.record(samples("a", 30))
+    assert ledger.record(samples("a", 30)) == ({}, {})
+
+
+def test_a_trained_sample_is_never_held_out():
+    ledger = Ledger(Recipe(max_held_out=5, max_table_rows=40), hold_out=True)
+    trained = ledger.record(samples("a", 100)).to_train
+    assert len(trained) == 95
+    ledger.record([Labeled(id, "b", relabeled=True) for id in trained])
+    assert len(ledger.held_out()) == 5
+    assert not trained.keys() & ledger.held_out().keys()
+
+
+def test_the_largest_class_loses_its_oldest():
+    ledger = Ledger(Recipe(max_held_out=5, max_table_rows=20), hold_out=False)
+    changes = ledger.record(samples("rare", 3) + samples("common", 19))
+    assert ledger.classes() == {"common": 17, "rare": 3}
+    assert [id for id, label in changes.labels.items() if label is None] == ["common0", "common1"]

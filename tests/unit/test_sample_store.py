@@ -1,0 +1,52 @@
+import pytest
+
+from dualnet.errors import NotFoundError
+from dualnet.schemas import Labeled, Served
+from dualnet.stores.samples import Incoming, SampleStore
+
+
+@pytest.fixture
+def store(redis):
+    return SampleStore(redis)
+
+
+def add(store, *samples, max_labeled=9, max_unlabeled=9):
+    incoming = [Incoming(id, id, id.encode(), label) for id, label in samples]
+    return store.add(incoming, max_labeled, max_unlabeled)[0]
+
+
+def test_sending_again_never_undoes_a_correction(store):
+    outcomes = add(store, ("a", None), ("a", "cat"), ("a", "dog"), ("a", "cat"), ("a", None))
+    assert outcomes == ["accepted"] * 3 + ["duplicate"] * 2
+    assert store.follow(0, 9, wait=0.01) == ([Labeled("a", "dog", None, relabeled=True)], 2)
+    assert store.status().stream.model_dump() == {"labeled": 1, "unlabeled": 0, "pending": 2}
+
+
+def test_an_id_keeps_its_image(store):
+    add(store, ("a", "cat"))
+    assert store.add([Incoming("a", "other", b"other", "dog")], 9, 9) == (["conflict"], 1)
+    assert store.images(["a"]) == [b"a"]
+
+
+def test_unlabelled_images_push_out_only_older_unlabelled_ones(store):
+    add(store, ("kept", "cat"), ("late", None), ("late", "dog"))
+    add(store, *[(f"u{number}", None) for number in range(5)], max_unlabeled=2)
+    drawn = store.draw(9)
+    assert (sorted(drawn.images), drawn.unlabeled) == ([b"kept", b"late", b"u3", b"u4"], 2)
+    with pytest.raises(NotFoundError, match="u0"):
+        store.images(["u0"])
+
+
+def test_a_full_store_refuses_new_labels_but_takes_corrections(store):
+    outcomes = add(store, ("a", "cat"), ("b", "cat"), ("a", "dog"), ("c", None), max_labeled=1)
+    assert outcomes == ["accepted", "full", "accepted", "accepted"]
+
+
+def test_a_fresh_model_hears_of_labels_whose_events_are_gone(store):
+    add(store, ("b", "cat"), ("u", None), ("a", "dog"))
+    store.trim_events(through=2)
+    assert store.follow(0, 9, wait=0.01) == ([], 0)
+    samples, event = store.follow(store.announce_labels(), 9, wait=0.01)
+    assert samples == [Labeled("b", "cat"), Labeled("a", "dog")]
+    store.report(served=Served(event=event))
+    assert store.status().stream.pending == 0

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+
+from dualnet.errors import SetupError
+from dualnet.settings import load_settings
+from dualnet_cli.display import settings_table
+
+
+def test_flags_beat_variables_beat_the_file_beats_the_preset(tmp_path, monkeypatch):
+    config = tmp_path / "dualnet.toml"
+    config.write_text('\ufeffpreset = "paper"\r\nport = 1\r\nwidth = 20\r\nfast_batch = 3\r\n')
+    monkeypatch.setenv("DUALNET_PORT", "2")
+    monkeypatch.setenv("DUALNET_WIDTH", "32")
+    monkeypatch.setenv("DUALNET_API_KEY", "")
+    settings = load_settings(config, port=3, host=None)
+    assert (settings.port, settings.width, settings.fast_batch) == (3, 32, 3)
+    assert (settings.image_size, settings.host, settings.api_key) == (84, "127.0.0.1", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("prot = 1", "unknown key: prot. Did you mean port"),
+        ("slow_cpu_share = 2", "slow_cpu_share: .* less than or equal to 1"),
+        ('preset = "fast"', "preset: .*'default' or 'paper'"),
+        ("port = ", "line 1|end of document"),
+    ],
+)
+def test_bad_settings_are_named(tmp_path, text, cause):
+    (tmp_path / "dualnet.toml").write_text(text)
+    with pytest.raises(SetupError, match=cause):
+        load_settings(tmp_path / "dualnet.toml")
+
+
+def test_a_misspelt_variable_is_pointed_out(monkeypatch, caplog):
+    monkeypatch.setenv("DUALNET_BACKBON", "scratch")
+    load_settings()
+    assert "Did you mean backbone?" in caplog.text
+
+
+def test_the_docs_list_the_settings_as_they_are(pytestconfig):
+    assert settings_table() in (pytestconfig.rootpath / "docs" / "settings.md").read_text()
+
+
+def test_the_command_line_loads_neither_torch_nor_ray():
+    code = "import sys, dualnet_cli.main, dualnet_cli.launcher; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"dualnet.client", "torch", "ray"}.intersection(loaded) == {"dualnet.client"}

@@ -1,0 +1,99 @@
+import pytest
+import torch
+from torch import nn
+
+from dualnet.hardware import Hardware
+from dualnet.model.loading import load_backbone
+from dualnet_slow.learner import SlowLearner
+from dualnet_slow.lookahead import Lookahead
+from dualnet_slow.objectives import barlow_twins_loss
+from tests.support import COLOURS, CPU, load_pictures, tiny
+
+# Two uncorrelated columns, each with mean 0 and variance 1.
+U, V = torch.tensor([1.0, 1, -1, -1]), torch.tensor([1.0, -1, 1, -1])
+BATCH = load_pictures([f"{colour}-{seed}" for colour in COLOURS for seed in range(3)])
+
+
+@pytest.mark.parametrize(
+    ("second_view", "expected"),
+    [
+        ((U, V), 0),  # C is the identity.
+        ((3 * U + 7, V / 2), 0),  # Standardising removes scale and shift.
+        ((V, U), 2 + 0.5 * 2),  # C = [[0, 1], [1, 0]]
+        ((-U, V), 4),  # C = [[-1, 0], [0, 1]]
+        ((U, 0.8 * U + 0.6 * V), 0.4**2 + 0.5 * 0.8**2),  # C = [[1, 0.8], [0, 0.6]]
+        ((U, 0 * V), 1),  # A constant output correlates with nothing.
+    ],
+)
+def test_barlow_twins_loss(second_view, expected):
+    loss = barlow_twins_loss(torch.stack([U, V], 1), torch.stack(second_view, 1), 0.5)
+    assert loss.item() == pytest.approx(expected, abs=1e-3)
+
+
+def descend(lookahead, weight):
+    """One step on ½w² at rate 0.1, which multiplies w by 0.9."""
+    weight.grad = weight.detach().clone()
+    lookahead.step()
+    return weight.item()
+
+
+def test_lookahead_keeps_a_share_of_each_round():
+    weight = nn.Parameter(torch.tensor(1.0))
+    lookahead = Lookahead(torch.optim.SGD([weight], lr=0.1), steps=2, rate=0.25)
+    assert descend(lookahead, weight) == pytest.approx(0.9)
+    assert not lookahead.between_rounds
+    assert descend(lookahead, weight) == pytest.approx(1 + 0.25 * (0.81 - 1))
+    assert lookahead.between_rounds
+
+    weight.data.fill_(2)  # The other learner's update is not pulled back.
+    descend(lookahead, weight)
+    assert descend(lookahead, weight) == pytest.approx(2 + 0.25 * (1.62 - 2))
+
+
+def test_lookahead_round_can_end_early():
+    weight = nn.Parameter(torch.tensor(1.0))
+    lookahead = Lookahead(torch.optim.SGD([weight], lr=0.1), steps=5, rate=0.5)
+    descend(lookahead, weight)
+    lookahead.end_round()
+    lookahead.end_round()
+    assert weight.item() == pytest.approx(0.95)
+
+
+def make(hardware=CPU, **changes):
+    recipe = tiny(**changes)
+    return SlowLearner(load_backbone(recipe), recipe, hardware)
+
+
+def flat(learner):
+    return nn.utils.parameters_to_vector(
+        each.contiguous() for each in learner.backbone.parameters()
+    )
+
+
+def test_backbone_waits_for_the_projector():
+    learner = make(projector_warmup=5)
+    start = flat(learner)
+    for _ in range(5):
+        learner.step(BATCH)
+    assert torch.equal(flat(learner), start)
+    learner.step(BATCH)
+    assert not torch.equal(flat(learner), start)
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_loss_falls(bf16):
+    learner, losses = make(Hardware(CPU.device, bf16), slow_rate=1e-3), []
+    for _ in range(30):
+        learner.step(BATCH)
+        losses.append(learner.loss)
+    assert sum(losses[-5:]) < 0.7 * sum(losses[:5])
+
+
+def test_paper_views_are_crops_of_a_larger_image():
+    assert make(preset="paper", image_size=84).input_size == 128
+
+
+def test_identical_images_leave_the_weights_finite():
+    learner = make(projector_warmup=0, brightness=0, crop_min=1, flip=0)
+    learner.step(torch.zeros(8, 32, 32, 3, dtype=torch.uint8))
+    assert flat(learner).isfinite().all()
