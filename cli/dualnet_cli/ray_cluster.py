@@ -31,6 +31,8 @@ PRIVATE = {
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_worker_niceness": "0",  # Each of the learners' threads sets its own.
 }
+# glibc's small-block caches and per-thread arenas keep freed tensors from being reused.
+THRIFTY_MALLOC = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.arena_max=1"
 OBJECT_STORE_BYTES = 100 * 2**20
 EXIT_SECONDS = 10
 
@@ -96,6 +98,7 @@ def _confine(home: Path, scratch: str) -> None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Ray asks the metadata addresses unless it finds this file in the home folder.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    os.environ.setdefault("GLIBC_TUNABLES", THRIFTY_MALLOC)
     os.environ.setdefault("HF_HOME", HF_HOME)
     os.environ.setdefault("TORCH_HOME", str(Path.home() / ".cache" / "torch"))
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())

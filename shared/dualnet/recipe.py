@@ -36,7 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "updates_per_batch": 2,
         "memory_per_class": 100,
         "rehearsals": 0,
-        "soft_label_weight": 100,
+        "soft_label_weight": 1.2,  # 10, summed over 10 samples and averaged over 85 classes.
         "mask_absent_classes": False,
         "augment_labeled": False,
         "average_decay": 0,
@@ -113,8 +113,8 @@ class Recipe(BaseModel):
     """Samples that may wait for a step. Past it, the oldest go straight to the replay memory."""
     rehearsals: NonNegativeInt = 2
     """Replay-only steps earned by each batch of new samples and each slow snapshot."""
-    soft_label_weight: NonNegativeFloat = 1
-    """Weight of the soft-label divergence, which is averaged over classes and samples."""
+    soft_label_weight: NonNegativeFloat = 0.2
+    """Weight of the soft-label divergence of a replayed sample."""
     soft_label_temperature: PositiveFloat = 2
     """Temperature of the soft labels."""
     mask_absent_classes: bool = True
@@ -141,6 +141,8 @@ class Recipe(BaseModel):
     """Learning rate of the backbone in self-supervised steps."""
     slow_batch: int = Field(32, ge=2)
     """Images in a self-supervised step. Each is seen in two views."""
+    slow_recompute: bool = True
+    """On a CPU, recompute DINOv2's activations in the backward pass: less memory, slower steps."""
     projector_rate: PositiveFloat = 1e-3
     """Learning rate of the projector."""
     projector_hidden: PositiveInt = 1024

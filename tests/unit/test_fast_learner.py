@@ -23,7 +23,7 @@ def test_soft_label_loss_by_hand():
     logits = torch.tensor([[0.0, 0, 9], [1, 5, 2], [2, 3, 4]], requires_grad=True)
     loss = soft_label_loss(logits, stored, temperature=2)
     divergence = 0.75 * math.log(1.5) + 0.25 * math.log(0.5)
-    assert loss.item() == pytest.approx(divergence / 2 / 3, abs=1e-6)
+    assert loss.item() == pytest.approx(divergence / 3, abs=1e-6)
     loss.backward()
     assert logits.grad[0, 2] == 0
     assert not logits.grad[1].any()

@@ -15,7 +15,7 @@ def masked_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def soft_label_loss(logits: Tensor, stored: Sequence[Tensor], temperature: float) -> Tensor:
-    """KL(stored ‖ current), averaged over classes and then over samples.
+    """KL(stored ‖ current), averaged over the samples.
 
     Stored logits say nothing about classes that came later, so those are left out.
     """
@@ -27,5 +27,4 @@ def soft_label_loss(logits: Tensor, stored: Sequence[Tensor], temperature: float
         return (values / temperature).masked_fill(unseen, -1e9).log_softmax(dim=1)
 
     student = log_probabilities(logits[:, : teacher.shape[1]])
-    divergence = F.kl_div(student, log_probabilities(teacher), reduction="none", log_target=True)
-    return (divergence.sum(dim=1) / (~unseen).sum(dim=1).clamp(min=1)).mean()
+    return F.kl_div(student, log_probabilities(teacher), reduction="batchmean", log_target=True)

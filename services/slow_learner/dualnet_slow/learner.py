@@ -25,6 +25,8 @@ class SlowLearner:
         self._model = hardware.place(
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
         ).train()
+        if recipe.slow_recompute and hardware.device.type == "cpu":
+            backbone.recompute_activations()
         groups = [
             {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
             {"params": self.objective.parameters(), "lr": recipe.projector_rate},

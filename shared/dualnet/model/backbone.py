@@ -51,6 +51,9 @@ class Backbone(nn.Module):
     def trainable(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
 
+    def recompute_activations(self) -> None:
+        """Spend time to save memory in training, if this backbone can."""
+
     def freeze_below(self, trainable_share: float) -> Self:
         """Keep the lower layers and all normalisation statistics as they were pretrained."""
         layers = [each for each in self.modules() if isinstance(each, nn.Conv2d | nn.Linear)]

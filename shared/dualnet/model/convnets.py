@@ -35,8 +35,12 @@ class ResNet18(Backbone):
 
 
 def _halving_layer(channels: int) -> nn.Module:
+    # This equals a strided 1×1 convolution, whose channels-last backward pass corrupts memory
+    # in oneDNN when it has fewer than 16 input channels.
     shortcut = nn.Sequential(
-        nn.Conv2d(channels // 2, channels, 1, stride=2, bias=False), nn.BatchNorm2d(channels)
+        nn.AvgPool2d(1, stride=2),
+        nn.Conv2d(channels // 2, channels, 1, bias=False),
+        nn.BatchNorm2d(channels),
     )
     return nn.Sequential(
         BasicBlock(channels // 2, channels, stride=2, downsample=shortcut),

@@ -61,6 +61,9 @@ class Dinov2(Backbone):
         )
         self.network.load_state_dict({name: weights[name] for name in self.network.state_dict()})
 
+    def recompute_activations(self) -> None:
+        self.network.set_grad_checkpointing()
+
     def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         stages: Any = self.network.forward_intermediates(
             images,
