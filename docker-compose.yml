@@ -35,14 +35,17 @@ services:
       - 127.0.0.1:${DUALNET_DASHBOARD_PORT:-8265}:8265
     volumes:
       - model:/home/dualnet
+    env_file:
+      - path: .env
+        required: false
     environment:
       DUALNET_HOST: 0.0.0.0
+      DUALNET_PORT: "8000"
       DUALNET_DASHBOARD_HOST: 0.0.0.0
+      DUALNET_DASHBOARD_PORT: "8265"
       DUALNET_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-durable:6379
       DUALNET_VOLATILE_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-volatile:6379
-      DUALNET_API_KEY: ${DUALNET_API_KEY:-}
-      DUALNET_PRESET: ${DUALNET_PRESET:-}
-      DUALNET_BACKBONE: ${DUALNET_BACKBONE:-}
+      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
     depends_on:
       redis-durable:
         condition: service_healthy

@@ -35,7 +35,7 @@ def test_a_killed_learner_comes_back_and_ingest_goes_on(client, http, learner):
     client.learn(pictures("red", 20) + pictures("blue", 20))
     pid = part().pid
     os.kill(pid, signal.SIGKILL)
-    assert client.learn(pictures("green", 20, start=pid)).accepted == 20
+    assert client.learn(pictures("green", 20, start=100 * pid)).accepted == 20
     eventually(lambda: part().pid != pid and http.get("/readyz").is_success)
     steps = part().steps
     eventually(lambda: part().steps > steps)
