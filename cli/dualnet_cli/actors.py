@@ -12,6 +12,7 @@ from ray.exceptions import RayError
 
 from dualnet.errors import SetupError, UnavailableError
 from dualnet.settings import Settings
+from dualnet_cli.ray_cluster import gpus_for_each
 from dualnet_fast.actor import FastLearnerActor
 from dualnet_gateway.learners import Learners
 from dualnet_slow.actor import SlowLearnerActor
@@ -21,11 +22,6 @@ STOP_SECONDS = 90
 POLL_SECONDS = 0.2
 
 log = logging.getLogger(__name__)
-
-
-def gpus_for_each(available: float) -> float:
-    """Half a GPU would wait for ever where there is none, and crowd the first of two."""
-    return min(available // 1, 2) / 2
 
 
 @contextlib.contextmanager

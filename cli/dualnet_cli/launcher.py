@@ -28,9 +28,9 @@ def run(settings: Settings) -> None:
         _interrupt_on_signals()
         settings = _with_free_ports(settings)
         stack.enter_context(_sole_use(settings.data_dir))
-        log.info("Starting with the data folder %s", settings.data_dir)
         model_folder.prepare(settings)
         settings = stack.enter_context(redis_servers(settings))
+        log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
 

@@ -1,6 +1,7 @@
 """The commands and their flags. Heavy parts are imported by the commands that need them."""
 
 import contextlib
+import io
 import json
 import logging
 import os
@@ -192,6 +193,8 @@ def _finish(failures: list[str]) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     logging.basicConfig(format="%(message)s")

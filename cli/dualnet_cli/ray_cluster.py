@@ -5,9 +5,11 @@ with usage statistics off. It reads its settings on import, so it is imported on
 """
 
 import contextlib
+import ipaddress
 import logging
 import os
 import site
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -25,8 +27,8 @@ QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_DEDUP_LOGS": "0",
 }
-PRIVATE = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this means loopback only.
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It has that effect on Linux too.
+PRIVATE = LOOPBACK_ONLY | {
     "RAY_AUTH_MODE": "token",
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_worker_niceness": "0",  # Each of the learners' threads sets its own.
@@ -34,7 +36,13 @@ PRIVATE = {
 # glibc's small-block caches and per-thread arenas keep freed tensors from being reused.
 THRIFTY_MALLOC = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.arena_max=1"
 OBJECT_STORE_BYTES = 100 * 2**20
+CONNECT_SECONDS = 10
 EXIT_SECONDS = 10
+
+
+def gpus_for_each(available: float) -> float:
+    """Half a GPU would wait for ever where there is none, and crowd the first of two."""
+    return min(available // 1, 2) / 2
 
 
 def token_path(settings: Settings) -> Path:
@@ -49,8 +57,16 @@ def ray_cluster(settings: Settings) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def _joined(address: str) -> Iterator[None]:
-    if address == "local":
-        raise SetupError("Leave out --ray-address to run Ray on this machine.")
+    host, _, port = address.rpartition(":")
+    try:
+        # Ray itself would keep trying for minutes.
+        with socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS) as probe:
+            if ipaddress.ip_address(probe.getpeername()[0]).is_loopback:
+                os.environ.update(LOOPBACK_ONLY)
+    except (OSError, OverflowError, ValueError) as error:
+        raise SetupError(
+            f"No Ray cluster answers at {address}. Give its head node as HOST:PORT."
+        ) from error
     import ray
 
     try:

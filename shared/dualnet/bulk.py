@@ -42,7 +42,13 @@ class Evaluation(BaseModel):
     failures: list[str]
 
 
-def send(client: Client, source: Source, labeled: bool = True, advance: Advance = int) -> Sent:
+def _unwatched(done: int) -> None:
+    pass
+
+
+def send(
+    client: Client, source: Source, labeled: bool = True, advance: Advance = _unwatched
+) -> Sent:
     """A bad item is noted and passed over. Sending again is harmless."""
     sent = Sent()
     for batch in _batches(source, sent.failures, advance):
@@ -55,7 +61,7 @@ def send(client: Client, source: Source, labeled: bool = True, advance: Advance 
     return sent
 
 
-def wait_until_learned(client: Client, advance: Advance = int) -> None:
+def wait_until_learned(client: Client, advance: Advance = _unwatched) -> None:
     """Return when predictions reflect every label."""
     pending = client.status().stream.pending
     while pending:
@@ -64,7 +70,7 @@ def wait_until_learned(client: Client, advance: Advance = int) -> None:
         advance(before - pending)
 
 
-def evaluate(client: Client, source: Source, advance: Advance = int) -> Evaluation:
+def evaluate(client: Client, source: Source, advance: Advance = _unwatched) -> Evaluation:
     """Score the best class against each label. The service learns nothing from this."""
     counts: Counter[str] = Counter()
     hits: Counter[str] = Counter()

@@ -54,7 +54,7 @@ def test_demo_with_the_default_backbone():
 
 
 def assert_one_line(result, cause):
-    lines = [line for line in result.stderr.splitlines() if not line.startswith("Starting with")]
+    lines = result.stderr.splitlines()
     assert result.returncode == 1
     assert len(lines) == 1, result.stderr
     assert re.match(f"Error: .*{cause}", lines[0])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from dualnet.errors import InputError
 from dualnet.schemas import normalize_name
 
 
@@ -48,4 +49,9 @@ class Source:
 
 def to_label(value: object) -> str | None:
     """Spell a label as the service will. A blank one means unlabelled."""
-    return None if value is None else normalize_name(str(value)) or None
+    label = "" if value is None else normalize_name(str(value))
+    try:
+        label.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The class name {label!r} is not UTF-8. Rename it.") from error
+    return label or None
