@@ -45,6 +45,7 @@ services:
       DUALNET_DASHBOARD_PORT: "8265"
       DUALNET_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-durable:6379
       DUALNET_VOLATILE_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-volatile:6379
+      no_proxy: 127.0.0.1
       DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
     depends_on:
       redis-durable:

@@ -13,10 +13,10 @@ from dualnet import model_folder
 from dualnet.errors import SetupError
 from dualnet.settings import Settings
 from dualnet_cli import ports
+from dualnet_cli.processes import STOP_SIGNALS
 from dualnet_cli.ray_cluster import ray_cluster, token_path
 from dualnet_cli.redis_servers import redis_servers
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 DRAIN_SECONDS = 10
 READY = "dualnet is ready"
 

@@ -155,6 +155,8 @@ def demo(
         if url is None:
             err.print("Starting a service just for the demo. To teach your own, pass --url.")
             url = stack.enter_context(throwaway_service()).url
+        else:
+            err.print(f"Teaching {url}, which will keep these classes.")
         demo.run(stack.enter_context(_connect(url)), train, test)
 
 

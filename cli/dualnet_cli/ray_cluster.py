@@ -8,6 +8,7 @@ import contextlib
 import ipaddress
 import logging
 import os
+import signal
 import site
 import socket
 import sys
@@ -21,6 +22,7 @@ from huggingface_hub.constants import HF_HOME
 from dualnet.errors import SetupError
 from dualnet.settings import Settings
 from dualnet_cli.ports import free_port
+from dualnet_cli.processes import STOP_SIGNALS
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -90,15 +92,16 @@ def _private(settings: Settings) -> Iterator[None]:
         import ray
 
         try:
-            ray.init(
-                address="local",
-                num_cpus=2,  # One for each learner. Ray would start an idle worker for any more.
-                object_store_memory=OBJECT_STORE_BYTES,
-                include_dashboard=True,
-                dashboard_host=settings.dashboard_host,
-                dashboard_port=settings.dashboard_port,
-                logging_level=logging.ERROR,
-            )
+            with _signals_held():
+                ray.init(
+                    address="local",
+                    num_cpus=2,  # One for each learner. Any more would start idle workers.
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=True,
+                    dashboard_host=settings.dashboard_host,
+                    dashboard_port=settings.dashboard_port,
+                    logging_level=logging.ERROR,
+                )
             yield
         finally:
             started = set(psutil.Process().children(recursive=True)) - others
@@ -108,6 +111,19 @@ def _private(settings: Settings) -> Iterator[None]:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             psutil.wait_procs(started, timeout=EXIT_SECONDS)
+
+
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    """Processes started in here stay deaf to these signals for good.
+
+    A signal to the whole process group would otherwise end Ray before the last checkpoint.
+    """
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _confine(home: Path, scratch: str) -> None:

@@ -1,6 +1,7 @@
 """Finds or starts the two Redis servers."""
 
 import contextlib
+import re
 import secrets
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import SecretStr
-from redis import BusyLoadingError, RedisError
+from redis import RedisError
 
 from dualnet.errors import SetupError
 from dualnet.settings import Settings
@@ -20,6 +21,7 @@ from dualnet_cli.processes import child
 
 VOLATILE = 'save ""'
 DURABLE = 'save ""\nappendonly yes\nappendfsync always'
+OLDEST_REDIS = 7
 POLL_SECONDS = 0.05
 
 
@@ -58,8 +60,10 @@ def private_server(folder: Path, persistence: str) -> Iterator[SecretStr]:
 
 
 def server_program() -> str:
-    if found := shutil.which("redis-server") or shutil.which("valkey-server"):
-        return found
+    for found in filter(None, map(shutil.which, ["redis-server", "valkey-server"])):
+        version = re.search(r"v=(\d+)", subprocess.check_output([found, "--version"], text=True))
+        if version and int(version[1]) >= OLDEST_REDIS:
+            return found
     try:
         return str(conda_forge.install("valkey-server") / "valkey-server")
     except SetupError as error:
@@ -74,11 +78,9 @@ def _answers(url: SecretStr) -> bool:
 
 
 def _check(url: SecretStr) -> None:
-    while True:
-        try:
-            connect(url).ping()
-            return
-        except BusyLoadingError:
-            time.sleep(POLL_SECONDS)
-        except (RedisError, ValueError) as error:
-            raise SetupError(f"Cannot use the Redis that the settings name: {error}") from error
+    try:
+        version = str(connect(url).info("server")["redis_version"])
+    except (RedisError, ValueError) as error:
+        raise SetupError(f"Cannot use the Redis that the settings name: {error}") from error
+    if int(version.partition(".")[0]) < OLDEST_REDIS:
+        raise SetupError(f"That Redis is version {version}. Use {OLDEST_REDIS} or later.")

@@ -62,8 +62,8 @@ def _jitter(images: Tensor, recipe: Recipe) -> Tensor:
 
 
 def _grey(images: Tensor) -> Tensor:
-    red, green, blue = images.split(1, dim=1)
-    return LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
+    red, green, blue = images.chunk(3, dim=1)
+    return red * LUMA[0] + green * LUMA[1] + blue * LUMA[2]
 
 
 def _turn_hue(images: Tensor, angle: Tensor) -> Tensor:

@@ -2,14 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from dualnet.client import Client
 from dualnet.errors import InputError, ServiceError
-from dualnet.schemas import Prediction, Sample
+from dualnet.schemas import Prediction, Result, Sample
 from dualnet.sources import Item, Source
 
 BATCH_IMAGES = 32
@@ -19,6 +20,7 @@ REFUSED_FOR_CONTENT = (413, 422)
 
 Advance = Callable[[int], object]
 """Is told how many more items are done."""
+Answer = TypeVar("Answer")
 Batch = list[tuple[Item, bytes]]
 
 
@@ -50,10 +52,14 @@ def send(
     client: Client, source: Source, labeled: bool = True, advance: Advance = _unwatched
 ) -> Sent:
     """A bad item is noted and passed over. Sending again is harmless."""
+
+    def learn(batch: Batch) -> list[Result]:
+        samples = [Sample(image, item.label if labeled else None) for item, image in batch]
+        return client.learn(samples).results
+
     sent = Sent()
     for batch in _batches(source, sent.failures, advance):
-        samples = [Sample(image, item.label if labeled else None) for item, image in batch]
-        for (item, _), result in zip(batch, client.learn(samples).results, strict=True):
+        for item, result in _answers(learn, batch, sent.failures):
             sent.accepted += result.status == "accepted"
             sent.duplicates += result.status == "duplicate"
             if result.error:
@@ -72,12 +78,16 @@ def wait_until_learned(client: Client, advance: Advance = _unwatched) -> None:
 
 def evaluate(client: Client, source: Source, advance: Advance = _unwatched) -> Evaluation:
     """Score the best class against each label. The service learns nothing from this."""
+
+    def predict(batch: Batch) -> list[Prediction]:
+        return client.predict_all([image for _, image in batch], top_k=1)
+
     counts: Counter[str] = Counter()
     hits: Counter[str] = Counter()
     versions: dict[str, None] = {}
     failures: list[str] = []
     for batch in _batches(source.only(set(source.classes)), failures, advance):
-        for item, prediction in _predict(client, batch, failures):
+        for item, prediction in _answers(predict, batch, failures):
             counts[str(item.label)] += 1
             hits[str(item.label)] += prediction.label == item.label
             versions[prediction.model_version] = None
@@ -95,15 +105,18 @@ def evaluate(client: Client, source: Source, advance: Advance = _unwatched) -> E
     )
 
 
-def _predict(client: Client, batch: Batch, failures: list[str]) -> list[tuple[Item, Prediction]]:
-    items, images = zip(*batch, strict=True)
+def _answers(
+    ask: Callable[[Batch], Sequence[Answer]], batch: Batch, failures: list[str]
+) -> list[tuple[Item, Answer]]:
+    """When one item gets a whole request refused, find it by asking for each alone."""
+    items = [item for item, _ in batch]
     try:
-        return list(zip(items, client.predict_all(images, top_k=1), strict=True))
+        return list(zip(items, ask(batch), strict=True))
     except ServiceError as error:
         if error.status not in REFUSED_FOR_CONTENT:
             raise
-        if len(batch) > 1:  # One bad image fails its whole request.
-            return [pair for one in batch for pair in _predict(client, [one], failures)]
+        if len(batch) > 1:
+            return [pair for one in batch for pair in _answers(ask, [one], failures)]
         failures.append(f"{items[0].name}: {error}")
         return []
 

@@ -11,6 +11,7 @@ from dualnet.errors import InputError, ServiceError, UnavailableError
 from dualnet.schemas import Prediction, Predictions, Receipt, Sample, Status
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+NEVER_BY_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
 
 
 class Client:
@@ -23,7 +24,9 @@ class Client:
         self._patience = patience
         headers = {b"Authorization": f"Bearer {api_key}".encode()} if api_key else {}
         try:
-            self._http = httpx.Client(base_url=self.url, headers=headers, timeout=patience)
+            self._http = httpx.Client(
+                base_url=self.url, headers=headers, timeout=patience, mounts=NEVER_BY_PROXY
+            )
         except httpx.InvalidURL as error:
             raise InputError(f"{url} is not a URL: {error}") from error
 

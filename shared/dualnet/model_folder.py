@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 from dualnet import pretrained
 from dualnet.errors import SetupError
@@ -24,16 +25,20 @@ def prepare(settings: Settings) -> None:
             shutil.copyfile(source / name, settings.backbone_dir / name)
 
 
-def seal(settings: Settings) -> None:
-    """Record the architecture, once it is known to work."""
+def seal(settings: Settings, epoch: int) -> None:
+    """Record the architecture, once it is known to work, and the epoch of its weights."""
     draft = _record(settings).with_suffix(".draft")
     draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_text(json.dumps(settings.architecture(), indent=2))
+    draft.write_text(json.dumps({"epoch": epoch, "settings": settings.architecture()}, indent=2))
     draft.replace(_record(settings))
 
 
+def epoch(settings: Settings) -> int | None:
+    return int(_read(settings)["epoch"]) if _record(settings).exists() else None
+
+
 def _check(settings: Settings) -> None:
-    made_with, wanted = json.loads(_record(settings).read_bytes()), settings.architecture()
+    made_with, wanted = _read(settings)["settings"], settings.architecture()
     if changed := [f"{key}={value}" for key, value in made_with.items() if wanted[key] != value]:
         raise SetupError(
             f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "
@@ -42,5 +47,9 @@ def _check(settings: Settings) -> None:
         )
 
 
+def _read(settings: Settings) -> Any:
+    return json.loads(_record(settings).read_bytes())
+
+
 def _record(settings: Settings) -> Path:
-    return settings.model_dir / "architecture.json"
+    return settings.model_dir / "model.json"

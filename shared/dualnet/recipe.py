@@ -35,6 +35,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "replay_batch": 10,
         "updates_per_batch": 2,
         "memory_per_class": 100,
+        "max_backlog": 20_000,  # Above max_pending, so that every label gets its step.
         "rehearsals": 0,
         "soft_label_weight": 1.2,  # 10, summed over 10 samples and averaged over 85 classes.
         "mask_absent_classes": False,

@@ -121,6 +121,7 @@ BAD_BODIES = {
     "a name for a file": ({"files": {"image": (None, "a.png")}}, 422, "must be a file"),
     "an empty file": ({"files": {"image": b""}}, 422, "empty"),
     "broken multipart": ({"content": b"hello", "headers": MULTIPART}, 422, "multipart"),
+    "too many files": ({"files": [("image", b"")] * 51}, 413, "is 50"),
     "too many bytes": ({"content": bytes(1_000_001)}, 413, "1000000 bytes"),
 }
 BAD_REQUESTS = {

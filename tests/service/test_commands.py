@@ -18,17 +18,22 @@ def write_folder(root, seeds):
 
 def test_send_evaluate_predict_and_status(service, client, tmp_path):
     def run(*arguments):
-        return dualnet(*arguments, DUALNET_URL=service.url)
+        return dualnet(
+            *arguments, DUALNET_URL=service.url, http_proxy=f"http://{LOOPBACK}:{free_port()}"
+        )
 
     train = write_folder(tmp_path / "train", range(2000, 2020))
     test = write_folder(tmp_path / "test", range(3000, 3005))
     for folder in (train, test):
         (folder / "red" / "broken.png").write_text("hello")
 
+    (train / "red" / "huge.png").write_bytes(bytes(1_000_000))
+
     assert run("send", train, "--only=blue").stdout == "20 accepted, 0 duplicate, 0 skipped\n"
     sent = run("send", train, "--wait")
-    assert (sent.returncode, sent.stdout) == (1, "20 accepted, 20 duplicate, 1 skipped\n")
+    assert (sent.returncode, sent.stdout) == (1, "20 accepted, 20 duplicate, 2 skipped\n")
     assert "broken.png: This is not an image" in sent.stderr
+    assert "huge.png: The body exceeds" in sent.stderr
     before = json.loads(run("status", "--json").stdout)["stream"]
     assert before["pending"] == 0
 
@@ -82,6 +87,11 @@ def test_an_unreachable_redis(tmp_path):
     result = up(tmp_path, f"--redis-url=redis://:secret@{LOOPBACK}:{free_port()}", **VARIABLES)
     assert_one_line(result, "Cannot use the Redis")
     assert "secret" not in result.stderr
+
+
+def test_an_unreachable_ray_cluster(tmp_path):
+    result = up(tmp_path, f"--ray-address={LOOPBACK}:{free_port()}", **VARIABLES)
+    assert result.stderr.splitlines()[-1].startswith("Error: No Ray cluster answers")
 
 
 def test_a_data_folder_in_use(service):

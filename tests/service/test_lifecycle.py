@@ -15,14 +15,17 @@ from dualnet_cli.background import service_in
 from tests.service.support import VARIABLES, family, names, survivors
 from tests.support import eventually, picture, pictures
 
+WIDER = VARIABLES | {"DUALNET_WIDTH": "12"}
 
-def stop(service, number):
+
+def stop(service, number, kill=os.kill):
     processes = family(service.process)
     assert len(processes) > 5
-    service.process.send_signal(number)
+    kill(service.process.pid, number)
     assert service.process.wait(120) == 0, service.log
     assert survivors(processes) == []
     assert "Traceback" not in service.log
+    assert "without a last checkpoint" not in service.log
 
 
 def test_classes_come_over_time_and_survive_restarts(tmp_path):
@@ -54,18 +57,10 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
         assert (status.classes, status.stream.labeled, status.stream.unlabeled) == (classes, 65, 10)
         assert names(client, *classes) == tuple(classes)
         eventually(lambda: client.status().fast.slow_snapshot > resumed.fast.slow_snapshot)
-        stop(service, signal.SIGINT)
+        stop(service, signal.SIGINT, os.killpg)  # As Ctrl-C does.
 
-    wider = VARIABLES | {"DUALNET_WIDTH": "12"}
-    with pytest.raises(SetupError, match="was made with width=8"), service_in(tmp_path, **wider):
+    with pytest.raises(SetupError, match="was made with width=8"), service_in(tmp_path, **WIDER):
         pass
-    shutil.rmtree(tmp_path / "model")
-    with service_in(tmp_path, **wider) as service, Client(service.url) as client:
-        wait_until_learned(client)
-        assert client.status().classes == classes
-        processes = family(service.process)
-        service.process.kill()
-        eventually(lambda: not survivors(processes))
 
 
 def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
@@ -87,14 +82,19 @@ def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
         eventually(lambda: client.status().fast.promotions, seconds=300)
         version, accuracy = score()
         assert client.status().fast.slow_snapshot > 0
+        stop(service, signal.SIGTERM, os.killpg)  # As a supervisor may.
     assert version.split("-")[1] != first_version.split("-")[1]
     assert accuracy > 0.9
 
     variables["DUALNET_PROMOTION_INTERVAL"] = "1000000"
     with service_in(tmp_path, **variables) as service, Client(service.url) as client:
         version, accuracy = score()
-    assert not version.startswith("v1-")
-    assert accuracy > 0.9
+        assert not version.startswith("v1-")
+        assert accuracy > 0.9
+
+        processes = family(service.process)
+        service.process.kill()
+        eventually(lambda: not survivors(processes))
 
 
 def test_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url):
@@ -121,3 +121,11 @@ def test_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url)
             assert client.learn(pictures("grey", 1, labeled=False)).accepted == 1
         finally:
             os.kill(fast_learner, signal.SIGCONT)
+
+    # Another model learns the stored samples, though Redis still has the old one's weights.
+    shutil.rmtree(tmp_path / "model")
+    with service_in(tmp_path, flags, **WIDER) as up, Client(up.url) as client:
+        wait_until_learned(client)
+        assert client.status().classes == {"blue": 5, "green": 60, "red": 60}
+        eventually(lambda: client.status().fast.slow_snapshot)
+        assert "Traceback" not in up.log

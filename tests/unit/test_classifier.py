@@ -67,6 +67,13 @@ def test_one_label_is_enough_and_old_classes_stay(preset, bf16):
     ]
 
 
+def test_the_trained_head_reflects_a_label_only_after_its_step():
+    classifier = make(preset="paper")
+    classifier.record(colours("red", 10) + colours("blue", 3))
+    classifier.work()
+    assert (classifier.serving.classes, classifier.serving.lag) == ({"red": 10}, 3)
+
+
 def test_a_task_narrows_the_classes():
     classifier = make()
     classifier.record(colours("red", 3, "warm") + colours("blue", 3, "cold"))
@@ -77,6 +84,7 @@ def test_a_task_narrows_the_classes():
 def test_a_better_candidate_is_promoted_with_the_labels_that_came_meanwhile():
     classifier = make(load_digit_pixels, **LEARNS)
     classifier.record(digits(range(600)))
+    classifier.work()
     first, before = classifier.serving.version, digit_accuracy(classifier)
     for number in range(600, 900):
         classifier.record(digits([number]))
@@ -93,6 +101,7 @@ def test_a_ruined_candidate_is_not_promoted(caplog):
     caplog.set_level("INFO")
     classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
     classifier.record(digits(range(300)))
+    classifier.work()
     before = digit_accuracy(classifier)
     for network in (classifier.learner.network, classifier.learner.average):
         network.backbone.stem[1].bias.data.fill_(-100)
@@ -123,7 +132,7 @@ def test_a_restored_classifier_goes_on_exactly_as_the_original(tmp_path, preset)
     original.work()
     Checkpoints(tmp_path).save(original.state())
     restored.restore(Checkpoints(tmp_path).load())
-    assert (restored.event, restored.classes) == (150, original.classes)
+    assert (restored.event, restored.serving.classes) == (150, original.serving.classes)
     torch.testing.assert_close(
         *(each.serving.version.score(PIXELS[:9])[1] for each in (original, restored))
     )

@@ -83,6 +83,12 @@ def test_unlike_images_are_unknown(classes):
     assert readout.unknown(cluster(9, 200)).all()
 
 
+def test_one_class_is_no_reason_for_confidence():
+    features, labels = cluster(0, 50), ["only"] * 50
+    readout = calibrate(table_of(features, labels).moments(), features, labels)
+    assert readout.calibration.temperature == Calibration().temperature
+
+
 def test_one_sample_founds_a_class_beside_a_common_one():
     features = cluster(0, 1001)
     table = table_of(features, ["common"] * 1000 + ["rare"])

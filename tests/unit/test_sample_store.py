@@ -44,7 +44,10 @@ def test_a_full_store_refuses_new_labels_but_takes_corrections(store):
 
 def test_a_fresh_model_hears_of_labels_whose_events_are_gone(store):
     add(store, ("b", "cat"), ("u", None), ("a", "dog"))
-    store.trim_events(through=2)
+    for through in (1, 2):
+        store.trim_events(through)
+        assert store.has_trimmed_after(through - 1)
+        assert not store.has_trimmed_after(through)
     assert store.follow(0, 9, wait=0.01) == ([], 0)
     samples, event = store.follow(store.announce_labels(), 9, wait=0.01)
     assert samples == [Labeled("b", "cat"), Labeled("a", "dog")]

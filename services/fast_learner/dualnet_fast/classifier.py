@@ -1,5 +1,6 @@
 """The fast learner as a whole: labels go in, training goes on, predictions come out."""
 
+import functools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -34,14 +35,12 @@ class Classifier:
         )
         self.event = 0
         """The last event recorded."""
-        self.classes: dict[str, int] = {}
         self._slow_updates = 0
 
     def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
         with self._lock:
             for id, label in self.serving.record(samples).to_train.items():
                 self.learner.learn(id, label)
-            self.classes = self.serving.ledger.classes()
             self.event = event
 
     def note_slow_update(self) -> None:
@@ -59,9 +58,10 @@ class Classifier:
     def predict(self, pixels: Tensor, queries: Sequence[Query]) -> list[Prediction]:
         version = self.serving.version
         classes, logits, unknown = version.score(pixels)
+        allowed = functools.cache(self.serving.ledger.classes)
         predictions = []
         for row, is_unknown, query in zip(logits, unknown.tolist(), queries, strict=True):
-            top = _rank(classes, row, self.serving.ledger.classes(query.task), query.top_k)
+            top = _rank(classes, row, allowed(query.task), query.top_k)
             predictions.append(
                 Prediction(
                     label=top[0].label if top else None,
@@ -86,7 +86,6 @@ class Classifier:
         self.learner.restore(state["learner"])
         self.serving.ledger.restore(state["ledger"])
         self.serving.restore(state["serving"])
-        self.classes = self.serving.ledger.classes()
         self.event = state["event"]
 
 

@@ -1,5 +1,6 @@
 """Serves the latest weights with the trained head, untested, as the paper does."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,10 @@ class LatestServing:
     def lag(self) -> int:
         """A label reaches predictions only when its step has been taken and served."""
         return self._learner.backlog or int(self.version.steps < self._learner.steps)
+
+    @property
+    def classes(self) -> dict[str, int]:
+        return dict(Counter(self.ledger.classes()) - self._learner.backlog_by_class())
 
     def record(self, samples: Sequence[Labeled]) -> Changes:
         return self.ledger.record(samples)

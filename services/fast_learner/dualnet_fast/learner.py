@@ -3,6 +3,7 @@
 import itertools
 import math
 import threading
+from collections import Counter
 from typing import Any
 
 import torch
@@ -43,6 +44,10 @@ class FastLearner:
     @property
     def backlog(self) -> int:
         return len(self._backlog)
+
+    def backlog_by_class(self) -> Counter[str]:
+        with self._examples_lock:
+            return Counter(example.label for example in self._backlog.values())
 
     def learn(self, id: str, label: str) -> None:
         """Queue a sample for a step, in place of any earlier label of it. This never blocks."""

@@ -52,6 +52,10 @@ class PromotedServing:
         """The read-out reflects a label as soon as it is recorded."""
         return 0
 
+    @property
+    def classes(self) -> dict[str, int]:
+        return self.ledger.classes()
+
     def record(self, samples: Sequence[Labeled]) -> Changes:
         """The caller holds the lock."""
         rows = self.version.table.rows
@@ -69,6 +73,8 @@ class PromotedServing:
 
     def work(self, updates: int, busy: bool) -> bool:
         """Do a moment's work on a trial if one is due, and on training otherwise."""
+        if self.version.needs_calibration:
+            self.version.calibrate(self._lock)
         if self._trial is None:
             due = updates - self._updates_at_last_trial >= self._recipe.promotion_interval
             if busy or not due or time.monotonic() < self._next_trial_at:
@@ -117,7 +123,9 @@ class PromotedServing:
         while len(self._missing(features)) > CHUNK:
             yield from self._embed(winner, self._missing(features), features)
         self._catch_up(winner, features)
+        winner.calibrate(self._lock)
         yield
+        self._catch_up(winner, features)  # So that little is left to do under the lock.
         with self._lock:
             self._catch_up(winner, features)
             rows = telling_rows(self.ledger.held_out())
@@ -147,7 +155,8 @@ class PromotedServing:
         for id, label in labels.items():
             if id not in rows or rows[id].label != label:
                 changes[id] = Row(label, features[id])
-        version.update(changes)
+        if changes:
+            version.update(changes)
 
     def _embed(self, version: ReadOutVersion, ids: Iterable[str], features: Features) -> Pauses:
         """Add the features that are missing."""

@@ -103,15 +103,18 @@ def calibrate(moments: Moments, features: Tensor, labels: Sequence[str]) -> Read
         return ReadOut.solve(moments, Calibration())
     features, labels = features[kept], [labels[position] for position in kept]
 
+    # One class gives no evidence: every choice has zero loss.
+    several, default = len(set(labels)) > 1, Calibration()
+    penalties = PENALTIES if several else [default.penalty]
+    temperatures = TEMPERATURES if several else [default.temperature]
+
     def fit(penalty: float) -> tuple[float, ReadOut]:
         readout = ReadOut.solve(moments, Calibration(penalty))
         left_out = readout.leave_one_out(features, labels)
         loss, temperature = min(
-            (left_out.losses(each).mean().item(), each) for each in TEMPERATURES
+            (left_out.losses(each).mean().item(), each) for each in temperatures
         )
         limit = left_out.novelty.quantile(FAMILIAR_SHARE, interpolation="higher").item()
         return loss, replace(readout, calibration=Calibration(penalty, temperature, limit))
 
-    # With one class, every penalty has zero loss.
-    penalties = PENALTIES if len(set(labels)) > 1 else [Calibration().penalty]
     return min(map(fit, penalties), key=lambda fitted: fitted[0])[1]

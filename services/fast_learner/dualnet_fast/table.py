@@ -69,7 +69,7 @@ class Table:
         weights = torch.tensor([row_weight(size) for size in sizes], dtype=torch.float64)
         mean_weight = (weights * torch.tensor(sizes)).sum().item() / len(self.rows)
         sums = torch.stack([self._sums[label] for label in classes], dim=1) * weights
-        return Moments(classes, weights, mean_weight, self._gram, sums)
+        return Moments(classes, weights, mean_weight, self._gram.clone(), sums)
 
     def _update_class(self, label: str, leaving: list[str], arriving: dict[str, Tensor]) -> None:
         members = self._classes[label]

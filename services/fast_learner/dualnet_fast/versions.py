@@ -1,5 +1,6 @@
 """Versions: networks that are served, and so never change, with their classifiers."""
 
+import threading
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -73,13 +74,23 @@ class ReadOutVersion:
     def update(self, rows: Mapping[str, Row | None]) -> None:
         self.table.update(rows)
         self._solve()
-        # Calibration is slower, so predictions get the new labels before it.
         self._changes_since_calibration += len(rows)
-        if self._changes_since_calibration > RECALIBRATE_AFTER * len(self.table.rows) > 0:
+
+    @property
+    def needs_calibration(self) -> bool:
+        return self._changes_since_calibration > RECALIBRATE_AFTER * len(self.table.rows) > 0
+
+    def calibrate(self, lock: threading.Lock) -> None:
+        """`lock` guards `update`, and is not held during the slow part."""
+        with lock:
             ids = self.table.spread(CALIBRATION_ROWS)
             labels = [self.table.rows[id].label for id in ids]
-            self.readout = calibrate(self.table.moments(), self.table.features(ids), labels)
-            self._calibration, self._changes_since_calibration = self.readout.calibration, 0
+            moments, features = self.table.moments(), self.table.features(ids)
+            self._changes_since_calibration = 0
+        calibration = calibrate(moments, features, labels).calibration
+        with lock:
+            self._calibration = calibration
+            self._solve()
 
     def _solve(self) -> None:
         if self.table.rows:

@@ -96,11 +96,11 @@ class FastWorker:
         return torch.from_numpy(to_pixels(images, self._settings.image_size))
 
     def _follow(self) -> float:
-        known = self._classifier.classes
         samples, event = self._store.follow(self._classifier.event, EVENT_BATCH, REPORT_SECONDS)
         if samples:
+            known = self._classifier.serving.ledger.classes()
             self._classifier.record(samples, event)
-            for label in self._classifier.classes.keys() - known.keys():
+            for label in {sample.label for sample in samples} - known.keys():
                 log.info("New class %r", label)
         self._report()
         return 0
@@ -122,7 +122,7 @@ class FastWorker:
         served = Served(
             event=classifier.event,
             lag=classifier.serving.lag,
-            classes=classifier.classes,
+            classes=classifier.serving.classes,
             model_version=classifier.serving.version.name,
         )
         fast = FastStatus(
@@ -165,7 +165,7 @@ class FastWorker:
 
     def _begin(self) -> None:
         """Start a new epoch, which is on disk before the slow learner hears of it."""
-        model_folder.seal(self._settings)
+        model_folder.seal(self._settings, self._shared.epoch)
         self._classifier.event = self._store.announce_labels()
         self._save()
 
@@ -183,3 +183,5 @@ class FastWorker:
         self._shared.restore(state["shared"])
         self._link.counter = state["snapshot"]
         self._checkpointed = self._progress()
+        if self._store.has_trimmed_after(self._classifier.event):  # An old copy of the model.
+            self._classifier.event = self._store.announce_labels()

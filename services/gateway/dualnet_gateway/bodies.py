@@ -78,7 +78,8 @@ async def _read_form(request: Request, chunks: AsyncGenerator[bytes, None], imag
     try:
         parts = await parser.parse()
     except (MultiPartException, ValueError) as error:
-        raise InputError(f"Cannot read the multipart body: {error}") from error
+        status = 413 if str(error).startswith("Too many") else 422
+        raise HTTPException(status, f"Cannot read the multipart body: {error}") from error
     form = Form([], {})
     try:
         for name, value in parts.multi_items():

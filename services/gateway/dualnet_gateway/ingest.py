@@ -21,7 +21,7 @@ class Ingest:
     def stream(self, items: Sequence[Sample | Result]) -> list[Result]:
         """Store the good samples. Items that are already rejected keep their place."""
         labeled = any(isinstance(item, Sample) and item.label for item in items)
-        if labeled and self._store.unrecorded() >= self._settings.max_pending:
+        if labeled and self._store.status().stream.pending >= self._settings.max_pending:
             detail = "Too many labels are pending. Try again when the learner has caught up."
             raise HTTPException(429, detail, headers={"Retry-After": "2"})
         checked = [self._check(item) if isinstance(item, Sample) else item for item in items]

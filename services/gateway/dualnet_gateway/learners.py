@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-from ray.exceptions import RayActorError, RayTaskError
+from ray.exceptions import RayError, RayTaskError
 
 from dualnet.errors import UnavailableError
 from dualnet.schemas import Prediction, Query
@@ -35,5 +35,5 @@ async def _answer(learner: str, call: Any, seconds: float) -> Any:
         return await asyncio.wait_for(call, seconds)
     except RayTaskError as error:
         raise error.cause from None
-    except (RayActorError, TimeoutError) as error:
+    except (RayError, TimeoutError) as error:
         raise UnavailableError(f"The {learner} learner is not answering. Try again.") from error

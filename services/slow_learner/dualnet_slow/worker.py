@@ -7,6 +7,7 @@ import time
 
 import torch
 
+from dualnet import model_folder
 from dualnet.checkpoints import Checkpoints
 from dualnet.errors import UnavailableError
 from dualnet.every import Every
@@ -39,7 +40,9 @@ class SlowWorker:
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
         self._board = SnapshotBoard(connect(settings.volatile_redis_url), self._store_id)
-        if (base := self._board.fetch("base")) is None:
+        base = self._board.fetch("base")
+        # A Redis that outlives the service may still hold an earlier model's.
+        if base is None or base.stamp.epoch != model_folder.epoch(settings):
             raise UnavailableError("The slow learner is waiting for the fast learner's weights.")
 
         self._hardware = Hardware.detect(settings.precision)

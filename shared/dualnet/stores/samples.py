@@ -93,7 +93,7 @@ class SampleStore:
             Labeled(id, label.decode(), task and task.decode(), relabeled=int(labels) > 1)
             for id, (label, task, labels) in zip(ids, rows, strict=True)
         ]
-        return samples, after + len(events)
+        return samples, _number(events[-1][0])
 
     def announce_labels(self) -> int:
         """Repeat every label for a model that starts afresh. Return the event to follow from."""
@@ -102,6 +102,10 @@ class SampleStore:
 
     def last_event(self) -> int:
         return int(self._redis.hget(META, "event") or 0)
+
+    def has_trimmed_after(self, event: int) -> bool:
+        oldest = self._redis.xrange(EVENTS, count=1)
+        return event < (_number(oldest[0][0]) - 1 if oldest else self.last_event())
 
     def trim_events(self, through: int) -> None:
         self._redis.xtrim(EVENTS, minid=through + 1, approximate=False)
@@ -116,29 +120,24 @@ class SampleStore:
         self._redis.hset(REPORTS, mapping=mapping)
 
     def status(self) -> Status:
-        return self._read_status()[0]
-
-    def unrecorded(self) -> int:
-        """Events that the fast learner has not taken in."""
-        status, served = self._read_status()
-        return status.stream.pending - served.lag
-
-    def _read_status(self) -> tuple[Status, Served]:
         reads = self._redis.pipeline().zcard(ALL).zcard(UNLABELED).hget(META, "event")
         total, unlabeled, event, reports = reads.hgetall(REPORTS).execute()
         served = Served.model_validate_json(reports.get(b"served", "{}"))
         pending = int(event or 0) - served.event + served.lag
-        status = Status(
+        return Status(
             stream=StreamStatus(labeled=total - unlabeled, unlabeled=unlabeled, pending=pending),
             classes=served.classes,
             slow=SlowStatus.model_validate_json(reports.get(b"slow", "{}")),
             fast=FastStatus.model_validate_json(reports.get(b"fast", "{}")),
             model_version=served.model_version,
         )
-        return status, served
 
     def _fields(self, ids: Sequence[str], *names: str) -> list[list[Any]]:
         reads = self._redis.pipeline(transaction=False)
         for id in ids:
             reads.hmget(SAMPLE + id, names)
         return list(reads.execute())
+
+
+def _number(stream_id: bytes) -> int:
+    return int(stream_id.removesuffix(b"-0"))
