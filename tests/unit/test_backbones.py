@@ -89,6 +89,9 @@ def test_unusable_backbones_are_explained(tmp_path):
     save_dinov2(tmp_path)
     with pytest.raises(SetupError, match="multiple of 14"):
         load_backbone(recipe)
+    save_timm(tmp_path, "vit_tiny_patch16_224")
+    with pytest.raises(SetupError, match="only the convolutional"):
+        load_backbone(recipe)
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(SetupError, match="neither a DINOv2 nor a timm model"):
         load_backbone(recipe)

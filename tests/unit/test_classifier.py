@@ -8,6 +8,7 @@ from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.schemas import Labeled, Query
 from dualnet_fast.classifier import Classifier
+from dualnet_fast.versions import ReadOutVersion
 from tests.support import CPU, load_pictures, tiny
 
 DIGITS = load_digits()
@@ -97,19 +98,34 @@ def test_a_better_candidate_is_promoted_with_the_labels_that_came_meanwhile():
     assert digit_accuracy(classifier) > before
 
 
+def ruin(learner):
+    for network in (learner.network, learner.average):
+        network.backbone.stem[1].bias.data.fill_(-100)
+
+
 def test_a_ruined_candidate_is_not_promoted(caplog):
     caplog.set_level("INFO")
     classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
     classifier.record(digits(range(300)))
     classifier.work()
     before = digit_accuracy(classifier)
-    for network in (classifier.learner.network, classifier.learner.average):
-        network.backbone.stem[1].bias.data.fill_(-100)
+    ruin(classifier.learner)
     for _ in range(30):
         classifier.work()
     assert "did not win" in caplog.text
     assert classifier.serving.promotions == 0
     assert digit_accuracy(classifier) == before
+
+
+def test_the_untrained_network_wins_back_from_a_worse_version():
+    classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
+    untrained = classifier.serving.version.name
+    ruin(classifier.learner)
+    classifier.serving.version = ReadOutVersion(classifier.learner.average.copy(), number=2)
+    classifier.record(digits(range(300)))
+    while classifier.serving.promotions == 1:
+        assert classifier.work()
+    assert classifier.serving.version.name == untrained.replace("v1", "v3")
 
 
 def test_too_few_rows_hold_no_trial(caplog):

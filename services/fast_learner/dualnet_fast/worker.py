@@ -58,6 +58,7 @@ class FastWorker:
             self._resume(state)
         else:
             self._begin()
+        model_folder.seal(settings, epoch)
         steps = self._classifier.learner.steps
         torch.manual_seed(settings.seed + steps)
 
@@ -165,7 +166,6 @@ class FastWorker:
 
     def _begin(self) -> None:
         """Start a new epoch, which is on disk before the slow learner hears of it."""
-        model_folder.seal(self._settings, self._shared.epoch)
         self._classifier.event = self._store.announce_labels()
         self._save()
 
