@@ -32,6 +32,8 @@ class Labeled(NamedTuple):
 class Query(NamedTuple):
     top_k: int = 5
     task: str | None = None
+    after: int = 0
+    """The last event that the asker may have caused, and expects the answer to reflect."""
 
 
 class Reply(BaseModel):

@@ -5,7 +5,7 @@ import pytest
 
 from dualnet.bulk import wait_until_learned
 from tests.service.support import b64
-from tests.support import eventually, picture, pictures
+from tests.support import picture, pictures
 
 SEEDS = itertools.count(1000)
 IMAGE = picture("grey", 999)
@@ -92,9 +92,9 @@ def test_predict_can_store_the_image(http):
     assert results == [{"id": id, "status": "duplicate"}]
 
 
-def test_a_task_narrows_the_answer(http):
+def test_a_task_narrows_the_answer(http, client):
     http.post("/stream?label=yellow&task=fruit", content=fresh())
-    eventually(lambda: http.post("/predict?task=fruit", content=IMAGE).json().get("label"))
+    wait_until_learned(client)
     top = http.post("/predict?task=fruit", content=fresh("blue")).json()["top"]
     assert top == [{"label": "yellow", "probability": 1}]
     assert "'frut'" in http.post("/predict?task=frut", content=IMAGE).json()["detail"]

@@ -149,9 +149,8 @@ def test_a_restored_classifier_goes_on_exactly_as_the_original(tmp_path, preset)
     Checkpoints(tmp_path).save(original.state())
     restored.restore(Checkpoints(tmp_path).load())
     assert (restored.event, restored.serving.classes) == (150, original.serving.classes)
-    torch.testing.assert_close(
-        *(each.serving.version.score(PIXELS[:9])[1] for each in (original, restored))
-    )
+    versions = (each.serving.version for each in (original, restored))
+    torch.testing.assert_close(*(each.score(each.embed(PIXELS[:9])).logits for each in versions))
 
     for classifier in (original, restored):
         classifier.learner.memory._random.seed(0)

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,10 @@ from dualnet.schemas import Labeled, Prediction, Query, Ranked
 from dualnet_fast.latest import LatestServing
 from dualnet_fast.learner import FastLearner
 from dualnet_fast.promotion import PromotedServing
+
+FEW_LABELS = 4
+LABEL_WAIT_SECONDS = 2
+POLL_SECONDS = 0.005
 
 
 class Classifier:
@@ -57,7 +62,13 @@ class Classifier:
 
     def predict(self, pixels: Tensor, queries: Sequence[Query]) -> list[Prediction]:
         version = self.serving.version
-        classes, logits, unknown = version.score(pixels)
+        features = version.embed(pixels)
+        # Waiting comes second, so that the images and the labels are embedded side by side.
+        self._await_labels(max(query.after for query in queries))
+        if version is not self.serving.version:
+            version = self.serving.version
+            features = version.embed(pixels)
+        classes, logits, unknown = version.score(features)
         allowed = functools.cache(self.serving.ledger.classes)
         predictions = []
         for row, is_unknown, query in zip(logits, unknown.tolist(), queries, strict=True):
@@ -72,6 +83,17 @@ class Classifier:
                 )
             )
         return predictions
+
+    def is_about_to_reflect(self, event: int) -> bool:
+        """Whether waiting is worth it: few labels are missing, or there is no class to name yet."""
+        return 0 < event - self.event <= FEW_LABELS or (
+            event > 0 and not self.serving.version.classes
+        )
+
+    def _await_labels(self, event: int) -> None:
+        deadline = time.monotonic() + LABEL_WAIT_SECONDS
+        while self.is_about_to_reflect(event) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
 
     def state(self) -> dict[str, Any]:
         with self._lock:

@@ -36,12 +36,15 @@ class HeadVersion:
         self.name = f"step-{steps}"
         self.classes = list(network.head.classes)
 
+    def embed(self, pixels: Tensor) -> Tensor:
+        return self.network.embed(pixels)
+
     @torch.no_grad()
-    def score(self, pixels: Tensor) -> Scores:
+    def score(self, features: Tensor) -> Scores:
         if not self.classes:
-            return Scores.blank(len(pixels))
-        logits = self.network.head(self.network.embed(pixels)).cpu()
-        return Scores(self.classes, logits, torch.zeros(len(pixels), dtype=torch.bool))
+            return Scores.blank(len(features))
+        logits = self.network.head(features).cpu()
+        return Scores(self.classes, logits, torch.zeros(len(features), dtype=torch.bool))
 
 
 class ReadOutVersion:
@@ -65,10 +68,9 @@ class ReadOutVersion:
     def embed(self, pixels: Tensor) -> Tensor:
         return F.normalize(self.network.embed(pixels)).cpu()
 
-    def score(self, pixels: Tensor) -> Scores:
-        features = self.embed(pixels)
+    def score(self, features: Tensor) -> Scores:
         if (readout := self.readout) is None:
-            return Scores.blank(len(pixels))
+            return Scores.blank(len(features))
         return Scores(readout.classes, readout.logits(features), readout.unknown(features))
 
     def update(self, rows: Mapping[str, Row | None]) -> None:

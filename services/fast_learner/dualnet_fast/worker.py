@@ -26,7 +26,6 @@ from dualnet_fast.classifier import Classifier
 from dualnet_fast.predictor import Predictor
 
 EVENT_BATCH = 32
-FEW_LABELS = 4
 TRAINING_NICENESS = 8
 """Yields to predictions and to new labels."""
 IDLE_SECONDS = 0.1
@@ -72,16 +71,11 @@ class FastWorker:
         version = self._classifier.serving.version.name
         log.info("Fast learner ready on %s, at step %d, serving %s", self._hardware, steps, version)
 
-    def is_about_to_reflect(self, event: int) -> bool:
-        """Whether waiting is worth it: few labels are missing, or there is no class to name yet."""
-        missing = event - self._classifier.event
-        blank = not self._classifier.serving.version.classes
-        return 0 < missing <= FEW_LABELS or (event > 0 and blank)
-
     def predict(self, images: Sequence[bytes], query: Query) -> list[Future[Prediction]]:
-        ledger = self._classifier.serving.ledger
-        if query.task is not None and ledger.entries and not ledger.classes(query.task):
-            raise NotFoundError(f"No labelled sample has the task {query.task!r}.")
+        ledger, task = self._classifier.serving.ledger, query.task
+        settled = not self._classifier.is_about_to_reflect(query.after)
+        if task is not None and settled and ledger.entries and not ledger.classes(task):
+            raise NotFoundError(f"No labelled sample has the task {task!r}.")
         return self._predictor.submit(images, query)
 
     def close(self) -> None:

@@ -52,7 +52,7 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         return samples
 
     async def ask(images: list[bytes], options: PredictOptions) -> list[Prediction]:
-        return await learners.predict(images, Query(options.top_k, options.task), ingest.last_event)
+        return await learners.predict(images, Query(options.top_k, options.task, ingest.last_event))
 
     async def predict_body(body: Body, options: PredictOptions) -> Prediction | Predictions:
         images, listed = images_in(body)

@@ -19,8 +19,8 @@ class Learners:
     slow: Any
     fast: Any
 
-    async def predict(self, images: list[bytes], query: Query, after: int) -> list[Prediction]:
-        call = self.fast.predict.remote(images, query, after)
+    async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
+        call = self.fast.predict.remote(images, query)
         predictions: list[Prediction] = await _answer("fast", call, PREDICT_SECONDS + len(images))
         return predictions
 
