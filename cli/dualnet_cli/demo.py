@@ -2,8 +2,6 @@
 
 import io
 import math
-import random
-from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -12,12 +10,10 @@ from PIL import Image
 
 from dualnet import bulk
 from dualnet.client import Client
-from dualnet.errors import InputError
 from dualnet.sources import Item, Source
 from dualnet_cli.display import out, show_failures
 
 ROUNDS = 5
-TEST_SHARE = 0.25
 
 
 def digits() -> Source:
@@ -31,25 +27,6 @@ def digits() -> Source:
             for index, (ink, label) in enumerate(zip(data.images, data.target, strict=True))
         ]
     )
-
-
-def split(source: Source, per_class: int) -> tuple[Source, Source]:
-    """Draw up to `per_class` images of each class, and keep some of them back for scoring."""
-    positions = defaultdict(list)
-    for position, label in enumerate(source.labels):
-        if label is not None:
-            positions[label].append(position)
-    taught, kept = set(), set()
-    for members in positions.values():
-        drawn = random.Random(0).sample(members, min(per_class, len(members)))
-        cut = math.ceil(TEST_SHARE * len(drawn))
-        if cut == len(drawn):
-            raise InputError("The demo needs at least two images of each class.")
-        kept.update(drawn[:cut])
-        taught.update(drawn[cut:])
-    if not taught:
-        raise InputError("The demo needs labelled images.")
-    return source.at(taught), source.at(kept)
 
 
 def run(client: Client, train: Source, test: Source) -> None:

@@ -1,5 +1,6 @@
 """Finds the files of a pretrained backbone, in a folder or on the Hugging Face hub."""
 
+import functools
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -20,6 +21,7 @@ def locate(backbone: str) -> Path:
     return folder
 
 
+@functools.cache
 def _download(name: str) -> Path:
     repository = name if "/" in name else f"timm/{name}"
     try:

@@ -25,6 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "backbone": SCRATCH,
         "image_size": 84,
         "gates": "paper",
+        "early_features": False,
         "head": "linear",
         "serving": "latest",
         "fast_optimizer": "sgd",
@@ -35,14 +36,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "replay_batch": 10,
         "updates_per_batch": 2,
         "memory_per_class": 100,
+        "balanced_replay": False,
         "max_backlog": 20_000,  # Above max_pending, so that every label gets its step.
         "rehearsals": 0,
         "soft_label_weight": 1.2,  # 10, summed over 10 samples and averaged over 85 classes.
-        "mask_absent_classes": False,
         "augment_labeled": False,
         "average_decay": 0,
         "slow_optimizer": "sgd",
         "slow_rate": 3e-4,
+        "patch_dropout": 0,
         "projector_rate": 3e-4,
         "projector_hidden": 256,
         "projector_output": 512,
@@ -87,6 +89,8 @@ class Recipe(BaseModel):
     """Share of a pretrained backbone's layers that learn, counted from the top."""
     gates: Literal["identity", "paper"] = "identity"
     """`identity` gates start out changing nothing. `paper` gates start at random."""
+    early_features: bool = True
+    """Classify by the earlier stages' means too, and not by the last stage alone."""
     head: Literal["cosine", "linear"] = "cosine"
     """The classifier that supervised steps train."""
     serving: Literal["promoted", "latest"] = "promoted"
@@ -98,18 +102,22 @@ class Recipe(BaseModel):
     """Optimiser of supervised steps."""
     fast_rate: PositiveFloat = 3e-4
     """Learning rate of the gates and the head."""
-    fast_backbone_rate: NonNegativeFloat = 3e-5
+    fast_backbone_rate: NonNegativeFloat = 5e-5
     """Learning rate of the backbone in supervised steps."""
     weight_decay: NonNegativeFloat = 0.01
     """Weight decay of supervised steps."""
     fast_batch: PositiveInt = 16
     """New samples in a supervised step."""
     replay_batch: NonNegativeInt = 16
-    """Replayed samples in a supervised step."""
+    """Replayed samples in a supervised step. With no new ones, they take their place too."""
     updates_per_batch: PositiveInt = 1
     """Gradient updates on each batch of new samples, each with a fresh replay batch."""
     memory_per_class: PositiveInt = 500
     """The replay memory holds this many samples times the number of classes."""
+    balanced_replay: bool = True
+    """Keep and draw all classes alike, in place of one reservoir and the order of arrival."""
+    repeat_distance: NonNegativeFloat = 0.15
+    """A sample with ten of its class this near in features counts a twentieth. 0 turns it off."""
     max_backlog: PositiveInt = 5000
     """Samples that may wait for a step. Past it, the oldest go straight to the replay memory."""
     rehearsals: NonNegativeInt = 2
@@ -118,32 +126,38 @@ class Recipe(BaseModel):
     """Weight of the soft-label divergence of a replayed sample."""
     soft_label_temperature: PositiveFloat = 2
     """Temperature of the soft labels."""
-    mask_absent_classes: bool = True
+    mask_absent_classes: bool = False
     """New samples compete only among the classes in their batch (ER-ACE)."""
     augment_labeled: bool = True
     """Distort the images of supervised steps too."""
-    average_decay: float = Field(0.95, ge=0, lt=1)
+    average_decay: float = Field(0.9, ge=0, lt=1)
     """Decay of the moving average of the weights, from which new versions are made."""
 
     max_table_rows: PositiveInt = 20_000
-    """Samples that the read-out is fitted to. Past it, the largest class loses its oldest."""
+    """Samples that the read-out is fitted to. Past it, the largest class loses one."""
     held_out_share: Probability = 0.2
     """Share of a class that is kept from supervised steps, to judge candidates by."""
     max_held_out: PositiveInt = 1000
-    """Held-out samples in all. Past it, the largest class releases its oldest to training."""
-    promotion_interval: PositiveInt = 50
+    """Held-out samples in all. Past it, the largest class releases one to training."""
+    promotion_interval: PositiveInt = 20
     """Supervised steps plus slow snapshots between two candidates, at least."""
     promotion_share: Share = 0.25
     """Share of the fast learner's time that promotion may take."""
+    promotion_patience: PositiveInt = 4
+    """After this many worse candidates in a row, training restarts from the served weights."""
+    unknown_share: float = Field(0.02, ge=0, lt=1)
+    """Share of known classes' images that may be called unknown. More catches more strangers."""
 
+    slow_learning: bool = True
+    """False leaves the slow learner idle, and unlabelled images unused."""
     slow_optimizer: OptimizerName = "adamw"
     """Optimiser inside Lookahead."""
-    slow_rate: PositiveFloat = 2e-5
+    slow_rate: PositiveFloat = 8e-5
     """Learning rate of the backbone in self-supervised steps."""
     slow_batch: int = Field(32, ge=2)
     """Images in a self-supervised step. Each is seen in two views."""
-    slow_recompute: bool = True
-    """On a CPU, recompute DINOv2's activations in the backward pass: less memory, slower steps."""
+    patch_dropout: float = Field(0.5, ge=0, lt=1)
+    """Share of each view's patches that is hidden from DINOv2's trainable blocks."""
     projector_rate: PositiveFloat = 1e-3
     """Learning rate of the projector."""
     projector_hidden: PositiveInt = 1024
@@ -191,9 +205,15 @@ class Recipe(BaseModel):
     def _check_ranges(self) -> Self:
         if self.crop_min > self.crop_max:
             raise ValueError("crop_min must not exceed crop_max")
+        if self.serving == "promoted" and self.head != "cosine":
+            raise ValueError("promoted serving needs the cosine head")
         if self.max_held_out >= self.max_table_rows:
             raise ValueError("max_held_out must be less than max_table_rows")
         return self
+
+    @property
+    def step_images(self) -> int:
+        return self.fast_batch + self.replay_batch
 
     def architecture(self) -> dict[str, Any]:
         """The settings that stored weights depend on, and that a data folder therefore keeps."""
@@ -204,6 +224,7 @@ class Recipe(BaseModel):
                 "image_size",
                 "trainable_share",
                 "gates",
+                "early_features",
                 "head",
                 "serving",
                 "projector_hidden",

@@ -64,6 +64,8 @@ class Prediction(Reply):
     confidence: float
     unknown: bool
     """The image resembles no known class."""
+    novelty: float | None
+    """How unlike the labelled samples it is. Above 1 is unknown. Null with too few labels."""
     top: list[Ranked]
     model_version: str
     id: str | None = Field(default=None, exclude_if=lambda id: id is None)
@@ -103,6 +105,8 @@ class FastStatus(LearnerStatus):
     slow_snapshot: int = 0
     """The last snapshot that it took from the slow learner."""
     promotions: int = 0
+    restarts: int = 0
+    """Times that training went back to the served weights."""
 
 
 class Served(Reply):

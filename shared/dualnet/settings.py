@@ -75,6 +75,10 @@ class Settings(Recipe):
     """Images in a request."""
 
     @property
+    def recipe(self) -> Recipe:
+        return Recipe(**self.model_dump(include=set(Recipe.model_fields)))
+
+    @property
     def model_dir(self) -> Path:
         return self.data_dir / "model"
 

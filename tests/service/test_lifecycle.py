@@ -67,7 +67,7 @@ def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
     learns = {"FAST_BACKBONE_RATE": "3e-3", "FAST_RATE": "3e-3", "FLIP": "0", "CROP_MIN": "0.9"}
     learns |= {"PROMOTION_SHARE": "1", "AVERAGE_DECAY": "0.8"}
     variables = VARIABLES | {f"DUALNET_{name}": value for name, value in learns.items()}
-    train, test = demo.split(demo.digits(), per_class=80)
+    train, test = demo.digits().at_most(80).train_and_test()
     images = [item.read() for item in test]
 
     def score():

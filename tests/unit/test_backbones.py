@@ -39,6 +39,18 @@ def test_dinov2_agrees_with_its_reference(tmp_path, kind, options):
     tokens = reference(backbone.normalize(images)).last_hidden_state
     expected = torch.cat([tokens[:, 0], tokens[:, -16:].mean(1)], dim=1)
     torch.testing.assert_close(backbone.features(images), expected, atol=1e-4, rtol=1e-4)
+    # The benchmark's frozen peer takes its features from these columns.
+    served = DualNet(backbone, Recipe(), CPU).eval()(images)
+    torch.testing.assert_close(served[:, :64], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_only_trainable_blocks_miss_dropped_patches(tmp_path):
+    save_dinov2(tmp_path)
+    backbone, lengths = load_backbone(Recipe(backbone=str(tmp_path), image_size=56)).train(), []
+    for block in backbone.network.blocks:
+        block.register_forward_pre_hook(lambda _, tokens: lengths.append(tokens[0].shape[1]))
+    backbone.features(torch.rand(2, 3, 56, 56), patch_dropout=0.5)
+    assert lengths == [1 + 16] * 8 + [1 + 8] * 4
 
 
 def test_only_the_top_third_learns(tmp_path):
@@ -56,8 +68,9 @@ def test_timm_networks_fit_the_gates_at_an_odd_size(tmp_path, architecture, gate
     network = DualNet(load_backbone(recipe), recipe, CPU).eval()
     images = torch.rand(2, 3, 75, 75)
     features = network(images)
-    assert features.shape == (2, network.backbone.feature_width)
-    assert torch.equal(features, network.backbone.features(images)) == (gates == "identity")
+    assert features.shape == (2, network.feature_width)
+    last_stage = features[:, : network.backbone.feature_width]
+    assert torch.equal(last_stage, network.backbone.features(images)) == (gates == "identity")
 
 
 def test_pretrained_weights_load_and_their_statistics_stay(tmp_path):

@@ -11,7 +11,7 @@ def test_most_of_a_few_labels_are_held_out_and_a_fifth_of_many():
     ledger = Ledger(Recipe(), hold_out=True)
     for label in "abcdefghij":
         ledger.record(samples(label, 8))
-    assert 45 < len(ledger.held_out()) < 65
+    assert len(ledger.held_out()) == 60
     changes = ledger.record(samples("many", 1000))
     assert 750 < len(changes.to_train) < 850
     assert not changes.to_train.keys() & ledger.held_out().keys()
@@ -36,4 +36,10 @@ def test_the_largest_class_loses_its_oldest():
     ledger = Ledger(Recipe(max_held_out=5, max_table_rows=20), hold_out=False)
     changes = ledger.record(samples("rare", 3) + samples("common", 19))
     assert ledger.classes() == {"common": 17, "rare": 3}
-    assert [id for id, label in changes.labels.items() if label is None] == ["common0", "common1"]
+    assert [id for id, entry in changes.entries.items() if entry is None] == ["common0", "common1"]
+
+
+def test_repeats_leave_before_older_samples():
+    ledger = Ledger(Recipe(max_held_out=5, max_table_rows=20), hold_out=False)
+    ledger.record(samples("a", 50), repeats={f"a{number}" for number in range(15, 50)})
+    assert all(f"a{number}" in ledger.entries for number in range(15))

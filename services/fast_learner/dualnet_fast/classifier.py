@@ -3,7 +3,7 @@
 import functools
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -29,12 +29,17 @@ class Classifier:
     """
 
     def __init__(
-        self, backbone: Backbone, recipe: Recipe, hardware: Hardware, load: PixelLoader
+        self,
+        backbone: Backbone,
+        recipe: Recipe,
+        hardware: Hardware,
+        load: PixelLoader,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._lock = threading.Lock()
         self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
         self.serving = (
-            PromotedServing(self.learner, recipe, load, self._lock)
+            PromotedServing(self.learner, recipe, load, self._lock, clock)
             if recipe.serving == "promoted"
             else LatestServing(self.learner, recipe)
         )
@@ -44,14 +49,13 @@ class Classifier:
 
     def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
         with self._lock:
-            for id, label in self.serving.record(samples).to_train.items():
-                self.learner.learn(id, label)
+            for id, entry in self.serving.record(samples).to_train.items():
+                self.learner.learn(id, entry.label, entry.repeat)
             self.event = event
 
     def note_slow_update(self) -> None:
-        """The backbone has moved, so the gates should follow and a new candidate may win."""
         self._slow_updates += 1
-        self.learner.earn_rehearsals()
+        self.learner.follow_slow_update()
 
     def work(self, busy: bool = False) -> bool:
         """Do one step's worth. False means there was nothing to do.
@@ -68,16 +72,17 @@ class Classifier:
         if version is not self.serving.version:
             version = self.serving.version
             features = version.embed(pixels)
-        classes, logits, unknown = version.score(features)
+        classes, logits, novelties = version.score(features)
         allowed = functools.cache(self.serving.ledger.classes)
         predictions = []
-        for row, is_unknown, query in zip(logits, unknown.tolist(), queries, strict=True):
+        for row, novelty, query in zip(logits, novelties, queries, strict=True):
             top = _rank(classes, row, allowed(query.task), query.top_k)
             predictions.append(
                 Prediction(
                     label=top[0].label if top else None,
                     confidence=top[0].probability if top else 0,
-                    unknown=is_unknown or not top,
+                    unknown=not top or (novelty or 0) > 1,
+                    novelty=novelty,
                     top=top,
                     model_version=version.name,
                 )

@@ -1,9 +1,9 @@
 """Supervised steps on the labelled stream and the replay memory."""
 
-import itertools
 import math
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from dualnet.augment import augment
 from dualnet.hardware import PixelLoader
-from dualnet.memory import Example, Reservoir
+from dualnet.memory import BalancedMemory, Example, Memory
 from dualnet.model.network import DualNet
 from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
@@ -27,12 +27,13 @@ class FastLearner:
     def __init__(self, network: DualNet, recipe: Recipe, load: PixelLoader) -> None:
         self.network = network.train()
         self.average = network.copy()
-        self.memory = Reservoir(recipe.seed)
+        kind = BalancedMemory if recipe.balanced_replay else Memory
+        self.memory = kind(recipe.memory_per_class, recipe.seed)
         self.steps = 0
+        self.restarts = 0
         self.loss: float | None = None
         self._recipe, self._load = recipe, load
         self._backlog: dict[str, Example] = {}
-        self._labels: set[str] = set()
         self._rehearsals_due = 0
         self._examples_lock = threading.Lock()
         groups = [
@@ -49,35 +50,68 @@ class FastLearner:
         with self._examples_lock:
             return Counter(example.label for example in self._backlog.values())
 
-    def learn(self, id: str, label: str) -> None:
+    def learn(self, id: str, label: str, repeat: bool = False) -> None:
         """Queue a sample for a step, in place of any earlier label of it. This never blocks."""
         with self._examples_lock:
             self.memory.discard(id)
-            self._labels.add(label)
-            self._backlog[id] = Example(id, label)
+            self._backlog[id] = Example(id, label, repeat)
             if self.backlog > self._recipe.max_backlog:
                 self._remember(next(iter(self._backlog.values())))
 
-    def earn_rehearsals(self) -> None:
+    def follow_slow_update(self) -> None:
+        """The backbone has moved, so the average and the gates should follow."""
+        self._follow_with_average()
+        self._earn_rehearsals()
+
+    def _earn_rehearsals(self) -> None:
         """Allow some replay-only steps. Without a limit, an idle learner would only overfit."""
         due = self._rehearsals_due + self._recipe.rehearsals
         self._rehearsals_due = min(due, MAX_REHEARSALS_DUE)
 
-    def step(self) -> bool:
-        """Train on the next new samples, or else rehearse. False means there was nothing to do."""
+    @torch.no_grad()
+    def aim_head(self, directions: Mapping[str, Tensor]) -> None:
+        """Set the head to a better classifier than its own steps would soon find.
+
+        A poor head makes training bend the features to suit it.
+        """
+        for label, direction in directions.items():
+            direction = direction.to(self.network.hardware.device, torch.float32)
+            if label not in self.network.head.classes:
+                self._add_class(label, direction)
+            for network in (self.network, self.average):
+                network.head.aim(label, direction)
+
+    def restart_from(self, served: DualNet) -> None:
+        """Drop all progress since those weights, the slow learner's included.
+
+        The jump becomes part of this learner's summed updates, and reaches the other that way.
+        """
+        for network in (self.network, self.average):
+            network.load_learned(network.learned() | served.feature_weights())
+        self.optimizer.state.clear()
+        self.restarts += 1
+
+    def step(self, new_classes: bool = True) -> bool:
+        """Train on the next new samples, or else rehearse. False means there was nothing to do.
+
+        Without `new_classes`, samples wait until the head has their class.
+        """
+        recipe, known = self._recipe, self.network.head.classes
         with self._examples_lock:
-            new = list(itertools.islice(self._backlog.values(), self._recipe.fast_batch))
-        if not new and not (self._rehearsals_due and self.memory and self._recipe.replay_batch):
+            ready = (each for each in self._backlog.values() if new_classes or each.label in known)
+            new = self.memory.pick(ready, recipe.fast_batch)
+            may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
+        if not new and not may_rehearse:
             return False
-        for _ in range(self._recipe.updates_per_batch):
+        for _ in range(recipe.updates_per_batch):
             with self._examples_lock:
-                replayed = self.memory.draw(self._recipe.replay_batch)
+                replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images)
             if new or replayed:
                 self._update(new, replayed)
         self._follow_with_average()
         self.steps += 1
         if new:
-            self.earn_rehearsals()
+            self._earn_rehearsals()
         else:
             self._rehearsals_due -= 1
         with self._examples_lock:
@@ -88,7 +122,7 @@ class FastLearner:
 
     def _remember(self, example: Example) -> None:
         del self._backlog[example.id]
-        self.memory.offer(example, self._recipe.memory_per_class * len(self._labels))
+        self.memory.offer(example)
 
     def _update(self, new: list[Example], replayed: list[Example]) -> None:
         recipe, head, examples = self._recipe, self.network.head, new + replayed
@@ -132,10 +166,10 @@ class FastLearner:
         with self._examples_lock:
             return {
                 "steps": self.steps,
+                "restarts": self.restarts,
                 "rehearsals_due": self._rehearsals_due,
                 "classes": list(self.network.head.classes),
-                "labels": list(self._labels),
-                "backlog": [(each.id, each.label) for each in self._backlog.values()],
+                "backlog": [(each.id, each.label, each.repeat) for each in self._backlog.values()],
                 "memory": self.memory.state(),
                 "network": self.network.learned(),
                 "average": self.average.learned(),
@@ -144,11 +178,11 @@ class FastLearner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps, self._rehearsals_due = state["steps"], state["rehearsals_due"]
-        width, device = self.network.backbone.feature_width, self.network.hardware.device
+        self.restarts = state["restarts"]
+        width, device = self.network.feature_width, self.network.hardware.device
         for label in state["classes"]:
             self._add_class(label, torch.zeros(width, device=device))
-        self._labels = set(state["labels"])
-        self._backlog = {id: Example(id, label) for id, label in state["backlog"]}
+        self._backlog = {id: Example(id, *rest) for id, *rest in state["backlog"]}
         self.memory.restore(state["memory"])
         self.network.load_learned(state["network"])
         self.average.load_learned(state["average"])

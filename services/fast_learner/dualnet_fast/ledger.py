@@ -2,26 +2,28 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled
 
 FEW_HELD_OUT = 10
-SHARE_WHILE_FEW = 0.7
+TRAINED_WHILE_FEW = 5
+"""Until a class has that many held out, only every fifth sample is trained on."""
 
 
 class Entry(NamedTuple):
     label: str
     task: str | None
     held_out: bool
+    repeat: bool
 
 
 class Changes(NamedTuple):
-    labels: dict[str, str | None]
-    """The new label of each id that changed. None means that it was evicted."""
-    to_train: dict[str, str]
+    entries: dict[str, Entry | None]
+    """The ids whose label or task changed. None means that one was evicted."""
+    to_train: dict[str, Entry]
 
 
 class Ledger:
@@ -35,7 +37,7 @@ class Ledger:
         self._held: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._trained: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
-    def record(self, samples: Iterable[Labeled]) -> Changes:
+    def record(self, samples: Iterable[Labeled], repeats: Container[str] = ()) -> Changes:
         """Make the entries agree with the samples. Recording one twice changes nothing."""
         changes = Changes({}, {})
         for sample in samples:
@@ -43,23 +45,27 @@ class Ledger:
             if old and (old.label, old.task) == (sample.label, sample.task):
                 continue
             held_out = self._remove(sample.id).held_out if old else self._draws_hold_out(sample)
-            self._add(sample.id, Entry(sample.label, sample.task, held_out))
-            changes.labels[sample.id] = sample.label
+            entry = Entry(sample.label, sample.task, held_out, sample.id in repeats)
+            self._add(sample.id, entry)
+            changes.entries[sample.id] = entry
             if not held_out:
-                changes.to_train[sample.id] = sample.label
+                changes.to_train[sample.id] = entry
         while sum(map(len, self._held.values())) > self._recipe.max_held_out:
-            id = _oldest_of_largest(self._held)
-            entry = self._remove(id)
-            self._add(id, entry._replace(held_out=False))
-            changes.to_train[id] = entry.label
+            id = self._most_spare(self._held)
+            changes.to_train[id] = self._remove(id)._replace(held_out=False)
+            self._add(id, changes.to_train[id])
         while len(self.entries) > self._recipe.max_table_rows:
-            id = _oldest_of_largest(self._trained)
+            id = self._most_spare(self._trained)
             self._remove(id)
-            changes.labels[id] = None
+            changes.entries[id] = None
         return changes
 
     def held_out(self) -> dict[str, str]:
         return {id: label for label, ids in self._held.items() for id in ids}
+
+    def trained_classes(self) -> set[str]:
+        """Safe to call from any thread."""
+        return {label for label, ids in dict(self._trained).items() if ids}
 
     def classes(self, task: str | None = None) -> dict[str, int]:
         """Count samples by class, over one task or all. Safe to call from any thread."""
@@ -80,9 +86,15 @@ class Ledger:
         # A relabelled sample may have been trained on before it was evicted.
         if not self._hold_out or sample.relabeled:
             return False
-        few = len(self._held[sample.label]) < FEW_HELD_OUT
-        share = SHARE_WHILE_FEW if few else self._recipe.held_out_share
-        return zlib.crc32(sample.id.encode()) < share * 2**32
+        held, trained = len(self._held[sample.label]), len(self._trained[sample.label])
+        if held < FEW_HELD_OUT:
+            return (held + trained) % TRAINED_WHILE_FEW > 0
+        return zlib.crc32(sample.id.encode()) < self._recipe.held_out_share * 2**32
+
+    def _most_spare(self, classes: dict[str, dict[str, None]]) -> str:
+        """The largest class's oldest repeat, or else its oldest sample."""
+        largest = max(classes.values(), key=len)
+        return next((id for id in largest if self.entries[id].repeat), next(iter(largest)))
 
     def _add(self, id: str, entry: Entry) -> None:
         self.entries[id] = entry
@@ -94,8 +106,3 @@ class Ledger:
         self._counts[entry.label, entry.task] -= 1
         del (self._held if entry.held_out else self._trained)[entry.label][id]
         return entry
-
-
-def _oldest_of_largest(classes: dict[str, dict[str, None]]) -> str:
-    largest = max(classes.values(), key=len)
-    return next(iter(largest))

@@ -1,47 +1,54 @@
-"""Serves tested weights: a version is replaced only by one that beats it on held-out samples."""
+"""Serves tested weights, and shares the fast learner's time between training and trials."""
 
-import itertools
 import logging
 import threading
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-from torch import Tensor
 
 from dualnet.hardware import PixelLoader
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled
-from dualnet_fast.judging import Labels, clearly_lower, losses_alone, losses_under, telling_rows
+from dualnet_fast.calibration import MIN_ROWS, calibrate, scorable
+from dualnet_fast.contender import Contender, Pauses
 from dualnet_fast.learner import FastLearner
 from dualnet_fast.ledger import Changes, Ledger
+from dualnet_fast.readout import Calibration, ReadOut
 from dualnet_fast.table import Row
+from dualnet_fast.trial import Judge
 from dualnet_fast.versions import ReadOutVersion
 
-CHUNK = 16
+CALIBRATION_ROWS = 1000
+REFIT_AFTER = 0.1
+"""The share of the table that must have changed."""
+HEAD_PENALTY = 0.5
+"""Stronger than most read-outs', so that training has errors left to learn from."""
+TWINS_OF_A_REPEAT = 10
 
 log = logging.getLogger(__name__)
 
-Features = dict[str, Tensor]
-"""One network's, by sample id."""
-Pauses = Iterator[None]
-"""A long job that pauses often, so that its thread can checkpoint, exchange and stop."""
-
 
 class PromotedServing:
-    """The first version is the untrained network, and it competes in every later trial."""
+    """The first version is the untrained network. Only the winner of a trial replaces one."""
 
     def __init__(
-        self, learner: FastLearner, recipe: Recipe, load: PixelLoader, lock: threading.Lock
+        self,
+        learner: FastLearner,
+        recipe: Recipe,
+        load: PixelLoader,
+        lock: threading.Lock,
+        clock: Callable[[], float],
     ) -> None:
         self.ledger = Ledger(recipe, hold_out=True)
-        self._learner, self._recipe, self._load, self._lock = learner, recipe, load, lock
-        self._untrained = learner.network.copy()
-        self._untrained_features: Features = {}
-        self.version = ReadOutVersion(self._untrained, number=1)
-        self._trial: Pauses | None = None
+        self.version = ReadOutVersion(learner.network.copy(), number=1)
+        self._learner, self._recipe, self._load = learner, recipe, load
+        self._lock, self._clock = lock, clock
+        self._judge = Judge(self.version, self.ledger, recipe, load, lock)
+        self._changes_since_fit = 0
+        self.in_trial = False
+        self._trial: Pauses = iter(())
         self._updates_at_last_trial = 0
         self._next_trial_at = 0.0
+        self._defeats = 0
 
     @property
     def promotions(self) -> int:
@@ -58,125 +65,107 @@ class PromotedServing:
 
     def record(self, samples: Sequence[Labeled]) -> Changes:
         """The caller holds the lock."""
-        rows = self.version.table.rows
-        features = {sample.id: rows[sample.id].feature for sample in samples if sample.id in rows}
+        table, ids = self.version.table, [sample.id for sample in samples]
+        features = {id: table.rows[id].feature for id in ids if id in table.rows}
         # Loading can fail, so it comes before any change.
-        _finish(self._embed(self.version, [sample.id for sample in samples], features))
-        changes = self.ledger.record(samples)
+        Contender(self.version, features, self._load).embed_now(ids)
+        repeats = {
+            id
+            for id, label, *_ in samples
+            if table.count_near(label, features[id], self._recipe.repeat_distance)
+            >= TWINS_OF_A_REPEAT
+        }
+        changes = self.ledger.record(samples, repeats)
         self.version.update(
             {
-                id: None if label is None else Row(label, features[id])
-                for id, label in changes.labels.items()
+                id: entry and Row(entry.label, features[id], entry.repeat)
+                for id, entry in changes.entries.items()
             }
         )
+        self._changes_since_fit += len(changes.entries)
         return changes
+
+    def refit(self) -> None:
+        """Let the calibration and the trained head follow the labels."""
+        if self._changes_since_fit > REFIT_AFTER * len(self.ledger.entries):
+            self._calibrate()
+            self._aim_head()
+        elif self.ledger.trained_classes() - self._learner.network.head.classes.keys():
+            self._aim_head()
 
     def work(self, updates: int, busy: bool) -> bool:
         """Do a moment's work on a trial if one is due, and on training otherwise."""
-        if self.version.needs_calibration:
-            self.version.calibrate(self._lock)
-        if self._trial is None:
-            due = updates - self._updates_at_last_trial >= self._recipe.promotion_interval
-            if busy or not due or time.monotonic() < self._next_trial_at:
-                return self._learner.step()
+        self.refit()
+        if not self.in_trial:
+            recipe, untested = self._recipe, updates - self._updates_at_last_trial
+            allowed = untested >= recipe.promotion_interval and not busy
+            allowed &= self._clock() >= self._next_trial_at
+            # A win costs a pass over the table, so training first gets as many images.
+            ripe = untested * recipe.step_images >= len(self.ledger.entries)
+            if not (allowed and ripe) and self._learner.step(new_classes=False):
+                return True
+            if not allowed:
+                return False
             self._updates_at_last_trial = updates
-            self._trial = self._within_share(self._try_candidate())
-        try:
-            next(self._trial)
-        except StopIteration:
-            self._trial = None
+            self.start_trial()
+        next(self._trial, None)
         return True
 
-    def _within_share(self, trial: Pauses) -> Pauses:
-        start = time.monotonic()
-        yield from trial
-        self._next_trial_at = start + (time.monotonic() - start) / self._recipe.promotion_share
+    def start_trial(self) -> None:
+        """`work` carries it out."""
+        self.in_trial, self._trial = True, self._hold_trial()
 
-    def _try_candidate(self) -> Pauses:
-        served = self.version
-        with self._lock:
-            rows = telling_rows(self.ledger.held_out())
-            served_features = {id: served.table.rows[id].feature for id in rows}
-        if not rows:
+    def _hold_trial(self) -> Pauses:
+        start = self._clock()
+        verdict = yield from self._judge.trial(self._learner.average.copy(), self.version)
+        self.in_trial = False
+        self._next_trial_at = start + (self._clock() - start) / self._recipe.promotion_share
+        if verdict is None:
             return
-        contenders = {ReadOutVersion(self._learner.average.copy(), served.number + 1): Features()}
-        if self.promotions:
-            known = self._untrained_features
-            self._untrained_features = {id: known[id] for id in rows if id in known}
-            contenders[ReadOutVersion(self._untrained, served.number + 1)] = (
-                self._untrained_features
-            )
-        losses = {}
-        for contender, features in contenders.items():
-            yield from self._embed(contender, rows, features)
-            losses[contender] = losses_alone(rows, features)
-        best = min(losses, key=lambda contender: losses[contender].mean().item())
-        if self._judge("held-out rows", best, losses[best], losses_alone(rows, served_features)):
-            yield from self._promote_if_confirmed(best, dict(contenders[best]))
+        if winner := verdict.winner:
+            with self._lock:
+                winner.catch_up(self.ledger.entries)
+                self.version = winner.version
+            self._aim_head()
+            log.info("Promoted %s", self.version.name)
+        self._defeats = self._defeats + 1 if verdict.candidate_is_worse else 0
+        if self._defeats >= self._recipe.promotion_patience:
+            self._learner.restart_from(self.version.network)
+            self._aim_head()
+            self._defeats = 0
+            log.info("Candidates keep losing, so training restarts from %s", self.version.name)
 
-    def _promote_if_confirmed(self, winner: ReadOutVersion, features: Features) -> Pauses:
-        """Compare again with whole tables.
-
-        Training has shown the candidate all the other labels. The served version only makes
-        up for that in the read-out of its whole table.
-        """
-        while len(self._missing(features)) > CHUNK:
-            yield from self._embed(winner, self._missing(features), features)
-        self._catch_up(winner, features)
-        winner.calibrate(self._lock)
-        yield
-        self._catch_up(winner, features)  # So that little is left to do under the lock.
+    def _calibrate(self) -> None:
+        version = self.version
         with self._lock:
-            self._catch_up(winner, features)
-            rows = telling_rows(self.ledger.held_out())
-            if rows and self._judge(
-                "whole tables", winner, _losses(winner, rows), _losses(self.version, rows)
-            ):
-                self.version = winner
-                log.info("Promoted %s", winner.name)
+            self._changes_since_fit = 0
+            # Rows that the network was trained on would make it look surer than it is.
+            untrained = self._judge.is_untrained(version)
+            labels = version.table.spread(CALIBRATION_ROWS) if untrained else self.ledger.held_out()
+            if len(labels := scorable(labels)) < MIN_ROWS:
+                return
+            summary, rows = version.table.summary(), version.table.select(labels)
+        calibration = calibrate(summary, rows, self._recipe.unknown_share).calibration
+        with self._lock:
+            version.solve(calibration)
 
-    def _judge(self, test: str, rival: ReadOutVersion, losses: Tensor, served: Tensor) -> bool:
-        won = clearly_lower(losses, served)
-        log.info(
-            "Candidate %s %s on %s: loss %.3f against %.3f for %s, over %d samples",
-            *(rival.name, "won" if won else "did not win", test),
-            *(losses.mean(), served.mean(), self.version.name, len(losses)),
-        )
-        return won
-
-    def _missing(self, features: Features) -> list[str]:
-        return list(self.ledger.entries.copy().keys() - features.keys())
-
-    def _catch_up(self, version: ReadOutVersion, features: Features) -> None:
-        labels = {id: entry.label for id, entry in self.ledger.entries.copy().items()}
-        _finish(self._embed(version, labels, features))
-        rows = version.table.rows
-        changes: dict[str, Row | None] = dict.fromkeys(rows.keys() - labels.keys())
-        for id, label in labels.items():
-            if id not in rows or rows[id].label != label:
-                changes[id] = Row(label, features[id])
-        if changes:
-            version.update(changes)
-
-    def _embed(self, version: ReadOutVersion, ids: Iterable[str], features: Features) -> Pauses:
-        """Add the features that are missing."""
-        missing = (id for id in ids if id not in features)
-        while chunk := list(itertools.islice(missing, CHUNK)):
-            features.update(zip(chunk, version.embed(self._load(chunk)), strict=True))
-            yield
+    def _aim_head(self) -> None:
+        """Held-out labels must not reach training, even through the head."""
+        with self._lock:
+            table, trained = self.version.table, self.ledger.trained_classes()
+            summary, held_out = table.summary(), table.select(self.ledger.held_out())
+        ridge = ReadOut.solve(summary.moments_without(held_out), Calibration(HEAD_PENALTY))
+        directions = zip(ridge.classes, ridge.coefficients.T, strict=True)
+        self._learner.aim_head({label: each for label, each in directions if label in trained})
 
     def state(self) -> dict[str, Any]:
-        return self.version.state()
+        return {
+            "version": self.version.state(),
+            "changes_since_fit": self._changes_since_fit,
+            "defeats": self._defeats,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.version = ReadOutVersion.restore(self._untrained, state)
-
-
-def _losses(version: ReadOutVersion, rows: Labels) -> Tensor:
-    assert version.readout is not None
-    return losses_under(version.readout, rows, version.table.features(rows))
-
-
-def _finish(job: Pauses) -> None:
-    for _ in job:
-        pass
+        """Call this first, while the untrained network is served."""
+        self.version = ReadOutVersion.restore(self.version.network, state["version"])
+        self._changes_since_fit, self._defeats = state["changes_since_fit"], state["defeats"]

@@ -1,120 +1,121 @@
-"""The closed-form read-out: class-balanced ridge regression on unit-length features."""
+"""The closed-form read-out: class-balanced ridge regression, and each class's nearest row.
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+Ridge finds the directions that tell classes apart. The nearest row adds what no straight
+boundary can, such as having seen this very object before.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-TEMPERATURES = tuple(2 ** (-step / 3) for step in range(3, 22))
-FAMILIAR_SHARE = 0.99
-MIN_CALIBRATION_ROWS = 10
+
+class Rows(NamedTuple):
+    """Some of a table's rows."""
+
+    features: Tensor
+    targets: Tensor
+    """Positions among the table's classes."""
+    weights: Tensor
 
 
-class Moments(NamedTuple):
-    """All that ridge needs to know of a table, in fp64. W holds the rows' weights."""
+class Summary(NamedTuple):
+    """All that a read-out needs of a table, whose rows X have weights W and one-hot labels Y."""
 
     classes: list[str]
-    row_weights: Tensor
-    """The weight of each row of a class, by class."""
-    mean_row_weight: float
+    members: list[Tensor]
+    """Each class's features, which have unit length."""
+    mean_weight: float
     gram: Tensor
-    """XᵀWX"""
+    """XᵀWX, in fp64"""
     sums: Tensor
-    """XᵀWY, for one-hot Y"""
+    """XᵀWY, in fp64"""
+
+    def moments_without(self, rows: Rows) -> Self:
+        features = rows.features.double()
+        weighted = features.T * rows.weights
+        labels = F.one_hot(rows.targets, len(self.classes)).double()
+        return self._replace(
+            gram=self.gram - weighted @ features, sums=self.sums - weighted @ labels
+        )
 
 
 class Calibration(NamedTuple):
-    penalty: float = 0.3
-    temperature: float = 0.1
-    novelty_limit: float | None = None
-    """An image more novel than this is unknown. None when there are too few rows to say."""
+    penalty: float = 1 / 16
+    nearness: float = 0.5
+    """The weight of the distance to a class's nearest row, against its ridge score."""
+    temperature: float = 1 / 6
+    strangeness_limit: float | None = None
+    """An image stranger than this is unknown. None when there are too few rows to say."""
+
+
+class Evidence(NamedTuple):
+    """What a table says about some images."""
+
+    ridge: Tensor
+    """Scores by class, near 1 for the image's own and near 0 for others."""
+    distances: Tensor
+    """To each class's nearest row."""
+    leverage: Tensor
+    """xᵀ(XᵀWX + λI)⁻¹x, which is large in directions where the table has few rows."""
+
+    def logits(self, calibration: Calibration) -> Tensor:
+        return (self.ridge - calibration.nearness * self.distances) / calibration.temperature
+
+    def strangeness(self) -> Tensor:
+        """Leverage finds images of another kind, and a weak best score those of a new class."""
+        return self.leverage.log() - self.ridge.amax(dim=1)
 
 
 @dataclass(frozen=True)
 class ReadOut:
     classes: list[str]
+    members: list[Tensor]
     calibration: Calibration
-    row_weights: Tensor
     cholesky: Tensor
     coefficients: Tensor
 
     @classmethod
-    def solve(cls, moments: Moments, calibration: Calibration) -> Self:
-        system = moments.gram.clone()
-        system.diagonal().add_(calibration.penalty * moments.mean_row_weight)
+    def solve(cls, table: Summary, calibration: Calibration) -> Self:
+        system = table.gram.clone()
+        system.diagonal().add_(calibration.penalty * table.mean_weight)
         cholesky = torch.linalg.cholesky(system)
-        coefficients = torch.cholesky_solve(moments.sums, cholesky)
-        return cls(moments.classes, calibration, moments.row_weights, cholesky, coefficients)
+        coefficients = torch.cholesky_solve(table.sums, cholesky)
+        return cls(table.classes, table.members, calibration, cholesky, coefficients)
 
-    def logits(self, features: Tensor) -> Tensor:
-        return features.double() @ self.coefficients / self.calibration.temperature
+    def score(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Logits, and novelty, which is 1 at the limit of the known."""
+        evidence = self._evidence(features, distances(self.members, features))
+        logits, limit = evidence.logits(self.calibration), self.calibration.strangeness_limit
+        if limit is None:
+            return logits, None
+        novelty = (evidence.strangeness() - limit).exp()
+        # The temperature was fitted to familiar images, and is too bold for others.
+        return logits / novelty.clamp(min=1)[:, None], novelty
 
-    def unknown(self, features: Tensor) -> Tensor:
-        limit = self.calibration.novelty_limit
-        return self._novelty(features) > (torch.inf if limit is None else limit)
-
-    def leave_one_out(self, features: Tensor, labels: Sequence[str]) -> "LeftOut":
-        """Judge rows of the table as a read-out fitted without each of them would."""
-        index = {label: position for position, label in enumerate(self.classes)}
-        targets = torch.tensor([index[label] for label in labels])
-        novelty = self._novelty(features)
-        leverage = self.row_weights[targets] * novelty
-        own_pull = leverage[:, None] * F.one_hot(targets, len(self.classes))
-        scores = (features.double() @ self.coefficients - own_pull) / (1 - leverage[:, None])
-        return LeftOut(scores, targets, novelty / (1 - leverage))
-
-    def _novelty(self, features: Tensor) -> Tensor:
-        """xᵀ(XᵀWX + λI)⁻¹x, which is large in directions where the table has few rows."""
-        whitened = torch.linalg.solve_triangular(self.cholesky, features.double().T, upper=False)
-        novelty: Tensor = whitened.square().sum(dim=0)
-        return novelty
-
-
-class LeftOut(NamedTuple):
-    scores: Tensor
-    targets: Tensor
-    novelty: Tensor
-
-    def losses(self, temperature: float) -> Tensor:
-        """Each row's log loss, scaled so that their mean weighs all classes alike."""
-        rows, counts = len(self.targets), self.targets.bincount()
-        # Smoothing keeps a few lucky rows from justifying certainty.
-        losses = F.cross_entropy(
-            self.scores / temperature, self.targets, reduction="none", label_smoothing=1 / rows
+    def leave_one_out(self, rows: Rows, distances_to_others: Tensor) -> Evidence:
+        """What a read-out fitted without each of these rows would say about it."""
+        fitted = self._evidence(rows.features, distances_to_others)
+        own_share = rows.weights * fitted.leverage
+        own_pull = own_share[:, None] * F.one_hot(rows.targets, len(self.classes))
+        return fitted._replace(
+            ridge=(fitted.ridge - own_pull) / (1 - own_share[:, None]),
+            leverage=fitted.leverage / (1 - own_share),
         )
-        return losses * rows / (counts[self.targets] * counts.count_nonzero())
+
+    def _evidence(self, features: Tensor, distances: Tensor) -> Evidence:
+        features = features.double()
+        whitened = torch.linalg.solve_triangular(self.cholesky, features.T, upper=False)
+        return Evidence(features @ self.coefficients, distances, whitened.square().sum(dim=0))
 
 
-def scorable(labels: Sequence[str]) -> list[int]:
-    """The positions of rows that leave another of their class behind when left out."""
-    counts = Counter(labels)
-    return [position for position, label in enumerate(labels) if counts[label] > 1]
-
-
-def calibrate(moments: Moments, features: Tensor, labels: Sequence[str]) -> ReadOut:
-    """Choose the penalty, temperature and novelty limit by leave-one-out on some table rows."""
-    kept = scorable(labels)
-    if len(kept) < MIN_CALIBRATION_ROWS:
-        return ReadOut.solve(moments, Calibration())
-    features, labels = features[kept], [labels[position] for position in kept]
-
-    # One class gives no evidence: every choice has zero loss.
-    several, default = len(set(labels)) > 1, Calibration()
-    penalties = PENALTIES if several else [default.penalty]
-    temperatures = TEMPERATURES if several else [default.temperature]
-
-    def fit(penalty: float) -> tuple[float, ReadOut]:
-        readout = ReadOut.solve(moments, Calibration(penalty))
-        left_out = readout.leave_one_out(features, labels)
-        loss, temperature = min(
-            (left_out.losses(each).mean().item(), each) for each in temperatures
-        )
-        limit = left_out.novelty.quantile(FAMILIAR_SHARE, interpolation="higher").item()
-        return loss, replace(readout, calibration=Calibration(penalty, temperature, limit))
-
-    return min(map(fit, penalties), key=lambda fitted: fitted[0])[1]
+def distances(members: list[Tensor], features: Tensor, own: Tensor | None = None) -> Tensor:
+    """To each class's nearest row. A table's rows give their `own` classes, to skip themselves."""
+    nearest = []
+    for position, rows in enumerate(members):
+        closest = (features @ rows.T).topk(min(2, len(rows))).values
+        first, second = closest[:, 0], closest[:, -1]
+        nearest.append(first if own is None else second.where(own == position, first))
+    return (2 - 2 * torch.stack(nearest, dim=1)).clamp(min=0).sqrt()

@@ -1,14 +1,15 @@
-"""A version's table of id, label and feature, with the moments that its read-out needs."""
+"""A version's table of id, label and feature, with the sums that its read-out needs."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from dualnet_fast.readout import Moments
+from dualnet.memory import REPEAT_MASS
+from dualnet_fast.readout import Rows, Summary
 
 WEIGHT_STEPS_PER_DOUBLING = 8
 
@@ -16,76 +17,113 @@ WEIGHT_STEPS_PER_DOUBLING = 8
 class Row(NamedTuple):
     label: str
     feature: Tensor
+    repeat: bool = False
+
+    @property
+    def mass(self) -> float:
+        return REPEAT_MASS if self.repeat else 1
 
 
-def row_weight(class_size: int) -> float:
-    """About 1 / class_size, so that every class counts alike.
+def class_weight(mass: float) -> float:
+    """About 1 / mass, so that every class counts alike.
 
     A new weight means revisiting the whole class. Moving it in geometric steps keeps the
     average cost of a label constant.
     """
-    steps = round(math.log2(class_size) * WEIGHT_STEPS_PER_DOUBLING)
+    steps = round(math.log2(mass) * WEIGHT_STEPS_PER_DOUBLING)
     return 2 ** (-steps / WEIGHT_STEPS_PER_DOUBLING)
 
 
+class _Class(NamedTuple):
+    features: Tensor
+    mass: float
+    weight: float
+    sum: Tensor
+
+
 class Table:
-    """Its moments depend on its rows alone, whatever changes led to them."""
+    """A row weighs its mass times its class's weight, whatever changes led to it."""
 
     def __init__(self, width: int) -> None:
         self.rows: dict[str, Row] = {}
         self.width = width
-        self._classes: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
-        self._sums: dict[str, Tensor] = {}
+        self._members: defaultdict[str, dict[str, Row]] = defaultdict(dict)
+        self._classes: dict[str, _Class] = {}
         self._gram = torch.zeros(width, width, dtype=torch.float64)
 
     def update(self, changes: Mapping[str, Row | None]) -> None:
         """Set the rows of some ids. None removes a row."""
         leaving: defaultdict[str, list[str]] = defaultdict(list)
-        arriving: defaultdict[str, dict[str, Tensor]] = defaultdict(dict)
+        arriving: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         for id, row in changes.items():
             if old := self.rows.pop(id, None):
                 leaving[old.label].append(id)
             if row:
-                self.rows[id] = row
-                arriving[row.label][id] = row.feature
-        for label in leaving.keys() | arriving.keys():
+                self.rows[id] = arriving[row.label][id] = row
+        for label in sorted(leaving.keys() | arriving.keys()):
             self._update_class(label, leaving[label], arriving[label])
 
     def features(self, ids: Iterable[str]) -> Tensor:
-        return self._stack([self.rows[id].feature for id in ids])
+        return self._stack([self.rows[id] for id in ids])
 
-    def spread(self, limit: int) -> list[str]:
-        """About `limit` ids, shared evenly among classes and spaced evenly within each."""
-        quota = max(2, limit // max(1, len(self._classes)))
-        return [
-            id
-            for _, members in sorted(self._classes.items())
+    def count_near(self, label: str, feature: Tensor, distance: float) -> int:
+        if label not in self._classes:
+            return 0
+        return int((2 - 2 * self._classes[label].features @ feature).abs().lt(distance**2).sum())
+
+    def spread(self, limit: int) -> dict[str, str]:
+        """About `limit` labels by id, shared evenly among classes and spaced evenly within each."""
+        quota = max(2, limit // max(1, len(self._members)))
+        return {
+            id: label
+            for label, members in sorted(self._members.items())
             for id in list(members)[:: math.ceil(len(members) / quota)]
-        ]
+        }
 
-    def moments(self) -> Moments:
-        classes = sorted(self._classes)
-        sizes = [len(self._classes[label]) for label in classes]
-        weights = torch.tensor([row_weight(size) for size in sizes], dtype=torch.float64)
-        mean_weight = (weights * torch.tensor(sizes)).sum().item() / len(self.rows)
-        sums = torch.stack([self._sums[label] for label in classes], dim=1) * weights
-        return Moments(classes, weights, mean_weight, self._gram.clone(), sums)
+    def select(self, ids: Iterable[str]) -> Rows:
+        rows = [self.rows[id] for id in ids]
+        positions = {label: position for position, label in enumerate(sorted(self._classes))}
+        weights = [row.mass * self._classes[row.label].weight for row in rows]
+        return Rows(
+            self._stack(rows),
+            torch.tensor([positions[row.label] for row in rows], dtype=torch.long),
+            torch.tensor(weights, dtype=torch.float64),
+        )
 
-    def _update_class(self, label: str, leaving: list[str], arriving: dict[str, Tensor]) -> None:
-        members = self._classes[label]
-        old_weight = row_weight(len(members) or 1)
-        gone = self._stack([members.pop(id) for id in leaving]).double()
-        come = self._stack(list(arriving.values())).double()
-        weight = row_weight(len(members) + len(come) or 1)
-        self._gram.addmm_(gone.T, gone, alpha=-old_weight)
-        if weight != old_weight:
-            staying = self._stack(list(members.values())).double()
-            self._gram.addmm_(staying.T, staying, alpha=weight - old_weight)
-        self._gram.addmm_(come.T, come, alpha=weight)
-        self._sums[label] = come.sum(dim=0) - gone.sum(dim=0) + self._sums.get(label, 0)
+    def summary(self) -> Summary:
+        """It stays as it is when the table changes."""
+        labels = sorted(self._classes)
+        classes = [self._classes[label] for label in labels]
+        return Summary(
+            labels,
+            members=[each.features for each in classes],
+            mean_weight=sum(each.weight * each.mass for each in classes) / len(self.rows),
+            gram=self._gram.clone(),
+            sums=torch.stack([each.weight * each.sum for each in classes], dim=1),
+        )
+
+    def _update_class(self, label: str, leaving: list[str], arriving: dict[str, Row]) -> None:
+        members, old = self._members[label], self._classes.pop(label, None)
+        gone = [members.pop(id) for id in leaving]
+        mass = math.fsum(row.mass for row in (*members.values(), *arriving.values()))
+        weight = class_weight(mass or 1)
+        total = self._add(arriving.values(), weight)
+        if old:
+            total += old.sum - self._add(gone, -old.weight)
+            if weight != old.weight:
+                self._add(members.values(), weight - old.weight)
         members.update(arriving)
-        if not members:
-            del self._classes[label], self._sums[label]
+        if members:
+            self._classes[label] = _Class(self._stack(members.values()), mass, weight, total)
+        else:
+            del self._members[label]
 
-    def _stack(self, features: Sequence[Tensor]) -> Tensor:
-        return torch.stack(list(features)) if features else torch.empty(0, self.width)
+    def _add(self, rows: Collection[Row], weight: float) -> Tensor:
+        """Add the rows to the Gram matrix, and return the sum of their features by mass."""
+        features = self._stack(rows).double()
+        by_mass = features.T * torch.tensor([row.mass for row in rows], dtype=torch.float64)
+        self._gram.addmm_(by_mass, features, alpha=weight)
+        return by_mass.sum(dim=1)
+
+    def _stack(self, rows: Collection[Row]) -> Tensor:
+        return torch.stack([row.feature for row in rows]) if rows else torch.empty(0, self.width)

@@ -1,6 +1,5 @@
 """Versions: networks that are served, and so never change, with their classifiers."""
 
-import threading
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -10,22 +9,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.model.network import DualNet
-from dualnet_fast.readout import Calibration, ReadOut, calibrate
+from dualnet_fast.readout import Calibration, ReadOut
 from dualnet_fast.table import Row, Table
-
-CALIBRATION_ROWS = 1000
-RECALIBRATE_AFTER = 0.1
-"""The share of the table that must have changed."""
 
 
 class Scores(NamedTuple):
     classes: list[str]
     logits: Tensor
-    unknown: Tensor
+    novelties: list[float] | list[None]
 
     @classmethod
     def blank(cls, images: int) -> Self:
-        return cls([], torch.empty(images, 0), torch.ones(images, dtype=torch.bool))
+        return cls([], torch.empty(images, 0), [None] * images)
 
 
 class HeadVersion:
@@ -43,8 +38,7 @@ class HeadVersion:
     def score(self, features: Tensor) -> Scores:
         if not self.classes:
             return Scores.blank(len(features))
-        logits = self.network.head(features).cpu()
-        return Scores(self.classes, logits, torch.zeros(len(features), dtype=torch.bool))
+        return Scores(self.classes, self.network.head(features).cpu(), [None] * len(features))
 
 
 class ReadOutVersion:
@@ -55,11 +49,11 @@ class ReadOutVersion:
 
     def __init__(self, network: DualNet, number: int) -> None:
         self.network, self.number = network, number
-        self.name = f"v{number}-{_fingerprint(network):08x}"
-        self.table = Table(network.backbone.feature_width)
+        self.fingerprint = _fingerprint(network)
+        self.name = f"v{number}-{self.fingerprint:08x}"
+        self.table = Table(network.feature_width)
         self.readout: ReadOut | None = None
-        self._calibration = Calibration()
-        self._changes_since_calibration = 0
+        self.calibration = Calibration()
 
     @property
     def classes(self) -> list[str]:
@@ -71,41 +65,26 @@ class ReadOutVersion:
     def score(self, features: Tensor) -> Scores:
         if (readout := self.readout) is None:
             return Scores.blank(len(features))
-        return Scores(readout.classes, readout.logits(features), readout.unknown(features))
+        logits, novelty = readout.score(features)
+        novelties = [None] * len(features) if novelty is None else novelty.tolist()
+        return Scores(readout.classes, logits, novelties)
 
     def update(self, rows: Mapping[str, Row | None]) -> None:
         self.table.update(rows)
-        self._solve()
-        self._changes_since_calibration += len(rows)
+        self.solve(self.calibration)
 
-    @property
-    def needs_calibration(self) -> bool:
-        return self._changes_since_calibration > RECALIBRATE_AFTER * len(self.table.rows) > 0
-
-    def calibrate(self, lock: threading.Lock) -> None:
-        """`lock` guards `update`, and is not held during the slow part."""
-        with lock:
-            ids = self.table.spread(CALIBRATION_ROWS)
-            labels = [self.table.rows[id].label for id in ids]
-            moments, features = self.table.moments(), self.table.features(ids)
-            self._changes_since_calibration = 0
-        calibration = calibrate(moments, features, labels).calibration
-        with lock:
-            self._calibration = calibration
-            self._solve()
-
-    def _solve(self) -> None:
+    def solve(self, calibration: Calibration) -> None:
+        self.calibration = calibration
         if self.table.rows:
-            self.readout = ReadOut.solve(self.table.moments(), self._calibration)
+            self.readout = ReadOut.solve(self.table.summary(), calibration)
 
     def state(self) -> dict[str, Any]:
         return {
             "number": self.number,
-            "weights": _feature_weights(self.network),
-            "rows": [(id, row.label) for id, row in self.table.rows.items()],
+            "weights": self.network.feature_weights(),
+            "rows": [(id, row.label, row.repeat) for id, row in self.table.rows.items()],
             "features": self.table.features(self.table.rows),
-            "calibration": self._calibration._asdict(),
-            "changes_since_calibration": self._changes_since_calibration,
+            "calibration": self.calibration._asdict(),
         }
 
     @classmethod
@@ -113,22 +92,14 @@ class ReadOutVersion:
         network = untrained.copy()
         network.load_learned(state["weights"])
         version = cls(network, state["number"])
+        version.calibration = Calibration(**state["calibration"])
         rows = zip(state["rows"], state["features"].clone(), strict=True)
-        version.table.update({id: Row(label, feature) for (id, label), feature in rows})
-        version._calibration = Calibration(**state["calibration"])
-        version._changes_since_calibration = state["changes_since_calibration"]
-        version._solve()
+        version.update({id: Row(label, feature, repeat) for (id, label, repeat), feature in rows})
         return version
-
-
-def _feature_weights(network: DualNet) -> dict[str, Tensor]:
-    return {
-        name: value for name, value in network.learned().items() if not name.startswith("head.")
-    }
 
 
 def _fingerprint(network: DualNet) -> int:
     checksum = 0
-    for value in _feature_weights(network).values():
+    for value in network.feature_weights().values():
         checksum = zlib.crc32(value.cpu().numpy().tobytes(), checksum)
     return checksum

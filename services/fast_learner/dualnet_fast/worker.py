@@ -102,7 +102,7 @@ class FastWorker:
 
     def _train(self) -> float:
         classifier, learner = self._classifier, self._classifier.learner
-        if self._exchanging.due() and self._link.exchange(learner.steps):
+        if self._exchanging.due() and self._link.exchange(learner.steps + learner.restarts):
             classifier.note_slow_update()
         if self._checkpointing.due():
             self._checkpoint()
@@ -128,6 +128,7 @@ class FastWorker:
             backlog=learner.backlog,
             slow_snapshot=self._shared.other.stamp.counter,
             promotions=classifier.serving.promotions,
+            restarts=learner.restarts,
         )
         if (fast, served) != self._reported:
             self._store.report(fast=fast, served=served)

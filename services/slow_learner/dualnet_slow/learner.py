@@ -25,8 +25,6 @@ class SlowLearner:
         self._model = hardware.place(
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
         ).train()
-        if recipe.slow_recompute and hardware.device.type == "cpu":
-            backbone.recompute_activations()
         groups = [
             {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
             {"params": self.objective.parameters(), "lr": recipe.projector_rate},
@@ -48,7 +46,7 @@ class SlowLearner:
         views = torch.cat([augment(images, recipe, blur) for blur in blurs])
         warm = self.steps >= recipe.projector_warmup
         with torch.set_grad_enabled(warm), self._hardware.autocast():
-            features = self.backbone.features(views)
+            features = self.backbone.features(views, recipe.patch_dropout)
         loss = self.objective(features)
         loss.backward()
         if math.isfinite(value := loss.item()):

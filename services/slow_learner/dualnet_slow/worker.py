@@ -71,6 +71,8 @@ class SlowWorker:
         self._checkpoint()
 
     def _turn(self) -> float:
+        if not self._settings.slow_learning:
+            return IDLE_SECONDS
         wall, cpu = time.monotonic(), time.process_time()
         learner = self._learner
         if learner.lookahead.between_rounds:

@@ -43,16 +43,13 @@ class Backbone(nn.Module):
     def normalize(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
 
-    def features(self, images: Tensor) -> Tensor:
-        """The slow features, which no gate has touched."""
+    def features(self, images: Tensor, patch_dropout: float = 0) -> Tensor:
+        """The slow features, which no gate has touched. Only a transformer can drop patches."""
         maps, token = self(self.normalize(images))
         return pool(maps[-1], token)
 
     def trainable(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.named_parameters() if value.requires_grad}
-
-    def recompute_activations(self) -> None:
-        """Spend time to save memory in training, if this backbone can."""
 
     def freeze_below(self, trainable_share: float) -> Self:
         """Keep the lower layers and all normalisation statistics as they were pretrained."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from timm.layers import SwiGLUPacked
+from timm.layers import PatchDropout, SwiGLUPacked
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -45,7 +45,7 @@ class Dinov2(Backbone):
         weights = _rename(load_file(folder / "model.safetensors"), depth)
         weights |= _embed_positions(weights, image_size // patch, antialias=registers > 0)
         swiglu: dict[str, Any] = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
-        self.network = VisionTransformer(
+        self.network: Any = VisionTransformer(
             img_size=image_size,
             patch_size=patch,
             embed_dim=width,
@@ -61,22 +61,28 @@ class Dinov2(Backbone):
         )
         self.network.load_state_dict({name: weights[name] for name in self.network.state_dict()})
 
-    def recompute_activations(self) -> None:
-        self.network.set_grad_checkpointing()
-
     def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
-        stages: Any = self.network.forward_intermediates(
-            images,
-            indices=self.stage_ends,
-            norm=True,
-            return_prefix_tokens=True,
-            output_fmt="NLC",
-            intermediates_only=True,
-        )
-        grid = self.network.patch_embed.grid_size
-        maps = [patches.unflatten(1, grid).permute(0, 3, 1, 2) for patches, _ in stages]
-        _, prefix = stages[-1]
-        return maps, prefix[:, 0]
+        network, tokens, stages = self.network, self._tokens(images), []
+        for depth, block in enumerate(network.blocks):
+            tokens = block(tokens)
+            if depth in self.stage_ends:
+                stages.append(network.norm(tokens))
+        patches = [each[:, network.num_prefix_tokens :] for each in stages]
+        grid = network.patch_embed.grid_size
+        return [each.unflatten(1, grid).permute(0, 3, 1, 2) for each in patches], stages[-1][:, 0]
+
+    def features(self, images: Tensor, patch_dropout: float = 0) -> Tensor:
+        # Frozen blocks cannot get used to missing patches, so they see them all.
+        network, prefix = self.network, self.network.num_prefix_tokens
+        frozen = sum(not block.mlp.fc2.weight.requires_grad for block in network.blocks)
+        tokens = network.blocks[:frozen](self._tokens(self.normalize(images)))
+        tokens = PatchDropout(patch_dropout, prefix)(tokens)
+        tokens = network.norm(network.blocks[frozen:](tokens)).float()
+        return torch.cat([tokens[:, 0], tokens[:, prefix:].mean(dim=1)], dim=1)
+
+    def _tokens(self, images: Tensor) -> Tensor:
+        tokens: Tensor = self.network._pos_embed(self.network.patch_embed(images))
+        return tokens
 
 
 def _rename(published: dict[str, Tensor], depth: int) -> dict[str, Tensor]:

@@ -21,13 +21,13 @@ class Gates(nn.Module):
         )
         self.dropout = nn.Dropout2d(dropout)
 
-    def forward(self, images: Tensor, maps: Sequence[Tensor]) -> Tensor:
-        gated = images
+    def forward(self, images: Tensor, maps: Sequence[Tensor]) -> list[Tensor]:
+        gated = [images]
         for gate, slow in zip(self.gates, maps, strict=True):
             # Gates round odd sizes up, and some backbones round them down.
             rows, columns = slow.shape[2:]
-            gated = self.dropout(slow * gate(gated)[..., :rows, :columns])
-        return gated
+            gated.append(self.dropout(slow * gate(gated[-1])[..., :rows, :columns]))
+        return gated[1:]
 
 
 class PaperGate(nn.Sequential):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-COSINE_SCALE = 16
+COSINE_SCALE = 32
 
 
 class Head(nn.Module):
@@ -25,6 +25,10 @@ class Head(nn.Module):
         self.classes[label] = len(self.rows)
         self.rows.append(row)
         return row
+
+    def aim(self, label: str, direction: Tensor) -> None:
+        """Point a cosine row."""
+        self.rows[self.classes[label]].data.copy_(F.normalize(direction, dim=0))
 
     def forward(self, features: Tensor) -> Tensor:
         rows = torch.stack(list(self.rows))

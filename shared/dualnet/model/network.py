@@ -5,6 +5,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone, pool
@@ -20,6 +21,9 @@ class DualNet(nn.Module):
         self.backbone = backbone
         self.gates = Gates(backbone.stages, recipe.gates, recipe.gate_dropout)
         self.head = Head(recipe.head)
+        early = [stage.channels for stage in backbone.stages[:-1]]
+        self._early_width = max(early) if recipe.early_features else 0
+        self.feature_width = backbone.feature_width + self._early_width
         hardware.place(self)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -27,7 +31,15 @@ class DualNet(nn.Module):
         images = self.backbone.normalize(images)
         with self.hardware.autocast():
             maps, token = self.backbone(images)
-            return pool(self.gates(images, maps), token)
+            *early, last = self.gates(images, maps)
+        features = pool(last, token)
+        if not self._early_width:
+            return features
+        # Earlier stages still know colour and texture. Their sum serves as well as all of them
+        # side by side, and a read-out's cost grows with the cube of the width.
+        means = [each.float().mean(dim=(2, 3)) for each in early]
+        padded = [F.pad(mean, [0, self._early_width - mean.shape[1]]) for mean in means]
+        return torch.cat([features, torch.stack(padded).sum(dim=0)], dim=1)
 
     @torch.no_grad()
     def embed(self, pixels: Tensor) -> Tensor:
@@ -41,6 +53,11 @@ class DualNet(nn.Module):
             for name, value in self.state_dict(keep_vars=True).items()
             if value.requires_grad
             or not (self.backbone.pretrained and name.startswith("backbone."))
+        }
+
+    def feature_weights(self) -> dict[str, Tensor]:
+        return {
+            name: value for name, value in self.learned().items() if not name.startswith("head.")
         }
 
     def load_learned(self, weights: dict[str, Tensor]) -> None:

@@ -1,5 +1,8 @@
 """What every kind of data set is read into."""
 
+import math
+import random
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -39,6 +42,37 @@ class Source:
 
     def only(self, classes: Collection[str]) -> Self:
         return self.at({position for position, label in enumerate(self.labels) if label in classes})
+
+    def divide(self, first: Callable[[int], int]) -> tuple[Self, Self]:
+        """Split the labelled items at random, the same way each time.
+
+        `first` says how many of a class of some size go into the first part.
+        """
+        classes = defaultdict(list)
+        for position, label in enumerate(self.labels):
+            if label is not None:
+                classes[label].append(position)
+        drawn, rest = set(), set()
+        for members in classes.values():
+            random.Random(0).shuffle(members)
+            cut = first(len(members))
+            drawn.update(members[:cut])
+            rest.update(members[cut:])
+        return self.at(drawn), self.at(rest)
+
+    def at_most(self, per_class: int) -> Self:
+        return self.divide(lambda _: per_class)[0]
+
+    def spread(self, count: int) -> Self:
+        """At most `count` items, evenly spaced."""
+        return self.at(range(0, len(self), max(1, len(self) // count))[:count])
+
+    def train_and_test(self) -> tuple[Self, Self]:
+        """Keep a quarter of each class back for scoring."""
+        test, train = self.divide(lambda size: math.ceil(size / 4))
+        if not train or train.classes != test.classes:
+            raise InputError("This needs labelled images, and at least two of each class.")
+        return train, test
 
     def at(self, positions: Collection[int]) -> Self:
         return type(self)(

@@ -1,0 +1,129 @@
+"""Decides whether a candidate may replace the served version."""
+
+import functools
+import logging
+import math
+import threading
+from collections.abc import Generator
+from typing import NamedTuple
+
+from torch import Tensor
+
+from dualnet.hardware import PixelLoader
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from dualnet_fast.calibration import Fit, calibrate, scorable
+from dualnet_fast.contender import CHUNK, Contender, Features
+from dualnet_fast.ledger import Entry, Ledger
+from dualnet_fast.versions import ReadOutVersion
+
+MIN_ROWS = 12
+
+log = logging.getLogger(__name__)
+
+
+class Verdict(NamedTuple):
+    winner: Contender | None
+    """Calibrated, and with all but the latest labels in its table."""
+    candidate_is_worse: bool
+
+
+class Judge:
+    """Compares leave-one-out losses on the same held-out rows. `lock` guards the ledger."""
+
+    def __init__(
+        self,
+        untrained: ReadOutVersion,
+        ledger: Ledger,
+        recipe: Recipe,
+        load: PixelLoader,
+        lock: threading.Lock,
+    ) -> None:
+        self._untrained, self._untrained_fingerprint = untrained.network, untrained.fingerprint
+        self._untrained_features: Features = {}
+        self._ledger, self._load, self._lock = ledger, load, lock
+        self._calibrate = functools.partial(calibrate, unknown_share=recipe.unknown_share)
+
+    def is_untrained(self, version: ReadOutVersion) -> bool:
+        return version.fingerprint == self._untrained_fingerprint
+
+    def trial(
+        self, network: DualNet, served: ReadOutVersion
+    ) -> Generator[None, None, Verdict | None]:
+        """Pauses often. None means that too few rows are held out to tell."""
+
+        def enter(network: DualNet, features: Features) -> Contender:
+            return Contender(ReadOutVersion(network, served.number + 1), features, self._load)
+
+        with self._lock:
+            rows = self._telling_rows()
+            holder = enter(served.network, {id: served.table.rows[id].feature for id in rows})
+        if not rows:
+            return None
+        candidate = enter(network, {})
+        contenders = [candidate]
+        if not self.is_untrained(served):
+            known = self._untrained_features
+            contenders.append(enter(self._untrained, {id: known[id] for id in rows if id in known}))
+
+        # Read-outs of the held-out rows alone spare computing a whole table for a loser.
+        losses = {}
+        for each in (holder, *contenders):
+            yield from each.embed(rows)
+            each.catch_up(rows)
+            table = each.version.table
+            losses[each] = self._calibrate(table.summary(), table.select(rows)).losses
+        if not self.is_untrained(served):
+            self._untrained_features = dict(contenders[-1].features)
+        best = min(contenders, key=lambda each: losses[each].mean().item())
+        is_worse = bool(losses[candidate].mean() > losses[holder].mean())
+        if not _wins("held-out rows", best.version, losses[best], served, losses[holder]):
+            return Verdict(None, is_worse)
+
+        # Training has shown the candidate all the other labels. The served version only makes
+        # up for that in the read-out of its whole table.
+        while len(missing := self._ledger.entries.copy().keys() - best.features.keys()) > CHUNK:
+            yield from best.embed(sorted(missing))
+        if (fits := self._fit_whole_tables(best, served)) is None:
+            return None
+        ours, theirs = fits
+        if not _wins("whole tables", best.version, ours.losses, served, theirs.losses):
+            return Verdict(None, is_worse or bool(ours.losses.mean() > theirs.losses.mean()))
+        best.version.solve(ours.calibration)
+        return Verdict(best, is_worse)
+
+    def _fit_whole_tables(self, rival: Contender, served: ReadOutVersion) -> list[Fit] | None:
+        rival.catch_up(self._ledger.entries.copy())  # So that little is left to do under the lock.
+        with self._lock:
+            rival.catch_up(self._ledger.entries)
+            rows = self._telling_rows()
+            tables = [
+                (each.summary(), each.select(rows)) for each in (rival.version.table, served.table)
+            ]
+        return [self._calibrate(*each) for each in tables] if rows else None
+
+    def _telling_rows(self) -> dict[str, Entry]:
+        """The held-out rows that can tell versions apart, or none if they are too few."""
+        labels = scorable(self._ledger.held_out())
+        if len(labels) < MIN_ROWS or len(set(labels.values())) < 2:
+            return {}
+        return {id: self._ledger.entries[id] for id in labels}
+
+
+def clearly_lower(losses: Tensor, rival: Tensor) -> bool:
+    """Whether the mean gain exceeds its standard error, or twice that with the fewest rows."""
+    gains = rival - losses
+    margin = 1 + MIN_ROWS / len(gains)
+    return bool(gains.mean() > margin * gains.std() / math.sqrt(len(gains)))
+
+
+def _wins(
+    test: str, rival: ReadOutVersion, losses: Tensor, served: ReadOutVersion, to_beat: Tensor
+) -> bool:
+    won = clearly_lower(losses, to_beat)
+    log.info(
+        "Candidate %s %s on %s: loss %.3f against %.3f for %s, over %d samples",
+        *(rival.name, "won" if won else "did not win", test),
+        *(losses.mean(), to_beat.mean(), served.name, len(losses)),
+    )
+    return won

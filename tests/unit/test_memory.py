@@ -1,0 +1,58 @@
+from collections import Counter
+
+import pytest
+
+from dualnet.memory import BalancedMemory, Example, Memory
+
+
+def examples(label, count, repeat=False):
+    return [Example(f"{label}-{repeat}-{number}", label, repeat) for number in range(count)]
+
+
+def filled(kind, stream, per_class):
+    memory = kind(per_class, seed=0)
+    for example in stream:
+        memory.offer(example)
+    return memory
+
+
+def drawn(memory):
+    return [example for _ in range(200) for example in memory.draw(10)]
+
+
+def test_the_papers_reservoir_mirrors_the_stream():
+    memory = filled(Memory, examples("late", 1) + examples("early", 1000), per_class=200)
+    for example in examples("late", 3001)[1:]:
+        memory.offer(example)
+    kept = memory.draw(1000)
+    assert len({example.id for example in kept}) == 400
+    assert sum(example.label == "early" for example in kept) == pytest.approx(100, abs=25)
+
+
+def test_a_rare_class_is_kept_and_replayed_as_often_as_a_common_one():
+    memory = filled(BalancedMemory, examples("rare", 5) + examples("common", 500), per_class=50)
+    assert len(memory) == 55
+    assert Counter(each.label for each in drawn(memory))["rare"] == pytest.approx(1000, abs=80)
+
+
+def test_a_flood_of_repeats_neither_evicts_nor_drowns_distinct_samples():
+    distinct = examples("a", 20)
+    replayed = drawn(filled(BalancedMemory, distinct + examples("a", 5000, True), per_class=100))
+    assert set(distinct) <= set(replayed)
+    # 100 repeats weigh as much as 5 samples, against 20.
+    assert sum(each.repeat for each in replayed) == pytest.approx(400, abs=60)
+
+
+def test_a_rare_class_does_not_queue_behind_a_common_one():
+    picked = BalancedMemory(10, seed=0).pick(examples("common", 1000) + examples("rare", 10), 16)
+    assert len(set(picked)) == 16
+    assert sum(each.label == "rare" for each in picked) >= 4
+
+
+@pytest.mark.parametrize("kind", [Memory, BalancedMemory])
+def test_a_restored_memory_holds_the_same(kind):
+    stream = examples("a", 30) + examples("b", 3) + examples("a", 30, True)
+    original, restored = filled(kind, stream, per_class=10), kind(10, seed=0)
+    restored.restore(original.state())
+    for part in ("offered", "examples"):
+        assert restored.state()[part] == original.state()[part]
