@@ -1,8 +1,9 @@
-"""The live service through HTTP: its accuracy, its first promotion, its latency and memory."""
+"""The live service through HTTP: its accuracy over time, its latency and its memory."""
 
 import logging
 import statistics
 import time
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -16,9 +17,14 @@ from dualnet_bench.memory import PeakMemory
 PROBES = 60
 PROBE_PAUSE_SECONDS = 0.5
 PROBE_PATIENCE_SECONDS = 10
-POLL_SECONDS = 1
 
 log = logging.getLogger(__name__)
+
+
+class Lesson(NamedTuple):
+    labeled: Source
+    unlabeled: Source
+    classes_at_a_time: int
 
 
 class Milestone(BaseModel):
@@ -43,15 +49,14 @@ class Latency(BaseModel):
 class Report(BaseModel):
     first_prediction_is_right: bool
     learned: Milestone
-    promoted: Milestone | None
+    consolidated: Milestone
     label_latency: Latency
     peak_pss_gigabytes: float
 
 
-def measure(
-    client: Client, pid: int, train: Source, test: Source, classes_at_a_time: int, minutes: float
-) -> Report:
+def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: float) -> Report:
     """The service must be new, and is left with made-up classes."""
+    train = lesson.labeled
     if not (classes := train.classes):
         raise InputError("The data set to teach has no labels.")
     start = time.monotonic()
@@ -72,37 +77,29 @@ def measure(
         client.learn([first])
         first_is_right = client.predict(first.image).label == first.label
 
-        group = classes_at_a_time or len(classes)
+        group = lesson.classes_at_a_time or len(classes)
         for offset in range(0, len(classes), group):
-            bulk.send(client, train.only(classes[offset : offset + group]))
+            task = classes[offset : offset + group]
+            bulk.send(client, train.only(task))
+            bulk.send(client, lesson.unlabeled.only(task), labeled=False)
             bulk.wait_until_learned(client)
         learned = milestone("Learned every label")
-        promoted = milestone("Promoted") if _await_promotion(client, minutes) else None
+        time.sleep(60 * minutes)
+        consolidated = milestone("Consolidated")
         latency = _label_latency(client, test)
     return Report(
         first_prediction_is_right=first_is_right,
         learned=learned,
-        promoted=promoted,
+        consolidated=consolidated,
         label_latency=latency,
         peak_pss_gigabytes=memory.bytes / 1e9,
     )
 
 
-def _await_promotion(client: Client, minutes: float) -> bool:
-    """Wait for one that comes after the last label."""
-    deadline, before = time.monotonic() + 60 * minutes, client.status().fast.promotions
-    while time.monotonic() < deadline:
-        if client.status().fast.promotions > before:
-            return True
-        time.sleep(POLL_SECONDS)
-    return False
-
-
 def _label_latency(client: Client, unseen: Source) -> Latency:
     """Give unseen images a class of their own each, so that no earlier model could name it."""
     before, times = client.status(), []
-    spread = range(0, len(unseen), max(1, len(unseen) // PROBES))[:PROBES]
-    for number, item in enumerate(unseen.at(spread)):
+    for number, item in enumerate(unseen.spread(PROBES)):
         time.sleep(PROBE_PAUSE_SECONDS)
         times.append(_time_label(client, Sample(item.read(), f"probe {number}")))
     after = client.status()

@@ -1,7 +1,7 @@
 """What the commands print for people."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -11,6 +11,7 @@ from dualnet.bulk import Advance, Evaluation
 from dualnet.recipe import PRESETS
 from dualnet.schemas import Prediction, Status
 from dualnet.settings import Settings
+from dualnet_bench.report import Comparison, Score
 
 # Labels and file names are text, whatever brackets and colons they hold.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -62,6 +63,18 @@ def show_status(status: Status) -> None:
             table.add_row(label, str(count))
         out.print()
         out.print(table)
+
+
+def show_quality(comparisons: Iterable[Comparison], scores: Iterable[Score]) -> None:
+    table = _table("Accuracy (%)", "dualnet", "Reference", "", "Promotions")
+    table.columns[3].justify = "left"
+    for title, ours, name, reference, promotions in comparisons:
+        count = f"{promotions.mean:.2g}" if promotions else ""
+        table.add_row(title, f"{ours:.1f}", f"{reference:.1f}", name, count)
+    if table.rows:
+        out.print(table)
+    for title, value, digits in scores:
+        out.print(f"{title}: {value:.{digits}f}")
 
 
 def settings_table() -> str:

@@ -17,14 +17,11 @@ from dualnet.errors import DualnetError, InputError, ServiceError
 from dualnet.schemas import normalize_name
 from dualnet.settings import load_settings
 from dualnet.sources import open_source
-from dualnet_cli import display
+from dualnet_cli import bench, display
 from dualnet_cli.display import err, out
+from dualnet_cli.options import AsJson, Config, SourcePath
 
-SOURCE_HELP = "A folder of class folders, a zip of one, a CSV of paths and labels, or Parquet."
-
-SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Url = Annotated[str, typer.Option(envvar="DUALNET_URL", help="The service's address.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 app = typer.Typer(
     help="An image classifier that runs as a service and never stops learning.",
@@ -33,8 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-bench = typer.Typer(help="Measure the product.", no_args_is_help=True)
-app.add_typer(bench, name="bench")
+app.add_typer(bench.app, name="bench")
 
 
 @app.command()
@@ -45,9 +41,7 @@ def up(
     ] = None,
     data_dir: Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")] = None,
     preset: Annotated[str | None, typer.Option(help="default or paper.")] = None,
-    config: Annotated[
-        Path | None, typer.Option(envvar="DUALNET_CONFIG", help="A TOML file of settings.")
-    ] = None,
+    config: Config = None,
     dashboard_port: Annotated[int | None, typer.Option(help="Ray's, by default 8265.")] = None,
     redis_url: Annotated[str | None, typer.Option(help="Use this Redis.")] = None,
     ray_address: Annotated[str | None, typer.Option(help="Use this Ray cluster.")] = None,
@@ -150,7 +144,8 @@ def demo(
     from dualnet_cli import demo
     from dualnet_cli.background import throwaway_service
 
-    train, test = demo.split(open_source(path) if path else demo.digits(), per_class)
+    source = open_source(path) if path else demo.digits()
+    train, test = source.at_most(per_class).train_and_test()
     with contextlib.ExitStack() as stack:
         if url is None:
             err.print("Starting a service just for the demo. To teach your own, pass --url.")
@@ -164,24 +159,6 @@ def demo(
 def settings() -> None:
     """List every setting, as a Markdown table."""
     print(display.settings_table())
-
-
-@bench.command("service")
-def bench_service(
-    train: SourcePath,
-    test: SourcePath,
-    classes_at_a_time: Annotated[int, typer.Option(min=0, help="0 sends all at once.")] = 0,
-    minutes: Annotated[float, typer.Option(min=0, help="How long to wait for a promotion.")] = 30,
-) -> None:
-    """Teach a new service one SOURCE and score it on another. Prints JSON."""
-    from dualnet_bench import service
-    from dualnet_cli.background import throwaway_service
-
-    sources = open_source(train), open_source(test)
-    with throwaway_service() as up, Client(up.url) as client:
-        report = service.measure(client, up.process.pid, *sources, classes_at_a_time, minutes)
-        err.print(up.log)
-    print(report.model_dump_json(indent=2))
 
 
 def _connect(url: str) -> Client:

@@ -1,0 +1,75 @@
+"""Scores served versions and the frozen peer, and computes each image's features only once."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from sklearn.metrics import accuracy_score
+from torch import Tensor
+
+from dualnet.hardware import Hardware
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from dualnet_bench.peer import peer_predictions
+from dualnet_bench.pictures import Picture, pixels
+from dualnet_fast.contender import Contender, Features
+from dualnet_fast.versions import ReadOutVersion
+
+
+class Answer(NamedTuple):
+    truth: str | None
+    label: str
+    confidence: float
+    novelty: float
+
+    @property
+    def is_right(self) -> bool:
+        return self.label == self.truth
+
+
+class Examiner:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        self._side = recipe.image_size
+        network = DualNet(load_backbone(recipe), recipe, hardware).eval()
+        self._untrained = ReadOutVersion(network, number=1)
+        self._features: defaultdict[int, Features] = defaultdict(dict)
+
+    def ask(self, version: ReadOutVersion, pictures: Sequence[Picture]) -> list[Answer]:
+        classes, logits, novelties = version.score(self._embed(version, pictures))
+        confidences, best = logits.softmax(dim=1).max(dim=1)
+        columns = pictures, best.tolist(), confidences.tolist(), novelties
+        return [
+            Answer(picture.label, classes[position], confidence, novelty or 0)
+            for picture, position, confidence, novelty in zip(*columns, strict=True)
+        ]
+
+    def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
+        # Untrained gates change nothing, so these columns are the backbone's own features.
+        width = self._untrained.network.backbone.feature_width
+        seen, unseen = (self._embed(self._untrained, each)[:, :width] for each in (train, test))
+        predictions = peer_predictions(seen, [str(each.label) for each in train], unseen)
+        return 100 * float(accuracy_score([each.label for each in test], predictions))
+
+    def _embed(self, version: ReadOutVersion, pictures: Sequence[Picture]) -> Tensor:
+        by_id = {picture.id: picture for picture in pictures}
+        features = self._features[0 if version.number == 1 else version.fingerprint]
+
+        def load(ids: Sequence[str]) -> Tensor:
+            return pixels([by_id[id] for id in ids], self._side)
+
+        Contender(version, features, load).embed_now(by_id)
+        return torch.stack([features[picture.id] for picture in pictures])
+
+
+def accuracy(answers: Sequence[Answer]) -> float:
+    return 100 * statistics.mean(answer.is_right for answer in answers)
+
+
+def balanced_accuracy(answers: Sequence[Answer]) -> float:
+    classes = {answer.truth for answer in answers}
+    return statistics.mean(
+        accuracy([answer for answer in answers if answer.truth == label]) for label in classes
+    )

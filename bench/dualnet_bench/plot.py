@@ -1,0 +1,26 @@
+"""The picture of a `dualnet bench quality` run."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from dualnet_bench.report import comparisons
+from dualnet_bench.results import Results
+
+
+def plot(results: Results, file: Path) -> None:
+    """A line for each comparison, with a dot for each seed."""
+    rows = list(comparisons(results))
+    figure = Figure(figsize=(8, 1.5 + 0.6 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for place, row in enumerate(rows):
+        axes.plot([row.reference.mean, row.ours.mean], [place] * 2, color="silver", zorder=0)
+        for series, style in ((row.ours, "C0o"), (row.reference, "C1x")):
+            axes.plot(series.values, [place] * len(series.values), style)
+    axes.set_yticks(
+        range(len(rows)), [f"{row.title}\nagainst: {row.reference_name}" for row in rows]
+    )
+    axes.set(xlabel="Accuracy (%)", ylim=(len(rows), -1))
+    axes.set_title(results.plan.train.as_posix(), parse_math=False)
+    figure.legend(axes.lines[1:3], ["dualnet", "reference"], loc="outside lower center", ncols=2)
+    figure.savefig(file, dpi=150)

@@ -1,0 +1,68 @@
+"""`dualnet bench quality`: runs the cases, and saves each result so that a run can resume."""
+
+import logging
+import platform
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+
+from dualnet.errors import InputError, SetupError
+from dualnet.hardware import Hardware
+from dualnet.sources import Source
+from dualnet_bench.cases import IMBALANCE, Cases, Data
+from dualnet_bench.examiner import Examiner
+from dualnet_bench.pictures import read
+from dualnet_bench.results import Case, Plan, Results
+
+OTHER_IMAGES = 300
+
+log = logging.getLogger(__name__)
+
+
+def measure(
+    plan: Plan,
+    sources: tuple[Source, Source],
+    others: Mapping[str, Source],
+    cases: Sequence[Case],
+    seeds: int,
+    file: Path,
+) -> Results:
+    """Add to the file what it lacks of those cases and seeds."""
+    if plan.recipe.serving != "promoted":
+        raise SetupError("This benchmark tests promotion, so it needs serving = promoted.")
+    results = Results.resume(file, plan)
+    hardware = Hardware.detect(plan.recipe.precision)
+    machine = f"{hardware}, {torch.get_num_threads()} threads, {platform.machine()}"
+    data, examiner = _read(plan, *sources, others), Examiner(plan.recipe, hardware)
+    for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
+        recipe = plan.recipe.model_copy(update={"seed": seed})
+        experiments = Cases(data, recipe, hardware, examiner, plan.steps, plan.few)
+        for case in Case:
+            if case in cases and seed not in results.figures.get(case, {}):
+                log.info("Running %s with seed %d", case, seed)
+                start = time.monotonic()
+                figures = getattr(experiments, case.name)()
+                figures["minutes"] = (time.monotonic() - start) / 60
+                results.add(case, seed, figures, machine)
+                results.save(file)
+    return results
+
+
+def _read(plan: Plan, train: Source, test: Source, others: Mapping[str, Source]) -> Data:
+    chosen, rest = train.divide(lambda _: plan.per_class)
+    if len(classes := chosen.classes) < 2 or min(map(chosen.labels.count, classes)) < 2:
+        raise InputError("This needs two classes or more, with at least two images of each.")
+    if (tested := test.classes) != classes:
+        label = min(set(tested).symmetric_difference(classes))
+        raise InputError(f"Only one of the training and test sets has the class {label!r}.")
+    return Data(
+        train=read(chosen, "train"),
+        spare=read(rest.at_most(max(0, IMBALANCE * plan.few - plan.per_class)), "spare"),
+        test=read(test.at_most(len(test) if plan.test else plan.per_class), "test"),
+        others={
+            name: read(source.spread(OTHER_IMAGES), f"other-{name}")
+            for name, source in others.items()
+        },
+    )

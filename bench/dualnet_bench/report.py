@@ -1,0 +1,92 @@
+"""Turns the figures of `dualnet bench quality` into the rows of its table."""
+
+import statistics
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dualnet_bench.results import Case, Results
+
+
+class Series(NamedTuple):
+    """One figure, with a value for each seed."""
+
+    values: list[float]
+
+    @property
+    def mean(self) -> float:
+        return statistics.mean(self.values)
+
+    def __format__(self, digits: str) -> str:
+        spread = f" ± {statistics.stdev(self.values):{digits}}" if len(self.values) > 1 else ""
+        return f"{self.mean:{digits}}{spread}"
+
+
+class Comparison(NamedTuple):
+    title: str
+    ours: Series
+    reference_name: str
+    reference: Series
+    promotions: Series | None
+
+
+class Score(NamedTuple):
+    title: str
+    value: Series
+    digits: int = 3
+
+
+# A title, the case, our figure, the reference's name and figure, and the count of promotions.
+COMPARISONS = [
+    ("All labels, at once", Case.all_labels, "at_pending_0", "frozen peer", "peer", None),
+    (
+        "All labels, consolidated",
+        Case.all_labels,
+        "consolidated",
+        "frozen peer",
+        "peer",
+        "promotions",
+    ),
+    ("Few labels", Case.few_labels, "slow_on", "slow learner off", "slow_off", "promotions"),
+    (
+        "First classes",
+        Case.forgetting,
+        "in_turn",
+        "all taught together",
+        "at_once",
+        "in_turn_promotions",
+    ),
+    ("After strangers only", Case.no_labels, "after", "before", "before", "promotions"),
+    (
+        "One common class",
+        Case.imbalance,
+        "flooded",
+        "balanced stream",
+        "balanced",
+        "flooded_promotions",
+    ),
+]
+
+
+def comparisons(results: Results) -> Iterator[Comparison]:
+    for title, case, ours, name, reference, promotions in COMPARISONS:
+        if series := _series(results, case):
+            count = series[promotions] if promotions else None
+            yield Comparison(title, series[ours], name, series[reference], count)
+
+
+def scores(results: Results) -> Iterator[Score]:
+    if untrained := _series(results, Case.backbone):
+        yield Score("Accuracy with no training (%)", untrained["accuracy"], digits=1)
+        yield Score("Milliseconds to learn a label", untrained["milliseconds"], digits=1)
+    for name, series in _series(results, Case.all_labels).items():
+        if name == "ece":
+            yield Score("Expected calibration error", series)
+        elif name == "auroc_new_classes":
+            yield Score("Unknown: AUROC for untaught classes", series)
+        elif name.startswith("auroc/"):
+            yield Score(f"Unknown: AUROC for {name.removeprefix('auroc/')}", series)
+
+
+def _series(results: Results, case: Case) -> dict[str, Series]:
+    runs = list(results.figures.get(case, {}).values())
+    return {name: Series([run[name] for run in runs]) for name in (runs[0] if runs else ())}

@@ -1,0 +1,86 @@
+"""The service's two learners in one thread, taking turns, so that a seed repeats a run."""
+
+import random
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from dualnet.exchange import SharedWeights, Snapshot, Stamp
+from dualnet.hardware import Hardware
+from dualnet.model.backbone import Backbone
+from dualnet.model.loading import load_backbone
+from dualnet.recipe import Recipe
+from dualnet.schemas import Labeled
+from dualnet_bench.pictures import Picture, pixels
+from dualnet_fast.classifier import Classifier
+from dualnet_fast.promotion import PromotedServing
+from dualnet_fast.worker import EVENT_BATCH
+from dualnet_slow.learner import SlowLearner
+
+TURNS_PER_SLOW_STEP = 2
+
+
+class Simulation:
+    """The fast learner's clock counts the images that it has loaded, in place of seconds."""
+
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        self._recipe = recipe
+        self._store: dict[str, Picture] = {}
+        self._chance = random.Random(recipe.seed)
+        self._clock = 0.0
+        self.turns = 0
+        backbones = load_backbone(recipe), load_backbone(recipe)
+        self.slow = SlowLearner(backbones[0], recipe, hardware)
+        self.fast = Classifier(backbones[1], recipe, hardware, self._load, lambda: self._clock)
+        self._slow_side, self._fast_side = map(_share, backbones)
+        assert isinstance(self.fast.serving, PromotedServing)
+        self.serving = self.fast.serving
+
+    def store(self, pictures: Sequence[Picture]) -> None:
+        """Post the images without their labels."""
+        self._store.update((picture.id, picture) for picture in pictures)
+
+    def teach(self, pictures: Sequence[Picture]) -> None:
+        """Post the images with their labels, and return when predictions reflect them."""
+        self.store(pictures)
+        samples = [Labeled(picture.id, str(picture.label)) for picture in pictures]
+        for start in range(0, len(samples), EVENT_BATCH):
+            self.fast.record(samples[start : start + EVENT_BATCH])
+        self.serving.refit()
+
+    def run(self, turns: int) -> None:
+        """In a turn, the fast learner holds any trial that is due, and takes a step if it can."""
+        for _ in range(turns):
+            self.turns += 1
+            if self._recipe.slow_learning and self.turns % TURNS_PER_SLOW_STEP == 0:
+                self._slow_step()
+            steps, clock = self.fast.learner.steps, self._clock
+            while self.fast.learner.steps == steps and self.fast.work():
+                pass
+            # Time passes for an idle learner too.
+            self._clock = max(self._clock, clock + self._recipe.step_images)
+
+    def finish(self) -> None:
+        """Hold the trial that a service would come to with no more training."""
+        self.serving.start_trial()
+        while self.serving.in_trial:
+            self.fast.work()
+
+    def _slow_step(self) -> None:
+        stored = list(self._store.values())
+        drawn = self._chance.sample(stored, min(len(stored), self._recipe.slow_batch))
+        self.slow.step(pixels(drawn, self.slow.input_size))
+        if self.slow.lookahead.between_rounds:
+            stamp = Stamp(0, 0, self.slow.steps)
+            self._slow_side.receive(Snapshot(stamp, self._fast_side.own_sum()))
+            self._fast_side.receive(Snapshot(stamp, self._slow_side.own_sum()))
+            self.fast.note_slow_update()
+
+    def _load(self, ids: Sequence[str]) -> Tensor:
+        self._clock += len(ids)
+        return pixels([self._store[id] for id in ids], self._recipe.image_size)
+
+
+def _share(backbone: Backbone) -> SharedWeights:
+    weights = backbone.trainable()
+    return SharedWeights(weights, Snapshot(Stamp(0, 0, 0), weights))

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from dualnet.errors import InputError, SetupError
+from dualnet_bench.metrics import auroc, calibration_error
+from dualnet_bench.report import Series
+from dualnet_cli.main import app
+from tests.support import COLOURS, TINY, picture
+
+
+def test_metrics_by_hand():
+    # One bin is 40 points too sure, and the other 30 points too shy.
+    assert calibration_error([0.9, 0.9, 0.7], [True, False, True]) == pytest.approx(1.1 / 3)
+    assert auroc(known=[1, 3], strangers=[2, 4]) == 0.75
+    assert f"{Series([1, 2, 3]):.1f}, {Series([5]):.1f}" == "2.0 ± 1.0, 5.0"
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in TINY.items():
+        monkeypatch.setenv(f"DUALNET_{name.upper()}", str(value))
+    for colour in COLOURS:
+        folder = tmp_path / ("other" if colour == "grey" else "colours") / colour
+        folder.mkdir(parents=True)
+        for seed in range(16):
+            (folder / f"{seed}.png").write_bytes(picture(colour, seed))
+
+    def run(*flags):
+        arguments = ["bench", "quality", "colours", "--steps=4", "--few=4", *flags]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    return run
+
+
+def test_a_run_prints_writes_and_resumes(bench, tmp_path):
+    file = tmp_path / "dualnet-quality" / "quality.json"
+    table = bench("--other=other")
+    assert table.count("100.0") == 13
+    assert "AUROC for other: 1.000" in table
+    assert file.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+
+    first = json.loads(file.read_text())["figures"]
+    resumed = json.loads(bench("--other=other", "--case=backbone", "--seeds=2", "--json"))[
+        "figures"
+    ]
+    assert resumed["backbone"].pop("1")["accuracy"] == 100
+    assert resumed == first
+    with pytest.raises(SetupError, match="other data or settings"):
+        bench("--per-class=5")
+
+
+def test_a_test_set_of_other_classes_is_refused(bench):
+    with pytest.raises(InputError, match="the class 'blue'"):
+        bench("other")
