@@ -32,8 +32,10 @@ def measure(
     """Add to the file what it lacks of those cases and seeds."""
     if plan.recipe.serving != "promoted":
         raise SetupError("This benchmark tests promotion, so it needs serving = promoted.")
-    results = Results.resume(file, plan)
     hardware = Hardware.detect(plan.recipe.precision)
+    if hardware.device.type == "cuda":
+        plan = plan.model_copy(update={"recipe": plan.recipe.for_gpu()})
+    results = Results.resume(file, plan)
     machine = f"{hardware}, {torch.get_num_threads()} threads, {platform.machine()}"
     data, examiner = _read(plan, *sources, others), Examiner(plan.recipe, hardware)
     for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):

@@ -17,8 +17,6 @@ from dualnet_fast.promotion import PromotedServing
 from dualnet_fast.worker import EVENT_BATCH
 from dualnet_slow.learner import SlowLearner
 
-TURNS_PER_SLOW_STEP = 2
-
 
 class Simulation:
     """The fast learner's clock counts the images that it has loaded, in place of seconds."""
@@ -28,7 +26,7 @@ class Simulation:
         self._store: dict[str, Picture] = {}
         self._chance = random.Random(recipe.seed)
         self._clock = 0.0
-        self.turns = 0
+        self.turns = self._followed = 0
         backbones = load_backbone(recipe), load_backbone(recipe)
         self.slow = SlowLearner(backbones[0], recipe, hardware)
         self.fast = Classifier(backbones[1], recipe, hardware, self._load, lambda: self._clock)
@@ -49,10 +47,10 @@ class Simulation:
         self.serving.refit()
 
     def run(self, turns: int) -> None:
-        """In a turn, the fast learner holds any trial that is due, and takes a step if it can."""
+        """In a turn, each learner takes a step if it can, after any trial that is due."""
         for _ in range(turns):
             self.turns += 1
-            if self._recipe.slow_learning and self.turns % TURNS_PER_SLOW_STEP == 0:
+            if self._recipe.slow_learning:
                 self._slow_step()
             steps, clock = self.fast.learner.steps, self._clock
             while self.fast.learner.steps == steps and self.fast.work():
@@ -75,6 +73,9 @@ class Simulation:
             self._slow_side.receive(Snapshot(stamp, self._fast_side.own_sum()))
             self._fast_side.receive(Snapshot(stamp, self._slow_side.own_sum()))
             self.fast.note_slow_update()
+            if self._followed != self.serving.promotions:
+                self._followed = self.serving.promotions
+                self.slow.neighbours.follow(self.serving.version.network.backbone.trainable())
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         self._clock += len(ids)

@@ -24,10 +24,14 @@ POLL_SECONDS = 0.2
 log = logging.getLogger(__name__)
 
 
+def count_gpus() -> float:
+    return float(ray.cluster_resources().get("GPU", 0))
+
+
 @contextlib.contextmanager
 def learners(settings: Settings) -> Iterator[Learners]:
     """Yield the learners when both are ready, and have them checkpoint at the end."""
-    gpus = gpus_for_each(ray.cluster_resources().get("GPU", 0))
+    gpus = gpus_for_each(count_gpus())
 
     def start(actor: type, name: str) -> Any:
         options = {"name": name, "num_cpus": 1, "num_gpus": gpus, "max_restarts": -1}

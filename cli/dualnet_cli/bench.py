@@ -24,7 +24,7 @@ def quality(
         Path | None, typer.Argument(metavar="[TEST]", help="By default, a quarter of SOURCE.")
     ] = None,
     case: Annotated[
-        list[Case] | None, typer.Option(help="Repeatable. By default, all of them.")
+        list[Case] | None, typer.Option(help="Repeatable. By default, all-labels.")
     ] = None,
     other: Annotated[
         list[Path] | None,
@@ -57,7 +57,7 @@ def quality(
     from dualnet_bench.quality import measure
 
     files = out / "quality.json", out / "quality.png"
-    results = measure(plan, sources, others, case or list(Case), seeds, files[0])
+    results = measure(plan, sources, others, case or [Case.all_labels], seeds, files[0])
     plot(results, files[1])
     if as_json:
         print(results.model_dump_json())

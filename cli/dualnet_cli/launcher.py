@@ -28,16 +28,19 @@ def run(settings: Settings) -> None:
         _interrupt_on_signals()
         settings = _with_free_ports(settings)
         stack.enter_context(_sole_use(settings.data_dir))
-        model_folder.prepare(settings)
+        settings = model_folder.prepare(settings)
         settings = stack.enter_context(redis_servers(settings))
         log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
 
         # These import Ray, which had to wait for its settings.
-        from dualnet_cli.actors import learners
+        from dualnet_cli.actors import count_gpus, learners
         from dualnet_gateway.app import create_app
 
+        if count_gpus():
+            settings = settings.for_gpu()
+        log.info("Loading %s, for images of %d px", settings.backbone, settings.image_size)
         app = create_app(settings, stack.enter_context(learners(settings)))
         stack.callback(log.info, "Checkpointing and stopping")
         listener = stack.enter_context(ports.listen(settings.host, settings.port))

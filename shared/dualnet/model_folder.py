@@ -10,19 +10,23 @@ from dualnet.errors import SetupError
 from dualnet.recipe import SCRATCH
 from dualnet.settings import Settings
 
+REMEMBERED = {"backbone", "image_size"}
+"""A used folder's values of these take the place of the defaults."""
 
-def prepare(settings: Settings) -> None:
-    """Check a used folder against the settings, or give a new one its own copy of the backbone.
+
+def prepare(settings: Settings) -> Settings:
+    """Fit the settings to a used folder, or give a new one its own copy of the backbone.
 
     With the copy, later starts need no hub, and no update there can change the features.
     """
     if _record(settings).exists():
-        _check(settings)
-    elif settings.backbone != SCRATCH:
+        return _fit(settings, made_with=_read(settings)["settings"])
+    if settings.backbone != SCRATCH:
         source = pretrained.locate(settings.backbone)
         settings.backbone_dir.mkdir(parents=True, exist_ok=True)
         for name in pretrained.FILES:
             shutil.copyfile(source / name, settings.backbone_dir / name)
+    return settings
 
 
 def seal(settings: Settings, epoch: int) -> None:
@@ -37,14 +41,17 @@ def epoch(settings: Settings) -> int | None:
     return int(_read(settings)["epoch"]) if _record(settings).exists() else None
 
 
-def _check(settings: Settings) -> None:
-    made_with, wanted = _read(settings)["settings"], settings.architecture()
+def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
+    not_given = REMEMBERED - settings.model_fields_set
+    settings = settings.model_copy(update={key: made_with[key] for key in not_given})
+    wanted = settings.architecture()
     if changed := [f"{key}={value}" for key, value in made_with.items() if wanted[key] != value]:
         raise SetupError(
             f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "
             f"those settings, use another --data-dir, or move {settings.model_dir} away to learn "
             "a new model from the stored samples."
         )
+    return settings
 
 
 def _read(settings: Settings) -> Any:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 SCRATCH = "scratch"
+GPU_IMAGE_SIZE = 224
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -50,6 +51,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "projector_output": 512,
         "projector_warmup": 0,
         "redundancy_weight": 2e-3,
+        "neighbour_weight": 0,
         "lookahead_steps": 2,
         "lookahead_rate": 0.05,
         "crop_min": 84 / 128,
@@ -84,7 +86,7 @@ class Recipe(BaseModel):
     width: PositiveInt = 64
     """Channels in the first stage of the `scratch` backbone, a ResNet-18."""
     image_size: int = Field(112, ge=32)
-    """Side of the square that the whole image is resized to. DINOv2 takes multiples of 14."""
+    """Side of the square that images are resized to; 224 on a GPU. A multiple of 14 for DINOv2."""
     trainable_share: Share = 1 / 3
     """Share of a pretrained backbone's layers that learn, counted from the top."""
     gates: Literal["identity", "paper"] = "identity"
@@ -164,10 +166,14 @@ class Recipe(BaseModel):
     """Width of the projector's hidden layer."""
     projector_output: PositiveInt = 256
     """Width of the projector's output."""
-    projector_warmup: NonNegativeInt = 30
+    projector_warmup: NonNegativeInt = 15
     """First steps, in which the projector trains alone so as not to harm the backbone."""
     redundancy_weight: NonNegativeFloat = 5e-3
     """Barlow Twins' λ, the weight of the off-diagonal correlations."""
+    neighbour_weight: NonNegativeFloat = 1000
+    """Weight of the pull towards similar images. 0 leaves Barlow Twins alone."""
+    neighbours: PositiveInt = 4
+    """Similar images that each is pulled towards."""
     lookahead_steps: PositiveInt = 5
     """Lookahead's K, the steps in a round."""
     lookahead_rate: Share = 0.5
@@ -214,6 +220,12 @@ class Recipe(BaseModel):
     @property
     def step_images(self) -> int:
         return self.fast_batch + self.replay_batch
+
+    def for_gpu(self) -> Self:
+        """With the larger images that a GPU can afford, unless a size was given."""
+        if "image_size" in self.model_fields_set:
+            return self
+        return self.model_copy(update={"image_size": GPU_IMAGE_SIZE})
 
     def architecture(self) -> dict[str, Any]:
         """The settings that stored weights depend on, and that a data folder therefore keeps."""

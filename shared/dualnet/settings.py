@@ -76,7 +76,7 @@ class Settings(Recipe):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(**self.model_dump(include=set(Recipe.model_fields)))
+        return Recipe(**self.model_dump(include=set(Recipe.model_fields), exclude_unset=True))
 
     @property
     def model_dir(self) -> Path:

@@ -1,11 +1,12 @@
 import base64
 import itertools
 
+import numpy as np
 import pytest
 
 from dualnet.bulk import wait_until_learned
 from tests.service.support import b64
-from tests.support import picture, pictures
+from tests.support import encode, eventually, picture, pictures
 
 SEEDS = itertools.count(1000)
 IMAGE = picture("grey", 999)
@@ -79,10 +80,18 @@ def test_the_ways_to_predict_agree_and_teach_nothing(http, client):
         http.get("/predict?top_k=2&id=stored/1").json(),
     ]
     for reply in replies:
-        assert reply.keys() == {"label", "confidence", "unknown", "top", "model_version"}
+        assert reply.keys() == {"label", "confidence", "unknown", "novelty", "top", "model_version"}
         assert reply["top"][0] == {"label": "red", "probability": reply["confidence"]}
         assert (reply["label"], len(reply["top"])) == ("red", 2)
     assert client.status().stream == before
+
+
+def test_an_image_like_no_known_class_is_unknown(client):
+    client.learn(pictures("red", 20) + pictures("blue", 20))
+    wait_until_learned(client)
+    stripes = encode(np.tile(np.array([[0, 255]], np.uint8), (32, 16)))
+    eventually(lambda: client.predict(stripes).unknown)
+    assert client.predict(picture("red")).novelty < client.predict(stripes).novelty
 
 
 def test_predict_can_store_the_image(http):

@@ -96,3 +96,16 @@ def test_a_snapshot_that_lacks_a_chunk_is_absent(redis):
     redis.hdel(key, 0)
     assert board.stamp("base") is None
     assert board.fetch("base") is None
+
+
+def test_each_served_version_is_fetched_once(redis):
+    board = SnapshotBoard(redis, "store")
+    slow, fast = Link(board, Writer().shared, "slow", 1), Link(board, Writer().shared, "fast", 2)
+    assert slow.fetch_served() is None
+    for version in (1, 2):
+        fast.publish_served(version, {"w": torch.full([2], version)})
+        assert slow.fetch_served()["w"].tolist() == [version, version]
+        redis.flushall()
+        fast.publish_served(version, {"w": torch.full([2], version)})
+        assert board.stamp("served").counter == version
+        assert slow.fetch_served() is None

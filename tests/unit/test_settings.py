@@ -48,3 +48,11 @@ def test_the_command_line_loads_neither_torch_nor_ray():
     code = "import sys, dualnet_cli.main, dualnet_cli.launcher; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"dualnet.client", "torch", "ray"}.intersection(loaded) == {"dualnet.client"}
+
+
+@pytest.mark.parametrize(
+    ("given", "side"), [({}, 224), ({"image_size": 112}, 112), ({"preset": "paper"}, 84)]
+)
+def test_a_gpu_enlarges_only_the_default_image_size(given, side):
+    settings = load_settings(**given)
+    assert settings.for_gpu().image_size == settings.recipe.for_gpu().image_size == side

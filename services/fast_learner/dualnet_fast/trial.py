@@ -77,7 +77,9 @@ class Judge:
             self._untrained_features = dict(contenders[-1].features)
         best = min(contenders, key=lambda each: losses[each].mean().item())
         is_worse = bool(losses[candidate].mean() > losses[holder].mean())
-        if not _wins("held-out rows", best.version, losses[best], served, losses[holder]):
+        won = clearly_lower(losses[best], losses[holder])
+        _log("held-out rows", won, best.version, losses[best], served, losses[holder])
+        if not won:
             return Verdict(None, is_worse)
 
         # Training has shown the candidate all the other labels. The served version only makes
@@ -87,8 +89,10 @@ class Judge:
         if (fits := self._fit_whole_tables(best, served)) is None:
             return None
         ours, theirs = fits
-        if not _wins("whole tables", best.version, ours.losses, served, theirs.losses):
-            return Verdict(None, is_worse or bool(ours.losses.mean() > theirs.losses.mean()))
+        won = bool(ours.losses.mean() < theirs.losses.mean())
+        _log("whole tables", won, best.version, ours.losses, served, theirs.losses)
+        if not won:
+            return Verdict(None, candidate_is_worse=True)
         best.version.solve(ours.calibration)
         return Verdict(best, is_worse)
 
@@ -117,13 +121,16 @@ def clearly_lower(losses: Tensor, rival: Tensor) -> bool:
     return bool(gains.mean() > margin * gains.std() / math.sqrt(len(gains)))
 
 
-def _wins(
-    test: str, rival: ReadOutVersion, losses: Tensor, served: ReadOutVersion, to_beat: Tensor
-) -> bool:
-    won = clearly_lower(losses, to_beat)
+def _log(
+    test: str,
+    won: bool,
+    rival: ReadOutVersion,
+    losses: Tensor,
+    served: ReadOutVersion,
+    to_beat: Tensor,
+) -> None:
     log.info(
         "Candidate %s %s on %s: loss %.3f against %.3f for %s, over %d samples",
         *(rival.name, "won" if won else "did not win", test),
         *(losses.mean(), to_beat.mean(), served.name, len(losses)),
     )
-    return won

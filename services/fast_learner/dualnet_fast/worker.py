@@ -102,8 +102,8 @@ class FastWorker:
 
     def _train(self) -> float:
         classifier, learner = self._classifier, self._classifier.learner
-        if self._exchanging.due() and self._link.exchange(learner.steps + learner.restarts):
-            classifier.note_slow_update()
+        if self._exchanging.due():
+            self._exchange()
         if self._checkpointing.due():
             self._checkpoint()
         if not classifier.work(busy=self._store.last_event() - classifier.event > EVENT_BATCH):
@@ -111,6 +111,14 @@ class FastWorker:
         if learner.loss is not None and self._logging.due():
             log.info("Step %d, loss %.3f, backlog %d", learner.steps, learner.loss, learner.backlog)
         return 0
+
+    def _exchange(self) -> None:
+        learner, serving = self._classifier.learner, self._classifier.serving
+        if self._link.exchange(learner.steps + learner.restarts):
+            self._classifier.note_slow_update()
+        if serving.promotions:
+            weights = serving.version.network.backbone.trainable()
+            self._link.publish_served(serving.promotions, weights)
 
     def _report(self) -> None:
         classifier, learner = self._classifier, self._classifier.learner

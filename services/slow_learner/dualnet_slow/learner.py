@@ -12,7 +12,8 @@ from dualnet.model.backbone import Backbone
 from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
 from dualnet_slow.lookahead import Lookahead
-from dualnet_slow.objectives import BarlowTwins
+from dualnet_slow.neighbours import Neighbours
+from dualnet_slow.objectives import BarlowTwins, neighbour_loss
 
 
 class SlowLearner:
@@ -25,6 +26,7 @@ class SlowLearner:
         self._model = hardware.place(
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
         ).train()
+        self.neighbours = Neighbours(backbone, recipe, hardware)
         groups = [
             {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
             {"params": self.objective.parameters(), "lr": recipe.projector_rate},
@@ -48,6 +50,8 @@ class SlowLearner:
         with torch.set_grad_enabled(warm), self._hardware.autocast():
             features = self.backbone.features(views, recipe.patch_dropout)
         loss = self.objective(features)
+        if recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
+            loss = loss + recipe.neighbour_weight * neighbour_loss(features, centres)
         loss.backward()
         if math.isfinite(value := loss.item()):
             self.lookahead.step()

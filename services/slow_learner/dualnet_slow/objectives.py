@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dualnet.recipe import Recipe
 
@@ -13,6 +14,12 @@ def barlow_twins_loss(a: Tensor, b: Tensor, redundancy_weight: float) -> Tensor:
     invariance = (1 - diagonal).square().sum()
     redundancy = correlation.square().sum() - diagonal.square().sum()
     return invariance + redundancy_weight * redundancy
+
+
+def neighbour_loss(features: Tensor, centres: Tensor) -> Tensor:
+    """The mean cosine distance of both views from the centre of their image's neighbourhood."""
+    features = F.normalize(features)
+    return 1 - F.cosine_similarity(features - features.mean(dim=0), centres.repeat(2, 1)).mean()
 
 
 def _standardize(outputs: Tensor) -> Tensor:

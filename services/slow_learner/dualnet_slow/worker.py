@@ -99,6 +99,8 @@ class SlowWorker:
         if (base := self._board.stamp("base")) and base.epoch != self._shared.epoch:
             raise UnavailableError("The fast learner has started from new weights.")
         self._link.exchange(self._learner.steps)
+        if served := self._link.fetch_served():
+            self._learner.neighbours.follow(served)
 
     def _report(self) -> None:
         self._store.report(

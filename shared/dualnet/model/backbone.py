@@ -1,10 +1,13 @@
 """What every backbone offers: the maps of its stages, and which of its weights learn."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+
+from dualnet.hardware import ModuleT
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -64,6 +67,12 @@ class Backbone(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.pretrained)
+
+
+def inference_copy(network: ModuleT) -> ModuleT:
+    """It is independent, but shares the frozen layers' memory."""
+    frozen = {id(each): each for each in network.parameters() if not each.requires_grad}
+    return copy.deepcopy(network, memo=frozen).eval()
 
 
 def pool(last_map: Tensor, token: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The backbone, the gates and the head as one network."""
 
-import copy
 from typing import Self
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.hardware import Hardware
-from dualnet.model.backbone import Backbone, pool
+from dualnet.model.backbone import Backbone, inference_copy, pool
 from dualnet.model.gates import Gates
 from dualnet.model.head import Head
 from dualnet.recipe import Recipe
@@ -65,6 +64,4 @@ class DualNet(nn.Module):
             value.copy_(weights[name])
 
     def copy(self) -> Self:
-        """An independent network for inference, which shares the frozen layers' memory."""
-        frozen = {id(each): each for each in self.parameters() if not each.requires_grad}
-        return copy.deepcopy(self, memo=frozen).eval()
+        return inference_copy(self)

@@ -1,4 +1,4 @@
-"""The volatile store: the newest snapshot of φ₀, S and F, each with one writer."""
+"""The volatile store: the newest φ₀, S, F and served backbone, each with one writer."""
 
 import json
 from typing import Any, Literal
@@ -6,12 +6,12 @@ from typing import Any, Literal
 import safetensors.torch
 from redis import Redis
 
-from dualnet.exchange import SharedWeights, Snapshot, Stamp
+from dualnet.exchange import SharedWeights, Snapshot, Stamp, Weights
 
 CHUNK_BYTES = 2**20
 """One large value would hold up Redis's other clients."""
 
-Name = Literal["base", "slow", "fast"]
+Name = Literal["base", "slow", "fast", "served"]
 
 
 class SnapshotBoard:
@@ -63,6 +63,7 @@ class Link:
         self._own = own
         self._other: Name = "fast" if own == "slow" else "slow"
         self._published_steps = 0
+        self._served: Stamp | None = None
 
     def exchange(self, steps: int) -> bool:
         """Publish if there is something new or the board lost it. True if weights came in."""
@@ -77,3 +78,18 @@ class Link:
         latest = board.stamp(self._other)
         snapshot = board.fetch(self._other) if latest and shared.is_news(latest) else None
         return snapshot is not None and shared.receive(snapshot)
+
+    def publish_served(self, version: int, weights: Weights) -> None:
+        stamp = Stamp(self._shared.epoch, self._start, version)
+        if self._board.stamp("served") != stamp:
+            self._board.publish("served", Snapshot(stamp, weights))
+
+    def fetch_served(self) -> Weights | None:
+        """None unless they have changed since the last call."""
+        latest = self._board.stamp("served")
+        if latest is None or latest == self._served or latest.epoch != self._shared.epoch:
+            return None
+        if (snapshot := self._board.fetch("served")) is None:
+            return None
+        self._served = snapshot.stamp
+        return snapshot.weights
