@@ -126,7 +126,7 @@ class Cases:
         simulation.store(
             [pool[at % len(pool)]._replace(id=f"stranger-{at}") for at in range(count)]
         )
-        simulation.run(3 * self.steps)
+        simulation.run(2 * self.steps)
         simulation.finish()
         return {
             "before": accuracy(before),

@@ -170,7 +170,7 @@ class Recipe(BaseModel):
     """First steps, in which the projector trains alone so as not to harm the backbone."""
     redundancy_weight: NonNegativeFloat = 5e-3
     """Barlow Twins' λ, the weight of the off-diagonal correlations."""
-    neighbour_weight: NonNegativeFloat = 1000
+    neighbour_weight: NonNegativeFloat = 300
     """Weight of the pull towards similar images. 0 leaves Barlow Twins alone."""
     neighbours: PositiveInt = 4
     """Similar images that each is pulled towards."""

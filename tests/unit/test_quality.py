@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from dualnet.errors import InputError, SetupError
 from dualnet_bench.metrics import auroc, calibration_error
 from dualnet_bench.report import Series
+from dualnet_bench.results import Case
 from dualnet_cli.main import app
 from tests.support import COLOURS, TINY, picture
 
@@ -37,7 +38,7 @@ def bench(tmp_path, monkeypatch):
 
 def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
-    table = bench("--other=other")
+    table = bench("--other=other", *(f"--case={case}" for case in Case))
     assert table.count("100.0") == 13
     assert "AUROC for other: 1.000" in table
     assert file.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
