@@ -119,7 +119,7 @@ class Recipe(BaseModel):
     balanced_replay: bool = True
     """Keep and draw all classes alike, in place of one reservoir and the order of arrival."""
     repeat_distance: NonNegativeFloat = 0.15
-    """A sample with ten of its class this near in features counts a twentieth. 0 turns it off."""
+    """A sample with ten of its class this near in features is a repeat, and counts a twentieth."""
     max_backlog: PositiveInt = 5000
     """Samples that may wait for a step. Past it, the oldest go straight to the replay memory."""
     rehearsals: NonNegativeInt = 2

@@ -32,6 +32,14 @@ def test_a_trained_sample_is_never_held_out():
     assert not trained.keys() & ledger.held_out().keys()
 
 
+def test_twins_are_held_out_together_or_not_at_all():
+    ledger = Ledger(Recipe(), hold_out=True)
+    ledger.record(samples("a", 200), twins={f"a{at + 100}": f"a{at}" for at in range(100)})
+    sides = [entry.held_out for entry in ledger.entries.values()]
+    assert sides[:100] == sides[100:]
+    assert 10 < sum(sides[:100]) < 50
+
+
 def test_the_largest_class_loses_its_oldest():
     ledger = Ledger(Recipe(max_held_out=5, max_table_rows=20), hold_out=False)
     changes = ledger.record(samples("rare", 3) + samples("common", 19))

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 import torch
 
@@ -109,6 +111,37 @@ def test_training_restarts_from_the_served_weights_when_candidates_keep_losing()
     assert restarts == [0, 0, 1]
     for network in (learner.network, learner.average):
         torch.testing.assert_close(network.feature_weights(), served.feature_weights())
+
+
+def test_two_classes_of_five_labels_hold_a_trial(caplog):
+    caplog.set_level("INFO")
+    classifier = make(load_digit_pixels)
+    classifier.record(digits([0, 10, 20, 30, 36, 1, 11, 21, 42, 47]))
+    hold_trial(classifier)
+    assert "over 8 samples" in caplog.text
+
+
+def test_training_goes_on_after_an_outage_during_a_trial():
+    load = Mock(side_effect=load_digit_pixels)
+    classifier = make(load)
+    classifier.record(digits(range(200)))
+    load.side_effect = ConnectionError
+    with pytest.raises(ConnectionError):
+        hold_trial(classifier)
+    load.side_effect = load_digit_pixels
+    classifier.work()
+    assert classifier.learner.steps == 1
+
+
+def test_a_small_class_beside_a_large_one_renews_the_calibration():
+    classifier = make(load_digit_pixels)
+    zeros, ones = ((DIGITS.target == digit).nonzero()[0] for digit in (0, 1))
+    calibrations = []
+    for numbers in (zeros[:150], zeros[150:155], ones[:5]):
+        classifier.record(digits(numbers))
+        classifier.serving.refit()
+        calibrations.append(classifier.serving.version.calibration)
+    assert calibrations[0] == calibrations[1] != calibrations[2]
 
 
 def test_held_out_labels_never_reach_training():

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -8,9 +9,11 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from torch.nn import functional as F
 
+from dualnet.schemas import Labeled
 from dualnet_fast.calibration import calibrate
-from dualnet_fast.readout import Calibration, ReadOut, distances
+from dualnet_fast.readout import Calibration, ReadOut
 from dualnet_fast.table import Row, Table, class_weight
+from dualnet_fast.twins import earlier_twins, merge_twins
 
 WIDTH = 6
 FEATURES = F.normalize(torch.randn(40, WIDTH, generator=torch.Generator().manual_seed(0)))
@@ -60,16 +63,18 @@ def test_weights_balance_the_classes():
     assert all(0.95 < size * class_weight(size) < 1.05 for size in range(1, 5000))
 
 
-def test_leave_one_out_equals_refitting():
-    rows = list(map(Row, "a" * 30 + "b" * 10, FEATURES))
+@pytest.mark.parametrize("copies", [1, 3])
+def test_leave_one_out_equals_refitting_without_the_row_and_its_twins(copies):
+    rows = list(map(Row, "a" * 30 + "b" * 10, cluster(0, 40, spread=1))) * copies
     table, weights = table_of(rows), weights_of(rows)
-    summary, selected = table.summary(), table.select(table.rows)
-    nearest = distances(summary.members, FEATURES, own=selected.targets)
-    evidence = ReadOut.solve(summary, Calibration(penalty=0.3)).leave_one_out(selected, nearest)
+    merged = merge_twins(table.summary(), table.select(table.rows))
+    evidence = ReadOut.solve(table.summary(), Calibration(penalty=0.3)).leave_one_out(*merged)
     for out, row in enumerate(rows):
-        rest = rows[:out] + rows[out + 1 :]
-        refitted = batch_ridge(rest, np.delete(weights, out), 0.3 * weights.mean())
-        torch.testing.assert_close(evidence.ridge[out], row.feature.double() @ refitted)
+        kept = [each is not row for each in rows]
+        rest = list(itertools.compress(rows, kept))
+        refitted = batch_ridge(rest, weights[kept], 0.3 * weights.mean())
+        expected = row.feature.double() @ refitted
+        torch.testing.assert_close(evidence.ridge[out], expected, atol=1e-6, rtol=0)
         gaps = [min(row.feature.dist(r.feature) for r in rest if r.label == c) for c in "ab"]
         torch.testing.assert_close(evidence.distances[out], torch.stack(gaps))
 
@@ -78,19 +83,34 @@ def cluster(axis, count, spread=0.05):
     return F.normalize(torch.eye(32)[axis] + spread * torch.randn(count, 32))
 
 
-def calibrated(classes, count, spread=0.05):
-    clusters = ((str(axis), cluster(axis, count, spread)) for axis in range(classes))
+def bursts(features, frames):
+    repeated = features.repeat_interleave(frames, dim=0)
+    return F.normalize(repeated + 0.005 * torch.randn_like(repeated))
+
+
+def calibrated(classes, count, spread=0.05, frames=1):
+    clusters = (
+        (str(axis), bursts(cluster(axis, count, spread), frames)) for axis in range(classes)
+    )
     table = table_of([Row(label, each) for label, features in clusters for each in features])
     fit = calibrate(table.summary(), table.select(table.rows), unknown_share=0.02)
     return ReadOut.solve(table.summary(), fit.calibration)
 
 
-@pytest.mark.parametrize("count", [5, 200])
+@pytest.mark.parametrize(("count", "frames"), [(5, 1), (200, 1), (10, 2), (10, 30)])
 @pytest.mark.parametrize("classes", [1, 3])
-def test_unlike_images_are_unknown(classes, count):
-    readout = calibrated(classes, count)
+def test_unlike_images_are_unknown(classes, count, frames):
+    readout = calibrated(classes, count, frames=frames)
     assert (readout.score(cluster(0, 500))[1] > 1).float().mean() < 0.1
     assert (readout.score(cluster(9, 500))[1] > 1).all()
+
+
+@pytest.mark.parametrize(("scenes", "oldest_twin"), [(10, "90"), (3, None)])
+def test_a_burst_has_twins_and_one_of_a_few_cameras_has_none(scenes, oldest_twin):
+    features = {str(id): each for id, each in enumerate(bursts(cluster(0, scenes), 10))}
+    *old, last = features
+    table = table_of([Row("a", features[id]) for id in old])
+    assert earlier_twins(table, [Labeled(last, "a")], features).get(last) == oldest_twin
 
 
 def test_confidence_matches_accuracy_where_classes_overlap():

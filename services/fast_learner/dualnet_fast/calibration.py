@@ -9,7 +9,8 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional as F
 
-from dualnet_fast.readout import Calibration, Evidence, ReadOut, Rows, Summary, distances
+from dualnet_fast.readout import Calibration, Evidence, ReadOut, Rows, Summary
+from dualnet_fast.twins import merge_twins
 
 PENALTIES = [4.0**power for power in range(-5, 4)]
 NEARNESSES = [0, 0.25, 0.5, 1, 2, 4, 8]
@@ -34,12 +35,12 @@ def scorable(labels: Labels) -> dict[str, str]:
 
 def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
     """The rows must be scorable, and the network must not have been trained on them."""
-    nearest = distances(table.members, rows.features, own=rows.targets)
+    merged, nearest = merge_twins(table, rows)
     shares = rows.weights / rows.targets.bincount(rows.weights)[rows.targets]
     shares /= shares.sum()
 
     def left_out(penalty: float) -> Evidence:
-        return ReadOut.solve(table, Calibration(penalty)).leave_one_out(rows, nearest)
+        return ReadOut.solve(table, Calibration(penalty)).leave_one_out(merged, nearest)
 
     def fit(evidence: Evidence, calibration: Calibration) -> Fit:
         # Smoothing keeps a few lucky rows from justifying certainty.

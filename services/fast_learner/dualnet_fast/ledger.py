@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from dualnet.recipe import Recipe
@@ -37,14 +37,23 @@ class Ledger:
         self._held: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._trained: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
-    def record(self, samples: Iterable[Labeled], repeats: Container[str] = ()) -> Changes:
-        """Make the entries agree with the samples. Recording one twice changes nothing."""
+    def record(
+        self,
+        samples: Iterable[Labeled],
+        repeats: Container[str] = (),
+        twins: Mapping[str, str] = {},
+    ) -> Changes:
+        """Make the entries agree with the samples. Recording one twice changes nothing.
+
+        `twins` names an earlier sample for some. They are held out only if that one is.
+        """
         changes = Changes({}, {})
         for sample in samples:
             old = self.entries.get(sample.id)
             if old and (old.label, old.task) == (sample.label, sample.task):
                 continue
-            held_out = self._remove(sample.id).held_out if old else self._draws_hold_out(sample)
+            twin = self.entries.get(twins.get(sample.id, sample.id))
+            held_out = self._remove(sample.id).held_out if old else self._holds_out(sample, twin)
             entry = Entry(sample.label, sample.task, held_out, sample.id in repeats)
             self._add(sample.id, entry)
             changes.entries[sample.id] = entry
@@ -82,10 +91,12 @@ class Ledger:
         for id, *entry in state:
             self._add(id, Entry(*entry))
 
-    def _draws_hold_out(self, sample: Labeled) -> bool:
+    def _holds_out(self, sample: Labeled, twin: Entry | None) -> bool:
         # A relabelled sample may have been trained on before it was evicted.
         if not self._hold_out or sample.relabeled:
             return False
+        if twin:
+            return twin.held_out
         held, trained = len(self._held[sample.label]), len(self._trained[sample.label])
         if held < FEW_HELD_OUT:
             return (held + trained) % TRAINED_WHILE_FEW > 0

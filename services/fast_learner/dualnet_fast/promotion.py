@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,14 +16,15 @@ from dualnet_fast.ledger import Changes, Ledger
 from dualnet_fast.readout import Calibration, ReadOut
 from dualnet_fast.table import Row
 from dualnet_fast.trial import Judge
+from dualnet_fast.twins import earlier_twins
 from dualnet_fast.versions import ReadOutVersion
 
 CALIBRATION_ROWS = 1000
 REFIT_AFTER = 0.1
-"""The share of the table that must have changed."""
+"""The share of the table that must have changed, by rows or with all classes alike."""
 HEAD_PENALTY = 0.5
 """Stronger than most read-outs', so that training has errors left to learn from."""
-TWINS_OF_A_REPEAT = 10
+ROWS_NEAR_A_REPEAT = 10
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,7 @@ class PromotedServing:
         self._learner, self._recipe, self._load = learner, recipe, load
         self._lock, self._clock = lock, clock
         self._judge = Judge(self.version, self.ledger, recipe, load, lock)
-        self._changes_since_fit = 0
+        self._changes_since_fit: Counter[str] = Counter()
         self.in_trial = False
         self._trial: Pauses = iter(())
         self._updates_at_last_trial = 0
@@ -53,6 +55,11 @@ class PromotedServing:
     @property
     def promotions(self) -> int:
         return self.version.number - 1
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether the served weights are the first version's, which may have won back."""
+        return self._judge.is_untrained(self.version)
 
     @property
     def lag(self) -> int:
@@ -69,25 +76,26 @@ class PromotedServing:
         features = {id: table.rows[id].feature for id in ids if id in table.rows}
         # Loading can fail, so it comes before any change.
         Contender(self.version, features, self._load).embed_now(ids)
-        repeats = {
+        twins = earlier_twins(table, samples, features)
+        repeats = twins.keys() | {
             id
             for id, label, *_ in samples
             if table.count_near(label, features[id], self._recipe.repeat_distance)
-            >= TWINS_OF_A_REPEAT
+            >= ROWS_NEAR_A_REPEAT
         }
-        changes = self.ledger.record(samples, repeats)
+        changes = self.ledger.record(samples, repeats, twins)
         self.version.update(
             {
                 id: entry and Row(entry.label, features[id], entry.repeat)
                 for id, entry in changes.entries.items()
             }
         )
-        self._changes_since_fit += len(changes.entries)
+        self._changes_since_fit.update(entry.label for entry in changes.entries.values() if entry)
         return changes
 
     def refit(self) -> None:
         """Let the calibration and the trained head follow the labels."""
-        if self._changes_since_fit > REFIT_AFTER * len(self.ledger.entries):
+        if self._changed_share() > REFIT_AFTER:
             self._calibrate()
             self._aim_head()
         elif self.ledger.trained_classes() - self._learner.network.head.classes.keys():
@@ -117,9 +125,11 @@ class PromotedServing:
 
     def _hold_trial(self) -> Pauses:
         start = self._clock()
-        verdict = yield from self._judge.trial(self._learner.average.copy(), self.version)
-        self.in_trial = False
-        self._next_trial_at = start + (self._clock() - start) / self._recipe.promotion_share
+        try:
+            verdict = yield from self._judge.trial(self._learner.average.copy(), self.version)
+        finally:  # An outage of the store ends the trial, and training goes on.
+            self.in_trial = False
+            self._next_trial_at = start + (self._clock() - start) / self._recipe.promotion_share
         if verdict is None:
             return
         if winner := verdict.winner:
@@ -135,12 +145,19 @@ class PromotedServing:
             self._defeats = 0
             log.info("Candidates keep losing, so training restarts from %s", self.version.name)
 
+    def _changed_share(self) -> float:
+        changes, sizes = Counter(dict(self._changes_since_fit)), self.ledger.classes()
+        if not sizes:
+            return 0
+        by_class = sum(changes[label] / size for label, size in sizes.items()) / len(sizes)
+        return max(by_class, changes.total() / sum(sizes.values()))
+
     def _calibrate(self) -> None:
         version = self.version
         with self._lock:
-            self._changes_since_fit = 0
+            self._changes_since_fit.clear()
             # Rows that the network was trained on would make it look surer than it is.
-            untrained = self._judge.is_untrained(version)
+            untrained = self.is_untrained
             labels = version.table.spread(CALIBRATION_ROWS) if untrained else self.ledger.held_out()
             if len(labels := scorable(labels)) < MIN_ROWS:
                 return
@@ -161,11 +178,12 @@ class PromotedServing:
     def state(self) -> dict[str, Any]:
         return {
             "version": self.version.state(),
-            "changes_since_fit": self._changes_since_fit,
+            "changes_since_fit": list(self._changes_since_fit.items()),
             "defeats": self._defeats,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Call this first, while the untrained network is served."""
         self.version = ReadOutVersion.restore(self.version.network, state["version"])
-        self._changes_since_fit, self._defeats = state["changes_since_fit"], state["defeats"]
+        self._changes_since_fit = Counter(dict(state["changes_since_fit"]))
+        self._defeats = state["defeats"]

@@ -27,6 +27,8 @@ class Summary(NamedTuple):
     classes: list[str]
     members: list[Tensor]
     """Each class's features, which have unit length."""
+    weights: list[Tensor]
+    """Each class's part of W, in fp64"""
     mean_weight: float
     gram: Tensor
     """XᵀWX, in fp64"""
@@ -111,11 +113,11 @@ class ReadOut:
         return Evidence(features @ self.coefficients, distances, whitened.square().sum(dim=0))
 
 
-def distances(members: list[Tensor], features: Tensor, own: Tensor | None = None) -> Tensor:
-    """To each class's nearest row. A table's rows give their `own` classes, to skip themselves."""
-    nearest = []
-    for position, rows in enumerate(members):
-        closest = (features @ rows.T).topk(min(2, len(rows))).values
-        first, second = closest[:, 0], closest[:, -1]
-        nearest.append(first if own is None else second.where(own == position, first))
-    return (2 - 2 * torch.stack(nearest, dim=1)).clamp(min=0).sqrt()
+def gaps(features: Tensor, others: Tensor) -> Tensor:
+    """The distance of each pair, for features of unit length."""
+    return (2 - 2 * features @ others.T).clamp(min=0).sqrt()
+
+
+def distances(members: list[Tensor], features: Tensor) -> Tensor:
+    """To each class's nearest row."""
+    return torch.stack([gaps(features, rows).amin(dim=1) for rows in members], dim=1)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dualnet.memory import REPEAT_MASS
-from dualnet_fast.readout import Rows, Summary
+from dualnet_fast.readout import Rows, Summary, gaps
 
 WEIGHT_STEPS_PER_DOUBLING = 8
 
@@ -36,7 +36,7 @@ def class_weight(mass: float) -> float:
 
 class _Class(NamedTuple):
     features: Tensor
-    mass: float
+    masses: Tensor
     weight: float
     sum: Tensor
 
@@ -69,7 +69,11 @@ class Table:
     def count_near(self, label: str, feature: Tensor, distance: float) -> int:
         if label not in self._classes:
             return 0
-        return int((2 - 2 * self._classes[label].features @ feature).abs().lt(distance**2).sum())
+        return int(gaps(feature[None], self._classes[label].features).lt(distance).sum())
+
+    def members(self, label: str) -> dict[str, Tensor]:
+        """A class's features by id, oldest first."""
+        return {id: row.feature for id, row in self._members.get(label, {}).items()}
 
     def spread(self, limit: int) -> dict[str, str]:
         """About `limit` labels by id, shared evenly among classes and spaced evenly within each."""
@@ -94,10 +98,12 @@ class Table:
         """It stays as it is when the table changes."""
         labels = sorted(self._classes)
         classes = [self._classes[label] for label in labels]
+        weights = [each.weight * each.masses for each in classes]
         return Summary(
             labels,
             members=[each.features for each in classes],
-            mean_weight=sum(each.weight * each.mass for each in classes) / len(self.rows),
+            weights=weights,
+            mean_weight=torch.cat(weights).mean().item(),
             gram=self._gram.clone(),
             sums=torch.stack([each.weight * each.sum for each in classes], dim=1),
         )
@@ -114,16 +120,21 @@ class Table:
                 self._add(members.values(), weight - old.weight)
         members.update(arriving)
         if members:
-            self._classes[label] = _Class(self._stack(members.values()), mass, weight, total)
+            rows = members.values()
+            self._classes[label] = _Class(self._stack(rows), _masses(rows), weight, total)
         else:
             del self._members[label]
 
     def _add(self, rows: Collection[Row], weight: float) -> Tensor:
         """Add the rows to the Gram matrix, and return the sum of their features by mass."""
         features = self._stack(rows).double()
-        by_mass = features.T * torch.tensor([row.mass for row in rows], dtype=torch.float64)
+        by_mass = features.T * _masses(rows)
         self._gram.addmm_(by_mass, features, alpha=weight)
         return by_mass.sum(dim=1)
 
     def _stack(self, rows: Collection[Row]) -> Tensor:
         return torch.stack([row.feature for row in rows]) if rows else torch.empty(0, self.width)
+
+
+def _masses(rows: Iterable[Row]) -> Tensor:
+    return torch.tensor([row.mass for row in rows], dtype=torch.float64)

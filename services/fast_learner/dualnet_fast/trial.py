@@ -17,7 +17,9 @@ from dualnet_fast.contender import CHUNK, Contender, Features
 from dualnet_fast.ledger import Entry, Ledger
 from dualnet_fast.versions import ReadOutVersion
 
-MIN_ROWS = 12
+MIN_ROWS = 8
+"""What two classes of five labels hold out."""
+FEW_ROWS = 12
 
 log = logging.getLogger(__name__)
 
@@ -115,9 +117,9 @@ class Judge:
 
 
 def clearly_lower(losses: Tensor, rival: Tensor) -> bool:
-    """Whether the mean gain exceeds its standard error, or twice that with the fewest rows."""
+    """Whether the mean gain exceeds its standard error, by a margin that grows as rows get few."""
     gains = rival - losses
-    margin = 1 + MIN_ROWS / len(gains)
+    margin = 1 + FEW_ROWS / len(gains)
     return bool(gains.mean() > margin * gains.std() / math.sqrt(len(gains)))
 
 
