@@ -48,11 +48,11 @@ class Cases:
     data: Data
     recipe: Recipe
     hardware: Hardware
-    examiner: Examiner
     steps: int
     few: int
 
     def __post_init__(self) -> None:
+        self.examiner = Examiner(self.recipe, self.hardware)
         chance = random.Random(self.recipe.seed)
         self._train = chance.sample(self.data.train, len(self.data.train))
         self._classes = sorted({str(picture.label) for picture in self._train})
@@ -69,6 +69,7 @@ class Cases:
         """The read-out before any training, which is a quick way to compare backbones."""
         simulation, start = Simulation(self.recipe, self.hardware), time.perf_counter()
         simulation.teach(self._train)
+        simulation.serving.refit()
         milliseconds = 1000 * (time.perf_counter() - start) / len(self._train)
         answers = self.examiner.ask(simulation.serving.version, self.data.test)
         return {"accuracy": accuracy(answers), "milliseconds": milliseconds}
@@ -79,7 +80,7 @@ class Cases:
         figures = on_the_way | {
             "peer": self.examiner.peer_accuracy(self.data.train, self.data.test),
             "consolidated": accuracy(answers),
-            "promotions": simulation.serving.promotions,
+            "promotions": simulation.promotions,
             "ece": calibration_error(confidences, [answer.is_right for answer in answers]),
             "known_called_unknown": _called_unknown(answers),
         }
@@ -91,11 +92,13 @@ class Cases:
 
     def few_labels(self) -> Figures:
         without = self._stream(self._few, self._tasks, slow_learning=False)
+        rehearsing = self._stream(self._few, self._tasks, slow_learning=False, always_rehearse=True)
         return {
             "peer": self.examiner.peer_accuracy(self._few, self.data.test),
             "slow_off": accuracy(without.answers),
+            "slow_off_rehearsing": accuracy(rehearsing.answers),
             "slow_on": accuracy(self._with_few_labels.answers),
-            "promotions": self._with_few_labels.simulation.serving.promotions,
+            "promotions": self._with_few_labels.simulation.promotions,
         }
 
     def forgetting(self) -> Figures:
@@ -149,10 +152,11 @@ class Cases:
         tasks: Sequence[Sequence[str]],
         watch: bool = False,
         slow_learning: bool = True,
+        always_rehearse: bool = False,
     ) -> Run:
         """Tasks arrive over the first half of the steps, with their other images unlabelled."""
         recipe = self.recipe.model_copy(update={"slow_learning": slow_learning})
-        simulation, figures = Simulation(recipe, self.hardware), Figures()
+        simulation, figures = Simulation(recipe, self.hardware, always_rehearse), Figures()
 
         def exam() -> list[Answer]:
             return self.examiner.ask(simulation.serving.version, self.data.test)
@@ -176,9 +180,7 @@ class Cases:
 
 def _compare(runs: dict[str, Run], score: Callable[[list[Answer]], float]) -> Figures:
     figures = {name: score(run.answers) for name, run in runs.items()}
-    return figures | {
-        f"{name}_promotions": run.simulation.serving.promotions for name, run in runs.items()
-    }
+    return figures | {f"{name}_promotions": run.simulation.promotions for name, run in runs.items()}
 
 
 def _auroc(known: Sequence[Answer], strangers: Sequence[Answer]) -> float:

@@ -33,6 +33,7 @@ class Answer(NamedTuple):
 class Examiner:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self._side = recipe.image_size
+        recipe = recipe.model_copy(update={"gates": "identity"})
         network = DualNet(load_backbone(recipe), recipe, hardware).eval()
         self._untrained = ReadOutVersion(network, number=1)
         self._features: defaultdict[int, Features] = defaultdict(dict)
@@ -47,7 +48,7 @@ class Examiner:
         ]
 
     def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
-        # Untrained gates change nothing, so these columns are the backbone's own features.
+        # Untrained identity gates change nothing, so these columns are the backbone's own features.
         width = self._untrained.network.backbone.feature_width
         seen, unseen = (self._embed(self._untrained, each)[:, :width] for each in (train, test))
         predictions = peer_predictions(seen, [str(each.label) for each in train], unseen)
@@ -55,7 +56,7 @@ class Examiner:
 
     def _embed(self, version: ReadOutVersion, pictures: Sequence[Picture]) -> Tensor:
         by_id = {picture.id: picture for picture in pictures}
-        features = self._features[0 if version.number == 1 else version.fingerprint]
+        features = self._features[version.fingerprint]
 
         def load(ids: Sequence[str]) -> Tensor:
             return pixels([by_id[id] for id in ids], self._side)

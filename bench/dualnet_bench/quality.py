@@ -12,7 +12,6 @@ from dualnet.errors import InputError, SetupError
 from dualnet.hardware import Hardware
 from dualnet.sources import Source
 from dualnet_bench.cases import IMBALANCE, Cases, Data
-from dualnet_bench.examiner import Examiner
 from dualnet_bench.pictures import read
 from dualnet_bench.results import Case, Plan, Results
 
@@ -37,10 +36,10 @@ def measure(
         plan = plan.model_copy(update={"recipe": plan.recipe.for_gpu()})
     results = Results.resume(file, plan)
     machine = f"{hardware}, {torch.get_num_threads()} threads, {platform.machine()}"
-    data, examiner = _read(plan, *sources, others), Examiner(plan.recipe, hardware)
+    data = _read(plan, *sources, others)
     for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
         recipe = plan.recipe.model_copy(update={"seed": seed})
-        experiments = Cases(data, recipe, hardware, examiner, plan.steps, plan.few)
+        experiments = Cases(data, recipe, hardware, plan.steps, plan.few)
         for case in Case:
             if case in cases and seed not in results.figures.get(case, {}):
                 log.info("Running %s with seed %d", case, seed)

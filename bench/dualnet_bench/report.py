@@ -48,6 +48,14 @@ COMPARISONS = [
     ),
     ("Few labels", Case.few_labels, "slow_on", "slow learner off", "slow_off", "promotions"),
     (
+        "Few labels, equal replay",
+        Case.few_labels,
+        "slow_on",
+        "slow learner off",
+        "slow_off_rehearsing",
+        "promotions",
+    ),
+    (
         "First classes",
         Case.forgetting,
         "in_turn",

@@ -19,20 +19,28 @@ from dualnet_slow.learner import SlowLearner
 
 
 class Simulation:
-    """The fast learner's clock counts the images that it has loaded, in place of seconds."""
+    """The fast learner's clock counts the images that it has loaded, in place of seconds.
 
-    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
-        self._recipe = recipe
+    With `always_rehearse`, it earns the replay steps of slow snapshots though none are made.
+    """
+
+    def __init__(self, recipe: Recipe, hardware: Hardware, always_rehearse: bool = False) -> None:
+        self._recipe, self._always_rehearse = recipe, always_rehearse
         self._store: dict[str, Picture] = {}
         self._chance = random.Random(recipe.seed)
         self._clock = 0.0
         self.turns = self._followed = 0
         backbones = load_backbone(recipe), load_backbone(recipe)
-        self.slow = SlowLearner(backbones[0], recipe, hardware)
         self.fast = Classifier(backbones[1], recipe, hardware, self._load, lambda: self._clock)
+        self.slow = SlowLearner(backbones[0], recipe, hardware)
         self._slow_side, self._fast_side = map(_share, backbones)
         assert isinstance(self.fast.serving, PromotedServing)
         self.serving = self.fast.serving
+
+    @property
+    def promotions(self) -> int:
+        """Those that led to the served weights: none, if the frozen backbone has won back."""
+        return 0 if self.serving.is_untrained else self.serving.promotions
 
     def store(self, pictures: Sequence[Picture]) -> None:
         """Post the images without their labels."""
@@ -44,7 +52,6 @@ class Simulation:
         samples = [Labeled(picture.id, str(picture.label)) for picture in pictures]
         for start in range(0, len(samples), EVENT_BATCH):
             self.fast.record(samples[start : start + EVENT_BATCH])
-        self.serving.refit()
 
     def run(self, turns: int) -> None:
         """In a turn, each learner takes a step if it can, after any trial that is due."""
@@ -52,6 +59,8 @@ class Simulation:
             self.turns += 1
             if self._recipe.slow_learning:
                 self._slow_step()
+            elif self._always_rehearse and self.turns % self._recipe.lookahead_steps == 0:
+                self.fast.note_slow_update()
             steps, clock = self.fast.learner.steps, self._clock
             while self.fast.learner.steps == steps and self.fast.work():
                 pass
@@ -59,7 +68,7 @@ class Simulation:
             self._clock = max(self._clock, clock + self._recipe.step_images)
 
     def finish(self) -> None:
-        """Hold the trial that a service would come to with no more training."""
+        """Hold a last trial, due or not, so that all of the budget counts."""
         self.serving.start_trial()
         while self.serving.in_trial:
             self.fast.work()

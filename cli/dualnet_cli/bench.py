@@ -32,7 +32,7 @@ def quality(
     ] = None,
     per_class: Annotated[int, typer.Option(min=2, help="Images to teach of each class.")] = 150,
     few: Annotated[int, typer.Option(min=2, help="Labels a class, where they are few.")] = 10,
-    steps: Annotated[int, typer.Option(min=1, help="The fast learner's, in a stream.")] = 150,
+    steps: Annotated[int, typer.Option(min=1, help="Each learner's budget in a stream.")] = 150,
     seeds: Annotated[int, typer.Option(min=1, help="How often to run each case.")] = 1,
     out: Annotated[
         Path, typer.Option(help="A folder for the JSON and the plot. A run resumes from it.")

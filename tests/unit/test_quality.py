@@ -39,7 +39,7 @@ def bench(tmp_path, monkeypatch):
 def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
     table = bench("--other=other", *(f"--case={case}" for case in Case))
-    assert table.count("100.0") == 13
+    assert table.count("100.0") == 15
     assert "AUROC for other: 1.000" in table
     assert file.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 

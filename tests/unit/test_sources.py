@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dualnet.errors import InputError
-from dualnet.sources import open_source
+from dualnet.sources import Item, Source, open_source
 
 EXPECTED = [("007", b"one"), ("café", b"two")]
 
@@ -91,3 +91,9 @@ def test_a_file_of_the_wrong_kind_is_named(tmp_path, name):
     (tmp_path / name).write_text("hello")
     with pytest.raises(InputError, match=f"{name} is not a"):
         open_source(tmp_path / name)
+
+
+@pytest.mark.parametrize(("size", "picked"), [(0, ""), (2, "01"), (7, "0135")])
+def test_a_spread_reaches_the_end(size, picked):
+    source = Source.of([Item(str(at), str(at), bytes) for at in range(size)])
+    assert source.spread(4).labels == list(picked)

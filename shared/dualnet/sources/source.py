@@ -65,7 +65,7 @@ class Source:
 
     def spread(self, count: int) -> Self:
         """At most `count` items, evenly spaced."""
-        return self.at(range(0, len(self), max(1, len(self) // count))[:count])
+        return self.at({step * len(self) // count for step in range(count) if self})
 
     def train_and_test(self) -> tuple[Self, Self]:
         """Keep a quarter of each class back for scoring."""
