@@ -37,7 +37,7 @@ class Score(NamedTuple):
 
 # A title, the case, our figure, the reference's name and figure, and the count of promotions.
 COMPARISONS = [
-    ("All labels, at once", Case.all_labels, "at_pending_0", "frozen peer", "peer", None),
+    ("All labels, pending 0", Case.all_labels, "at_pending_0", "frozen peer", "peer", None),
     (
         "All labels, consolidated",
         Case.all_labels,
