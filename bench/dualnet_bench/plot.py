@@ -1,16 +1,15 @@
 """The picture of a `dualnet bench quality` run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from dualnet_bench.report import comparisons
-from dualnet_bench.results import Results
+from dualnet_bench.report import Comparison
 
 
-def plot(results: Results, file: Path) -> None:
+def plot(rows: Sequence[Comparison], title: str, file: Path) -> None:
     """A line for each comparison, with a dot for each seed."""
-    rows = list(comparisons(results))
     figure = Figure(figsize=(8, 1.5 + 0.6 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for place, row in enumerate(rows):
@@ -21,6 +20,6 @@ def plot(results: Results, file: Path) -> None:
         range(len(rows)), [f"{row.title}\nagainst: {row.reference_name}" for row in rows]
     )
     axes.set(xlabel="Accuracy (%)", ylim=(len(rows), -1))
-    axes.set_title(results.plan.train.as_posix(), parse_math=False)
+    axes.set_title(title, parse_math=False)
     figure.legend(axes.lines[1:3], ["dualnet", "reference"], loc="outside lower center", ncols=2)
     figure.savefig(file, dpi=150)

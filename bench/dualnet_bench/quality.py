@@ -37,6 +37,7 @@ def measure(
     results = Results.resume(file, plan)
     machine = f"{hardware}, {torch.get_num_threads()} threads, {platform.machine()}"
     data = _read(plan, *sources, others)
+    results.test_images = len(data.test)
     for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
         recipe = plan.recipe.model_copy(update={"seed": seed})
         experiments = Cases(data, recipe, hardware, plan.steps, plan.few)

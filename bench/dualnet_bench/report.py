@@ -83,6 +83,7 @@ def comparisons(results: Results) -> Iterator[Comparison]:
 
 
 def scores(results: Results) -> Iterator[Score]:
+    yield Score("Test images", Series([results.test_images]), digits=0)
     if untrained := _series(results, Case.backbone):
         yield Score("Accuracy with no training (%)", untrained["accuracy"], digits=1)
         yield Score("Milliseconds to learn a label", untrained["milliseconds"], digits=1)

@@ -37,6 +37,7 @@ class Plan(BaseModel):
 class Results(BaseModel):
     plan: Plan
     machines: set[str] = set()
+    test_images: int = 0
     figures: dict[Case, dict[int, Figures]] = {}
     """By case and seed."""
 

@@ -56,14 +56,16 @@ def quality(
     from dualnet_bench.plot import plot
     from dualnet_bench.quality import measure
 
-    files = out / "quality.json", out / "quality.png"
+    files = [out / "quality.json"]
     results = measure(plan, sources, others, case or [Case.all_labels], seeds, files[0])
-    plot(results, files[1])
+    if rows := list(report.comparisons(results)):
+        files.append(out / "quality.png")
+        plot(rows, train.as_posix(), files[1])
     if as_json:
         print(results.model_dump_json())
     else:
-        display.show_quality(report.comparisons(results), report.scores(results))
-    err.print(f"Wrote {files[0]} and {files[1]}")
+        display.show_quality(rows, report.scores(results))
+    err.print(f"Wrote {' and '.join(map(str, files))}")
 
 
 @app.command()

@@ -53,6 +53,11 @@ def test_a_run_prints_writes_and_resumes(bench, tmp_path):
         bench("--per-class=5")
 
 
+def test_a_run_that_compares_nothing_draws_nothing(bench, tmp_path):
+    assert "Test images: 16" in bench("--case=backbone")  # A quarter of 4 classes of 16.
+    assert [file.name for file in (tmp_path / "dualnet-quality").iterdir()] == ["quality.json"]
+
+
 def test_a_test_set_of_other_classes_is_refused(bench):
     with pytest.raises(InputError, match="the class 'blue'"):
         bench("other")
