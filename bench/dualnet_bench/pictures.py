@@ -1,8 +1,9 @@
 """Images in memory, encoded as the service would store them."""
 
+import functools
 import io
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from dualnet.settings import Settings
 from dualnet.sources import Source
 
 STORED_SIDE = Settings.model_fields["stored_side"].default
+DECODED_IMAGES = 30_000
 SENSOR_NOISE = 3
 """In levels of 255."""
 
@@ -27,6 +29,20 @@ class Picture(NamedTuple):
     id: str
     label: str | None
     image: bytes
+    task: str | None = None
+
+
+class Gallery:
+    """Gives pixels by id, and keeps the last ones decoded, as replay asks for them again."""
+
+    def __init__(self, pictures: Iterable[Picture]) -> None:
+        images = {picture.id: picture.image for picture in pictures}
+        self._decode = functools.lru_cache(DECODED_IMAGES)(
+            lambda id, side: to_pixels([images[id]], side)
+        )
+
+    def pixels(self, ids: Iterable[str], side: int) -> Tensor:
+        return torch.from_numpy(np.concatenate([self._decode(id, side) for id in ids]))
 
 
 def read(source: Source, name: str) -> list[Picture]:

@@ -8,13 +8,15 @@ import typer
 from dualnet.client import Client
 from dualnet.settings import load_settings
 from dualnet.sources import open_source
-from dualnet_bench import report
-from dualnet_bench.results import Case, Plan
-from dualnet_cli import display
+from dualnet_bench.quality import report
+from dualnet_bench.quality.results import Case, Plan
+from dualnet_cli import continual, display
 from dualnet_cli.display import err
 from dualnet_cli.options import AsJson, Config, SourcePath
 
 app = typer.Typer(help="Measure the product.", no_args_is_help=True)
+app.command()(continual.run)
+app.command()(continual.experiment)
 
 
 @app.command()
@@ -53,8 +55,8 @@ def quality(
     source = open_source(train)
     sources = (source, open_source(test)) if test else source.train_and_test()
     others = {path.as_posix(): open_source(path) for path in plan.others}
-    from dualnet_bench.plot import plot
-    from dualnet_bench.quality import measure
+    from dualnet_bench.quality.plot import plot
+    from dualnet_bench.quality.run import measure
 
     files = [out / "quality.json"]
     results = measure(plan, sources, others, case or [Case.all_labels], seeds, files[0])

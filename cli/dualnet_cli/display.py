@@ -1,7 +1,7 @@
 """What the commands print for people."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -11,7 +11,9 @@ from dualnet.bulk import Advance, Evaluation
 from dualnet.recipe import PRESETS
 from dualnet.schemas import Prediction, Status
 from dualnet.settings import Settings
-from dualnet_bench.report import Comparison, Score
+from dualnet_bench.continual.scores import Matrix
+from dualnet_bench.quality.report import Comparison, Score
+from dualnet_bench.series import Series
 
 # Labels and file names are text, whatever brackets and colons they hold.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -77,6 +79,16 @@ def show_quality(comparisons: Iterable[Comparison], scores: Iterable[Score]) -> 
         out.print(f"{title}: {value:.{digits}f}")
 
 
+def show_run(matrix: Matrix, measures: Mapping[str, Series]) -> None:
+    tasks = len(matrix[-1])
+    table = _table("Accuracy (%) on task", *map(str, range(1, tasks + 1)))
+    for row in matrix:
+        table.add_row(f"after task {len(row)}", *(f"{accuracy:.1f}" for accuracy in row))
+    out.print(table, width=max(out.width, 22 + 7 * tasks))
+    out.print()
+    out.print(", ".join(f"{title} {each:.1f}" for title, each in measures.items() if each.values))
+
+
 def settings_table() -> str:
     def cell(value: object) -> str:
         if value is None:
@@ -85,10 +97,11 @@ def settings_table() -> str:
 
     rows = [
         f"| `{name}` | {cell(field.default)} | {cell(PRESETS['paper'].get(name))} "
-        f"| {field.description} |"
+        f"| {cell(PRESETS['scratch'].get(name))} | {field.description} |"
         for name, field in Settings.model_fields.items()
     ]
-    return "\n".join(["| Setting | Default | In `paper` | Meaning |", "|---|---|---|---|", *rows])
+    heading = "| Setting | Default | In `paper` | In `scratch` | Meaning |"
+    return "\n".join([heading, "|---" * 5 + "|", *rows])
 
 
 def _table(text: str, *numbers: str) -> Table:

@@ -40,7 +40,7 @@ def up(
         str | None, typer.Option(help="The API's address, by default 127.0.0.1.")
     ] = None,
     data_dir: Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")] = None,
-    preset: Annotated[str | None, typer.Option(help="default or paper.")] = None,
+    preset: Annotated[str | None, typer.Option(help="default, paper or scratch.")] = None,
     config: Config = None,
     dashboard_port: Annotated[int | None, typer.Option(help="Ray's, by default 8265.")] = None,
     redis_url: Annotated[str | None, typer.Option(help="Use this Redis.")] = None,

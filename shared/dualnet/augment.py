@@ -14,6 +14,8 @@ from dualnet.recipe import Recipe
 LUMA = (0.299, 0.587, 0.114)
 BLUR_SIGMA = (0.1, 2.0)
 BLUR_RADIUS = 4
+SHIFT = 1 / 8
+"""The longest, as a share of the image's side."""
 
 
 def augment(images: Tensor, recipe: Recipe, blur: float = 0) -> Tensor:
@@ -27,6 +29,12 @@ def augment(images: Tensor, recipe: Recipe, blur: float = 0) -> Tensor:
     return views.contiguous(memory_format=torch.channels_last)
 
 
+def augment_labeled(images: Tensor, recipe: Recipe) -> Tensor:
+    if recipe.augment_labeled == "shift":
+        return _shift_and_flip(images, recipe).contiguous(memory_format=torch.channels_last)
+    return augment(images, recipe) if recipe.augment_labeled == "all" else images
+
+
 def _draw(images: Tensor, low: float = 0, high: float = 1) -> Tensor:
     return images.new_empty(len(images), 1, 1, 1).uniform_(low, high)
 
@@ -38,6 +46,18 @@ def _sometimes(chance: float, changed: Tensor, unchanged: Tensor) -> Tensor:
 def _crop_and_flip(images: Tensor, recipe: Recipe) -> Tensor:
     side = _draw(images, recipe.crop_min, recipe.crop_max)
     x, y = (_draw(images, -1, 1) * (1 - side) for _ in range(2))
+    return _window(images, recipe, side, x, y)
+
+
+def _shift_and_flip(images: Tensor, recipe: Recipe) -> Tensor:
+    """The usual crop of a padded image. Whole pixels keep it sharp."""
+    size = recipe.image_size
+    x, y = (_draw(images, -SHIFT * size, SHIFT * size).round() * 2 / size for _ in range(2))
+    return _window(images, recipe, torch.ones_like(x), x, y)
+
+
+def _window(images: Tensor, recipe: Recipe, side: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The squares around (x, y), where an image spans −1 to 1. Some are flipped."""
     width = _sometimes(recipe.flip, -side, side)
     zero = torch.zeros_like(side)
     affine = torch.cat([width, zero, x, zero, side, y], dim=1).view(-1, 2, 3)

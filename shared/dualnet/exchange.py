@@ -5,7 +5,7 @@ publishes only its own sum, so a repeated, skipped or late snapshot loses nothin
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -34,6 +34,11 @@ class SharedWeights:
     def __init__(self, parameters: Weights, base: Snapshot) -> None:
         self._parameters = parameters
         self._reset(base)
+
+    @classmethod
+    def of(cls, parameters: Weights, epoch: int = 0) -> Self:
+        """With the parameters, as they are now, for φ₀."""
+        return cls(parameters, Snapshot(Stamp(epoch, 0, 0), parameters))
 
     @property
     def epoch(self) -> int:

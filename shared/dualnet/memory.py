@@ -1,10 +1,9 @@
 """Replay memories: samples of all that was learned, with soft labels."""
 
 import heapq
-import itertools
 import random
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from dualnet.model.head import Class
+from dualnet.recipe import Recipe
+
 REPEAT_MASS = 0.05
 """What a sample counts for when its class already has many that are near-identical to it."""
+
+Key = tuple[Any, ...]
 
 
 @dataclass(eq=False)
@@ -22,13 +26,25 @@ class Example:
 
     id: str
     label: str
+    task: str | None = None
+    """None in a task-free model, whatever the sample's task."""
     repeat: bool = False
+    turn: float = 0
+    """The epochs that it has had, plus a fraction that shuffles it into the next."""
     logits: Tensor = field(default_factory=lambda: torch.empty(0))
     """The soft label, over the classes that existed when it was taken."""
 
     @property
+    def name(self) -> Class:
+        return Class(self.label, self.task)
+
+    @property
     def mass(self) -> float:
         return REPEAT_MASS if self.repeat else 1
+
+    def fields(self) -> list[Any]:
+        """All but the soft label, in the order of the arguments."""
+        return [self.id, self.label, self.task, self.repeat, self.turn]
 
 
 class Reservoir:
@@ -42,12 +58,17 @@ class Reservoir:
 
     def offer(self, example: Example, capacity: int) -> None:
         self.offered += 1
-        if len(self.examples) >= capacity:
-            if self._chance.randrange(self.offered) >= capacity:
-                return
-            self.discard(self._chance.choice(self.examples).id)
+        if len(self.examples) < capacity or self._chance.randrange(self.offered) < capacity:
+            self.shrink(capacity - 1)
+            self.keep(example)
+
+    def keep(self, example: Example) -> None:
         self._slots[example.id] = len(self.examples)
         self.examples.append(example)
+
+    def shrink(self, size: int) -> None:
+        while len(self.examples) > size:
+            self.discard(self._chance.choice(self.examples).id)
 
     def discard(self, id: str) -> None:
         slot = self._slots.pop(id, None)
@@ -58,83 +79,141 @@ class Reservoir:
             self.examples[slot], self._slots[last.id] = last, slot
 
 
-class Memory:
-    """One reservoir for all classes, which mirrors the stream, as in the paper."""
+class Ring(Reservoir):
+    """Keeps the latest examples."""
 
-    def __init__(self, per_class: int, seed: int) -> None:
-        self._per_class = per_class
-        self._labels: set[str] = set()
-        self._reservoirs: dict[tuple[Any, ...], Reservoir] = {}
-        self._chance = random.Random(seed)
+    def offer(self, example: Example, capacity: int) -> None:
+        self.examples = [*self.examples, example][max(0, len(self.examples) + 1 - capacity) :]
+
+    def discard(self, id: str) -> None:
+        self.examples = [example for example in self.examples if example.id != id]
+
+    def keep(self, example: Example) -> None:
+        self.examples.append(example)
+
+
+class Memory:
+    """One reservoir for all classes, which mirrors the stream: the paper's task-free memory."""
+
+    _part = Reservoir
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._classes: set[Class] = set()
+        self._chance = random.Random(recipe.seed)
+        self._parts: defaultdict[Key, Reservoir] = defaultdict(lambda: self._part(self._chance))
 
     def __len__(self) -> int:
-        return sum(len(reservoir.examples) for reservoir in self._reservoirs.values())
+        return sum(len(part.examples) for part in self._parts.values())
+
+    def __iter__(self) -> Iterator[Example]:
+        return (example for part in self._parts.values() for example in part.examples)
 
     def offer(self, example: Example) -> None:
         """The memory must not hold its id."""
-        self._labels.add(example.label)
-        key, capacity = self._place(example)
-        self._reservoirs.setdefault(key, Reservoir(self._chance)).offer(example, capacity)
+        self._classes.add(example.name)
+        self._parts[self._key(example)].offer(example, self._capacity())
+        if len(self) > self._recipe.max_memory:
+            largest = max(self._parts.values(), key=lambda part: len(part.examples))
+            largest.shrink(len(largest.examples) - 1)
 
     def discard(self, id: str) -> None:
-        for reservoir in self._reservoirs.values():
-            reservoir.discard(id)
+        for part in self._parts.values():
+            part.discard(id)
 
-    def draw(self, count: int) -> list[Example]:
-        examples = self._reservoirs[()].examples if self._reservoirs else []
-        return self._chance.sample(examples, min(count, len(examples)))
+    def draw(self, count: int, beside: Iterable[Example] = ()) -> list[Example]:
+        """Choose examples to replay beside some new ones."""
+        return self._sample(self._parts[()].examples, count)
 
     def pick(self, waiting: Iterable[Example], count: int) -> list[Example]:
         """Choose which new examples to train on next."""
-        return list(itertools.islice(waiting, count))
+        return heapq.nsmallest(count, waiting, key=lambda example: example.turn)
 
-    def _place(self, example: Example) -> tuple[tuple[Any, ...], int]:
-        """The key and the capacity of an example's reservoir."""
-        return (), self._per_class * len(self._labels)
+    def _key(self, example: Example) -> Key:
+        return ()
+
+    def _capacity(self) -> int:
+        """Of each part."""
+        return min(self._recipe.memory_per_class * len(self._classes), self._recipe.max_memory)
+
+    def _sample(self, examples: list[Example], count: int) -> list[Example]:
+        return self._chance.sample(examples, min(count, len(examples)))
 
     def state(self) -> dict[str, Any]:
-        examples = [each for part in self._reservoirs.values() for each in part.examples]
         return {
-            "labels": list(self._labels),
-            "offered": [(key, reservoir.offered) for key, reservoir in self._reservoirs.items()],
-            "examples": [(each.id, each.label, each.repeat, len(each.logits)) for each in examples],
-            "logits": pad_sequence([each.logits for each in examples] or [torch.empty(0)]).T,
+            "classes": list(self._classes),
+            "chance": self._chance.getstate(),
+            "offered": [(key, part.offered) for key, part in self._parts.items()],
+            "examples": [(each.fields(), len(each.logits)) for each in self],
+            "logits": pad_sequence([each.logits for each in self] or [torch.empty(0)]).T,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._labels = set(state["labels"])
-        for row, (id, label, repeat, known) in enumerate(state["examples"]):
-            self.offer(Example(id, label, repeat, state["logits"][row, :known].clone()))
+        """The settings may have changed, so the examples are offered anew."""
+        self._classes = {Class(*name) for name in state["classes"]}
+        for row, (fields, known) in enumerate(state["examples"]):
+            example = Example(*fields)
+            example.logits = state["logits"][row, :known].clone()
+            self.offer(example)
         for key, offered in state["offered"]:
-            if reservoir := self._reservoirs.get(tuple(key)):
-                reservoir.offered = offered
+            if part := self._parts.get(tuple(key)):
+                part.offered = offered
+        version, numbers, gauss = state["chance"]
+        self._chance.setstate((version, tuple(numbers), gauss))
+
+
+class TaskMemory(Memory):
+    """A ring buffer for each task: the paper's task-aware memory."""
+
+    _part = Ring
+
+    def draw(self, count: int, beside: Iterable[Example] = ()) -> list[Example]:
+        """The tasks that are being learned need no replay."""
+        current = {example.task for example in beside}
+        return self._sample([example for example in self if example.task not in current], count)
+
+    def _key(self, example: Example) -> Key:
+        return (example.task,)
+
+    def _capacity(self) -> int:
+        return self._recipe.memory_per_task
 
 
 class BalancedMemory(Memory):
     """Keeps and draws all classes alike, and lets no flood of repeats push out other samples."""
 
-    def draw(self, count: int) -> list[Example]:
-        parts = [each.examples for each in self._reservoirs.values() if each.examples]
+    def draw(self, count: int, beside: Iterable[Example] = ()) -> list[Example]:
+        parts = [each.examples for each in self._parts.values() if each.examples]
         if not parts:
             return []
-        weights = _balance([(part[0].label, part[0].mass * len(part)) for part in parts])
+        weights = _balance([(part[0].name, part[0].mass * len(part)) for part in parts])
         chosen = self._chance.choices(parts, weights, k=min(count, len(self)))
         return [self._chance.choice(part) for part in chosen]
 
     def pick(self, waiting: Iterable[Example], count: int) -> list[Example]:
         examples = list(waiting)
-        weights = _balance([(example.label, example.mass) for example in examples])
+        weights = _balance([(example.name, example.mass) for example in examples])
         # The first to finish a race of exponential clocks are a weighted draw with no repeats.
         times = dict(zip(examples, map(self._chance.expovariate, weights), strict=True))
-        return heapq.nsmallest(count, times, key=times.__getitem__)
+        return heapq.nsmallest(count, times, key=lambda each: (int(each.turn), times[each]))
 
-    def _place(self, example: Example) -> tuple[tuple[Any, ...], int]:
-        return (example.label, example.repeat), self._per_class
+    def _key(self, example: Example) -> Key:
+        return *example.name, example.repeat
+
+    def _capacity(self) -> int:
+        fair_share = -(-self._recipe.max_memory // len(self._classes))
+        return min(self._recipe.memory_per_class, fair_share)
 
 
-def _balance(masses: Collection[tuple[str, float]]) -> list[float]:
-    """Scale masses so that each label's add up to 1."""
-    totals: defaultdict[str, float] = defaultdict(float)
-    for label, mass in masses:
-        totals[label] += mass
-    return [mass / totals[label] for label, mass in masses]
+def make_memory(recipe: Recipe) -> Memory:
+    if recipe.balanced_replay:
+        return BalancedMemory(recipe)
+    return TaskMemory(recipe) if recipe.task_aware else Memory(recipe)
+
+
+def _balance(masses: Collection[tuple[Class, float]]) -> list[float]:
+    """Scale masses so that each class's add up to 1."""
+    totals: defaultdict[Class, float] = defaultdict(float)
+    for name, mass in masses:
+        totals[name] += mass
+    return [mass / totals[name] for name, mass in masses]

@@ -7,7 +7,7 @@ from typing import Any
 
 from dualnet import pretrained
 from dualnet.errors import SetupError
-from dualnet.recipe import SCRATCH
+from dualnet.recipe import UNTRAINED
 from dualnet.settings import Settings
 
 REMEMBERED = {"backbone", "image_size"}
@@ -21,7 +21,7 @@ def prepare(settings: Settings) -> Settings:
     """
     if _record(settings).exists():
         return _fit(settings, made_with=_read(settings)["settings"])
-    if settings.backbone != SCRATCH:
+    if settings.backbone not in UNTRAINED:
         source = pretrained.locate(settings.backbone)
         settings.backbone_dir.mkdir(parents=True, exist_ok=True)
         for name in pretrained.FILES:

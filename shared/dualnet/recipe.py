@@ -10,15 +10,21 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationError,
     model_validator,
 )
 
+from dualnet.errors import SetupError, explain
+
 SCRATCH = "scratch"
+PERCEPTRON = "mlp"
+UNTRAINED = (SCRATCH, PERCEPTRON)
 GPU_IMAGE_SIZE = 224
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 OptimizerName = Literal["adamw", "sgd"]
+ObjectiveName = Literal["barlow-twins", "simclr", "simsiam", "byol", "classification"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -41,7 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "max_backlog": 20_000,  # Above max_pending, so that every label gets its step.
         "rehearsals": 0,
         "soft_label_weight": 1.2,  # 10, summed over 10 samples and averaged over 85 classes.
-        "augment_labeled": False,
+        "augment_labeled": "none",
         "average_decay": 0,
         "slow_optimizer": "sgd",
         "slow_rate": 3e-4,
@@ -64,6 +70,39 @@ PRESETS: dict[str, dict[str, Any]] = {
         "blur_first_view": 1,
         "blur_second_view": 0.1,
     },
+    "scratch": {
+        "backbone": SCRATCH,
+        "width": 20,
+        "image_size": 32,
+        "early_features": False,
+        "fast_rate": 1e-3,
+        "fast_backbone_rate": 1e-3,
+        "fast_batch": 10,
+        "replay_batch": 22,
+        "rehearsals": 0,
+        "mask_absent_classes": True,
+        "augment_labeled": "shift",
+        "average_decay": 0.95,
+        "objective": "simclr",
+        "slow_rate": 2e-3,
+        "slow_batch": 48,
+        "slow_newest": 10,
+        "patch_dropout": 0,
+        "projector_rate": 2e-3,
+        "projector_hidden": 256,
+        "projector_output": 128,
+        "projector_warmup": 0,
+        "contrast_temperature": 0.2,
+        "neighbour_weight": 0,
+        "lookahead_steps": 2,
+        "lookahead_rate": 0.8,
+        "crop_min": 0.5,
+        "brightness": 0.4,
+        "contrast": 0.4,
+        "saturation": 0.2,
+        "hue": 0.1,
+        "grey": 0.2,
+    },
 }
 
 
@@ -74,27 +113,31 @@ class Recipe(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
-    preset: Literal["default", "paper"] = "default"
-    """`default` adapts a pretrained backbone. `paper` is DualNet++ as published, from scratch."""
+    preset: Literal["default", "paper", "scratch"] = "default"
+    """`default` adapts a pretrained backbone. `paper`, as published, and `scratch` need none."""
     seed: NonNegativeInt = 0
     """Seeds the initial weights and the random draws."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """Of forward passes. `auto` is bf16 on GPUs and x86 processors that have it in hardware."""
 
     backbone: str = Field("facebook/dinov2-small", min_length=1)
-    """Hub name or folder of a DINOv2 or a timm convolutional network, or `scratch`."""
+    """Hub name or folder of a DINOv2 or a timm convolutional network, `scratch` or `mlp`."""
     width: PositiveInt = 64
-    """Channels in the first stage of the `scratch` backbone, a ResNet-18."""
-    image_size: int = Field(112, ge=32)
+    """Channels in the first stage of `scratch`, or units in each hidden layer of `mlp`."""
+    stem_pool: bool = True
+    """`scratch` halves the image before its first stage. Without, it costs four times as much."""
+    image_size: int = Field(112, ge=28)
     """Side of the square that images are resized to; 224 on a GPU. A multiple of 14 for DINOv2."""
     trainable_share: Share = 1 / 3
     """Share of a pretrained backbone's layers that learn, counted from the top."""
-    gates: Literal["identity", "paper"] = "identity"
-    """`identity` gates start out changing nothing. `paper` gates start at random."""
+    gates: Literal["identity", "paper", "none"] = "identity"
+    """`identity` gates start out changing nothing, and `paper` gates at random. Or `none`."""
     early_features: bool = True
     """Classify by the earlier stages' means too, and not by the last stage alone."""
     head: Literal["cosine", "linear"] = "cosine"
     """The classifier that supervised steps train."""
+    task_aware: bool = False
+    """Give each `task` a head of its own. Needs `serving = latest`."""
     serving: Literal["promoted", "latest"] = "promoted"
     """Serve tested weights with the read-out, or the latest weights with the trained head."""
     gate_dropout: float = Field(0.1, ge=0, lt=1)
@@ -114,10 +157,16 @@ class Recipe(BaseModel):
     """Replayed samples in a supervised step. With no new ones, they take their place too."""
     updates_per_batch: PositiveInt = 1
     """Gradient updates on each batch of new samples, each with a fresh replay batch."""
-    memory_per_class: PositiveInt = 500
+    epochs: PositiveInt = 1
+    """Steps in which each sample counts as new. More than 1 is the paper's batch setting."""
+    memory_per_class: NonNegativeInt = 500
     """The replay memory holds this many samples times the number of classes."""
+    max_memory: NonNegativeInt = 1_000_000
+    """And no more than this in all."""
     balanced_replay: bool = True
-    """Keep and draw all classes alike, in place of one reservoir and the order of arrival."""
+    """Keep and draw all classes alike. False is one reservoir, or a ring buffer for each task."""
+    memory_per_task: NonNegativeInt = 50
+    """Samples in each of those ring buffers, which `task_aware` calls for."""
     repeat_distance: NonNegativeFloat = 0.15
     """A sample with ten of its class this near in features is a repeat, and counts a twentieth."""
     max_backlog: PositiveInt = 5000
@@ -130,8 +179,8 @@ class Recipe(BaseModel):
     """Temperature of the soft labels."""
     mask_absent_classes: bool = False
     """New samples compete only among the classes in their batch (ER-ACE)."""
-    augment_labeled: bool = True
-    """Distort the images of supervised steps too."""
+    augment_labeled: Literal["all", "shift", "none"] = "all"
+    """Supervised steps get `all` the distortions below, only a `shift` and a flip, or `none`."""
     average_decay: float = Field(0.9, ge=0, lt=1)
     """Decay of the moving average of the weights, from which new versions are made."""
 
@@ -152,12 +201,16 @@ class Recipe(BaseModel):
 
     slow_learning: bool = True
     """False leaves the slow learner idle, and unlabelled images unused."""
+    objective: ObjectiveName = "barlow-twins"
+    """The slow learner's loss: `barlow-twins`, `simclr`, `simsiam`, `byol` or `classification`."""
     slow_optimizer: OptimizerName = "adamw"
     """Optimiser inside Lookahead."""
     slow_rate: PositiveFloat = 8e-5
     """Learning rate of the backbone in self-supervised steps."""
     slow_batch: int = Field(32, ge=2)
     """Images in a self-supervised step. Each is seen in two views."""
+    slow_newest: NonNegativeInt = 0
+    """How many of them are the latest arrivals. The rest are drawn at random."""
     patch_dropout: float = Field(0.5, ge=0, lt=1)
     """Share of each view's patches that is hidden from DINOv2's trainable blocks."""
     projector_rate: PositiveFloat = 1e-3
@@ -170,14 +223,18 @@ class Recipe(BaseModel):
     """First steps, in which the projector trains alone so as not to harm the backbone."""
     redundancy_weight: NonNegativeFloat = 5e-3
     """Barlow Twins' λ, the weight of the off-diagonal correlations."""
+    contrast_temperature: PositiveFloat = 0.5
+    """SimCLR's temperature."""
+    target_decay: float = Field(0.99, ge=0, lt=1)
+    """Decay of the moving average that is BYOL's target network."""
     neighbour_weight: NonNegativeFloat = 300
-    """Weight of the pull towards similar images. 0 leaves Barlow Twins alone."""
+    """Weight of the pull towards similar images. 0 leaves the objective alone."""
     neighbours: PositiveInt = 4
     """Similar images that each is pulled towards."""
     lookahead_steps: PositiveInt = 5
     """Lookahead's K, the steps in a round."""
     lookahead_rate: Share = 0.5
-    """Lookahead's β, the share of a round's progress that is kept."""
+    """Lookahead's β, the share of a round's progress that is kept. 1 turns Lookahead off."""
 
     crop_min: Share = 0.55
     """Smallest random crop, as a share of the image's side."""
@@ -213,6 +270,8 @@ class Recipe(BaseModel):
             raise ValueError("crop_min must not exceed crop_max")
         if self.serving == "promoted" and self.head != "cosine":
             raise ValueError("promoted serving needs the cosine head")
+        if self.serving == "promoted" and self.task_aware:
+            raise ValueError("task_aware needs serving = latest, as a read-out has no heads")
         if self.max_held_out >= self.max_table_rows:
             raise ValueError("max_held_out must be less than max_table_rows")
         return self
@@ -220,6 +279,16 @@ class Recipe(BaseModel):
     @property
     def step_images(self) -> int:
         return self.fast_batch + self.replay_batch
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise SetupError(f"Bad setting. {explain(error.errors())}") from error
+
+    def replace(self, **changes: Any) -> Self:
+        return self.of(self.model_dump() | changes)
 
     def for_gpu(self) -> Self:
         """With the larger images that a GPU can afford, unless a size was given."""
@@ -233,12 +302,15 @@ class Recipe(BaseModel):
             include={
                 "backbone",
                 "width",
+                "stem_pool",
                 "image_size",
                 "trainable_share",
                 "gates",
                 "early_features",
                 "head",
+                "task_aware",
                 "serving",
+                "objective",
                 "projector_hidden",
                 "projector_output",
             }

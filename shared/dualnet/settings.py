@@ -15,11 +15,10 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
-    ValidationError,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
-from dualnet.errors import SetupError, explain
+from dualnet.errors import SetupError
 from dualnet.recipe import Recipe, Share
 
 PREFIX = "DUALNET_"
@@ -100,10 +99,12 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     values = _read_toml(config) if config else {}
     values |= EnvSettingsSource(_Variables, env_prefix=PREFIX, env_ignore_empty=True)()
     values |= {name: value for name, value in flags.items() if value is not None}
-    try:
-        return Settings(**values)
-    except ValidationError as error:
-        raise SetupError(f"Bad setting. {explain(error.errors())}") from error
+    return Settings.of(values)
+
+
+def refuse_unknown(where: object, keys: Iterable[str], kind: type[Recipe] = Settings) -> None:
+    if unknown := sorted(set(keys) - kind.model_fields.keys()):
+        raise SetupError(f"{where} has an unknown key: {', '.join(unknown)}.{_suggest(unknown)}")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -113,8 +114,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(f"{path} is not UTF-8. Save it with that encoding.") from error
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise SetupError(f"Cannot read the settings in {path}: {error}") from error
-    if unknown := sorted(values.keys() - Settings.model_fields.keys()):
-        raise SetupError(f"{path} has an unknown key: {', '.join(unknown)}.{_suggest(unknown)}")
+    refuse_unknown(path, values)
     return values
 
 

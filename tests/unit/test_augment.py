@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dualnet.augment import augment
+from dualnet.augment import augment, augment_labeled
 from dualnet.recipe import Recipe
 
 NOTHING = {"image_size": 32, "crop_min": 1, "flip": 0, "jitter": 1, "brightness": 0}
@@ -44,3 +44,12 @@ def test_hue_leaves_grey_alone_and_grey_leaves_no_colour():
     grey = augment(IMAGES, Recipe(**NOTHING | {"grey": 1}))
     assert torch.equal(grey[:, 0], grey[:, 2])
     torch.testing.assert_close(augment(grey, Recipe(**NOTHING | {"hue": 0.5})), grey)
+
+
+def test_a_shift_moves_by_whole_pixels_and_at_most_an_eighth():
+    images = torch.zeros(200, 3, 32, 32)
+    images[..., 16, 16] = 1
+    shifted = augment_labeled(images, Recipe(**NOTHING, augment_labeled="shift"))[:, 0]
+    _, rows, columns = (shifted > 0.999).nonzero().T
+    assert len(rows) == 200
+    assert set(rows.tolist()) == set(columns.tolist()) == set(range(12, 21))

@@ -48,6 +48,23 @@ def test_a_task_narrows_the_classes():
     assert name(classifier, "red-99") == "red"
 
 
+def test_each_task_has_a_head_so_two_may_disagree():
+    classifier = make(preset="paper", task_aware=True)
+    for task, names, start in [("one", "ab", 0), ("two", "ba", 100)]:
+        classifier.record(
+            [
+                Labeled(f"{colour}-{seed}", label, task)
+                for seed in range(start, start + 80)
+                for colour, label in zip(("red", "blue"), names, strict=True)
+            ]
+        )
+        settle(classifier)
+    answers = [name(classifier, f"{c}-999", t) for t in ("one", "two") for c in ("red", "blue")]
+    assert answers == ["a", "b", "b", "a"]
+    [anywhere] = classifier.predict(load_pictures(["red-999"]), [Query()])
+    assert sorted(each.label for each in anywhere.top) == ["a", "b"]
+
+
 def test_a_single_class_tells_its_own_from_strangers():
     classifier = make()
     classifier.record(colours("red", 30))
@@ -82,10 +99,11 @@ def test_a_restored_classifier_goes_on_exactly_as_the_original(tmp_path, preset)
     restored.restore(Checkpoints(tmp_path).load())
     assert (restored.event, restored.serving.classes) == (150, original.serving.classes)
     versions = (each.serving.version for each in (original, restored))
-    torch.testing.assert_close(*(each.score(each.embed(PIXELS[:9])).logits for each in versions))
+    torch.testing.assert_close(
+        *(each.score(each.embed(PIXELS[:9]), [None] * 9).logits for each in versions)
+    )
 
     for classifier in (original, restored):
-        classifier.learner.memory._chance.seed(0)
         torch.manual_seed(0)
         classifier.work()
     assert restored.learner.loss == original.learner.loss

@@ -33,9 +33,9 @@ def make(load=load_pictures, **changes):
     return FastLearner(DualNet(load_backbone(recipe), recipe, CPU), recipe, load)
 
 
-def teach(learner, colour, count):
+def teach(learner, colour, count, task=None):
     for seed in range(count):
-        learner.learn(f"{colour}-{seed}", colour)
+        learner.learn(f"{colour}-{seed}", colour, task)
 
 
 def test_a_new_class_keeps_the_optimiser_state_and_the_average():
@@ -55,6 +55,50 @@ def test_a_new_class_keeps_the_optimiser_state_and_the_average():
     torch.testing.assert_close(state[old]["exp_avg_sq"], second_moment, rtol=1e-2, atol=1e-12)
     torch.testing.assert_close(learner.average.head.rows[0], 0.9 * average + 0.1 * old)
     assert learner.average.head.classes == learner.network.head.classes
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_each_epoch_is_a_whole_pass_in_a_new_order(preset):
+    loaded = []
+
+    def load(ids):
+        loaded.extend(ids)
+        return load_pictures(ids)
+
+    settings = {"fast_batch": 4, "replay_batch": 0, "updates_per_batch": 1}
+    learner = make(load, preset=preset, epochs=3, **settings)
+    teach(learner, "red", 12)
+    assert sum(iter(learner.step, False)) == 9
+    passes = [tuple(loaded[start : start + 12]) for start in (0, 12, 24)]
+    assert [len(set(each)) for each in passes] == [12] * 3
+    assert (len(set(passes)), len(learner.memory)) == (3, 12)
+
+
+def test_a_task_gets_its_soft_labels_when_the_next_begins():
+    learner = make(preset="paper", task_aware=True)
+    teach(learner, "red", 5, "first")
+    teach(learner, "green", 5, "first")
+    learner.step()
+    first = list(learner.memory)
+    assert not any(len(example.logits) for example in first)
+    at_its_end = learner.average.head(learner.average.embed(load_pictures([e.id for e in first])))
+
+    for colour in ("blue", "grey"):
+        teach(learner, colour, 5, "second")
+        learner.step()
+    torch.testing.assert_close(torch.stack([example.logits for example in first]), at_its_end)
+
+
+def test_a_task_trains_only_its_own_head():
+    learner = make(preset="paper", task_aware=True, replay_batch=0)
+    for task, colours in {"first": ("red", "green"), "second": ("blue", "grey")}.items():
+        before = [row.clone() for row in learner.network.head.rows]
+        for colour in colours:
+            teach(learner, colour, 5, task)
+        learner.step()
+    rows = list(learner.network.head.rows)
+    torch.testing.assert_close(rows[:2], before)
+    assert all(row.any() for row in rows)
 
 
 def test_rehearsal_ends():

@@ -2,15 +2,16 @@ from collections import Counter
 
 import pytest
 
-from dualnet.memory import BalancedMemory, Example, Memory
+from dualnet.memory import BalancedMemory, Example, Memory, TaskMemory
+from dualnet.recipe import Recipe
 
 
-def examples(label, count, repeat=False):
-    return [Example(f"{label}-{repeat}-{number}", label, repeat) for number in range(count)]
+def examples(label, count, repeat=False, task=None):
+    return [Example(f"{label}-{repeat}-{number}", label, task, repeat) for number in range(count)]
 
 
-def filled(kind, stream, per_class):
-    memory = kind(per_class, seed=0)
+def filled(kind, stream, per_class=500, **settings):
+    memory = kind(Recipe(memory_per_class=per_class, **settings))
     for example in stream:
         memory.offer(example)
     return memory
@@ -44,15 +45,33 @@ def test_a_flood_of_repeats_neither_evicts_nor_drowns_distinct_samples():
 
 
 def test_a_rare_class_does_not_queue_behind_a_common_one():
-    picked = BalancedMemory(10, seed=0).pick(examples("common", 1000) + examples("rare", 10), 16)
+    picked = BalancedMemory(Recipe()).pick(examples("common", 1000) + examples("rare", 10), 16)
     assert len(set(picked)) == 16
     assert sum(each.label == "rare" for each in picked) >= 4
 
 
+def test_a_ring_keeps_the_latest_and_replays_only_other_tasks():
+    old, new = examples("a", 9, task="old"), examples("b", 9, task="new")
+    memory = filled(TaskMemory, old + new, memory_per_task=3)
+    assert list(memory) == old[-3:] + new[-3:]
+    assert set(memory.draw(9, beside=new[:1])) == set(old[-3:])
+    assert len(memory.draw(9)) == 6
+
+
 @pytest.mark.parametrize("kind", [Memory, BalancedMemory])
+@pytest.mark.parametrize("size", [0, 2, 30])
+def test_the_bound_on_all_classes_holds(kind, size):
+    stream = [example for label in "abc" for example in examples(label, 100)]
+    memory = filled(kind, stream, max_memory=size)
+    assert len(memory) == size
+    if kind is BalancedMemory and size == 30:
+        assert Counter(each.label for each in memory) == dict.fromkeys("abc", 10)
+
+
+@pytest.mark.parametrize("kind", [Memory, BalancedMemory, TaskMemory])
 def test_a_restored_memory_holds_the_same(kind):
     stream = examples("a", 30) + examples("b", 3) + examples("a", 30, True)
-    original, restored = filled(kind, stream, per_class=10), kind(10, seed=0)
+    original, restored = filled(kind, stream, per_class=10), filled(kind, [], per_class=10)
     restored.restore(original.state())
-    for part in ("offered", "examples"):
+    for part in ("offered", "examples", "chance"):
         assert restored.state()[part] == original.state()[part]

@@ -32,9 +32,16 @@ def test_unlabelled_images_push_out_only_older_unlabelled_ones(store):
     add(store, ("kept", "cat"), ("late", None), ("late", "dog"))
     add(store, *[(f"u{number}", None) for number in range(5)], max_unlabeled=2)
     drawn = store.draw(9)
-    assert (sorted(drawn.images), drawn.unlabeled) == ([b"kept", b"late", b"u3", b"u4"], 2)
+    assert (sorted(drawn.images), drawn.labels.count(None)) == ([b"kept", b"late", b"u3", b"u4"], 2)
     with pytest.raises(NotFoundError, match="u0"):
         store.images(["u0"])
+
+
+def test_a_draw_starts_with_the_newest_and_repeats_nothing(store):
+    add(store, *[(f"u{number}", None) for number in range(6)], ("last", "cat"))
+    for _ in range(20):
+        images, labels = store.draw(5, newest=2)
+        assert (images[:2], labels[:2], len(set(images))) == ([b"u5", b"last"], [None, "cat"], 5)
 
 
 def test_a_full_store_refuses_new_labels_but_takes_corrections(store):

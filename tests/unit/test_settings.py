@@ -24,7 +24,8 @@ def test_flags_beat_variables_beat_the_file_beats_the_preset(tmp_path, monkeypat
     [
         ("prot = 1", "unknown key: prot. Did you mean port"),
         ("slow_cpu_share = 2", "slow_cpu_share: .* less than or equal to 1"),
-        ('preset = "fast"', "preset: .*'default' or 'paper'"),
+        ('preset = "fast"', "preset: .*'default', 'paper' or 'scratch'"),
+        ("task_aware = true", "task_aware needs serving = latest"),
         ("port = ", "line 1|end of document"),
     ],
 )

@@ -1,17 +1,24 @@
+import math
+import typing
+
 import pytest
 import torch
 from torch import nn
 
+from dualnet.checkpoints import Checkpoints
 from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
+from dualnet.recipe import ObjectiveName
 from dualnet_slow.learner import SlowLearner
 from dualnet_slow.lookahead import Lookahead
-from dualnet_slow.objectives import barlow_twins_loss
+from dualnet_slow.objectives import barlow_twins_loss, contrastive_loss, prediction_loss
 from tests.support import COLOURS, CPU, load_pictures, tiny
 
 # Two uncorrelated columns, each with mean 0 and variance 1.
 U, V = torch.tensor([1.0, 1, -1, -1]), torch.tensor([1.0, -1, 1, -1])
 BATCH = load_pictures([f"{colour}-{seed}" for colour in COLOURS for seed in range(3)])
+LABELS = [label for colour in COLOURS for label in (colour, colour, None)]
+OBJECTIVES = typing.get_args(ObjectiveName)
 
 
 @pytest.mark.parametrize(
@@ -28,6 +35,17 @@ BATCH = load_pictures([f"{colour}-{seed}" for colour in COLOURS for seed in rang
 def test_barlow_twins_loss(second_view, expected):
     loss = barlow_twins_loss(torch.stack([U, V], 1), torch.stack(second_view, 1), 0.5)
     assert loss.item() == pytest.approx(expected, abs=1e-3)
+
+
+def test_contrastive_loss_by_hand():
+    # Two orthogonal images, whose views agree: the logits are 2 for the partner, and 0 and 0.
+    loss = contrastive_loss(torch.stack([U, V, 3 * U, V]), temperature=0.5)
+    assert loss.item() == pytest.approx(-math.log(math.e**2 / (math.e**2 + 2)))
+
+
+def test_prediction_loss_compares_with_the_other_view():
+    assert prediction_loss(torch.stack([U, V]), torch.stack([V, U])).item() == pytest.approx(0)
+    assert prediction_loss(torch.stack([U, V]), torch.stack([U, -U])).item() == pytest.approx(1.5)
 
 
 def descend(lookahead, weight):
@@ -80,13 +98,47 @@ def test_backbone_waits_for_the_projector():
     assert not torch.equal(flat(learner), start)
 
 
-@pytest.mark.parametrize("bf16", [False, True])
-def test_loss_falls(bf16):
-    learner, losses = make(Hardware(CPU.device, bf16), slow_rate=1e-3), []
+@pytest.mark.parametrize(
+    ("objective", "bf16"), [("barlow-twins", True), *((name, False) for name in OBJECTIVES)]
+)
+def test_loss_falls(objective, bf16):
+    settings = {"slow_rate": 1e-3, "projector_rate": 1e-2, "contrast_temperature": 0.2}
+    learner, losses = make(Hardware(CPU.device, bf16), objective=objective, **settings), []
     for _ in range(30):
-        learner.step(BATCH)
+        learner.step(BATCH, LABELS)
         losses.append(learner.loss)
     assert sum(losses[-5:]) < 0.7 * sum(losses[:5])
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_a_restored_objective_gives_the_same_loss(tmp_path, objective):
+    original, restored = (make(objective=objective, projector_warmup=0) for _ in range(2))
+    original.step(BATCH, LABELS)
+    Checkpoints(tmp_path).save(original.state())
+    restored.restore(Checkpoints(tmp_path).load())
+    restored.backbone.load_state_dict(original.backbone.state_dict())
+    for learner in (original, restored):
+        torch.manual_seed(1)
+        learner.step(BATCH.flip(0), LABELS[::-1])
+    assert restored.loss == original.loss
+
+
+def test_byols_target_trails_the_backbone():
+    learner = make(objective="byol", projector_warmup=0, target_decay=0.75)
+    start = learner.backbone.stem[0].weight.clone()
+    learner.step(BATCH)
+    moved = learner.backbone.stem[0].weight.clone()
+    learner.step(BATCH)
+    target = learner.objective.target_backbone.stem[0].weight
+    assert not torch.equal(moved, start)
+    torch.testing.assert_close(target, 0.75 * start + 0.25 * moved, rtol=0, atol=1e-7)
+
+
+def test_classification_learns_nothing_without_labels():
+    learner = make(preset="paper", objective="classification", projector_warmup=0)
+    start = flat(learner)
+    learner.step(BATCH)
+    assert torch.equal(flat(learner), start)
 
 
 def test_paper_views_are_crops_of_a_larger_image():

@@ -50,7 +50,7 @@ class Classifier:
     def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
         with self._lock:
             for id, entry in self.serving.record(samples).to_train.items():
-                self.learner.learn(id, entry.label, entry.repeat)
+                self.learner.learn(id, entry.label, entry.task, entry.repeat)
             self.event = event
 
     def note_slow_update(self) -> None:
@@ -72,7 +72,7 @@ class Classifier:
         if version is not self.serving.version:
             version = self.serving.version
             features = version.embed(pixels)
-        classes, logits, novelties = version.score(features)
+        classes, logits, novelties = version.score(features, [query.task for query in queries])
         allowed = functools.cache(self.serving.ledger.classes)
         predictions = []
         for row, novelty, query in zip(logits, novelties, queries, strict=True):

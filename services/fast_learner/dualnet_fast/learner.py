@@ -4,15 +4,16 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dualnet.augment import augment
+from dualnet.augment import augment_labeled
 from dualnet.hardware import PixelLoader
-from dualnet.memory import BalancedMemory, Example, Memory
+from dualnet.memory import Example, make_memory
+from dualnet.model.head import Class
 from dualnet.model.network import DualNet
 from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
@@ -21,20 +22,33 @@ from dualnet_fast.losses import masked_cross_entropy, soft_label_loss
 MAX_REHEARSALS_DUE = 1000
 
 
+class Batch(NamedTuple):
+    """Examples that have been through the network."""
+
+    examples: list[Example]
+    images: Tensor
+    logits: Tensor
+    """Minus infinity outside each example's task."""
+    targets: Tensor
+
+    def part(self, rows: slice) -> "Batch":
+        return Batch(self.examples[rows], self.images[rows], self.logits[rows], self.targets[rows])
+
+
 class FastLearner:
     """`learn` may be called from another thread while `step` runs."""
 
     def __init__(self, network: DualNet, recipe: Recipe, load: PixelLoader) -> None:
         self.network = network.train()
         self.average = network.copy()
-        kind = BalancedMemory if recipe.balanced_replay else Memory
-        self.memory = kind(recipe.memory_per_class, recipe.seed)
+        self.memory = make_memory(recipe)
         self.steps = 0
         self.restarts = 0
         self.loss: float | None = None
         self._recipe, self._load = recipe, load
         self._backlog: dict[str, Example] = {}
         self._rehearsals_due = 0
+        self._open_tasks: list[str | None] = []
         self._examples_lock = threading.Lock()
         groups = [
             {"params": network.backbone.trainable().values(), "lr": recipe.fast_backbone_rate},
@@ -50,11 +64,16 @@ class FastLearner:
         with self._examples_lock:
             return Counter(example.label for example in self._backlog.values())
 
-    def learn(self, id: str, label: str, repeat: bool = False) -> None:
+    def knows(self, label: str) -> bool:
+        """Whether the task-free head has the class."""
+        return Class(label) in self.network.head.classes
+
+    def learn(self, id: str, label: str, task: str | None = None, repeat: bool = False) -> None:
         """Queue a sample for a step, in place of any earlier label of it. This never blocks."""
+        task = task if self._recipe.task_aware else None
         with self._examples_lock:
             self.memory.discard(id)
-            self._backlog[id] = Example(id, label, repeat)
+            self._backlog[id] = Example(id, label, task, repeat)
             if self.backlog > self._recipe.max_backlog:
                 self._remember(next(iter(self._backlog.values())))
 
@@ -76,10 +95,10 @@ class FastLearner:
         """
         for label, direction in directions.items():
             direction = direction.to(self.network.hardware.device, torch.float32)
-            if label not in self.network.head.classes:
-                self._add_class(label, direction)
+            if not self.knows(label):
+                self._add_class(Class(label), direction)
             for network in (self.network, self.average):
-                network.head.aim(label, direction)
+                network.head.aim(Class(label), direction)
 
     def restart_from(self, served: DualNet) -> None:
         """Drop all progress since those weights, the slow learner's included.
@@ -98,14 +117,16 @@ class FastLearner:
         """
         recipe, known = self._recipe, self.network.head.classes
         with self._examples_lock:
-            ready = (each for each in self._backlog.values() if new_classes or each.label in known)
+            ready = (each for each in self._backlog.values() if new_classes or each.name in known)
             new = self.memory.pick(ready, recipe.fast_batch)
             may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
         if not new and not may_rehearse:
             return False
+        if new and recipe.task_aware:
+            self._close_tasks_but(new)
         for _ in range(recipe.updates_per_batch):
             with self._examples_lock:
-                replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images)
+                replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images, new)
             if new or replayed:
                 self._update(new, replayed)
         self._follow_with_average()
@@ -117,50 +138,93 @@ class FastLearner:
         with self._examples_lock:
             for example in new:
                 if self._backlog.get(example.id) is example:  # Not relabelled meanwhile.
-                    self._remember(example)
+                    self._finish_epoch(example)
         return True
+
+    def _finish_epoch(self, example: Example) -> None:
+        if (epochs := int(example.turn) + 1) < self._recipe.epochs:
+            example.turn = epochs + float(torch.rand(()))
+            example.logits = torch.empty(0)  # The last epoch will have a better soft label.
+        else:
+            self._remember(example)
 
     def _remember(self, example: Example) -> None:
         del self._backlog[example.id]
         self.memory.offer(example)
 
     def _update(self, new: list[Example], replayed: list[Example]) -> None:
-        recipe, head, examples = self._recipe, self.network.head, new + replayed
-        images = self.network.hardware.images(self._load([example.id for example in examples]))
-        features = self.network(augment(images, recipe) if recipe.augment_labeled else images)
-        labels = [example.label for example in examples]
-        for label in dict.fromkeys(labels):
-            if label not in head.classes:
-                self._add_class(label, features[[each == label for each in labels]].mean(dim=0))
-        logits = head(features)
-        targets = torch.tensor([head.classes[label] for label in labels], device=logits.device)
-
-        loss, split = logits.new_zeros(()), len(new)
-        if new:
-            criterion = masked_cross_entropy if recipe.mask_absent_classes else F.cross_entropy
-            loss += criterion(logits[:split], targets[:split])
-        if replayed:
-            stored = [example.logits for example in replayed]
-            drift = soft_label_loss(logits[split:], stored, recipe.soft_label_temperature)
-            loss += F.cross_entropy(logits[split:], targets[split:])
-            loss += recipe.soft_label_weight * drift
+        batch = self._forward(new + replayed)
+        loss = self._loss(batch.part(slice(len(new))), batch.part(slice(len(new), None)))
         loss.backward()
         if math.isfinite(value := loss.item()):
             self.optimizer.step()
             self.loss = value
-            _take_soft_labels(examples, logits.detach().cpu(), targets.cpu())
+            self._take_soft_labels(batch)
         self.optimizer.zero_grad()
 
-    def _add_class(self, label: str, mean_feature: Tensor) -> None:
-        row = self.network.head.add_class(label, mean_feature)
+    def _images(self, examples: list[Example]) -> Tensor:
+        return self.network.hardware.images(self._load([example.id for example in examples]))
+
+    def _forward(self, examples: list[Example]) -> Batch:
+        images = augment_labeled(self._images(examples), self._recipe)
+        head, features = self.network.head, self.network(images)
+        names = [example.name for example in examples]
+        for name in dict.fromkeys(names):
+            if name not in head.classes:
+                self._add_class(name, features[[each == name for each in names]].mean(dim=0))
+        logits = head.within([name.task for name in names], head(features))
+        targets = torch.tensor([head.classes[name] for name in names], device=logits.device)
+        return Batch(examples, images, logits, targets)
+
+    def _loss(self, new: Batch, replayed: Batch) -> Tensor:
+        """Equation 6. One of the two batches may be empty."""
+        loss = new.logits.new_zeros(())
+        if new.examples:
+            masked = self._recipe.mask_absent_classes
+            loss += (masked_cross_entropy if masked else F.cross_entropy)(new.logits, new.targets)
+        if replayed.examples:
+            loss += self._replay_loss(replayed)
+        return loss
+
+    def _replay_loss(self, replayed: Batch) -> Tensor:
+        recipe, stored = self._recipe, [example.logits for example in replayed.examples]
+        drift = soft_label_loss(replayed.logits, stored, recipe.soft_label_temperature)
+        return F.cross_entropy(replayed.logits, replayed.targets) + recipe.soft_label_weight * drift
+
+    def _take_soft_labels(self, batch: Batch) -> None:
+        """Keep the first logits that get a sample right, and again after the head has grown.
+
+        The paper takes them at the end of each task, which a task-free stream does not have.
+        """
+        rows = zip(batch.examples, batch.logits.detach().cpu(), batch.targets.cpu(), strict=True)
+        for example, logits, target in rows:
+            is_due = example.task is None and len(example.logits) < len(logits)
+            if is_due and logits.argmax() == target:
+                example.logits = logits.clone()
+
+    @torch.no_grad()
+    def _close_tasks_but(self, new: list[Example]) -> None:
+        """A task ends, and gets its soft labels, when a batch comes that has none of it."""
+        tasks = list(dict.fromkeys(example.task for example in new))
+        ended, self._open_tasks = set(self._open_tasks).difference(tasks), tasks
+        if not ended or not self._recipe.soft_label_weight:
+            return
+        with self._examples_lock:
+            due = [each for each in self.memory if each.task in ended and not len(each.logits)]
+        network, size = self.average, self._recipe.step_images
+        for examples in (due[start : start + size] for start in range(0, len(due), size)):
+            logits = network.head(network(self._images(examples)))
+            logits = network.head.within([example.task for example in examples], logits)
+            for example, row in zip(examples, logits.cpu(), strict=True):
+                example.logits = row.clone()
+
+    def _add_class(self, name: Class, mean_feature: Tensor) -> None:
+        row = self.network.head.add_class(name, mean_feature)
         self.optimizer.param_groups[-1]["params"].append(row)
-        self.average.head.add_class(label, mean_feature)
+        self.average.head.add_class(name, mean_feature)
 
     def _follow_with_average(self) -> None:
-        current = self.network.learned()
-        for name, average in self.average.learned().items():
-            if average.is_floating_point():
-                average.lerp_(current[name], 1 - self._recipe.average_decay)
+        self.average.follow(self.network, self._recipe.average_decay)
 
     def state(self) -> dict[str, Any]:
         with self._examples_lock:
@@ -168,8 +232,9 @@ class FastLearner:
                 "steps": self.steps,
                 "restarts": self.restarts,
                 "rehearsals_due": self._rehearsals_due,
+                "open_tasks": self._open_tasks,
                 "classes": list(self.network.head.classes),
-                "backlog": [(each.id, each.label, each.repeat) for each in self._backlog.values()],
+                "backlog": [example.fields() for example in self._backlog.values()],
                 "memory": self.memory.state(),
                 "network": self.network.learned(),
                 "average": self.average.learned(),
@@ -178,22 +243,12 @@ class FastLearner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps, self._rehearsals_due = state["steps"], state["rehearsals_due"]
-        self.restarts = state["restarts"]
+        self.restarts, self._open_tasks = state["restarts"], state["open_tasks"]
         width, device = self.network.feature_width, self.network.hardware.device
-        for label in state["classes"]:
-            self._add_class(label, torch.zeros(width, device=device))
+        for name in state["classes"]:
+            self._add_class(Class(*name), torch.zeros(width, device=device))
         self._backlog = {id: Example(id, *rest) for id, *rest in state["backlog"]}
         self.memory.restore(state["memory"])
         self.network.load_learned(state["network"])
         self.average.load_learned(state["average"])
         restore_optimizer(self.optimizer, self.network, state["optimizer"])
-
-
-def _take_soft_labels(examples: list[Example], logits: Tensor, targets: Tensor) -> None:
-    """Keep the first logits that get a sample right, and again after the head has grown.
-
-    The paper takes them at the end of each task, which a task-free stream does not have.
-    """
-    for example, row, target in zip(examples, logits, targets, strict=True):
-        if len(example.logits) < len(row) and row.argmax() == target:
-            example.logits = row.clone()

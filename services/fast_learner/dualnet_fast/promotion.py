@@ -98,7 +98,7 @@ class PromotedServing:
         if self._changed_share() > REFIT_AFTER:
             self._calibrate()
             self._aim_head()
-        elif self.ledger.trained_classes() - self._learner.network.head.classes.keys():
+        elif not all(map(self._learner.knows, self.ledger.trained_classes())):
             self._aim_head()
 
     def work(self, updates: int, busy: bool) -> bool:

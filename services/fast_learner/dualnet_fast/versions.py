@@ -1,7 +1,7 @@
 """Versions: networks that are served, and so never change, with their classifiers."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -29,16 +29,25 @@ class HeadVersion:
     def __init__(self, network: DualNet, steps: int) -> None:
         self.network, self.steps = network, steps
         self.name = f"step-{steps}"
-        self.classes = list(network.head.classes)
+        self.classes = list(dict.fromkeys(name.label for name in network.head.classes))
 
     def embed(self, pixels: Tensor) -> Tensor:
         return self.network.embed(pixels)
 
     @torch.no_grad()
-    def score(self, features: Tensor) -> Scores:
+    def score(self, features: Tensor, tasks: Sequence[str | None]) -> Scores:
+        """An image whose task has no head gets each label's best score from any head."""
         if not self.classes:
             return Scores.blank(len(features))
-        return Scores(self.classes, self.network.head(features).cpu(), [None] * len(features))
+        head = self.network.head
+        logits, heads = head(features).cpu(), {name.task for name in head.classes} - {None}
+        has_head = torch.tensor([task in heads for task in tasks])
+        logits = torch.where(has_head[:, None], head.within(tasks, logits), logits)
+        positions = {label: position for position, label in enumerate(self.classes)}
+        columns = torch.tensor([positions[name.label] for name in head.classes]).expand_as(logits)
+        by_label = logits.new_full((len(logits), len(positions)), -torch.inf)
+        by_label.scatter_reduce_(1, columns, logits, "amax")
+        return Scores(self.classes, by_label, [None] * len(features))
 
 
 class ReadOutVersion:
@@ -62,7 +71,8 @@ class ReadOutVersion:
     def embed(self, pixels: Tensor) -> Tensor:
         return F.normalize(self.network.embed(pixels)).cpu()
 
-    def score(self, features: Tensor) -> Scores:
+    def score(self, features: Tensor, tasks: Sequence[str | None] = ()) -> Scores:
+        """One read-out serves all tasks."""
         if (readout := self.readout) is None:
             return Scores.blank(len(features))
         logits, novelty = readout.score(features)

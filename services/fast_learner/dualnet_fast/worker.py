@@ -12,7 +12,7 @@ from dualnet import model_folder
 from dualnet.checkpoints import Checkpoints, State
 from dualnet.errors import NotFoundError, SetupError
 from dualnet.every import Every
-from dualnet.exchange import SharedWeights, Snapshot, Stamp
+from dualnet.exchange import SharedWeights
 from dualnet.hardware import Hardware, count_cores
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
@@ -49,8 +49,7 @@ class FastWorker:
 
         state = self._checkpoints.load()
         epoch = state["epoch"] if state else self._store.count("epoch")
-        weights = backbone.trainable()
-        self._shared = SharedWeights(weights, Snapshot(Stamp(epoch, 0, 0), weights))
+        self._shared = SharedWeights.of(backbone.trainable(), epoch)
         board = SnapshotBoard(connect(settings.volatile_redis_url), self._store_id)
         self._link = Link(board, self._shared, "fast", self._store.count("start"))
         if state:

@@ -1,6 +1,7 @@
 """Self-supervised steps on the backbone."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,14 +13,14 @@ from dualnet.model.backbone import Backbone
 from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
 from dualnet_slow.lookahead import Lookahead
-from dualnet_slow.neighbours import Neighbours
-from dualnet_slow.objectives import BarlowTwins, neighbour_loss
+from dualnet_slow.neighbours import Neighbours, neighbour_loss
+from dualnet_slow.objectives import OBJECTIVES, Views
 
 
 class SlowLearner:
     def __init__(self, backbone: Backbone, recipe: Recipe, hardware: Hardware) -> None:
         self.backbone = backbone
-        self.objective = BarlowTwins(backbone.feature_width, recipe)
+        self.objective = OBJECTIVES[recipe.objective](backbone, recipe)
         self.steps = 0
         self.loss: float | None = None
         self._recipe, self._hardware = recipe, hardware
@@ -29,7 +30,7 @@ class SlowLearner:
         self.neighbours = Neighbours(backbone, recipe, hardware)
         groups = [
             {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
-            {"params": self.objective.parameters(), "lr": recipe.projector_rate},
+            {"params": self.objective.trainable(), "lr": recipe.projector_rate},
         ]
         self.lookahead = Lookahead(
             make_optimizer(recipe.slow_optimizer, groups),
@@ -42,14 +43,19 @@ class SlowLearner:
         """The side at which `step` wants images: that of which the widest crop is a view."""
         return round(self._recipe.image_size / self._recipe.crop_max)
 
-    def step(self, pixels: Tensor) -> None:
+    def step(self, pixels: Tensor, labels: Sequence[str | None] = ()) -> None:
+        """Only the `classification` objective looks at the labels."""
         recipe, images = self._recipe, self._hardware.images(pixels)
         blurs = recipe.blur_first_view, recipe.blur_second_view
         views = torch.cat([augment(images, recipe, blur) for blur in blurs])
-        warm = self.steps >= recipe.projector_warmup
-        with torch.set_grad_enabled(warm), self._hardware.autocast():
-            features = self.backbone.features(views, recipe.patch_dropout)
-        loss = self.objective(features)
+
+        def encode(backbone: Backbone) -> Tensor:
+            with self._hardware.autocast():
+                return backbone.features(views, recipe.patch_dropout)
+
+        with torch.set_grad_enabled(self.steps >= recipe.projector_warmup):
+            features = encode(self.backbone)
+        loss = self.objective(Views(features, labels or [None] * len(pixels), encode))
         if recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
             loss = loss + recipe.neighbour_weight * neighbour_loss(features, centres)
         loss.backward()

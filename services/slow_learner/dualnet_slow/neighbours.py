@@ -20,6 +20,12 @@ MIN_DRAWS = 500
 """Among fewer images, the nearest are not near."""
 
 
+def neighbour_loss(features: Tensor, centres: Tensor) -> Tensor:
+    """The mean cosine distance of both views from the centre of their image's neighbourhood."""
+    features = F.normalize(features)
+    return 1 - F.cosine_similarity(features - features.mean(dim=0), centres.repeat(2, 1)).mean()
+
+
 class Neighbours:
     """Keeps the features of the images that were drawn last."""
 

@@ -1,10 +1,112 @@
-"""Self-supervised objectives: each scores the features of two views of one batch."""
+"""The slow learner's objectives. Each scores two views of one batch.
+
+To add one, subclass `Objective`, and name it in `OBJECTIVES` and in the `objective` setting.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.recipe import Recipe
+from dualnet.model.backbone import Backbone, inference_copy
+from dualnet.recipe import ObjectiveName, Recipe
+
+
+class Views(NamedTuple):
+    features: Tensor
+    """Of all first views, then of all second views."""
+    labels: Sequence[str | None]
+    """One for each image."""
+    encode: Callable[[Backbone], Tensor]
+    """Gives another backbone's features of the same views."""
+
+
+class Objective(nn.Module):
+    """Subclasses map `Views` to a loss."""
+
+    def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.projector = _two_layers(backbone.feature_width, recipe)
+
+    def trainable(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
+
+
+class BarlowTwins(Objective):
+    def forward(self, views: Views) -> Tensor:
+        first, second = self.projector(views.features).chunk(2)
+        return barlow_twins_loss(first, second, self.recipe.redundancy_weight)
+
+
+class SimClr(Objective):
+    def forward(self, views: Views) -> Tensor:
+        return contrastive_loss(self.projector(views.features), self.recipe.contrast_temperature)
+
+
+class SimSiam(Objective):
+    def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
+        super().__init__(backbone, recipe)
+        self.predictor = _two_layers(recipe.projector_output, recipe)
+
+    def forward(self, views: Views) -> Tensor:
+        projections = self.projector(views.features)
+        return prediction_loss(self.predictor(projections), projections.detach())
+
+
+class Byol(SimSiam):
+    """Predicts what a moving average of the network makes of the other view."""
+
+    def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
+        super().__init__(backbone, recipe)
+        self._followed = [*backbone.parameters(), *self.projector.parameters()]
+        self.target_backbone = inference_copy(backbone).requires_grad_(False)
+        self.target_projector = copy.deepcopy(self.projector).requires_grad_(False)
+
+    def forward(self, views: Views) -> Tensor:
+        with torch.no_grad():
+            averages = [*self.target_backbone.parameters(), *self.target_projector.parameters()]
+            for average, current in zip(averages, self._followed, strict=True):
+                if current.requires_grad:
+                    average.lerp_(current, 1 - self.recipe.target_decay)
+            targets = self.target_projector(views.encode(self.target_backbone))
+        return 2 * prediction_loss(self.predictor(self.projector(views.features)), targets)
+
+
+class Classification(Objective):
+    """The projector's outputs are the logits. Classes share them when there are too few."""
+
+    def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
+        super().__init__(backbone, recipe)
+        self._classes: dict[str, int] = {}
+
+    def forward(self, views: Views) -> Tensor:
+        logits = self.projector(views.features)
+        rows = [row for row, label in enumerate([*views.labels] * 2) if label is not None]
+        targets = [self._output(label) for label in views.labels if label is not None] * 2
+        columns = torch.tensor(targets, dtype=torch.long, device=logits.device)
+        return F.cross_entropy(logits[rows], columns, reduction="sum") / max(1, len(rows))
+
+    def _output(self, label: str) -> int:
+        return self._classes.setdefault(label, len(self._classes)) % self.recipe.projector_output
+
+    def get_extra_state(self) -> list[str]:
+        return list(self._classes)
+
+    def set_extra_state(self, state: list[str]) -> None:
+        self._classes = {label: position for position, label in enumerate(state)}
+
+
+OBJECTIVES: dict[ObjectiveName, type[Objective]] = {
+    "barlow-twins": BarlowTwins,
+    "simclr": SimClr,
+    "simsiam": SimSiam,
+    "byol": Byol,
+    "classification": Classification,
+}
 
 
 def barlow_twins_loss(a: Tensor, b: Tensor, redundancy_weight: float) -> Tensor:
@@ -16,10 +118,21 @@ def barlow_twins_loss(a: Tensor, b: Tensor, redundancy_weight: float) -> Tensor:
     return invariance + redundancy_weight * redundancy
 
 
-def neighbour_loss(features: Tensor, centres: Tensor) -> Tensor:
-    """The mean cosine distance of both views from the centre of their image's neighbourhood."""
-    features = F.normalize(features)
-    return 1 - F.cosine_similarity(features - features.mean(dim=0), centres.repeat(2, 1)).mean()
+def contrastive_loss(projections: Tensor, temperature: float) -> Tensor:
+    """Each view must pick its image's other view out of all the rest (NT-Xent)."""
+    directions = F.normalize(projections)
+    similarity = (directions @ directions.T / temperature).fill_diagonal_(-torch.inf)
+    own = torch.arange(len(similarity), device=similarity.device)
+    return F.cross_entropy(similarity, _swap_views(own))
+
+
+def prediction_loss(predictions: Tensor, targets: Tensor) -> Tensor:
+    """The mean cosine distance from each view's prediction to the other view's target."""
+    return 1 - F.cosine_similarity(predictions, _swap_views(targets)).mean()
+
+
+def _swap_views(rows: Tensor) -> Tensor:
+    return rows.roll(len(rows) // 2, dims=0)
 
 
 def _standardize(outputs: Tensor) -> Tensor:
@@ -27,18 +140,10 @@ def _standardize(outputs: Tensor) -> Tensor:
     return (outputs - mean) * (variance + 1e-5).rsqrt()
 
 
-class BarlowTwins(nn.Module):
-    def __init__(self, feature_width: int, recipe: Recipe) -> None:
-        super().__init__()
-        self.redundancy_weight = recipe.redundancy_weight
-        self.projector = nn.Sequential(
-            nn.Linear(feature_width, recipe.projector_hidden, bias=False),
-            nn.BatchNorm1d(recipe.projector_hidden),
-            nn.ReLU(inplace=True),
-            nn.Linear(recipe.projector_hidden, recipe.projector_output, bias=False),
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        """`features` holds all first views, then all second views."""
-        first, second = self.projector(features).chunk(2)
-        return barlow_twins_loss(first, second, self.redundancy_weight)
+def _two_layers(inputs: int, recipe: Recipe) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, recipe.projector_hidden, bias=False),
+        nn.BatchNorm1d(recipe.projector_hidden),
+        nn.ReLU(inplace=True),
+        nn.Linear(recipe.projector_hidden, recipe.projector_output, bias=False),
+    )

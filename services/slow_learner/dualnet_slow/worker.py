@@ -80,11 +80,11 @@ class SlowWorker:
                 self._exchange()
             if self._checkpointing.due():
                 self._checkpoint()
-        drawn = self._store.draw(self._settings.slow_batch)
+        drawn = self._store.draw(self._settings.slow_batch, self._settings.slow_newest)
         if len(drawn.images) < min(MIN_IMAGES, self._settings.slow_batch):
             return IDLE_SECONDS
-        learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)))
-        self._unlabeled_seen += drawn.unlabeled
+        learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
+        self._unlabeled_seen += drawn.labels.count(None)
         if self._reporting.due():
             self._report()
         if learner.loss is not None and self._logging.due():

@@ -12,15 +12,16 @@ from dualnet.model.backbone import STAGES, Backbone, Stage
 
 
 class ResNet18(Backbone):
-    """With a stem for small images: one 3×3 convolution and a max-pool."""
+    """With a stem for small images: one 3×3 convolution and, if asked, a max-pool."""
 
-    def __init__(self, width: int) -> None:
-        super().__init__([Stage(width << depth, 2 << depth) for depth in range(STAGES)])
+    def __init__(self, width: int, pool: bool = True) -> None:
+        reduction = 2 if pool else 1
+        super().__init__([Stage(width << depth, reduction << depth) for depth in range(STAGES)])
         self.stem = nn.Sequential(
             nn.Conv2d(3, width, 3, padding=1, bias=False),
             nn.BatchNorm2d(width),
             nn.ReLU(inplace=True),
-            nn.MaxPool2d(3, stride=2, padding=1),
+            nn.MaxPool2d(3, stride=2, padding=1) if pool else nn.Identity(),
         )
         self.layers = nn.ModuleList(
             [nn.Sequential(BasicBlock(width, width), BasicBlock(width, width))]

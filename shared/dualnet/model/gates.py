@@ -30,6 +30,13 @@ class Gates(nn.Module):
         return gated[1:]
 
 
+class NoGates(nn.Module):
+    """Leaves the slow network alone."""
+
+    def forward(self, images: Tensor, maps: Sequence[Tensor]) -> Sequence[Tensor]:
+        return maps
+
+
 class PaperGate(nn.Sequential):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__(

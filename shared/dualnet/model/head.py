@@ -1,10 +1,19 @@
 """The trained classifier, which grows a row when a label names a new class."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 COSINE_SCALE = 32
+
+
+class Class(NamedTuple):
+    label: str
+    task: str | None = None
+    """Whose head it is in. A task-free model has the one head of None."""
 
 
 class Head(nn.Module):
@@ -13,22 +22,30 @@ class Head(nn.Module):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self.cosine = kind == "cosine"
-        self.classes: dict[str, int] = {}
+        self.classes: dict[Class, int] = {}
         self.rows = nn.ParameterList()
 
-    def add_class(self, label: str, mean_feature: Tensor) -> nn.Parameter:
+    def add_class(self, name: Class, mean_feature: Tensor) -> nn.Parameter:
         """A cosine row starts at its class's mean. A linear row, with its bias, starts at zero."""
         if self.cosine:
             row = nn.Parameter(F.normalize(mean_feature.detach(), dim=0))
         else:
             row = nn.Parameter(mean_feature.new_zeros(len(mean_feature) + 1))
-        self.classes[label] = len(self.rows)
+        self.classes[name] = len(self.rows)
         self.rows.append(row)
         return row
 
-    def aim(self, label: str, direction: Tensor) -> None:
+    def aim(self, name: Class, direction: Tensor) -> None:
         """Point a cosine row."""
-        self.rows[self.classes[label]].data.copy_(F.normalize(direction, dim=0))
+        self.rows[self.classes[name]].data.copy_(F.normalize(direction, dim=0))
+
+    def within(self, tasks: Sequence[str | None], logits: Tensor) -> Tensor:
+        """Leave each row of logits only the classes of its task."""
+        outside = {task: [name.task != task for name in self.classes] for task in set(tasks)}
+        if not any(map(any, outside.values())):
+            return logits
+        mask = torch.tensor([outside[task] for task in tasks], device=logits.device)
+        return logits.masked_fill(mask, -torch.inf)
 
     def forward(self, features: Tensor) -> Tensor:
         rows = torch.stack(list(self.rows))

@@ -10,15 +10,18 @@ from dualnet.errors import SetupError
 from dualnet.model.backbone import Backbone
 from dualnet.model.convnets import ResNet18, TimmNetwork
 from dualnet.model.dinov2 import Dinov2
+from dualnet.model.perceptron import Perceptron
 from dualnet.pretrained import locate
-from dualnet.recipe import SCRATCH, Recipe
+from dualnet.recipe import PERCEPTRON, SCRATCH, Recipe
 
 
 def load_backbone(recipe: Recipe, folder: Path | None = None) -> Backbone:
     """Read a pretrained backbone from `folder`, or else from wherever the recipe says."""
     torch.manual_seed(recipe.seed)
     if recipe.backbone == SCRATCH:
-        return ResNet18(recipe.width)
+        return ResNet18(recipe.width, recipe.stem_pool)
+    if recipe.backbone == PERCEPTRON:
+        return Perceptron(recipe.width, recipe.image_size)
     folder = folder or locate(recipe.backbone)
     try:
         config = json.loads((folder / "config.json").read_bytes())

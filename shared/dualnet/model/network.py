@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone, inference_copy, pool
-from dualnet.model.gates import Gates
+from dualnet.model.gates import Gates, NoGates
 from dualnet.model.head import Head
 from dualnet.recipe import Recipe
 
@@ -18,7 +18,11 @@ class DualNet(nn.Module):
         super().__init__()
         self.hardware = hardware
         self.backbone = backbone
-        self.gates = Gates(backbone.stages, recipe.gates, recipe.gate_dropout)
+        self.gates = (
+            NoGates()
+            if recipe.gates == "none"
+            else Gates(backbone.stages, recipe.gates, recipe.gate_dropout)
+        )
         self.head = Head(recipe.head)
         early = [stage.channels for stage in backbone.stages[:-1]]
         self._early_width = max(early) if recipe.early_features else 0
@@ -62,6 +66,13 @@ class DualNet(nn.Module):
     def load_learned(self, weights: dict[str, Tensor]) -> None:
         for name, value in self.learned().items():
             value.copy_(weights[name])
+
+    def follow(self, other: Self, decay: float) -> None:
+        """Take one step as a moving average of the other."""
+        current = other.learned()
+        for name, average in self.learned().items():
+            if average.is_floating_point():
+                average.lerp_(current[name], 1 - decay)
 
     def copy(self) -> Self:
         return inference_copy(self)

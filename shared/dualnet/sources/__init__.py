@@ -8,7 +8,7 @@ from dualnet.sources.folders import read_folder, read_zip
 from dualnet.sources.parquet import read_parquet
 from dualnet.sources.source import Item, Source
 
-__all__ = ["Item", "Source", "open_source"]
+__all__ = ["READERS", "Item", "Source", "open_source"]
 
 READERS = {".zip": read_zip, ".csv": read_csv, ".tsv": read_csv, ".parquet": read_parquet}
 

@@ -34,7 +34,7 @@ class Incoming(NamedTuple):
 
 class Drawn(NamedTuple):
     images: list[bytes]
-    unlabeled: int
+    labels: list[str | None]
 
 
 class SampleStore:
@@ -74,12 +74,14 @@ class SampleStore:
             raise NotFoundError(f"No stored sample has the id {ids[images.index(None)]!r}.")
         return images
 
-    def draw(self, count: int) -> Drawn:
-        """Up to `count` different images at random, labelled or not."""
-        ids = [id.decode() for id in self._redis.zrandmember(ALL, count)]
+    def draw(self, count: int, newest: int = 0) -> Drawn:
+        """Up to `count` different images, labelled or not: the newest, then others at random."""
+        latest = self._redis.zrange(ALL, -min(newest, count), -1) if newest else []
+        ids = [id.decode() for id in dict.fromkeys(latest + self._redis.zrandmember(ALL, count))]
         # A sample may be dropped between the two calls.
         rows = [(image, label) for image, label in self._fields(ids, "image", "label") if image]
-        return Drawn([image for image, _ in rows], sum(label is None for _, label in rows))
+        rows = rows[:count]
+        return Drawn([image for image, _ in rows], [label and label.decode() for _, label in rows])
 
     def follow(self, after: int, count: int, wait: float) -> tuple[list[Labeled], int]:
         """The samples of the next events as they stand now, and the last of those events."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from dualnet_bench.report import Comparison
+from dualnet_bench.quality.report import Comparison
 
 
 def plot(rows: Sequence[Comparison], title: str, file: Path) -> None:

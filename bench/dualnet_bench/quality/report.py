@@ -1,24 +1,10 @@
 """Turns the figures of `dualnet bench quality` into the rows of its table."""
 
-import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dualnet_bench.results import Case, Results
-
-
-class Series(NamedTuple):
-    """One figure, with a value for each seed."""
-
-    values: list[float]
-
-    @property
-    def mean(self) -> float:
-        return statistics.mean(self.values)
-
-    def __format__(self, digits: str) -> str:
-        spread = f" ± {statistics.stdev(self.values):{digits}}" if len(self.values) > 1 else ""
-        return f"{self.mean:{digits}}{spread}"
+from dualnet_bench.quality.results import Case, Results
+from dualnet_bench.series import Series
 
 
 class Comparison(NamedTuple):

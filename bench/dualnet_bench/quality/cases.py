@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from dualnet.hardware import Hardware
 from dualnet.recipe import Recipe
-from dualnet_bench.examiner import Answer, Examiner, accuracy, balanced_accuracy
-from dualnet_bench.metrics import auroc, calibration_error
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
-from dualnet_bench.results import Figures
-from dualnet_bench.simulation import Simulation
+from dualnet_bench.quality.examiner import Answer, Examiner, accuracy, balanced_accuracy
+from dualnet_bench.quality.metrics import auroc, calibration_error
+from dualnet_bench.quality.results import Figures
+from dualnet_bench.quality.simulation import Simulation
 
 TASKS = 5
 IMBALANCE = 100

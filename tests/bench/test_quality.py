@@ -4,9 +4,9 @@ import pytest
 from typer.testing import CliRunner
 
 from dualnet.errors import InputError, SetupError
-from dualnet_bench.metrics import auroc, calibration_error
-from dualnet_bench.report import Series
-from dualnet_bench.results import Case
+from dualnet_bench.quality.metrics import auroc, calibration_error
+from dualnet_bench.quality.results import Case
+from dualnet_bench.series import Series
 from dualnet_cli.main import app
 from tests.support import COLOURS, TINY, picture
 

@@ -13,8 +13,8 @@ from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet_bench.peer import peer_predictions
 from dualnet_bench.pictures import Picture, pixels
+from dualnet_bench.quality.peer import peer_predictions
 from dualnet_fast.contender import Contender, Features
 from dualnet_fast.versions import ReadOutVersion
 

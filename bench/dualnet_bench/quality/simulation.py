@@ -7,7 +7,6 @@ from torch import Tensor
 
 from dualnet.exchange import SharedWeights, Snapshot, Stamp
 from dualnet.hardware import Hardware
-from dualnet.model.backbone import Backbone
 from dualnet.model.loading import load_backbone
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled
@@ -27,13 +26,16 @@ class Simulation:
     def __init__(self, recipe: Recipe, hardware: Hardware, always_rehearse: bool = False) -> None:
         self._recipe, self._always_rehearse = recipe, always_rehearse
         self._store: dict[str, Picture] = {}
+        self._labels: dict[str, str | None] = {}
         self._chance = random.Random(recipe.seed)
         self._clock = 0.0
         self.turns = self._followed = 0
         backbones = load_backbone(recipe), load_backbone(recipe)
         self.fast = Classifier(backbones[1], recipe, hardware, self._load, lambda: self._clock)
         self.slow = SlowLearner(backbones[0], recipe, hardware)
-        self._slow_side, self._fast_side = map(_share, backbones)
+        self._slow_side, self._fast_side = (
+            SharedWeights.of(each.trainable()) for each in backbones
+        )
         assert isinstance(self.fast.serving, PromotedServing)
         self.serving = self.fast.serving
 
@@ -49,6 +51,7 @@ class Simulation:
     def teach(self, pictures: Sequence[Picture]) -> None:
         """Post the images with their labels, and return when predictions reflect them."""
         self.store(pictures)
+        self._labels.update((picture.id, picture.label) for picture in pictures)
         samples = [Labeled(picture.id, str(picture.label)) for picture in pictures]
         for start in range(0, len(samples), EVENT_BATCH):
             self.fast.record(samples[start : start + EVENT_BATCH])
@@ -76,7 +79,9 @@ class Simulation:
     def _slow_step(self) -> None:
         stored = list(self._store.values())
         drawn = self._chance.sample(stored, min(len(stored), self._recipe.slow_batch))
-        self.slow.step(pixels(drawn, self.slow.input_size))
+        self.slow.step(
+            pixels(drawn, self.slow.input_size), [self._labels.get(each.id) for each in drawn]
+        )
         if self.slow.lookahead.between_rounds:
             stamp = Stamp(0, 0, self.slow.steps)
             self._slow_side.receive(Snapshot(stamp, self._fast_side.own_sum()))
@@ -89,8 +94,3 @@ class Simulation:
     def _load(self, ids: Sequence[str]) -> Tensor:
         self._clock += len(ids)
         return pixels([self._store[id] for id in ids], self._recipe.image_size)
-
-
-def _share(backbone: Backbone) -> SharedWeights:
-    weights = backbone.trainable()
-    return SharedWeights(weights, Snapshot(Stamp(0, 0, 0), weights))

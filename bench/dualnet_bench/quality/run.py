@@ -11,9 +11,9 @@ import torch
 from dualnet.errors import InputError, SetupError
 from dualnet.hardware import Hardware
 from dualnet.sources import Source
-from dualnet_bench.cases import IMBALANCE, Cases, Data
 from dualnet_bench.pictures import read
-from dualnet_bench.results import Case, Plan, Results
+from dualnet_bench.quality.cases import IMBALANCE, Cases, Data
+from dualnet_bench.quality.results import Case, Plan, Results
 
 OTHER_IMAGES = 300
 

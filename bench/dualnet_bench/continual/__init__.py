@@ -1,0 +1,1 @@
+"""`dualnet bench run` and `experiment`: continual learning as the papers measure it."""

@@ -1,0 +1,156 @@
+"""The baselines that settings alone cannot make of the fast learner."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from dualnet.hardware import PixelLoader
+from dualnet.memory import Example
+from dualnet.model.head import Class
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from dualnet_fast.learner import Batch, FastLearner
+
+
+class Baseline(FastLearner):
+    def __init__(
+        self, network: DualNet, recipe: Recipe, load: PixelLoader, strength: float
+    ) -> None:
+        super().__init__(network, recipe, load)
+        self.strength = strength
+
+
+class DerPlusPlus(Baseline):
+    """Buzzega et al.: replay also keeps a sample's logits near those that it had on arrival."""
+
+    def _replay_loss(self, replayed: Batch) -> Tensor:
+        logits, stored = replayed.logits, [example.logits for example in replayed.examples]
+        teacher = pad_sequence(stored, batch_first=True, padding_value=-torch.inf).to(logits)
+        drift = _squared_drift(logits[:, : teacher.shape[1]], teacher)
+        return F.cross_entropy(logits, replayed.targets) + self.strength * drift
+
+    def _take_soft_labels(self, batch: Batch) -> None:
+        for example, logits in zip(batch.examples, batch.logits.detach().cpu(), strict=True):
+            if example.id in self._backlog:
+                example.logits = logits.clone()
+
+
+class ClsEr(Baseline):
+    """Arani et al.: replay follows the surer of two moving averages. The slower one predicts."""
+
+    PLASTIC_PACE = 3
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.plastic = self.network.copy()
+
+    def _replay_loss(self, replayed: Batch) -> Tensor:
+        tasks, targets = [example.task for example in replayed.examples], replayed.targets
+        with torch.no_grad():
+            stable, plastic = (
+                network.head.within(tasks, network.head(network(replayed.images)))
+                for network in (self.average, self.plastic)
+            )
+            doubts = [
+                F.cross_entropy(each, targets, reduction="none") for each in (stable, plastic)
+            ]
+            teacher = torch.where((doubts[0] < doubts[1])[:, None], stable, plastic)
+        drift = _squared_drift(replayed.logits, teacher)
+        return F.cross_entropy(replayed.logits, targets) + self.strength * drift
+
+    def _add_class(self, name: Class, mean_feature: Tensor) -> None:
+        super()._add_class(name, mean_feature)
+        self.plastic.head.add_class(name, mean_feature)
+
+    def _follow_with_average(self) -> None:
+        super()._follow_with_average()
+        self.plastic.follow(self.network, self._recipe.average_decay**self.PLASTIC_PACE)
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"plastic": self.plastic.learned()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.plastic.load_learned(state["plastic"])
+
+
+class Ewc(Baseline):
+    """Kirkpatrick et al.: a spring ties each weight to its value after each task.
+
+    Springs add up to one, of their summed stiffness, at the mean that stiffness weighs.
+    """
+
+    FISHER_SAMPLES = 200
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.springs: dict[str, tuple[Tensor, Tensor]] = {}
+        """Stiffness and resting point, by parameter."""
+
+    def consolidate(self, examples: Sequence[Example]) -> None:
+        """Call this at the end of a task, with its examples in random order."""
+        for name, fisher in self._fisher(examples[: self.FISHER_SAMPLES]).items():
+            weight = self.network.get_parameter(name).detach().clone()
+            spring = self.springs.get(name)
+            self.springs[name] = (
+                self._merge(*spring, fisher, weight) if spring else (fisher, weight)
+            )
+
+    def _merge(
+        self, stiffness: Tensor, rest: Tensor, fisher: Tensor, weight: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        total = stiffness + fisher
+        return total, rest.lerp(weight, (fisher / total).nan_to_num())
+
+    def _fisher(self, examples: Sequence[Example]) -> dict[str, Tensor]:
+        """The mean squared gradient of the log-likelihood of labels drawn from the model."""
+        network = self.network.eval()
+        weights = {name: each for name, each in network.named_parameters() if each.requires_grad}
+        fisher = {name: torch.zeros_like(weight) for name, weight in weights.items()}
+        for example in examples:
+            logits = network.head(network(self._images([example])))
+            logits = network.head.within([example.task], logits)
+            loss = F.cross_entropy(logits, logits.softmax(dim=1).multinomial(1)[0])
+            gradients = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True)
+            for total, gradient in zip(fisher.values(), gradients, strict=True):
+                total.addcmul_(gradient, gradient, value=1 / len(examples))
+        network.train()
+        return fisher
+
+    def _loss(self, new: Batch, replayed: Batch) -> Tensor:
+        energy = sum(
+            (stiffness * (self.network.get_parameter(name) - rest).square()).sum()
+            for name, (stiffness, rest) in self.springs.items()
+        )
+        return super()._loss(new, replayed) + self.strength / 2 * energy
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"springs": self.springs}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        for name, spring in state["springs"].items():
+            like = self.network.get_parameter(name)
+            stiffness, rest = (torch.empty_like(like).copy_(each) for each in spring)
+            self.springs[name] = stiffness, rest
+
+
+class OnlineEwc(Ewc):
+    """Schwarz et al.: one spring to the latest task's weights, in which older tasks fade."""
+
+    DECAY = 0.9
+
+    def _merge(
+        self, stiffness: Tensor, rest: Tensor, fisher: Tensor, weight: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return self.DECAY * stiffness + fisher, weight
+
+
+def _squared_drift(logits: Tensor, teacher: Tensor) -> Tensor:
+    """The mean over the classes that the teacher has a logit for."""
+    known = teacher.isfinite()
+    return torch.where(known, logits - teacher, 0).square().sum() / known.sum().clamp(min=1)

@@ -1,0 +1,162 @@
+"""The loop that every method shares. It checkpoints after each task, and resumes from there."""
+
+import contextlib
+import hashlib
+import math
+import os
+import platform
+import random
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from dualnet.checkpoints import Checkpoints
+from dualnet.hardware import Hardware
+from dualnet_bench.continual import streams
+from dualnet_bench.continual.catalogue import Catalogue
+from dualnet_bench.continual.examiner import Examiner
+from dualnet_bench.continual.flops import FlopCounter
+from dualnet_bench.continual.methods import JOINT
+from dualnet_bench.continual.plan import Method, Plan
+from dualnet_bench.continual.results import Result, Shelf
+from dualnet_bench.continual.streams import Task
+from dualnet_bench.continual.student import Student
+from dualnet_bench.pictures import Gallery, Picture
+from dualnet_fast.versions import HeadVersion
+
+Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
+"""Opens a bar with a title and a total, and gives the function that advances it."""
+
+
+def run(
+    plan: Plan, catalogue: Catalogue, shelf: Shelf, progress: Progress, wait: bool = True
+) -> Result:
+    """Finish the run, unless the shelf has it for the same images.
+
+    Without `wait`, this raises `filelock.Timeout` if another process is at it.
+    """
+    folder = shelf.folder / plan.name
+    with shelf.reporting_errors():
+        shelf.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(shelf.folder / ".locks" / plan.name, blocking=wait):
+        tasks = catalogue.tasks(plan.stream, plan.recipe.seed)
+        digest = _digest(tasks)
+        result = shelf.load(plan)
+        if result is None or result.data_digest != digest:
+            with _repeatable():
+                result = Course(Result(plan=plan, data_digest=digest), tasks, folder).take(progress)
+            shelf.save(result)
+        shutil.rmtree(folder, ignore_errors=True)
+    return result
+
+
+class Course:
+    """Joint training has one lesson, of all tasks. Other methods have one for each."""
+
+    def __init__(self, result: Result, tasks: list[Task], folder: Path) -> None:
+        self._result, self._plan, self._tasks = result, result.plan, tasks
+        self._lessons = [task.train for task in tasks]
+        if self._plan.method in JOINT:
+            self._lessons = [[picture for task in tasks for picture in task.train]]
+        self._hardware = Hardware.detect(self._plan.recipe.precision)
+        self._gallery = Gallery(picture for task in tasks for part in task for picture in part)
+        self._examiner = Examiner(self._plan.recipe, self._gallery)
+        self._student = Student(self._plan, self._hardware, self._gallery)
+        self._checkpoints = Checkpoints(folder)
+
+    def take(self, progress: Progress) -> Result:
+        self._resume()
+        result, machine = self._result, _describe(self._hardware)
+        result.machines = list(dict.fromkeys([*result.machines, machine]))
+        turns = [
+            sum(map(self._turns, self._arrivals(each, random.Random()))) for each in self._lessons
+        ]
+        with progress(self._plan.name, sum(turns)) as advance:
+            advance(sum(turns[: len(result.matrix)]))
+            for number in range(len(result.matrix), len(self._lessons)):
+                self._learn(number, lambda: advance(1))
+                result.matrix.append(self._examine(number))
+                self._checkpoints.save(
+                    {"result": result.model_dump_json(), "student": self._student.state()}
+                )
+        return result
+
+    def _resume(self) -> None:
+        if state := self._checkpoints.load():
+            saved = Result.model_validate_json(state["result"])
+            if (saved.plan, saved.data_digest) == (self._plan, self._result.data_digest):
+                self._result = saved
+                self._student.restore(state["student"])
+
+    def _learn(self, number: int, advance: Callable[[], object]) -> None:
+        if self._plan.method is Method.independent:
+            self._student = Student(self._plan, self._hardware, self._gallery)
+        # Seeding each lesson afresh makes a resumed run draw what an unbroken one does.
+        chance = random.Random(f"{self._plan.recipe.seed} {number}")
+        torch.manual_seed(chance.getrandbits(32))
+        student, result, labeled = self._student, self._result, []
+        for arrived in self._arrivals(self._lessons[number], chance):
+            new = [picture for picture in arrived if picture.label is not None]
+            labeled += new
+            if new and self._plan.recipe.epochs == 1:
+                result.hits += self._examiner.hits(HeadVersion(student.fast.average, 0), new)
+                result.tested += len(new)
+            with self._metered():
+                student.learn(arrived, chance, advance)
+        with self._metered():
+            student.end_task(labeled)
+
+    def _arrivals(self, lesson: list[Picture], chance: random.Random) -> list[list[Picture]]:
+        """Online, a batch at a time. With several epochs, the whole lesson at once."""
+        recipe = self._plan.recipe
+        batches = streams.batches(lesson, recipe.fast_batch, self._plan.stream.labeled, chance)
+        return batches if recipe.epochs == 1 else [[each for batch in batches for each in batch]]
+
+    def _turns(self, arrived: Sequence[Picture]) -> int:
+        steps = self._plan.recipe.epochs * sum(picture.label is not None for picture in arrived)
+        return max(1, math.ceil(steps / self._plan.recipe.fast_batch))
+
+    def _examine(self, number: int) -> list[float]:
+        version = self._examiner.served(self._student.fast)
+
+        def accuracy(task: Task) -> float:
+            return 100 * self._examiner.hits(version, task.test) / len(task.test)
+
+        if self._plan.method is Method.independent and number:
+            return [*self._result.matrix[-1], accuracy(self._tasks[number])]
+        seen = self._tasks if self._plan.method in JOINT else self._tasks[: number + 1]
+        return list(map(accuracy, seen))
+
+    @contextlib.contextmanager
+    def _metered(self) -> Iterator[None]:
+        start = time.monotonic()
+        with FlopCounter() as counter:
+            yield
+        self._result.seconds += time.monotonic() - start
+        self._result.flops += counter.flops
+
+
+@contextlib.contextmanager
+def _repeatable() -> Iterator[None]:
+    """A GPU's fastest kernels add up in any order."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
+        yield
+
+
+def _digest(tasks: Sequence[Task]) -> str:
+    digest = hashlib.sha256()
+    for picture in (picture for task in tasks for part in task for picture in part):
+        digest.update(str(picture.label).encode() + picture.image)
+    return digest.hexdigest()
+
+
+def _describe(hardware: Hardware) -> str:
+    on_gpu = hardware.device.type == "cuda"
+    chip = torch.cuda.get_device_name() if on_gpu else platform.machine()
+    return f"{hardware}, {chip}, {torch.get_num_threads()} threads, torch {torch.__version__}"
