@@ -22,6 +22,7 @@ from dualnet_cli.display import err, out
 from dualnet_cli.options import AsJson, Config, SourcePath
 
 Url = Annotated[str, typer.Option(envvar="DUALNET_URL", help="The service's address.")]
+Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]
 
 app = typer.Typer(
     help="An image classifier that runs as a service and never stops learning.",
@@ -61,6 +62,7 @@ def send(
     only: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="Send just this class. Repeatable.")
     ] = None,
+    task: Task = None,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Stream a data set to the service. Running it again is harmless."""
@@ -76,7 +78,7 @@ def send(
         err.print(f"{blank} of the {len(source)} images have no label, and are sent unlabelled.")
     with _connect(url) as client:
         with display.progress("Sending", len(source)) as advance:
-            sent = bulk.send(client, source, not unlabeled, advance)
+            sent = bulk.send(client, source, not unlabeled, advance, task)
         if wait:
             with display.progress("Learning", client.status().stream.pending) as advance:
                 bulk.wait_until_learned(client, advance)
@@ -87,13 +89,15 @@ def send(
 
 
 @app.command()
-def predict(files: list[Path], as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def predict(
+    files: list[Path], task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL
+) -> None:
     """Name the class of each image file."""
     answers, failures = [], []
     with _connect(url) as client:
         for file in files:
             try:
-                answers.append((file, client.predict(file.read_bytes())))
+                answers.append((file, client.predict(file.read_bytes(), task=task)))
             except (OSError, ServiceError) as error:
                 if isinstance(error, ServiceError) and error.status not in bulk.REFUSED_FOR_CONTENT:
                     raise
@@ -107,11 +111,13 @@ def predict(files: list[Path], as_json: AsJson = False, url: Url = DEFAULT_URL) 
 
 
 @app.command()
-def evaluate(path: SourcePath, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def evaluate(
+    path: SourcePath, task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL
+) -> None:
     """Score the service on labelled data, and teach it nothing."""
     source = open_source(path)
     with _connect(url) as client, display.progress("Predicting", len(source)) as advance:
-        evaluation = bulk.evaluate(client, source, advance)
+        evaluation = bulk.evaluate(client, source, advance, task)
     if as_json:
         print(evaluation.model_dump_json())
     else:

@@ -49,12 +49,18 @@ def _unwatched(done: int) -> None:
 
 
 def send(
-    client: Client, source: Source, labeled: bool = True, advance: Advance = _unwatched
+    client: Client,
+    source: Source,
+    labeled: bool = True,
+    advance: Advance = _unwatched,
+    task: str | None = None,
 ) -> Sent:
     """A bad item is noted and passed over. Sending again is harmless."""
 
     def learn(batch: Batch) -> list[Result]:
-        samples = [Sample(image, item.label if labeled else None) for item, image in batch]
+        samples = [
+            Sample(image, item.label if labeled else None, task=task) for item, image in batch
+        ]
         return client.learn(samples).results
 
     sent = Sent()
@@ -76,11 +82,13 @@ def wait_until_learned(client: Client, advance: Advance = _unwatched) -> None:
         advance(before - pending)
 
 
-def evaluate(client: Client, source: Source, advance: Advance = _unwatched) -> Evaluation:
+def evaluate(
+    client: Client, source: Source, advance: Advance = _unwatched, task: str | None = None
+) -> Evaluation:
     """Score the best class against each label. The service learns nothing from this."""
 
     def predict(batch: Batch) -> list[Prediction]:
-        return client.predict_all([image for _, image in batch], top_k=1)
+        return client.predict_all([image for _, image in batch], top_k=1, task=task)
 
     counts: Counter[str] = Counter()
     hits: Counter[str] = Counter()

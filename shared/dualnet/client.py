@@ -42,12 +42,15 @@ class Client:
         reply = self._request("POST", "/stream", json={"samples": body})
         return Receipt.model_validate(_content(reply, also_if="results"))
 
-    def predict(self, image: bytes, top_k: int = 5) -> Prediction:
-        return self.predict_all([image], top_k)[0]
+    def predict(self, image: bytes, top_k: int = 5, task: str | None = None) -> Prediction:
+        return self.predict_all([image], top_k, task)[0]
 
-    def predict_all(self, images: Sequence[bytes], top_k: int = 5) -> list[Prediction]:
+    def predict_all(
+        self, images: Sequence[bytes], top_k: int = 5, task: str | None = None
+    ) -> list[Prediction]:
         body = {"images": [_encode(image) for image in images]}
-        reply = self._request("POST", "/predict", json=body, params={"top_k": top_k})
+        query = {"top_k": top_k} | ({} if task is None else {"task": task})
+        reply = self._request("POST", "/predict", json=body, params=query)
         return Predictions.model_validate(_content(reply)).predictions
 
     def status(self) -> Status:

@@ -142,6 +142,11 @@ def test_matched_replay_spends_what_dualnet_does(finish):
     assert matched == pytest.approx(ours, rel=0.1)
 
 
+def test_no_sample_of_a_large_task_misses_its_epochs(finish):
+    _, _, turns = finish(QUICK.but(Method.offline, epochs=2, max_backlog=5))
+    assert turns == 2 * 120 / 10
+
+
 def test_a_batch_is_predicted_before_it_is_learned(finish):
     result, _, _ = finish(QUICK.but(Method.er, tasks=4, fast_batch=30))
     assert (result.tested, result.test_then_train) == (120, 0)

@@ -40,9 +40,9 @@ def survivors(processes):
     return list(filter(alive, processes))
 
 
-def names(client, *colours):
+def names(client, *colours, task=None):
     """What the service calls an unseen picture of each colour."""
-    predictions = client.predict_all([picture(colour, seed=10**6) for colour in colours])
+    predictions = client.predict_all([picture(colour, seed=10**6) for colour in colours], task=task)
     return tuple(prediction.label for prediction in predictions)
 
 

@@ -29,7 +29,10 @@ def test_send_evaluate_predict_and_status(service, client, tmp_path):
 
     (train / "red" / "huge.png").write_bytes(bytes(1_000_000))
 
-    assert run("send", train, "--only=blue").stdout == "20 accepted, 0 duplicate, 0 skipped\n"
+    assert (
+        run("send", train, "--only=blue", "--task=sky & sea").stdout
+        == "20 accepted, 0 duplicate, 0 skipped\n"
+    )
     sent = run("send", train, "--wait")
     assert (sent.returncode, sent.stdout) == (1, "20 accepted, 20 duplicate, 2 skipped\n")
     assert "broken.png: This is not an image" in sent.stderr
@@ -40,6 +43,8 @@ def test_send_evaluate_predict_and_status(service, client, tmp_path):
     evaluation = json.loads(run("evaluate", test, "--json").stdout)
     assert (evaluation["accuracy"], evaluation["count"], len(evaluation["failures"])) == (1, 10, 1)
     assert evaluation["per_class"]["red"] == {"accuracy": 1, "count": 5}
+    narrowed = json.loads(run("evaluate", test, "--json", "--task=sky & sea").stdout)
+    assert narrowed["accuracy"] == 0.5
     predicted = run(
         "predict", test / "red/3000.png", "missing.png", test / "blue/3000.png", "--json"
     )

@@ -7,7 +7,7 @@ import signal
 import httpx
 import pytest
 
-from dualnet import Client
+from dualnet import Client, Sample
 from dualnet.bulk import send, wait_until_learned
 from dualnet.errors import ServiceError, SetupError
 from dualnet_cli import demo
@@ -99,18 +99,26 @@ def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
         eventually(lambda: not survivors(processes))
 
 
-def test_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url):
+def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url):
     flags = ["--preset=paper", f"--redis-url={redis_url.get_secret_value()}"]
     variables = VARIABLES | {"DUALNET_API_KEY": "sésame", "DUALNET_MAX_PENDING": "5"}
+    variables |= {"DUALNET_TASK_AWARE": "true", "DUALNET_OBJECTIVE": "classification"}
     with service_in(tmp_path, flags, **variables) as up, Client(up.url, "sésame") as client:
         assert httpx.get(f"{up.url}/readyz").status_code == 200
         with pytest.raises(ServiceError, match="API key"), Client(up.url, "other") as stranger:
             stranger.status()
-        for colour in ("red", "green"):
-            client.learn(pictures(colour, 60))
+        lessons = {"plain": ("red", "green"), "swapped": ("green", "red")}
+        for task, labels in lessons.items():
+            client.learn(
+                [
+                    Sample(picture(colour, seed), label, f"{task} {colour} {seed}", task)
+                    for seed in range(60)
+                    for colour, label in zip(lessons["plain"], labels, strict=True)
+                ]
+            )
             wait_until_learned(client)
         assert client.status().fast.backlog == 0
-        assert names(client, "red", "green") == ("red", "green")
+        assert {task: names(client, "red", "green", task=task) for task in lessons} == lessons
         assert not (tmp_path / "redis").exists()
 
         fast_learner = client.status().fast.pid
@@ -128,6 +136,6 @@ def test_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url)
     shutil.rmtree(tmp_path / "model")
     with service_in(tmp_path, flags, **WIDER) as up, Client(up.url) as client:
         wait_until_learned(client)
-        assert client.status().classes == {"blue": 5, "green": 60, "red": 60}
+        assert client.status().classes == {"blue": 5, "green": 120, "red": 120}
         eventually(lambda: client.status().fast.slow_snapshot)
         assert "Traceback" not in up.log

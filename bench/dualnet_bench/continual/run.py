@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import math
-import os
 import platform
 import random
 import shutil
@@ -48,7 +47,8 @@ def run(
         digest = _digest(tasks)
         result = shelf.load(plan)
         if result is None or result.data_digest != digest:
-            with _repeatable():
+            # A GPU's fastest convolutions add up in any order, which no seed repeats.
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True):
                 result = Course(Result(plan=plan, data_digest=digest), tasks, folder).take(progress)
             shelf.save(result)
         shutil.rmtree(folder, ignore_errors=True)
@@ -139,14 +139,6 @@ class Course:
             yield
         self._result.seconds += time.monotonic() - start
         self._result.flops += counter.flops
-
-
-@contextlib.contextmanager
-def _repeatable() -> Iterator[None]:
-    """A GPU's fastest kernels add up in any order."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
-        yield
 
 
 def _digest(tasks: Sequence[Task]) -> str:

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,8 +27,9 @@ class Student:
     """The slow learner sees only the batch that has just arrived, and what the memories hold."""
 
     def __init__(self, plan: Plan, hardware: Hardware, gallery: Gallery) -> None:
-        recipe, self._schedule, self._gallery = plan.recipe, plan.schedule, gallery
-        self._recipe = recipe
+        # A whole task may arrive at once, and none of it may miss its steps.
+        recipe = self._recipe = plan.recipe.replace(max_backlog=sys.maxsize)
+        self._schedule, self._gallery = plan.schedule, gallery
         backbone = load_backbone(recipe)
         network = DualNet(backbone, recipe, hardware)
         self.fast = (

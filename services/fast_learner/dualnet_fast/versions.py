@@ -47,7 +47,8 @@ class HeadVersion:
         columns = torch.tensor([positions[name.label] for name in head.classes]).expand_as(logits)
         by_label = logits.new_full((len(logits), len(positions)), -torch.inf)
         by_label.scatter_reduce_(1, columns, logits, "amax")
-        return Scores(self.classes, by_label, [None] * len(features))
+        # A finite floor leaves a softmax defined over any of the classes.
+        return Scores(self.classes, by_label.nan_to_num(), [None] * len(features))
 
 
 class ReadOutVersion:
