@@ -9,10 +9,10 @@ run: install
 
 install: .venv/.installed
 
-test: .venv/.installed-test
+test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/.installed-lint
+lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -25,6 +25,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --editable .
 	@touch $@
 
-.venv/.installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[$*]'
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[test,lint]'
 	@touch $@ .venv/.installed

@@ -24,7 +24,7 @@ GPU_IMAGE_SIZE = 224
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 OptimizerName = Literal["adamw", "sgd"]
-ObjectiveName = Literal["barlow-twins", "simclr", "simsiam", "byol", "classification"]
+ObjectiveName = Literal["barlow-twins", "simclr", "supcon", "simsiam", "byol", "classification"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -74,17 +74,17 @@ PRESETS: dict[str, dict[str, Any]] = {
         "backbone": SCRATCH,
         "width": 20,
         "image_size": 32,
-        "early_features": False,
         "fast_rate": 1e-3,
         "fast_backbone_rate": 1e-3,
         "fast_batch": 10,
-        "replay_batch": 22,
+        "replay_batch": 44,
         "rehearsals": 0,
+        "soft_label_weight": 2,
         "mask_absent_classes": True,
         "augment_labeled": "shift",
         "average_decay": 0.95,
-        "objective": "simclr",
-        "slow_rate": 2e-3,
+        "objective": "supcon",
+        "slow_rate": 1e-3,
         "slow_batch": 48,
         "slow_newest": 10,
         "patch_dropout": 0,
@@ -92,16 +92,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "projector_hidden": 256,
         "projector_output": 128,
         "projector_warmup": 0,
-        "contrast_temperature": 0.2,
+        "contrast_temperature": 0.1,
         "neighbour_weight": 0,
         "lookahead_steps": 2,
         "lookahead_rate": 0.8,
-        "crop_min": 0.5,
-        "brightness": 0.4,
-        "contrast": 0.4,
-        "saturation": 0.2,
-        "hue": 0.1,
-        "grey": 0.2,
+        "crop_min": 0.7,
+        "contrast": 0.2,
+        "saturation": 0.1,
+        "hue": 0.02,
+        "grey": 0.05,
     },
 }
 
@@ -202,7 +201,7 @@ class Recipe(BaseModel):
     slow_learning: bool = True
     """False leaves the slow learner idle, and unlabelled images unused."""
     objective: ObjectiveName = "barlow-twins"
-    """The slow learner's loss: `barlow-twins`, `simclr`, `simsiam`, `byol` or `classification`."""
+    """Slow loss. Also `simclr`, `simsiam`, `byol`, and with labels `supcon`, `classification`."""
     slow_optimizer: OptimizerName = "adamw"
     """Optimiser inside Lookahead."""
     slow_rate: PositiveFloat = 8e-5
@@ -224,7 +223,7 @@ class Recipe(BaseModel):
     redundancy_weight: NonNegativeFloat = 5e-3
     """Barlow Twins' λ, the weight of the off-diagonal correlations."""
     contrast_temperature: PositiveFloat = 0.5
-    """SimCLR's temperature."""
+    """Temperature of `simclr` and `supcon`."""
     target_decay: float = Field(0.99, ge=0, lt=1)
     """Decay of the moving average that is BYOL's target network."""
     neighbour_weight: NonNegativeFloat = 300

@@ -39,8 +39,16 @@ def test_barlow_twins_loss(second_view, expected):
 
 def test_contrastive_loss_by_hand():
     # Two orthogonal images, whose views agree: the logits are 2 for the partner, and 0 and 0.
-    loss = contrastive_loss(torch.stack([U, V, 3 * U, V]), temperature=0.5)
+    loss = contrastive_loss(
+        torch.stack([U, V, 3 * U, V]), torch.tensor([0, 1, 0, 1]), temperature=0.5
+    )
     assert loss.item() == pytest.approx(-math.log(math.e**2 / (math.e**2 + 2)))
+
+
+def test_supcon_pulls_all_of_a_group_together():
+    # One group of two orthogonal images: of three partners, one has the logit 2 and two have 0.
+    loss = contrastive_loss(torch.stack([U, V, U, V]), torch.zeros(4), temperature=0.5)
+    assert loss.item() == pytest.approx(math.log(math.e**2 + 2) - 2 / 3)
 
 
 def test_prediction_loss_compares_with_the_other_view():

@@ -152,6 +152,21 @@ def staleness(scale: Scale) -> Grid:
     return {"Task-free": {"Lockstep": setup} | stale}
 
 
+def scratch(scale: Scale) -> Grid:
+    setup = setups.scratch(scale)
+    # Tuned on validation images in its own right. It replays twice its `replay_batch`.
+    derpp = setup.but(Method.derpp, updates_per_batch=5, replay_batch=11, augment_labeled="all")
+    derpp = derpp.but(average_decay=0.98, weight_decay=0.1)
+    rows = {
+        "DER++": derpp,
+        "DualNet++, slow learner off": setup.but(slow_learning=False),
+        "DualNet++, SimCLR": setup.but(objective="simclr", contrast_temperature=0.2),
+        "DualNet++": setup,
+    }
+    few = {title: each.but(labeled=0.1) for title, each in rows.items()}
+    return {"All labels": rows, "10% labelled": few}
+
+
 def references(scale: Scale) -> Grid:
     return {"MNIST": {"ER": setups.SPLIT_MNIST}, "CIFAR-100": {"ER": setups.SPLIT_CIFAR100}}
 
@@ -180,5 +195,6 @@ EXPERIMENTS = {
     "table10": Experiment("Dropout in CTrL", table10, ("ACC", "BWT")),
     "figure4": Experiment("Slow rounds for each batch", figure4),
     "staleness": Experiment("Summed updates beside lockstep", staleness, small_seeds=3),
+    "scratch": Experiment("The scratch preset", scratch, small_seeds=3),
     "references": Experiment("Replay beside outside figures", references, ("ACC",)),
 }

@@ -4,6 +4,7 @@ import enum
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from dualnet.recipe import PRESETS
 from dualnet_bench.continual.plan import Method, Schedule, Stream
 
 
@@ -92,6 +93,15 @@ def semi_supervised(scale: Scale, labeled: float) -> Setup:
     rounds = 2 if scale is Scale.paper else 1
     setup = task_aware(scale).but(labeled=labeled, rounds=rounds)
     return setup.but(replay_batch=32, slow_batch=10 + 32, slow_newest=10)
+
+
+def scratch(scale: Scale) -> Setup:
+    paper = task_free(scale)
+    kept = {"width", "image_size", "max_memory", "memory_per_class"}
+    sizes = PRESETS["paper"] | {"width": 64} | paper.settings
+    return Setup(
+        paper.stream, Schedule(), {"preset": "scratch"} | {key: sizes[key] for key in kept}
+    )
 
 
 def ctrl(scale: Scale, name: str, aware: bool) -> Setup:

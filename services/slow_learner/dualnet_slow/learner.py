@@ -44,7 +44,7 @@ class SlowLearner:
         return round(self._recipe.image_size / self._recipe.crop_max)
 
     def step(self, pixels: Tensor, labels: Sequence[str | None] = ()) -> None:
-        """Only the `classification` objective looks at the labels."""
+        """Most objectives do not look at the labels."""
         recipe, images = self._recipe, self._hardware.images(pixels)
         blurs = recipe.blur_first_view, recipe.blur_second_view
         views = torch.cat([augment(images, recipe, blur) for blur in blurs])

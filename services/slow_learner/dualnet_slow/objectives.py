@@ -44,7 +44,19 @@ class BarlowTwins(Objective):
 
 class SimClr(Objective):
     def forward(self, views: Views) -> Tensor:
-        return contrastive_loss(self.projector(views.features), self.recipe.contrast_temperature)
+        groups = torch.tensor(self._groups(views.labels) * 2, device=views.features.device)
+        projections = self.projector(views.features)
+        return contrastive_loss(projections, groups, self.recipe.contrast_temperature)
+
+    def _groups(self, labels: Sequence[str | None]) -> list[int]:
+        return list(range(len(labels)))
+
+
+class SupCon(SimClr):
+    """Images with the same label count as views of each other."""
+
+    def _groups(self, labels: Sequence[str | None]) -> list[int]:
+        return [row if label is None else labels.index(label) for row, label in enumerate(labels)]
 
 
 class SimSiam(Objective):
@@ -103,6 +115,7 @@ class Classification(Objective):
 OBJECTIVES: dict[ObjectiveName, type[Objective]] = {
     "barlow-twins": BarlowTwins,
     "simclr": SimClr,
+    "supcon": SupCon,
     "simsiam": SimSiam,
     "byol": Byol,
     "classification": Classification,
@@ -118,21 +131,17 @@ def barlow_twins_loss(a: Tensor, b: Tensor, redundancy_weight: float) -> Tensor:
     return invariance + redundancy_weight * redundancy
 
 
-def contrastive_loss(projections: Tensor, temperature: float) -> Tensor:
-    """Each view must pick its image's other view out of all the rest (NT-Xent)."""
+def contrastive_loss(projections: Tensor, groups: Tensor, temperature: float) -> Tensor:
+    """Each view must pick the others of its group out of all the rest (NT-Xent)."""
     directions = F.normalize(projections)
-    similarity = (directions @ directions.T / temperature).fill_diagonal_(-torch.inf)
-    own = torch.arange(len(similarity), device=similarity.device)
-    return F.cross_entropy(similarity, _swap_views(own))
+    similarity = (directions @ directions.T / temperature).fill_diagonal_(-1e9)
+    partners = (groups[:, None] == groups).fill_diagonal_(False)
+    return F.cross_entropy(similarity, partners / partners.sum(dim=1, keepdim=True))
 
 
 def prediction_loss(predictions: Tensor, targets: Tensor) -> Tensor:
     """The mean cosine distance from each view's prediction to the other view's target."""
-    return 1 - F.cosine_similarity(predictions, _swap_views(targets)).mean()
-
-
-def _swap_views(rows: Tensor) -> Tensor:
-    return rows.roll(len(rows) // 2, dims=0)
+    return 1 - F.cosine_similarity(predictions, targets.roll(len(targets) // 2, dims=0)).mean()
 
 
 def _standardize(outputs: Tensor) -> Tensor:
