@@ -4,7 +4,7 @@ from torch.nn import functional as F
 
 from dualnet.model.loading import load_backbone
 from dualnet_slow import neighbours
-from dualnet_slow.objectives import neighbour_loss
+from dualnet_slow.neighbours import neighbour_loss
 from tests.support import CPU, load_pictures, tiny
 
 COLOURS = ["red", "green", "blue"]

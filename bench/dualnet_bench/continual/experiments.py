@@ -156,7 +156,6 @@ def scratch(scale: Scale) -> Grid:
     setup = setups.scratch(scale)
     # Tuned on validation images in its own right. It replays twice its `replay_batch`.
     derpp = setup.but(Method.derpp, updates_per_batch=5, replay_batch=11, augment_labeled="all")
-    derpp = derpp.but(average_decay=0.98, weight_decay=0.1)
     rows = {
         "DER++": derpp,
         "DualNet++, slow learner off": setup.but(slow_learning=False),
