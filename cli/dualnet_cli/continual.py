@@ -139,6 +139,8 @@ def experiment(
 ) -> None:
     """Run a named experiment, and write its tables and its plot beside the published figures."""
     given = _parse(changes) | ({"per_class": per_class} if per_class else {})
+    if "seed" in given:
+        raise InputError("An experiment counts its seeds from 0. Say how many with --seeds.")
     from dualnet_bench.continual import campaign
     from dualnet_bench.continual.catalogue import Catalogue
     from dualnet_bench.continual.plots import plot
@@ -150,7 +152,7 @@ def experiment(
         seeds = seeds or chosen.seeds(scale)
         missing = campaign.carry_out(wanted, seeds, Catalogue(root), shelf, display.progress)
     findings = campaign.gather(grid, shelf)
-    text = report.markdown(name, findings)
+    text = report.markdown(name, findings, given)
     out.print(text)
     if any(results for rows in findings.values() for results in rows.values()):
         tables = folder / f"{name}-{scale}{'-validation' * validation}.md"

@@ -136,11 +136,17 @@ class Memory:
         """Of each part."""
         return min(self._recipe.memory_per_class * len(self._classes), self._recipe.max_memory)
 
+    def _limits(self) -> list[int]:
+        recipe = self._recipe
+        sizes = recipe.memory_per_class, recipe.memory_per_task, recipe.max_memory
+        return [*sizes, recipe.balanced_replay]
+
     def _sample(self, examples: list[Example], count: int) -> list[Example]:
         return self._chance.sample(examples, min(count, len(examples)))
 
     def state(self) -> dict[str, Any]:
         return {
+            "limits": self._limits(),
             "classes": list(self._classes),
             "chance": self._chance.getstate(),
             "offered": [(key, part.offered) for key, part in self._parts.items()],
@@ -149,12 +155,13 @@ class Memory:
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """The settings may have changed, so the examples are offered anew."""
+        """If the settings have changed, the examples are offered anew."""
+        unchanged = state["limits"] == self._limits()
         self._classes = {Class(*name) for name in state["classes"]}
         for row, (fields, known) in enumerate(state["examples"]):
             example = Example(*fields)
             example.logits = state["logits"][row, :known].clone()
-            self.offer(example)
+            (self._parts[self._key(example)].keep if unchanged else self.offer)(example)
         for key, offered in state["offered"]:
             if part := self._parts.get(tuple(key)):
                 part.offered = offered

@@ -113,7 +113,7 @@ class Recipe(BaseModel):
 
     preset: Literal["default", "paper", "scratch"] = "default"
     """`default` adapts a pretrained backbone. `paper`, as published, and `scratch` need none."""
-    seed: NonNegativeInt = 0
+    seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the initial weights and the random draws."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """Of forward passes. `auto` is bf16 on GPUs and x86 processors that have it in hardware."""

@@ -50,6 +50,7 @@ def test_tables_are_made_from_the_runs_files(experiment, tmp_path):
     assert text.strip() == printed.strip() == experiment("table1", "--report-only").stdout.strip()
     seeds, acc, *_, published_acc, _, _ = row(text, "Task-aware", "ER")
     assert (seeds, " ± " in acc, published_acc) == ("2", True, "58.2")
+    assert "Changed: width=4, slow_batch=4, per_class=5." in text
     assert row(text, "Task-aware", "CTN")[0] == "quoted only"
     assert row(text, "Task-free", "ER")[0] == "not run"
     assert (tmp_path / "table1-small.png").read_bytes().startswith(b"\x89PNG")

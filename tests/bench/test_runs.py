@@ -134,8 +134,9 @@ def test_a_spring_holds_the_weights_near_those_of_the_first_task(method):
     assert drift(1e9) < drift(0) / 2
 
 
-def test_matched_replay_spends_what_dualnet_does(finish):
-    setup = SETUP.but(tasks=1, width=8, slow_batch=10, rounds=2)
+@pytest.mark.parametrize("labeled", [1, 0.5])
+def test_matched_replay_spends_what_dualnet_does(finish, labeled):
+    setup = SETUP.but(tasks=1, width=8, slow_batch=10, rounds=2, labeled=labeled)
     ours, matched = (
         finish(setup.but(each))[0].flops for each in (Method.dualnet, Method.er_matched)
     )
@@ -183,6 +184,8 @@ def test_the_command_prints_json_and_notices_changed_data(tmp_path, monkeypatch)
         (["--labeled=10"], "a share"),
         (["--method=independent"], "--task-aware"),
         (["--method=er", "--strength=1"], "only for derpp"),
+        (["--method=ewc", "--strength=inf"], "finite"),
+        ([f"--seed={10**30}"], "seed: .* less than"),
         (["--task-aware", "--memory=1"], "shared among the 2 tasks"),
         (["--data=ctrl-pl"], "leave out --tasks"),
     ],

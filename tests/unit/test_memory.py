@@ -75,3 +75,11 @@ def test_a_restored_memory_holds_the_same(kind):
     restored.restore(original.state())
     for part in ("offered", "examples", "chance"):
         assert restored.state()[part] == original.state()[part]
+
+
+@pytest.mark.parametrize("size", [30, 8])
+def test_uneven_classes_are_restored_whole_unless_the_bound_has_shrunk(size):
+    stream = examples("a", 40) + examples("b", 40) + examples("c", 3) + examples("d", 3)
+    restored = filled(BalancedMemory, [], max_memory=size)
+    restored.restore(filled(BalancedMemory, stream, max_memory=30).state())
+    assert len(restored) == size

@@ -67,8 +67,10 @@ class ClsEr(Baseline):
         self.plastic.head.add_class(name, mean_feature)
 
     def _follow_with_average(self) -> None:
-        super()._follow_with_average()
-        self.plastic.follow(self.network, self._recipe.average_decay**self.PLASTIC_PACE)
+        """Both start as plain means of the steps so far, or the random weights would linger."""
+        decay, mean = self._recipe.average_decay, 1 - 1 / (self.steps + 1)
+        self.average.follow(self.network, min(mean, decay))
+        self.plastic.follow(self.network, min(mean, decay**self.PLASTIC_PACE))
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"plastic": self.plastic.learned()}

@@ -39,8 +39,8 @@ STREAMS = {
 
 def tasks(stream: Stream, root: Path | None) -> list[Task]:
     """Two tasks from one data set share their classes and test images, and no training image."""
-    if stream.tasks or stream.classes:
-        raise InputError("A CTrL stream has its own tasks, so leave out --tasks and --classes.")
+    if stream.tasks or stream.classes or stream.per_class:
+        raise InputError("A CTrL stream is fixed, so leave out --tasks, --classes and --per-class.")
     unused: dict[str, Source] = {}
     found = []
     for number, part in enumerate(STREAMS[stream.data]):
@@ -48,7 +48,7 @@ def tasks(stream: Stream, root: Path | None) -> list[Task]:
         classes = whole.classes[:WAYS]
         train, rest = _take(unused.get(part.data, whole.only(classes)), part.train, part)
         validation, unused[part.data] = _take(rest, part.validation, part)
-        test = test.only(classes).at_most(stream.per_class or len(test))
+        test = test.only(classes).at_most(stream.tested_per_class or len(test))
         parts = {"train": train, "test": validation if stream.validation else test}
         pictures = (read(source, f"{name}{number}") for name, source in parts.items())
         found.append(Task(*([_dress(each, part, classes) for each in some] for some in pictures)))

@@ -28,12 +28,14 @@ TITLES = {
 }
 DUALNETS = Method.dualnet, Method.dualnet_plus
 USUAL = Method.er, Method.derpp, *DUALNETS
+# Barlow Twins is a sum over 512 outputs and the others are means, so at its rate they would change
+# nothing. At these, an early round of each moves the backbone about equally far.
 OBJECTIVES = {
-    "Barlow Twins": "barlow-twins",
-    "SimCLR": "simclr",
-    "SimSiam": "simsiam",
-    "BYOL": "byol",
-    "Classification": "classification",
+    "Barlow Twins": ("barlow-twins", 3e-4),
+    "SimCLR": ("simclr", 0.15),
+    "SimSiam": ("simsiam", 1),
+    "BYOL": ("byol", 0.5),
+    "Classification": ("classification", 0.15),
 }
 CTRL = {"S−": "minus", "S+": "plus", "S-in": "in", "S-out": "out", "S-pl": "pl"}
 ROUNDS = 0, 1, 3, 10, 20
@@ -52,7 +54,8 @@ def table1(scale: Scale) -> Grid:
     if scale is Scale.paper:
         columns["CORe50, task-aware"] = setups.core50_task_aware()
         columns["CORe50, task-free"] = setups.core50()
-    replay = Method.er, Method.er_aug, Method.er_matched, Method.derpp, Method.derpp_aug
+    replay = [Method.er, Method.er_aug, Method.er_matched, Method.er_ace]
+    replay += [Method.derpp, Method.derpp_aug]
     return {title: _rows(setup, *replay, *DUALNETS) for title, setup in columns.items()}
 
 
@@ -61,10 +64,13 @@ def table2(scale: Scale) -> Grid:
 
 
 def table3(scale: Scale) -> Grid:
+    rows = {
+        title: setups.task_aware(scale).but(objective=name, slow_rate=rate, projector_rate=rate)
+        for title, (name, rate) in OBJECTIVES.items()
+    }
     return {
         f"{TITLES[method]}, {optimiser}": {
-            title: setups.task_aware(scale).but(method, objective=objective, **changes)
-            for title, objective in OBJECTIVES.items()
+            title: setup.but(method, **changes) for title, setup in rows.items()
         }
         for method in DUALNETS
         for optimiser, changes in {"SGD": {"lookahead_rate": 1}, "Lookahead": {}}.items()
@@ -184,7 +190,7 @@ class Experiment(NamedTuple):
 
 EXPERIMENTS = {
     "table1": Experiment("Online learning", table1, small_seeds=3),
-    "table2": Experiment("Larger images", table2, paper_seeds=1),
+    "table2": Experiment("Split ImageNet", table2, paper_seeds=1),
     "table3": Experiment("Objectives and optimisers of the slow learner", table3),
     "table4": Experiment("With and without the fast network", table4),
     "table5": Experiment("Semi-supervised streams", table5),

@@ -46,15 +46,18 @@ def make_plan(
         strength = SPECIAL[method].strength if strength is None else strength
     elif strength is not None:
         raise InputError(f"--strength is only for {', '.join(SPECIAL)}.")
+    if not math.isfinite(strength or 0):
+        raise InputError("--strength must be a finite number.")
     if method is Method.independent and not recipe.task_aware:
         raise InputError("Independent models need to be told the task. Add --task-aware.")
-    recipe = recipe.replace(**_changes(method, recipe, schedule))
+    recipe = recipe.replace(**_changes(method, recipe, schedule.rounds / stream.labeled))
     if not (recipe.slow_learning and schedule.rounds):
         recipe, schedule = recipe.replace(slow_learning=False), Schedule(rounds=0)
     return Plan(stream=stream, method=method, strength=strength, schedule=schedule, recipe=recipe)
 
 
-def _changes(method: Method, recipe: Recipe, schedule: Schedule) -> dict[str, Any]:
+def _changes(method: Method, recipe: Recipe, rounds: float) -> dict[str, Any]:
+    """`rounds` are the slow learner's, for each batch that has labels."""
     plain = {"gates": "none", "slow_learning": False, "soft_label_weight": 0}
     er = plain | {"mask_absent_classes": False}
     no_replay = {"replay_batch": 0, "soft_label_weight": 0, "mask_absent_classes": False}
@@ -74,7 +77,7 @@ def _changes(method: Method, recipe: Recipe, schedule: Schedule) -> dict[str, An
         case Method.er_aug:
             return er | augmented
         case Method.er_matched:
-            return er | augmented | {"updates_per_batch": _matching_updates(recipe, schedule)}
+            return er | augmented | {"updates_per_batch": _matching_updates(recipe, rounds)}
         case Method.er_ace:
             return er | {"mask_absent_classes": True}
         case Method.derpp:
@@ -91,10 +94,10 @@ def _changes(method: Method, recipe: Recipe, schedule: Schedule) -> dict[str, An
             return {}
 
 
-def _matching_updates(recipe: Recipe, schedule: Schedule) -> int:
+def _matching_updates(recipe: Recipe, rounds: float) -> int:
     """Enough updates of the bare backbone to cost what DualNet spends on a batch."""
     steps = 1 + 2 * recipe.rehearsals  # A batch and a slow update each earn rehearsals.
-    views = schedule.rounds * recipe.lookahead_steps * 2 * recipe.slow_batch
+    views = rounds * recipe.lookahead_steps * 2 * recipe.slow_batch
     gated = _gates_factor(recipe.replace(seed=0)) * recipe.updates_per_batch
     return math.ceil(gated + views / (steps * recipe.step_images))
 

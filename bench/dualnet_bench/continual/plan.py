@@ -40,7 +40,8 @@ class Stream(Frozen):
     """CTrL's streams bring their own."""
     classes: PositiveInt | None = None
     per_class: PositiveInt | None = None
-    """Training images, at most. Of CTrL, whose training sets are fixed, test images."""
+    """Training images, at most. CTrL fixes its own."""
+    tested_per_class: PositiveInt | None = None
     shuffle_classes: bool = True
     labeled: Share = 1
     validation: bool = False

@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
 
 from dualnet_bench.continual.experiments import EXPERIMENTS, TITLES
@@ -33,9 +33,11 @@ def published(experiment: str) -> Published:
     return figures
 
 
-def markdown(name: str, findings: Findings) -> str:
+def markdown(name: str, findings: Findings, changes: Mapping[str, object]) -> str:
     experiment, quoted = EXPERIMENTS[name], published(name)
     parts = [f"# {name}: {experiment.title}"]
+    if changes:
+        parts.append(f"Changed: {', '.join(f'{key}={value}' for key, value in changes.items())}.")
     for column, rows in findings.items():
         parts.append(f"## {column}")
         if results := [result for results in rows.values() for result in results]:
@@ -103,7 +105,7 @@ def _describe(plan: Plan) -> str:
     facts = [
         stream.data,
         stream.tasks and f"{stream.tasks} tasks",
-        stream.tasks and stream.per_class and f"{stream.per_class} images a class",
+        stream.per_class and f"{stream.per_class} images a class",
         recipe.epochs > 1 and f"{recipe.epochs} epochs",
         f"{recipe.image_size} px",
         f"backbone {recipe.backbone} of width {recipe.width}",

@@ -55,18 +55,23 @@ def rate(value: float) -> dict[str, Any]:
     return {"fast_rate": value, "fast_backbone_rate": value}
 
 
+def soft_labels(classes: int, summed: int = 1) -> dict[str, Any]:
+    """The authors' weight of 10 is on a mean over classes, and task-free, a sum over samples."""
+    return {"soft_label_weight": 10 * summed / classes}
+
+
 def task_free(scale: Scale) -> Setup:
     """Split miniImageNet, less the three tasks that the authors tuned on, or its stand-in."""
     if scale is Scale.paper:
         stream = Stream(data="mini-imagenet", tasks=17, classes=85)
         return Setup(stream, Schedule(rounds=PAPER_ROUNDS), {"preset": "paper"} | memory_of(8500))
     stream = Stream(data="cifar100-20", tasks=4, per_class=300)
-    return Setup(stream, Schedule(rounds=1), {"preset": "paper"} | SLIM | memory_of(500))
+    settings = {"preset": "paper"} | SLIM | memory_of(500) | soft_labels(classes=20, summed=10)
+    return Setup(stream, Schedule(rounds=1), settings)
 
 
 def with_tasks(setup: Setup) -> Setup:
-    # The authors' weight of 10 is on a mean over a task's five classes.
-    return setup.but(task_aware=True, soft_label_weight=2)
+    return setup.but(task_aware=True, **soft_labels(classes=5))
 
 
 def task_aware(scale: Scale) -> Setup:
@@ -75,7 +80,7 @@ def task_aware(scale: Scale) -> Setup:
 
 def core50() -> Setup:
     setup = task_free(Scale.paper).but(data="core50", tasks=10, classes=None, **memory_of(5000))
-    return setup.but(slow_rate=1e-4, projector_rate=1e-4)
+    return setup.but(slow_rate=1e-4, projector_rate=1e-4, **soft_labels(classes=50, summed=10))
 
 
 def core50_task_aware() -> Setup:
@@ -86,7 +91,7 @@ def imagenet(scale: Scale) -> Setup:
     if scale is Scale.small:
         return task_free(scale).but(data="mini-imagenet-20", image_size=56)
     setup = task_free(scale).but(data="imagenet", tasks=10, classes=50, **memory_of(5000))
-    return setup.but(fast_batch=32, replay_batch=32)
+    return setup.but(fast_batch=32, replay_batch=32, **soft_labels(classes=50, summed=32))
 
 
 def semi_supervised(scale: Scale, labeled: float) -> Setup:
@@ -120,15 +125,15 @@ def ctrl(scale: Scale, name: str, aware: bool) -> Setup:
         "gate_dropout": 0.2,
         "task_aware": aware,
         "memory_per_task": 150,
-        "soft_label_weight": 1,
         "slow_newest": 16,
         "lookahead_steps": 1,
         "lookahead_rate": 1,
         "crop_min": 0.8,
         "crop_max": 0.8,
     }
+    settings |= soft_labels(classes=10)
     settings |= dict.fromkeys(["jitter", "grey", "blur_first_view", "blur_second_view"], 0)
-    stream = Stream(data=name, per_class=100 if small else None)
+    stream = Stream(data=name, tested_per_class=100 if small else None)
     return Setup(stream, Schedule(rounds=1), settings | rate(1e-3) | memory_of(900))
 
 

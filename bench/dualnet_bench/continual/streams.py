@@ -29,10 +29,13 @@ def split(whole: Task, stream: Stream, seed: int) -> list[Task]:
     """The seed orders the classes. Which images take part does not depend on it."""
     train, test = whole
     classes = sorted({str(picture.label) for picture in train})
+    if odd := {str(picture.label) for picture in test}.symmetric_difference(classes):
+        raise InputError(
+            f"Only one of the training and test sets has the class {min(odd)!r}. "
+            "Each needs a readable image of it."
+        )
     if stream.tasks is None or stream.tasks > len(classes):
         raise InputError(f"Give --tasks, and no more than the {len(classes)} classes.")
-    if odd := {str(picture.label) for picture in test}.symmetric_difference(classes):
-        raise InputError(f"Only one of the training and test sets has the class {min(odd)!r}.")
     if stream.shuffle_classes:
         random.Random(seed).shuffle(classes)
     groups = [set(group) for group in np.array_split(np.array(classes, object), stream.tasks)]
@@ -50,7 +53,8 @@ def read_whole(stream: Stream, root: Path | None) -> Task:
         train, test = train.only(chosen), test.only(chosen)
     if stream.validation:
         test, train = train.divide(lambda size: math.ceil(VALIDATION_SHARE * size))
-    train, test = train.at_most(stream.per_class or len(train)), test.at_most(len(test))
+    train = train.at_most(stream.per_class or len(train))
+    test = test.at_most(stream.tested_per_class or len(test))
     return Task(read(train, "train"), read(test, "test"))
 
 
