@@ -160,11 +160,13 @@ def staleness(scale: Scale) -> Grid:
 
 def scratch(scale: Scale) -> Grid:
     setup = setups.scratch(scale)
-    # Tuned on validation images in its own right. It replays twice its `replay_batch`.
-    derpp = setup.but(Method.derpp, updates_per_batch=5, replay_batch=11, augment_labeled="all")
+    # Both rivals are tuned on validation images. DER++ replays twice its `replay_batch`.
+    derpp = setup.but(Method.derpp, updates_per_batch=8, replay_batch=11, augment_labeled="all")
+    alone = setup.but(slow_learning=False)
     rows = {
         "DER++": derpp,
-        "DualNet++, slow learner off": setup.but(slow_learning=False),
+        "DualNet++, slow learner off": alone,
+        "The same, with more updates": alone.but(updates_per_batch=15, augment_labeled="all"),
         "DualNet++, SimCLR": setup.but(objective="simclr", contrast_temperature=0.2),
         "DualNet++": setup,
     }

@@ -116,7 +116,7 @@ def ctrl(scale: Scale, name: str, aware: bool) -> Setup:
         "preset": "paper",
         "width": SLIM["width"] if small else 64,
         "image_size": 32,
-        "epochs": 10 if small else 100,
+        "epochs": 5 if small else 100,
         "fast_optimizer": "adamw",
         "fast_batch": 32,
         "replay_batch": 32,
