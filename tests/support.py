@@ -1,7 +1,9 @@
 """Pictures to learn from, a model small enough for tests, and a way to wait."""
 
 import io
+import struct
 import time
+import zlib
 
 import numpy as np
 import torch
@@ -33,6 +35,15 @@ def encode(array, format="PNG", **options):
     image = array if isinstance(array, Image.Image) else Image.fromarray(array)
     image.save(file, format, **options)
     return file.getvalue()
+
+
+def png(width, height, scanlines, bits=8, kind=2, interlaced=False):
+    """For the kinds that Pillow cannot write, and for headers that lie."""
+    header = struct.pack(">2I5B", width, height, bits, kind, 0, 0, interlaced)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(scanlines), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks
+    )
 
 
 def picture(colour, seed=0):

@@ -3,27 +3,38 @@
 Ingest and prediction both go through `standardize`, so one picture always gives one input.
 """
 
+import contextlib
 import io
+import logging
 import math
+import threading
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from dualnet.deep_images import in_eight_bits, mend_layout
 from dualnet.errors import InputError
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+MAX_PIXELS = 120_000_000
 JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
+LARGE_AREA = 4_000_000
+
+log = logging.getLogger(__name__)
+_one_large_at_a_time = threading.Lock()
 
 pillow_heif.register_heif_opener()
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
 
 
 def standardize(posted: bytes, side: int) -> bytes:
-    """Encode a picture upright, in 8-bit RGB, and no larger in area than `side` squared."""
+    """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared."""
     if not posted:
         raise InputError("The image is empty.")
     try:
@@ -31,7 +42,7 @@ def standardize(posted: bytes, side: int) -> bytes:
     except UnidentifiedImageError as error:
         raise InputError(f"This is not an image. Send one of: {', '.join(FORMATS)}.") from error
     except Image.DecompressionBombError as error:
-        raise InputError(f"The image is too large. {error}") from error
+        raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error
     except Exception as error:  # Decoders report a damaged file with errors of many types.
         raise InputError(f"The image is damaged or cut short: {error}") from error
     encoded = io.BytesIO()
@@ -45,38 +56,53 @@ def standardize(posted: bytes, side: int) -> bytes:
 
 def to_pixels(standardized: Iterable[bytes], side: int) -> NDArray[np.uint8]:
     """Resize whole images to a square, with no crop, as (image, row, column, RGB)."""
-    images = (Image.open(io.BytesIO(each)) for each in standardized)
-    return np.stack([np.asarray(each.resize((side, side))) for each in images])
+    return np.stack([np.asarray(_square(each, side)) for each in standardized])
+
+
+def _square(standardized: bytes, side: int) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(standardized), formats=("JPEG", "PNG"))
+        return image.convert("RGB").resize((side, side))
+    except Exception as error:  # A learner that stopped here would stop here after each restart.
+        log.warning("A stored image is lost or damaged, and counts as grey: %s", error)
+        return Image.new("RGB", (side, side), "grey")
 
 
 def _decode(posted: bytes, side: int) -> Image.Image:
-    image: Image.Image = Image.open(io.BytesIO(posted), formats=FORMATS)
-    scale = min(1, side / math.sqrt(image.width * image.height))
+    image = Image.open(io.BytesIO(posted), formats=FORMATS)
+    if image.width * image.height > MAX_PIXELS:  # So far, only the header has been read.
+        raise Image.DecompressionBombError
+    profile = image.info.get("icc_profile")
     # JPEG can decode at a fraction of its size, and other formats ignore this.
-    image.draft(None, _scaled(image, 2 * scale))
-    image = _to_rgb(ImageOps.exif_transpose(image))
+    image.draft(None, _fitted(image, 2 * side))
+    mend_layout(image)
+    is_large = image.width * image.height > LARGE_AREA
+    with _one_large_at_a_time if is_large else contextlib.nullcontext():
+        ImageOps.exif_transpose(image, in_place=True)
+        plain = _opaque(in_eight_bits(image, posted))
+        return _in_srgb(plain.resize(_fitted(plain, side), reducing_gap=3), profile)
+
+
+def _fitted(image: Image.Image, side: int) -> tuple[int, int]:
     scale = min(1, side / math.sqrt(image.width * image.height))
-    return image.resize(_scaled(image, scale), reducing_gap=3)
-
-
-def _scaled(image: Image.Image, scale: float) -> tuple[int, int]:
     longest = 2**15  # Well within what JPEG can hold.
     width, height = (min(max(1, round(length * scale)), longest) for length in image.size)
     return width, height
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(np.asarray(image))
+def _opaque(image: Image.Image) -> Image.Image:
+    """In a mode that resizes smoothly, and on white where it is transparent."""
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = image if image.mode == "RGBA" else image.convert("RGBA")
+        white = Image.new("RGB", image.size, "white")
+        white.paste(image, mask=image)
+        return white
+    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile:
+        with contextlib.suppress(ImageCms.PyCMSError):  # Viewers pass over a bad profile too.
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
     return image.convert("RGB")
-
-
-def _to_eight_bits(grey: NDArray[np.number]) -> Image.Image:
-    """Pillow would clip deep grey to white. Cameras often fill only 12 of the 16 bits."""
-    grey = np.nan_to_num(grey.astype(np.float32))
-    peak = float(grey.max())
-    white = next((level for level in (1, 255, 4095, 65535) if peak <= level), peak)
-    return Image.fromarray((grey * (255 / white)).round().clip(0, 255).astype(np.uint8))
