@@ -40,6 +40,7 @@ services:
         required: false
     environment:
       DUALNET_HOST: 0.0.0.0
+      DUALNET_ALLOW_KEYLESS: "true" # The port is published on loopback only.
       DUALNET_PORT: "8000"
       DUALNET_DASHBOARD_HOST: 0.0.0.0
       DUALNET_DASHBOARD_PORT: "8265"
@@ -64,25 +65,34 @@ services:
       start_period: 10m
 
   # Samples and events. A write is on disk before it is acknowledged.
+  # Settings come on standard input, which keeps the password out of the process list.
   redis-durable:
     <<: *redis
     command:
-      - valkey-server
-      - --requirepass
-      - ${REDIS_PASSWORD:-dualnet-internal}
-      - --save
-      - ""
-      - --appendonly
-      - "yes"
-      - --appendfsync
-      - always
+      - sh
+      - -c
+      - |
+        exec valkey-server - <<END
+        requirepass $$REDISCLI_AUTH
+        save ""
+        appendonly yes
+        appendfsync always
+        aof-use-rdb-preamble no
+        END
     volumes:
       - samples:/data
 
   # Snapshots, which their writers publish again if they are lost.
   redis-volatile:
     <<: *redis
-    command: [valkey-server, --requirepass, "${REDIS_PASSWORD:-dualnet-internal}", --save, ""]
+    command:
+      - sh
+      - -c
+      - |
+        exec valkey-server - <<END
+        requirepass $$REDISCLI_AUTH
+        save ""
+        END
 
 networks:
   stores:

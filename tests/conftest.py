@@ -28,7 +28,8 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     """Run a test marked `own_network` in a second pytest, inside namespaces of its own."""
-    if not pyfuncitem.get_closest_marker("own_network") or INSIDE in os.environ:
+    marker = pyfuncitem.get_closest_marker("own_network")
+    if not marker or INSIDE in os.environ:
         return None
     if (
         not all(map(shutil.which, ["unshare", "ip"]))
@@ -36,17 +37,15 @@ def pytest_pyfunc_call(pyfuncitem):
     ):
         pytest.skip("This machine does not allow network namespaces.")
     server_program()  # Nothing can be downloaded inside.
-    command = [*UNSHARE, sys.executable, "-m", "pytest", "-q", pyfuncitem.nodeid]
+    command = [*UNSHARE, sys.executable, "-m", "pytest", "-qs", pyfuncitem.nodeid]
     command += [f"--basetemp={pyfuncitem.funcargs['tmp_path']}/inside", "-p", "no:cacheprovider"]
     inner = subprocess.run(
         command,
         cwd=pyfuncitem.config.rootpath,
         env=os.environ | {INSIDE: "1"},
-        capture_output=True,
-        text=True,
-        timeout=600,
+        timeout=marker.kwargs.get("seconds", 600),
     )
-    assert inner.returncode == 0, inner.stdout + inner.stderr
+    assert inner.returncode == 0, "It failed inside. The captured output says why."
     return True
 
 

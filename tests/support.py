@@ -62,10 +62,10 @@ def load_pictures(ids):
     return torch.from_numpy(to_pixels([picture(colour, int(seed)) for colour, seed in parts], 32))
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.05):
     """Return the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Still false after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value

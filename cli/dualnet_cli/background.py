@@ -8,13 +8,13 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dualnet.errors import SetupError
+from dualnet.ports import LOOPBACK, free_port, url_of
 from dualnet.recipe import Recipe
 from dualnet.settings import PREFIX
 from dualnet_cli.launcher import READY
-from dualnet_cli.ports import LOOPBACK, free_port, url_of
 from dualnet_cli.processes import child
 
 POLL_SECONDS = 0.1
@@ -31,14 +31,16 @@ class Service(NamedTuple):
 
 
 @contextlib.contextmanager
-def service_in(folder: Path, flags: Sequence[str] = (), **variables: str) -> Iterator[Service]:
+def service_in(
+    folder: Path, flags: Sequence[str] = (), port: int = 0, **variables: str
+) -> Iterator[Service]:
     """Of the caller's settings only the recipe is passed on, so no real service is touched."""
     environment = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(PREFIX) or name.removeprefix(PREFIX).lower() in Recipe.model_fields
     }
-    port = free_port()
+    port = port or free_port()
     command = [sys.executable, "-m", "dualnet_cli", "up", f"--data-dir={folder}"]
     command += [f"--port={port}", "--dashboard-port=0", *flags]
     with (
@@ -55,6 +57,9 @@ def service_in(folder: Path, flags: Sequence[str] = (), **variables: str) -> Ite
 
 
 @contextlib.contextmanager
-def throwaway_service() -> Iterator[Service]:
-    with tempfile.TemporaryDirectory(prefix="dualnet-") as folder, service_in(Path(folder)) as up:
+def throwaway_service(**variables: Any) -> Iterator[Service]:
+    with (
+        tempfile.TemporaryDirectory(prefix="dualnet-") as folder,
+        service_in(Path(folder), **variables) as up,
+    ):
         yield up

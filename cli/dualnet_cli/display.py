@@ -33,6 +33,11 @@ def show_failures(failures: Sequence[str]) -> None:
         err.print(f"Skipped {failure}")
 
 
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        err.print(f"Warning: {warning}")
+
+
 def describe(prediction: Prediction) -> str:
     if prediction.label is None:
         return "unknown, as the service has no labels yet"
@@ -65,6 +70,7 @@ def show_status(status: Status) -> None:
             table.add_row(label, str(count))
         out.print()
         out.print(table)
+    show_warnings(status.warnings)
 
 
 def show_quality(comparisons: Iterable[Comparison], scores: Iterable[Score]) -> None:
@@ -91,7 +97,7 @@ def show_run(matrix: Matrix, measures: Mapping[str, Series]) -> None:
 
 def settings_table() -> str:
     def cell(value: object) -> str:
-        if value is None:
+        if value in (None, ""):
             return ""
         return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
 

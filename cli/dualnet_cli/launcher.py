@@ -3,21 +3,15 @@
 import contextlib
 import logging
 import signal
-from collections.abc import Iterator
-from pathlib import Path
 
-import uvicorn
-from filelock import FileLock, Timeout
-
-from dualnet import model_folder
+from dualnet import model_folder, ports
 from dualnet.errors import SetupError
 from dualnet.settings import Settings
-from dualnet_cli import ports
+from dualnet_cli.data_folder import sole_use
 from dualnet_cli.processes import STOP_SIGNALS
 from dualnet_cli.ray_cluster import ray_cluster, token_path
 from dualnet_cli.redis_servers import redis_servers
 
-DRAIN_SECONDS = 10
 READY = "dualnet is ready"
 
 log = logging.getLogger(__name__)
@@ -26,27 +20,25 @@ log = logging.getLogger(__name__)
 def run(settings: Settings) -> None:
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         _interrupt_on_signals()
+        _refuse_open_door(settings)
+        stack.enter_context(sole_use(settings.data_dir))
         settings = _with_free_ports(settings)
-        stack.enter_context(_sole_use(settings.data_dir))
         settings = model_folder.prepare(settings)
         settings = stack.enter_context(redis_servers(settings))
         log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
 
-        # These import Ray, which had to wait for its settings.
-        from dualnet_cli.actors import count_gpus, learners
-        from dualnet_gateway.app import create_app
+        from dualnet_cli import actors  # It imports Ray, which had to wait for its settings.
 
-        if count_gpus():
+        if actors.count_gpus():
             settings = settings.for_gpu()
         log.info("Loading %s, for images of %d px", settings.backbone, settings.image_size)
-        app = create_app(settings, stack.enter_context(learners(settings)))
+        learners = stack.enter_context(actors.learners(settings))
         stack.callback(log.info, "Checkpointing and stopping")
-        listener = stack.enter_context(ports.listen(settings.host, settings.port))
+        gateway = stack.enter_context(actors.gateway(settings, learners))
         _announce(settings)
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
-        uvicorn.Server(config).run([listener])
+        actors.watch(gateway)
 
 
 def _interrupt_on_signals() -> None:
@@ -61,6 +53,14 @@ def _interrupt_on_signals() -> None:
             signal.signal(number, interrupt)
 
 
+def _refuse_open_door(settings: Settings) -> None:
+    if not (ports.is_loopback(settings.host) or settings.api_key or settings.allow_keyless):
+        raise SetupError(
+            f"On {settings.host!r}, anyone who reaches the port could teach the model and read its "
+            "images. Set DUALNET_API_KEY, or pass --allow-keyless."
+        )
+
+
 def _with_free_ports(settings: Settings) -> Settings:
     """Fail before the slow parts of the start if a port is taken."""
     with ports.listen(settings.host, settings.port) as api:
@@ -69,24 +69,6 @@ def _with_free_ports(settings: Settings) -> Settings:
             dashboard = settings.dashboard_host, settings.dashboard_port
             chosen["dashboard_port"] = ports.free_port(*dashboard, flag="--dashboard-port")
     return settings.model_copy(update=chosen)
-
-
-@contextlib.contextmanager
-def _sole_use(data_dir: Path) -> Iterator[None]:
-    lock = FileLock(data_dir / "lock", timeout=0)
-    try:
-        data_dir.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise SetupError(
-            f"Another dualnet is using {data_dir}. Give this one its own --data-dir."
-        ) from error
-    except OSError as error:
-        raise SetupError(f"Cannot use the data folder {data_dir}: {error.strerror}") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _announce(settings: Settings) -> None:

@@ -12,16 +12,24 @@ from typing import Annotated
 import typer
 
 from dualnet import bulk
-from dualnet.client import DEFAULT_URL, Client
+from dualnet.client import DEFAULT_URL
 from dualnet.errors import DualnetError, InputError, ServiceError
 from dualnet.schemas import normalize_name
 from dualnet.settings import load_settings
 from dualnet.sources import open_source
-from dualnet_cli import bench, display
+from dualnet_cli import bench, display, moving
 from dualnet_cli.display import err, out
-from dualnet_cli.options import AsJson, Config, SourcePath
+from dualnet_cli.options import (
+    AsJson,
+    Config,
+    DataDir,
+    RedisUrl,
+    SourcePath,
+    Url,
+    connect,
+    hide_redis_url,
+)
 
-Url = Annotated[str, typer.Option(envvar="DUALNET_URL", help="The service's address.")]
 Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]
 
 app = typer.Typer(
@@ -40,14 +48,18 @@ def up(
     host: Annotated[
         str | None, typer.Option(help="The API's address, by default 127.0.0.1.")
     ] = None,
-    data_dir: Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")] = None,
+    data_dir: DataDir = None,
     preset: Annotated[str | None, typer.Option(help="default, paper or scratch.")] = None,
     config: Config = None,
     dashboard_port: Annotated[int | None, typer.Option(help="Ray's, by default 8265.")] = None,
-    redis_url: Annotated[str | None, typer.Option(help="Use this Redis.")] = None,
+    redis_url: RedisUrl = None,
     ray_address: Annotated[str | None, typer.Option(help="Use this Ray cluster.")] = None,
+    allow_keyless: Annotated[
+        bool | None, typer.Option("--allow-keyless", help="Listen beyond loopback with no API key.")
+    ] = None,
 ) -> None:
     """Run the service until Ctrl-C or SIGTERM. `dualnet settings` lists all that can be set."""
+    hide_redis_url(redis_url)
     settings = load_settings(**locals())
     from dualnet_cli import launcher
 
@@ -76,12 +88,13 @@ def send(
         source = source.only(wanted)
     if not unlabeled and (blank := source.labels.count(None)):
         err.print(f"{blank} of the {len(source)} images have no label, and are sent unlabelled.")
-    with _connect(url) as client:
+    with connect(url) as client:
         with display.progress("Sending", len(source)) as advance:
             sent = bulk.send(client, source, not unlabeled, advance, task)
         if wait:
             with display.progress("Learning", client.status().stream.pending) as advance:
                 bulk.wait_until_learned(client, advance)
+        display.show_warnings([*sent.warnings, *client.status().warnings])
     out.print(
         f"{sent.accepted} accepted, {sent.duplicates} duplicate, {len(sent.failures)} skipped"
     )
@@ -94,7 +107,7 @@ def predict(
 ) -> None:
     """Name the class of each image file."""
     answers, failures = [], []
-    with _connect(url) as client:
+    with connect(url) as client:
         for file in files:
             try:
                 answers.append((file, client.predict(file.read_bytes(), task=task)))
@@ -116,7 +129,7 @@ def evaluate(
 ) -> None:
     """Score the service on labelled data, and teach it nothing."""
     source = open_source(path)
-    with _connect(url) as client, display.progress("Predicting", len(source)) as advance:
+    with connect(url) as client, display.progress("Predicting", len(source)) as advance:
         evaluation = bulk.evaluate(client, source, advance, task)
     if as_json:
         print(evaluation.model_dump_json())
@@ -128,7 +141,7 @@ def evaluate(
 @app.command()
 def status(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """Show the samples, the classes and both learners."""
-    with _connect(url) as client:
+    with connect(url) as client:
         current = client.status()
     if as_json:
         print(current.model_dump_json())
@@ -158,17 +171,17 @@ def demo(
             url = stack.enter_context(throwaway_service()).url
         else:
             err.print(f"Teaching {url}, which will keep these classes.")
-        demo.run(stack.enter_context(_connect(url)), train, test)
+        demo.run(stack.enter_context(connect(url)), train, test)
+
+
+app.command()(moving.backup)
+app.command()(moving.restore)
 
 
 @app.command()
 def settings() -> None:
     """List every setting, as a Markdown table."""
     print(display.settings_table())
-
-
-def _connect(url: str) -> Client:
-    return Client(url, os.environ.get("DUALNET_API_KEY"))
 
 
 def _finish(failures: list[str]) -> None:

@@ -1,9 +1,13 @@
 """Arguments and flags that several commands take."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from dualnet.client import Client
 
 SOURCE_HELP = "A folder of class folders, a zip of one, a CSV of paths and labels, or Parquet."
 
@@ -12,3 +16,18 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Config = Annotated[
     Path | None, typer.Option(envvar="DUALNET_CONFIG", help="A TOML file of settings.")
 ]
+Url = Annotated[str, typer.Option(envvar="DUALNET_URL", help="The service's address.")]
+DataDir = Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")]
+RedisUrl = Annotated[str | None, typer.Option(help="Use this Redis.")]
+
+
+def connect(url: str) -> Client:
+    return Client(url, os.environ.get("DUALNET_API_KEY") or os.environ.get("DUALNET_PREDICT_KEY"))
+
+
+def hide_redis_url(url: str | None) -> None:
+    """Start over with the URL in a variable, as all users can read a process's arguments."""
+    if url is not None:
+        rest = [each for each in sys.orig_argv if each not in ("--redis-url", url)]
+        rest = [each for each in rest if not each.startswith("--redis-url=")]
+        os.execve(sys.executable, rest, os.environ | {"DUALNET_REDIS_URL": url})

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 PR_SET_PDEATHSIG = 1
@@ -14,11 +15,16 @@ STOP_SECONDS = 120
 
 
 @contextlib.contextmanager
-def child(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    """In a group of its own, it misses Ctrl-C, so that its parent can stop things in order."""
-    process = subprocess.Popen(
-        command, text=True, process_group=0, preexec_fn=_end_with_parent, **options
-    )
+def child(
+    command: Sequence[str], if_orphaned: int = signal.SIGTERM, **options: Any
+) -> Iterator["subprocess.Popen[str]"]:
+    """In a group of its own, it misses Ctrl-C, so that its parent can stop things in order.
+
+    It gets the signal `if_orphaned` when the thread that started it ends.
+    """
+    if sys.platform == "linux":
+        options["preexec_fn"] = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, if_orphaned)
+    process = subprocess.Popen(command, text=True, process_group=0, **options)
     try:
         yield process
     finally:
@@ -28,8 +34,3 @@ def child(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
-
-
-def _end_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)

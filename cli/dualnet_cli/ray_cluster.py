@@ -5,7 +5,6 @@ with usage statistics off. It reads its settings on import, so it is imported on
 """
 
 import contextlib
-import ipaddress
 import logging
 import os
 import signal
@@ -20,8 +19,8 @@ import psutil
 from huggingface_hub.constants import HF_HOME
 
 from dualnet.errors import SetupError
+from dualnet.ports import free_port, is_loopback
 from dualnet.settings import Settings
-from dualnet_cli.ports import free_port
 from dualnet_cli.processes import STOP_SIGNALS
 
 QUIET = {
@@ -63,7 +62,7 @@ def _joined(address: str) -> Iterator[None]:
     try:
         # Ray itself would keep trying for minutes.
         with socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS) as probe:
-            if ipaddress.ip_address(probe.getpeername()[0]).is_loopback:
+            if is_loopback(probe.getpeername()[0]):
                 os.environ.update(LOOPBACK_ONLY)
     except (OSError, OverflowError, ValueError) as error:
         raise SetupError(

@@ -1,28 +1,42 @@
 """Finds or starts the two Redis servers."""
 
 import contextlib
+import logging
 import re
 import secrets
 import shutil
+import signal
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import PIPE
+from typing import Any
 
 from pydantic import SecretStr
 from redis import RedisError
 
 from dualnet.errors import SetupError
+from dualnet.every import Every
+from dualnet.ports import LOOPBACK, free_port
 from dualnet.settings import Settings
-from dualnet.stores import OUTAGES, connect
+from dualnet.stores import connect
 from dualnet_cli import conda_forge
-from dualnet_cli.ports import LOOPBACK, free_port
 from dualnet_cli.processes import child
 
 VOLATILE = 'save ""'
-DURABLE = 'save ""\nappendonly yes\nappendfsync always'
+# Redis and Valkey cannot read each other's binary dumps, but both read a log of plain commands.
+DURABLE = 'save ""\nappendonly yes\nappendfsync always\naof-use-rdb-preamble no'
+LOG = "server.log"
 OLDEST_REDIS = 7
+FULL_DISK_BYTES = 10 * 2**20
 POLL_SECONDS = 0.05
+WATCH_SECONDS = 0.25
+RESTART_SECONDS = 1
+COMPLAINT_SECONDS = 30
+
+log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -32,6 +46,8 @@ def redis_servers(settings: Settings) -> Iterator[Settings]:
         durable, volatile = settings.redis_url, settings.volatile_redis_url or settings.redis_url
         for url in filter(None, (durable, volatile)):
             _check(url)
+        if durable and not _info(durable)["aof_enabled"]:
+            log.warning("That Redis has `appendonly no`, so it loses samples if it crashes.")
         folder = settings.data_dir / "redis"
         durable = durable or stack.enter_context(private_server(folder / "durable", DURABLE))
         volatile = volatile or stack.enter_context(private_server(folder / "volatile", VOLATILE))
@@ -40,23 +56,58 @@ def redis_servers(settings: Settings) -> Iterator[Settings]:
 
 @contextlib.contextmanager
 def private_server(folder: Path, persistence: str) -> Iterator[SecretStr]:
+    """Once it has started, it is started again whenever it stops."""
     folder.mkdir(parents=True, exist_ok=True)
-    port, password, log_path = free_port(), secrets.token_hex(24), folder / "server.log"
+    port, password, program = free_port(), secrets.token_hex(24), server_program()
     url = SecretStr(f"redis://:{password}@{LOOPBACK}:{port}")
-    # On standard input, the password stays out of the process list and off the disk.
-    command = [server_program(), "-"]
+    config = f"bind {LOOPBACK}\nport {port}\nrequirepass {password}\n{persistence}\n"
+    started, stopping = threading.Event(), threading.Event()
+
+    def keep_running() -> None:
+        complaining = Every(COMPLAINT_SECONDS, at_once=True)
+        while True:
+            _run(program, config, folder, stopping)
+            if not started.is_set() or stopping.wait(RESTART_SECONDS):
+                return
+            if complaining.due():
+                log.warning("Redis stopped, and is started again. %s", _last_words(folder))
+
+    keeper = threading.Thread(target=keep_running, daemon=True)
+    keeper.start()
+    try:
+        while not _answers(url):
+            if not keeper.is_alive():
+                raise SetupError(f"Redis did not start. {_last_words(folder)}")
+            time.sleep(POLL_SECONDS)
+        started.set()
+        yield url
+    finally:
+        stopping.set()
+        keeper.join()
+
+
+def _run(program: str, config: str, folder: Path, stopping: threading.Event) -> None:
     with (
-        log_path.open("w") as output,
-        child(command, cwd=folder, stdin=subprocess.PIPE, stdout=output, stderr=output) as server,
+        contextlib.suppress(OSError),
+        (folder / LOG).open("w") as output,
+        # All that it has acknowledged is on disk, and it must be gone before another starts here.
+        child(
+            [program, "-"], signal.SIGKILL, cwd=folder, stdin=PIPE, stdout=output, stderr=output
+        ) as server,
     ):
         assert server.stdin is not None
-        with server.stdin as config:
-            config.write(f"bind {LOOPBACK}\nport {port}\nrequirepass {password}\n{persistence}\n")
-        while not _answers(url):
-            if server.poll() is not None:
-                raise SetupError(f"Redis did not start. The reason is in {log_path}.")
-            time.sleep(POLL_SECONDS)
-        yield url
+        with server.stdin:  # This way, the password stays out of the process list and off the disk.
+            server.stdin.write(config)
+        while server.poll() is None and not stopping.wait(WATCH_SECONDS):
+            pass
+
+
+def _last_words(folder: Path) -> str:
+    if (free := shutil.disk_usage(folder).free) < FULL_DISK_BYTES:
+        return f"The disk of {folder} has {free // 2**20} MB free."
+    path = folder / LOG
+    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+    return f"{path} ends: {' '.join(lines[-2:])}"
 
 
 def server_program() -> str:
@@ -73,14 +124,18 @@ def server_program() -> str:
 def _answers(url: SecretStr) -> bool:
     try:
         return bool(connect(url).ping())
-    except OUTAGES:
+    except RedisError:
         return False
 
 
-def _check(url: SecretStr) -> None:
+def _info(url: SecretStr) -> Any:
     try:
-        version = str(connect(url).info("server")["redis_version"])
+        return connect(url).info()
     except (RedisError, ValueError) as error:
         raise SetupError(f"Cannot use the Redis that the settings name: {error}") from error
+
+
+def _check(url: SecretStr) -> None:
+    version = str(_info(url)["redis_version"])
     if int(version.partition(".")[0]) < OLDEST_REDIS:
         raise SetupError(f"That Redis is version {version}. Use {OLDEST_REDIS} or later.")

@@ -29,6 +29,7 @@ class Sent:
     accepted: int = 0
     duplicates: int = 0
     failures: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class ClassScore(BaseModel):
@@ -70,6 +71,8 @@ def send(
             sent.duplicates += result.status == "duplicate"
             if result.error:
                 sent.failures.append(f"{item.name}: {result.error}")
+            if result.warning:
+                sent.warnings.append(result.warning)
     return sent
 
 

@@ -1,21 +1,26 @@
 """A learner's state on disk: numbered folders, each with safetensors and a JSON manifest."""
 
+import errno
 import hashlib
 import json
 import logging
-import os
 import shutil
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from safetensors import SafetensorError
 from torch import Tensor
 
-from dualnet.errors import SetupError
+from dualnet import disk
+from dualnet.errors import UnavailableError
+from dualnet.finite import require_finite
+from dualnet.formats import FORMAT, refuse_newer
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 TENSORS = "tensors.safetensors"
+NUMBER = "[0-9]" * 8
+DAMAGED = ".damaged"
 
 log = logging.getLogger(__name__)
 
@@ -27,57 +32,74 @@ class Checkpoints:
     """Keeps the newest checkpoint, and the whole one before it to fall back on."""
 
     def __init__(self, folder: Path) -> None:
+        self.newest_whole: Path | None = None
         self._folder = folder
-        self._newest_whole: Path | None = None
+        self._failure: str | None = None
+
+    @property
+    def trouble(self) -> str | None:
+        """A save that failed and has not been made up for, or damage that nobody has cleared."""
+        damaged = ", ".join(map(str, sorted(self._folder.glob(f"*{DAMAGED}"))))
+        advice = "Some training was lost, and no sample. Delete it to end this warning."
+        return self._failure or (f"{damaged} was damaged. {advice}" if damaged else None)
 
     def save(self, state: State) -> None:
-        draft = self._folder / "draft"
-        draft.mkdir(parents=True, exist_ok=True)
-        tensors: dict[str, Tensor] = {}
-
-        def set_aside(tensor: Tensor) -> dict[str, str]:
-            key = str(len(tensors))
-            tensors[key] = tensor.detach().cpu().contiguous()
-            return {"$tensor": key}
-
-        described = json.loads(json.dumps(state, default=set_aside))
-        safetensors.torch.save_file(tensors, draft / TENSORS)
-        manifest = {"format": FORMAT, "sha256": _digest(draft / TENSORS), "state": described}
-        (draft / MANIFEST).write_text(json.dumps(manifest))
-        for path in (draft / TENSORS, draft / MANIFEST, draft):
-            _flush(path)
-
-        older = self._newest_first()
-        saved = draft.rename(self._folder / f"{int(older[0].name) + 1 if older else 1:08}")
-        _flush(self._folder)
+        older, draft = self._newest_first(), self._folder / "draft"
+        numbers = (int(path.stem) for path in self._folder.glob(f"{NUMBER}*"))
+        saved = self._folder / f"{max(numbers, default=0) + 1:08}"
+        try:
+            _write(draft, state)
+            disk.commit(draft, saved)
+        except (OSError, SafetensorError) as error:
+            shutil.rmtree(draft, ignore_errors=True)  # The samples need the space more.
+            self._failure = f"Cannot write a checkpoint in {self._folder}: {error}"
+            raise UnavailableError(self._failure) from error
         for path in older:
-            if path != self._newest_whole:
+            if path != self.newest_whole:
                 shutil.rmtree(path)
-        self._newest_whole = saved
+        self.newest_whole, self._failure = saved, None
 
     def load(self) -> State | None:
-        """The newest whole checkpoint, if there is any."""
+        """The newest whole checkpoint, if there is any. Damaged ones are set aside."""
         for path in self._newest_first():
             try:
                 state = _read(path)
-            except (FileNotFoundError, KeyError, ValueError) as error:
-                log.warning("Passing over the damaged checkpoint %s: %s", path, error)
+            except (OSError, LookupError, TypeError, ValueError) as error:
+                if isinstance(error, OSError) and error.errno not in (errno.ENOENT, errno.EIO):
+                    raise
+                log.warning("Passed over the damaged checkpoint %s: %s", path, error)
+                path.rename(path.with_suffix(DAMAGED))
                 continue
-            self._newest_whole = path
+            self.newest_whole = path
             return state
         return None
 
     def _newest_first(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]" * 8), reverse=True)
+        return sorted(self._folder.glob(NUMBER), reverse=True)
+
+
+def _write(path: Path, state: State) -> None:
+    tensors: dict[str, Tensor] = {}
+
+    def set_aside(tensor: Tensor) -> dict[str, str]:
+        key = str(len(tensors))
+        tensors[key] = tensor.detach().cpu().contiguous()
+        return {"$tensor": key}
+
+    described = json.loads(json.dumps(state, default=set_aside, allow_nan=False))
+    require_finite(tensors.values())
+    path.mkdir(parents=True, exist_ok=True)
+    safetensors.torch.save_file(tensors, path / TENSORS)
+    manifest = {"format": FORMAT, "sha256": _digest(path, described), "state": described}
+    (path / MANIFEST).write_text(json.dumps(manifest))
 
 
 def _read(path: Path) -> State:
     text = (path / MANIFEST).read_bytes()
     manifest = json.loads(text)
-    if manifest["format"] > FORMAT:
-        raise SetupError(f"The checkpoint {path} was written by a newer dualnet. Upgrade this one.")
-    if manifest["sha256"] != _digest(path / TENSORS):
-        raise ValueError("its tensors do not match their checksum")
+    refuse_newer(manifest["format"], path)
+    if manifest["sha256"] != _digest(path, manifest["state"]):
+        raise ValueError("it does not match its checksum")
     tensors = safetensors.torch.load_file(path / TENSORS)
 
     def put_back(value: dict[str, Any]) -> Any:
@@ -87,14 +109,8 @@ def _read(path: Path) -> State:
     return state
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _digest(path: Path, described: Any) -> str:
+    with (path / TENSORS).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(json.dumps(described).encode())
+    return digest.hexdigest()

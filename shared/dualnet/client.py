@@ -1,9 +1,10 @@
 """A client of the HTTP API."""
 
 import base64
+import contextlib
 import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import httpx
 
@@ -11,18 +12,23 @@ from dualnet.errors import InputError, ServiceError, UnavailableError
 from dualnet.schemas import Prediction, Predictions, Receipt, Sample, Status
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+RECONNECT_SECONDS = 1
 NEVER_BY_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
 
 
 class Client:
-    """When the service is busy or restarting a learner, calls retry for `patience` seconds."""
+    """Calls retry for `patience` seconds when the service is busy, or has answered and is gone."""
 
     def __init__(
         self, url: str = DEFAULT_URL, api_key: str | None = None, patience: float = 120
     ) -> None:
         self.url = url if "://" in url else f"http://{url}"
         self._patience = patience
-        headers = {b"Authorization": f"Bearer {api_key}".encode()} if api_key else {}
+        self._has_answered = False
+        key = (api_key or "").strip()
+        if not key.isprintable():  # httpx would quote the key in its refusal.
+            raise InputError("The API key holds a control character.")
+        headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
             self._http = httpx.Client(
                 base_url=self.url, headers=headers, timeout=patience, mounts=NEVER_BY_PROXY
@@ -56,19 +62,39 @@ class Client:
     def status(self) -> Status:
         return Status.model_validate(_content(self._request("GET", "/status")))
 
-    def _request(self, method: str, path: str, **arguments: Any) -> httpx.Response:
+    def backup(self, file: IO[bytes]) -> None:
+        """Write the zip that `dualnet restore` reads."""
+        with contextlib.closing(self._request("POST", "/backup", stream=True)) as reply:
+            try:
+                if not reply.is_success:
+                    reply.read()
+                    _content(reply)
+                file.writelines(reply.iter_bytes())
+            except httpx.TransportError as error:
+                raise UnavailableError(f"The backup broke off ({error}). Try again.") from error
+
+    def _request(
+        self, method: str, path: str, stream: bool = False, **arguments: Any
+    ) -> httpx.Response:
+        """Every request is safe to repeat."""
+        request = self._http.build_request(method, path, **arguments)
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                reply = self._http.request(method, path, **arguments)
+                reply = self._http.send(request, stream=stream)
             except httpx.TransportError as error:
-                raise UnavailableError(
-                    f"No answer from {self.url} ({error}). Start the service with `dualnet up`, "
-                    "or name another with --url."
-                ) from error
+                if not self._has_answered or time.monotonic() > deadline:
+                    raise UnavailableError(
+                        f"No answer from {self.url} ({error}). Start the service with "
+                        "`dualnet up`, or name another with --url."
+                    ) from error
+                time.sleep(RECONNECT_SECONDS)
+                continue
+            self._has_answered = True
             pause = reply.headers.get("Retry-After", "")
             if not pause.isdigit() or time.monotonic() > deadline:
                 return reply
+            reply.close()
             time.sleep(int(pause))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps
 from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
@@ -42,7 +42,9 @@ def in_eight_bits(image: Image.Image, file: bytes) -> Image.Image:
         return Image.fromarray(grey)
     may_be_deep = image.mode == "RGB" and image.format in ("PNG", "TIFF")
     if may_be_deep and np.max(image.getextrema()) < 2**4 and (low := _low_bytes(file)):
-        return Image.fromarray(_scaled(np.array(image, np.float32) * 256 + np.asarray(low)))
+        if not image.getbbox():  # The high bytes are all zero.
+            return low
+        return ImageChops.add(image.point(lambda high: high * 16), low.point(lambda low: low // 16))
     return image
 
 

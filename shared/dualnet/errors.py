@@ -1,7 +1,9 @@
 """The errors that dualnet raises on purpose. Each message says what to change."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+MOST_FINDINGS = 10
 
 
 class DualnetError(Exception):
@@ -24,6 +26,10 @@ class UnavailableError(DualnetError):
     """A part of the service is down or starting. Trying again may work."""
 
 
+class DivergedError(DualnetError):
+    """Training has made numbers that are not finite."""
+
+
 class ServiceError(DualnetError):
     """The service refused a call by the client."""
 
@@ -32,11 +38,11 @@ class ServiceError(DualnetError):
         self.status = status
 
 
-def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+def explain(errors: Sequence[Mapping[str, Any]]) -> str:
     """Put pydantic's findings on one line, without echoing the input, which may be an image."""
     findings = []
-    for finding in errors:
-        field = ".".join(map(str, finding["loc"]))
+    for finding in errors[:MOST_FINDINGS]:
+        field = ".".join(map(str, finding["loc"]))[:100]
         problem = finding["msg"].removeprefix("Value error, ")
         if finding["type"] == "extra_forbidden":
             problem = "Unknown field"

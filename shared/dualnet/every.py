@@ -1,6 +1,7 @@
 """A timer for chores that a loop does now and then."""
 
 import time
+from collections.abc import Callable
 
 
 class Every:
@@ -15,3 +16,11 @@ class Every:
             return False
         self._next = now + self._seconds
         return True
+
+    def run(self, chore: Callable[[], object]) -> None:
+        """If it is due. The interval starts when it ends, so one that stalls leaves others time."""
+        if self.due():
+            try:
+                chore()
+            finally:
+                self._next = time.monotonic() + self._seconds

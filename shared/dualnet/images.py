@@ -15,6 +15,8 @@ import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
+from PIL.JpegImagePlugin import JpegImageFile
 
 from dualnet.deep_images import in_eight_bits, mend_layout
 from dualnet.errors import InputError
@@ -70,17 +72,33 @@ def _square(standardized: bytes, side: int) -> Image.Image:
 
 def _decode(posted: bytes, side: int) -> Image.Image:
     image = Image.open(io.BytesIO(posted), formats=FORMATS)
-    if image.width * image.height > MAX_PIXELS:  # So far, only the header has been read.
+    if (area := _area_to_decode(image)) > MAX_PIXELS:
         raise Image.DecompressionBombError
     profile = image.info.get("icc_profile")
     # JPEG can decode at a fraction of its size, and other formats ignore this.
     image.draft(None, _fitted(image, 2 * side))
     mend_layout(image)
-    is_large = image.width * image.height > LARGE_AREA
-    with _one_large_at_a_time if is_large else contextlib.nullcontext():
-        ImageOps.exif_transpose(image, in_place=True)
+    is_plain_jpeg = isinstance(image, JpegImageFile) and not image.info.get("progressive")
+    # A progressive JPEG needs memory for its full size, whatever it is decoded at.
+    area = image.width * image.height if is_plain_jpeg else area
+    with _one_large_at_a_time if area > LARGE_AREA else contextlib.nullcontext():
+        _turn_upright(image)
         plain = _opaque(in_eight_bits(image, posted))
         return _in_srgb(plain.resize(_fitted(plain, side), reducing_gap=3), profile)
+
+
+def _area_to_decode(image: Image.Image) -> int:
+    """From the header alone. A TIFF's tiles may be larger than its picture."""
+    tags = getattr(image, "tag_v2", {})
+    tile = int(tags.get(Tag.TileWidth, 0)) * int(tags.get(Tag.TileLength, 0))
+    return max(image.width * image.height, tile)
+
+
+def _turn_upright(image: Image.Image) -> None:
+    image.load()
+    image.getexif()  # Pillow keeps it, and without the original does not write its odd tags back.
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
 
 
 def _fitted(image: Image.Image, side: int) -> tuple[int, int]:
@@ -104,5 +122,6 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     if profile:
         with contextlib.suppress(ImageCms.PyCMSError):  # Viewers pass over a bad profile too.
             srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+            transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, image.mode, "RGB")
+            image = ImageCms.applyTransform(image, transform) or image
     return image.convert("RGB")

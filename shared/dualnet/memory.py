@@ -145,22 +145,25 @@ class Memory:
         return self._chance.sample(examples, min(count, len(examples)))
 
     def state(self) -> dict[str, Any]:
+        logits = pad_sequence([each.logits for each in self] or [torch.empty(0)], batch_first=True)
         return {
             "limits": self._limits(),
             "classes": list(self._classes),
             "chance": self._chance.getstate(),
             "offered": [(key, part.offered) for key, part in self._parts.items()],
             "examples": [(each.fields(), len(each.logits)) for each in self],
-            "logits": pad_sequence([each.logits for each in self] or [torch.empty(0)]).T,
+            "logits": logits.nan_to_num_(),  # A checkpoint holds no infinity.
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """If the settings have changed, the examples are offered anew."""
         unchanged = state["limits"] == self._limits()
         self._classes = {Class(*name) for name in state["classes"]}
+        logits = state["logits"]
+        logits = logits.masked_fill(logits == torch.finfo(logits.dtype).min, -torch.inf)
         for row, (fields, known) in enumerate(state["examples"]):
             example = Example(*fields)
-            example.logits = state["logits"][row, :known].clone()
+            example.logits = logits[row, :known].clone()
             (self._parts[self._key(example)].keep if unchanged else self.offer)(example)
         for key, offered in state["offered"]:
             if part := self._parts.get(tuple(key)):

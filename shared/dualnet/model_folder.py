@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from dualnet import pretrained
+from dualnet import disk, pretrained
 from dualnet.errors import SetupError
+from dualnet.formats import FORMAT, refuse_newer
 from dualnet.recipe import UNTRAINED
 from dualnet.settings import Settings
 
@@ -26,15 +28,25 @@ def prepare(settings: Settings) -> Settings:
         settings.backbone_dir.mkdir(parents=True, exist_ok=True)
         for name in pretrained.FILES:
             shutil.copyfile(source / name, settings.backbone_dir / name)
+        disk.flush(*settings.backbone_dir.iterdir(), settings.backbone_dir)
     return settings
 
 
 def seal(settings: Settings, epoch: int) -> None:
     """Record the architecture, once it is known to work, and the epoch of its weights."""
+    record = {"format": FORMAT, "epoch": epoch, "settings": settings.architecture()}
+    if _record(settings).exists() and _read(settings) == record:
+        return
     draft = _record(settings).with_suffix(".draft")
     draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_text(json.dumps({"epoch": epoch, "settings": settings.architecture()}, indent=2))
-    draft.replace(_record(settings))
+    draft.write_text(json.dumps(record, indent=2))
+    disk.commit(draft, _record(settings))
+
+
+def files(settings: Settings, checkpoints: Iterable[Path]) -> list[Path]:
+    """All that a copy of the folder needs, if it has only these checkpoints."""
+    folders = settings.backbone_dir, *checkpoints
+    return [_record(settings), *(file for folder in folders for file in folder.glob("*"))]
 
 
 def epoch(settings: Settings) -> int | None:
@@ -55,7 +67,15 @@ def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
 
 
 def _read(settings: Settings) -> Any:
-    return json.loads(_record(settings).read_bytes())
+    try:
+        record = json.loads(_record(settings).read_bytes())
+        refuse_newer(record["format"], settings.data_dir)
+    except (LookupError, TypeError, ValueError) as error:
+        raise SetupError(
+            f"{_record(settings)} is damaged. Delete it, and start with the settings that the "
+            "model was made with."
+        ) from error
+    return record
 
 
 def _record(settings: Settings) -> Path:

@@ -160,7 +160,7 @@ class Recipe(BaseModel):
     """Steps in which each sample counts as new. More than 1 is the paper's batch setting."""
     memory_per_class: NonNegativeInt = 500
     """The replay memory holds this many samples times the number of classes."""
-    max_memory: NonNegativeInt = 1_000_000
+    max_memory: NonNegativeInt = 20_000
     """And no more than this in all."""
     balanced_replay: bool = True
     """Keep and draw all classes alike. False is one reservoir, or a ring buffer for each task."""

@@ -9,12 +9,17 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from filelock import FileLock
+from redis import RedisError
+
 from dualnet.errors import DualnetError, SetupError, UnavailableError
-from dualnet.stores import OUTAGES
+from dualnet.every import Every
 
 RETRY_SECONDS = 1
+COMPLAINT_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +41,11 @@ WorkerT = TypeVar("WorkerT", bound=Worker)
 
 
 class Runner(Generic[WorkerT]):
-    def __init__(self, build: Callable[[], WorkerT]) -> None:
-        _log_to_stdout()
+    """It waits for `lock`, which the learner of a service that was killed may still hold."""
+
+    def __init__(self, build: Callable[[], WorkerT], lock: Path) -> None:
+        log_to_stdout()
+        self._lock = FileLock(lock, thread_local=False)
         self._worker: WorkerT | None = None
         self._obstacle: DualnetError = UnavailableError("The learners are starting.")
         self._stopping = threading.Event()
@@ -57,6 +65,7 @@ class Runner(Generic[WorkerT]):
         self._thread.join()
 
     def _run(self, build: Callable[[], WorkerT]) -> None:
+        self._lock.acquire()
         while (worker := self._try_to(build)) is None:
             if self._stopping.wait(RETRY_SECONDS):
                 return
@@ -66,14 +75,17 @@ class Runner(Generic[WorkerT]):
             thread.start()
         for thread in threads:
             thread.join()
-        worker.close()
+        try:
+            worker.close()
+        except (RedisError, UnavailableError) as error:
+            log.warning("Stopped without a last checkpoint. No sample is lost. %s", error)
 
     def _try_to(self, build: Callable[[], WorkerT]) -> WorkerT | None:
         try:
             return build()
         except DualnetError as error:
             self._obstacle = error
-        except OUTAGES as error:
+        except RedisError as error:
             self._obstacle = UnavailableError(f"Redis is out of reach: {error}")
         except Exception as error:
             log.exception("Cannot start")
@@ -82,19 +94,20 @@ class Runner(Generic[WorkerT]):
 
     def _repeat(self, loop: Loop) -> None:
         os.nice(loop.niceness)  # On Linux, this applies to the calling thread alone.
-        rest = 0.0
+        rest, complaining = 0.0, Every(COMPLAINT_SECONDS, at_once=True)
         while not self._stopping.wait(rest):
             try:
                 rest = loop.turn()
-            except OUTAGES as error:
-                log.warning("Redis is out of reach: %s", error)
+            except RedisError as error:
+                if complaining.due():
+                    log.warning("Redis is out of reach: %s", error)
                 rest = RETRY_SECONDS
             except Exception:
                 log.exception("Restarting from the last checkpoint")
                 os._exit(1)
 
 
-def _log_to_stdout() -> None:
+def log_to_stdout() -> None:
     logging.basicConfig(stream=sys.stdout, format="%(asctime)s %(message)s", datefmt="%X")
-    for package in ("dualnet", "dualnet_fast", "dualnet_slow"):
+    for package in ("dualnet", "dualnet_fast", "dualnet_gateway", "dualnet_slow"):
         logging.getLogger(package).setLevel(logging.INFO)

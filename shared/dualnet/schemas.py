@@ -45,6 +45,7 @@ class Result(Reply):
     """Null only when a rejected sample had no usable id."""
     status: Literal["accepted", "duplicate", "rejected"]
     error: str | None = Field(default=None, exclude_if=lambda error: error is None)
+    warning: str | None = Field(default=None, exclude_if=lambda warning: warning is None)
 
 
 class Receipt(Reply):
@@ -88,6 +89,9 @@ class LearnerStatus(Reply):
     loss: float | None = None
     pid: int | None = None
     device: str | None = None
+    skipped: int = 0
+    """Updates since its process started that it left out, as they were not finite."""
+    checkpoint_trouble: str | None = None
 
 
 class SlowStatus(LearnerStatus):
@@ -126,3 +130,6 @@ class Status(Reply):
     slow: SlowStatus
     fast: FastStatus
     model_version: str | None
+    gateway_pid: int | None = None
+    warnings: list[str] = []
+    """What a person should look into."""

@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
@@ -22,10 +23,19 @@ from dualnet.errors import SetupError
 from dualnet.recipe import Recipe, Share
 
 PREFIX = "DUALNET_"
+LOCAL = {"host", "port", "dashboard_host", "dashboard_port", "data_dir", "ray_address", "redis_url"}
+LOCAL |= {"volatile_redis_url", "api_key", "predict_key", "allow_keyless", "allowed_hosts"}
 
 log = logging.getLogger(__name__)
 
+
+def _trimmed(key: SecretStr | None) -> SecretStr | None:
+    """One that was read from a file ends in a line break, which no header can carry."""
+    return (key and SecretStr(key.get_secret_value().strip())) or None
+
+
 Port = Annotated[int, Field(ge=0, le=65535)]
+Key = Annotated[SecretStr | None, AfterValidator(_trimmed)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
@@ -42,8 +52,14 @@ class Settings(Recipe):
     """Address of the Ray dashboard. Whoever reaches it with its token can run code."""
     dashboard_port: Port = 8265
     """Port of the Ray dashboard. 0 picks a free one."""
-    api_key: SecretStr | None = None
+    api_key: Key = None
     """When set, all routes but `/healthz` and `/readyz` need `Authorization: Bearer <key>`."""
+    predict_key: Key = None
+    """A second key, which can only predict."""
+    allow_keyless: bool = False
+    """Listen beyond loopback with no `api_key`, so that anyone who reaches the port is let in."""
+    allowed_hosts: str = ""
+    """Domain names, with commas between, by which a service with no key may be reached."""
     data_dir: Folder = Field(Path("dualnet-data"), validate_default=True)
     """Folder for the model, and for the samples unless `redis_url` is set."""
     redis_url: SecretStr | None = None
@@ -66,12 +82,24 @@ class Settings(Recipe):
     """Labelled samples stored. Past it, new ones are rejected."""
     max_unlabeled: PositiveInt = 20_000
     """Unlabelled samples stored. Past it, the oldest are dropped."""
+    max_classes: PositiveInt = 2000
+    """Classes. Past it, a label that names a new one is rejected."""
     max_pending: PositiveInt = 10_000
     """Labels not yet in predictions. Past it, requests with labels get 429."""
     max_request_bytes: PositiveInt = 128 * 2**20
     """Size of a request's body."""
     max_request_images: PositiveInt = 1000
     """Images in a request."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.predict_key and self.api_key in (None, self.predict_key):
+            raise ValueError("predict_key needs an api_key that differs from it")
+        return self
+
+    def portable(self) -> dict[str, Any]:
+        """Those that were given, less the ones about this machine and who may use it."""
+        return self.model_dump(mode="json", exclude_unset=True, exclude=LOCAL)
 
     @property
     def recipe(self) -> Recipe:

@@ -10,6 +10,7 @@ from tests.service.support import VARIABLES
 def service(tmp_path_factory):
     """Shared, as Ray is slow to start. Tests must not count on what it holds."""
     limits = {"DUALNET_MAX_REQUEST_BYTES": "1000000", "DUALNET_MAX_REQUEST_IMAGES": "50"}
+    limits["DUALNET_ALLOWED_HOSTS"] = "other.example, allowed.example"
     with service_in(tmp_path_factory.mktemp("service"), **VARIABLES, **limits) as running:
         yield running
 

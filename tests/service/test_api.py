@@ -4,9 +4,10 @@ import itertools
 import numpy as np
 import pytest
 
+from dualnet import Sample
 from dualnet.bulk import wait_until_learned
 from tests.service.support import b64
-from tests.support import encode, eventually, picture, pictures
+from tests.support import encode, eventually, picture, pictures, png
 
 SEEDS = itertools.count(1000)
 IMAGE = picture("grey", 999)
@@ -33,6 +34,23 @@ def test_the_three_ways_to_stream_agree(http):
         http.post("/stream?label=&id=&task=", content=image),
     ):
         assert reply.json() == {"accepted": 0, "results": [result | {"status": "duplicate"}]}
+
+
+@pytest.mark.parametrize("kind", ["application/json", "image/gif", "multipart/form-data"])
+def test_a_wrong_content_type_or_a_byte_order_mark_does_not_matter(http, kind):
+    image = fresh()
+    marked = b'\xef\xbb\xbf\r\n{"samples": [{"image": "%b"}]}' % base64.b64encode(image)
+    for body, status in {image: "accepted", marked: "duplicate"}.items():
+        reply = http.post("/stream", content=body, headers={"content-type": kind})
+        assert statuses(reply) == [status]
+
+
+def test_labels_that_differ_only_by_case_get_a_warning(client):
+    labels = ["Straße", "Straße", "STRASSE"]
+    results = client.learn([Sample(fresh("grey"), label) for label in labels]).results
+    warning = "'STRASSE' and 'Straße' differ only by case, and are separate classes."
+    assert results[-1].warning == warning
+    eventually(lambda: warning in client.status().warnings)
 
 
 def test_a_form_pairs_images_with_their_fields(http):
@@ -130,6 +148,10 @@ BAD_BODIES = {
     "a name for a file": ({"files": {"image": (None, "a.png")}}, 422, "must be a file"),
     "an empty file": ({"files": {"image": b""}}, 422, "empty"),
     "broken multipart": ({"content": b"hello", "headers": MULTIPART}, 422, "multipart"),
+    "a decompression bomb": ({"content": png(30_000, 30_000, bytes(10**7))}, 422, "Shrink it"),
+    "a JSON bomb": ({"content": b"[" + b"0," * 400_000 + b"0]"}, 413, "50 images"),
+    "a nested one": ({"content": b"[%b0]" % ((b"[" * 99 + b"]" * 99 + b",") * 99)}, 413, "50 im"),
+    "deep JSON": ({"content": b"[" * 1000}, 422, "Invalid JSON"),
     "too many files": ({"files": [("image", b"")] * 51}, 413, "is 50"),
     "too many bytes": ({"content": bytes(1_000_001)}, 413, "1000000 bytes"),
 }
@@ -142,6 +164,8 @@ BAD_REQUESTS = {
     "too many samples": ("/stream", {"json": {"samples": [{}] * 51}}, 413, "50 images"),
     "no image": ("/stream", {"json": {"samples": [{"label": "a"}]}}, 422, "image: Field required"),
     "bad base64": ("/stream", sample(image="not base64!"), 422, "base64"),
+    "a URL": ("/stream", sample(image="http://127.0.0.1:9/a.png"), 422, "fetches no URL"),
+    "a long id": ("/stream", sample(id="a" * 201), 422, "id: Must have 1 to 200"),
     "base64 of text": ("/stream", sample(image=b64(b"hello")), 422, "not an image"),
     "a wrong sample field": ("/stream", sample(lable="a"), 422, "lable: Unknown field"),
     "a list as label": ("/stream", sample(label=["a"]), 422, "label: Must be text"),

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from dualnet_cli.ports import LOOPBACK, free_port, listen
+from dualnet.ports import LOOPBACK, free_port, listen
 from tests.service.support import VARIABLES, dualnet
 from tests.support import picture
 
@@ -97,6 +97,10 @@ def test_an_unreachable_redis(tmp_path):
 def test_an_unreachable_ray_cluster(tmp_path):
     result = up(tmp_path, f"--ray-address={LOOPBACK}:{free_port()}", **VARIABLES)
     assert result.stderr.splitlines()[-1].startswith("Error: No Ray cluster answers")
+
+
+def test_no_open_port_without_a_key_or_the_flag(tmp_path):
+    assert_one_line(up(tmp_path, "--host=0.0.0.0"), "DUALNET_API_KEY, or pass --allow-keyless")
 
 
 def test_a_data_folder_in_use(service):

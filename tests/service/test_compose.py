@@ -109,7 +109,7 @@ class Container:
 def services():
     conda_forge.install("valkey-server")
     text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", (ROOT / "docker-compose.yml").read_text())
-    return yaml.safe_load(text)["services"]
+    return yaml.safe_load(text.replace("$$", "$"))["services"]
 
 
 @pytest.mark.own_network
@@ -136,7 +136,7 @@ def test_services_run_as_the_file_says(tmp_path, services):
             f"{dashboard}/logical/actors", headers={"Authorization": f"Bearer {token}"}
         )
         actors = {each["name"]: each["state"] for each in reply.json()["data"]["actors"].values()}
-        assert actors == {"fast-learner": "ALIVE", "slow-learner": "ALIVE"}
+        assert actors == dict.fromkeys(["fast-learner", "slow-learner", "gateway"], "ALIVE")
 
     with contextlib.ExitStack() as stack, Client(api) as client:
         for container in containers:

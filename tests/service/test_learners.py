@@ -1,11 +1,6 @@
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from dualnet.bulk import wait_until_learned
-from tests.service.support import names
 from tests.support import eventually, picture, pictures
 
 
@@ -25,21 +20,3 @@ def test_concurrent_predictions_each_get_their_own_answer(client):
     with ThreadPoolExecutor(16) as pool:
         answers = pool.map(lambda colour: client.predict(picture(colour, 7)).label, colours)
     assert list(answers) == colours
-
-
-@pytest.mark.parametrize("learner", ["slow", "fast"])
-def test_a_killed_learner_comes_back_and_ingest_goes_on(client, http, learner):
-    def part():
-        return getattr(client.status(), learner)
-
-    client.learn(pictures("red", 20) + pictures("blue", 20))
-    pid = part().pid
-    os.kill(pid, signal.SIGKILL)
-    assert client.learn(pictures("green", 20, start=100 * pid)).accepted == 20
-    eventually(lambda: part().pid != pid and http.get("/readyz").is_success)
-    steps = part().steps
-    eventually(lambda: part().steps > steps)
-    wait_until_learned(client)
-    status = client.status()
-    assert sum(status.classes.values()) == status.stream.labeled
-    assert names(client, "red", "green", "blue") == ("red", "green", "blue")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import httpx
 import pytest
@@ -99,10 +100,29 @@ def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
         eventually(lambda: not survivors(processes))
 
 
+def assert_only_predicts(url, key):
+    with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}) as http:
+        assert http.post("/predict", content=picture("red")).is_success
+        for path in ("/predict?store=true", "/stream", "/backup", "/status"):
+            assert http.post(path, content=picture("red")).status_code == 403
+
+
+def assert_kept_secret(service, secrets):
+    processes = survivors(family(service.process))
+    [scratch] = {each.environ().get("RAY_TMPDIR") for each in processes} - {None}
+    rays = Path(scratch, "ray", "session_latest", "logs")
+    logs = [file.read_text(errors="replace") for file in rays.rglob("*") if file.is_file()]
+    assert len(logs) > 10
+    arguments = [argument for process in processes for argument in process.cmdline()]
+    text = "\n".join([service.log, *logs, *arguments])
+    assert [secret for secret in secrets if secret in text] == []
+
+
 def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url):
     flags = ["--preset=paper", f"--redis-url={redis_url.get_secret_value()}"]
     variables = VARIABLES | {"DUALNET_API_KEY": "sésame", "DUALNET_MAX_PENDING": "5"}
     variables |= {"DUALNET_TASK_AWARE": "true", "DUALNET_OBJECTIVE": "classification"}
+    variables |= {"DUALNET_PREDICT_KEY": "on-the-line\n", "DUALNET_MAX_LABELED": "245"}
     with service_in(tmp_path, flags, **variables) as up, Client(up.url, "sésame") as client:
         assert httpx.get(f"{up.url}/readyz").status_code == 200
         with pytest.raises(ServiceError, match="API key"), Client(up.url, "other") as stranger:
@@ -120,6 +140,7 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
         assert client.status().fast.backlog == 0
         assert {task: names(client, "red", "green", task=task) for task in lessons} == lessons
         assert not (tmp_path / "redis").exists()
+        assert_only_predicts(up.url, "on-the-line")
 
         fast_learner = client.status().fast.pid
         os.kill(fast_learner, signal.SIGSTOP)
@@ -131,6 +152,14 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
             assert client.learn(pictures("grey", 1, labeled=False)).accepted == 1
         finally:
             os.kill(fast_learner, signal.SIGCONT)
+
+        wait_until_learned(client)
+        assert "Raise max_labeled" in client.learn(pictures("grey", 1, start=5)).results[0].error
+        assert "rejects new ones at 245" in client.status().warnings[0]
+        eventually(lambda: "Labels are being rejected" in up.log)
+        password = httpx.URL(redis_url.get_secret_value()).password
+        token = (tmp_path / "ray" / ".ray" / "auth_token").read_text().strip()
+        assert_kept_secret(up, ["sésame", "on-the-line", password, token])
 
     # Another model learns the stored samples, though Redis still has the old one's weights.
     shutil.rmtree(tmp_path / "model")

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from dualnet import Client
+from dualnet.ports import LOOPBACK
 from dualnet_cli.background import service_in
-from dualnet_cli.ports import LOOPBACK
 from tests.service.support import VARIABLES, family
 from tests.support import eventually, pictures
 

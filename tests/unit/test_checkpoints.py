@@ -1,10 +1,11 @@
 import json
+import shutil
 
 import pytest
 import torch
 
 from dualnet.checkpoints import Checkpoints
-from dualnet.errors import SetupError
+from dualnet.errors import DivergedError, SetupError
 
 
 def save(checkpoints, *numbers):
@@ -19,16 +20,38 @@ def test_the_newest_is_loaded_and_two_are_kept(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-@pytest.mark.parametrize("file", ["tensors.safetensors", "manifest.json"])
-def test_a_damaged_one_is_passed_over_and_never_the_fallback(tmp_path, caplog, file):
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("tensors.safetensors", lambda data: data[:-1]),
+        ("tensors.safetensors", lambda data: data[:-1] + b"?"),
+        ("manifest.json", lambda data: data[:-1]),
+        ("manifest.json", lambda data: data.replace(b'"number": 2', b'"number": 3')),
+        ("manifest.json", lambda data: bytes(len(data))),
+        ("manifest.json", lambda data: b"[]"),
+    ],
+)
+def test_a_damaged_one_is_passed_over_and_never_the_fallback(tmp_path, caplog, file, damage):
     save(Checkpoints(tmp_path), 1, 2)
     damaged = tmp_path / "00000002" / file
-    damaged.write_bytes(damaged.read_bytes()[:-1])
+    damaged.write_bytes(damage(damaged.read_bytes()))
     checkpoints = Checkpoints(tmp_path)
     assert checkpoints.load()["number"] == 1
     assert "damaged" in caplog.text
     save(checkpoints, 3)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["00000001", "00000003"]
+    kept = sorted(path.name for path in tmp_path.iterdir())
+    assert kept == ["00000001", "00000002.damaged", "00000003"]
+    assert "00000002.damaged" in checkpoints.trouble
+    shutil.rmtree(tmp_path / kept[1])
+    assert checkpoints.trouble is None
+
+
+@pytest.mark.parametrize("number", [torch.nan, torch.inf, -torch.inf])
+def test_what_is_not_finite_is_never_saved(tmp_path, number):
+    save(Checkpoints(tmp_path), 1)
+    with pytest.raises(DivergedError):
+        Checkpoints(tmp_path).save({"weights": torch.tensor([0, number])})
+    assert [path.name for path in tmp_path.iterdir()] == ["00000001"]
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -1,4 +1,5 @@
 import io
+import struct
 
 import numpy as np
 import pytest
@@ -76,6 +77,20 @@ def test_exif_orientation_is_applied_once(format, orientation):
     exif[0x0112] = orientation
     posted = encode(as_stored[orientation - 1], format, exif=exif.tobytes())
     assert abs(decoded(posted) - PICTURE).mean() < 6
+
+
+def test_an_odd_exif_tag_does_no_harm():
+    upside_down, resolution_as_text = (0x112, 3, 1, b"\3\0\0\0"), (0x11A, 2, 3, b"72\0\0")
+    tags = b"".join(struct.pack("<2HI4s", *tag) for tag in (upside_down, resolution_as_text))
+    exif = b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4)
+    assert abs(decoded(encode(PICTURE[::-1, ::-1], "JPEG", exif=exif)) - PICTURE).mean() < 6
+
+
+def test_a_small_tiff_with_vast_tiles_is_refused():
+    posted = tiff(RAMP, tile=(48, 48), compression="zlib")
+    small, vast = (struct.pack("<HII", 4, 1, side) for side in (48, 16_384))
+    with pytest.raises(InputError, match="Shrink it"):
+        decoded(posted.replace(small, vast))
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])

@@ -1,5 +1,8 @@
+import random
+
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled
+from dualnet_fast.calibration import scorable
 from dualnet_fast.ledger import Ledger
 
 
@@ -30,6 +33,14 @@ def test_a_trained_sample_is_never_held_out():
     ledger.record([Labeled(id, "b", relabeled=True) for id in trained])
     assert len(ledger.held_out()) == 5
     assert not trained.keys() & ledger.held_out().keys()
+
+
+def test_with_more_classes_than_places_some_still_hold_out_a_pair():
+    ledger = Ledger(Recipe(max_held_out=20), hold_out=True)
+    chance = random.Random(0)
+    for number in range(500):
+        ledger.record([Labeled(str(number), str(chance.randrange(30)))])
+    assert len(scorable(ledger.held_out())) == 20
 
 
 def test_twins_are_held_out_together_or_not_at_all():

@@ -57,3 +57,14 @@ def test_the_command_line_loads_neither_torch_nor_ray():
 def test_a_gpu_enlarges_only_the_default_image_size(given, side):
     settings = load_settings(**given)
     assert settings.for_gpu().image_size == settings.recipe.for_gpu().image_size == side
+
+
+@pytest.mark.parametrize("api_key", [None, " ", "same"])
+def test_a_key_that_only_predicts_needs_another_beside_it(api_key):
+    with pytest.raises(SetupError, match="predict_key needs an api_key"):
+        load_settings(api_key=api_key, predict_key="same")
+
+
+def test_no_secret_or_address_travels_in_a_backup():
+    secrets = dict.fromkeys(["api_key", "redis_url", "volatile_redis_url", "host"], "x")
+    assert load_settings(**secrets, predict_key="y", width=4).portable() == {"width": 4}

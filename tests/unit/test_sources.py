@@ -1,5 +1,7 @@
 import json
 import shutil
+import tracemalloc
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -40,6 +42,29 @@ def test_zip_of_a_folder_or_of_its_contents(photos, tmp_path, inside):
     assert read(tmp_path / "set.zip") == EXPECTED
 
 
+def test_a_zip_with_backslashes_and_any_script(tmp_path):
+    with zipfile.ZipFile(tmp_path / "set.ZIP", "w") as archive:
+        archive.writestr("набор\\猫\\قطة.HEIC", b"one")
+        archive.writestr("набор\\γάτα\\", b"")
+        archive.writestr("__MACOSX/набор/猫/._قطة.HEIC", b"")
+    assert read(tmp_path / "set.ZIP") == [("猫", b"one")]
+
+
+def test_a_link_that_leads_back_up_is_not_followed(photos):
+    (photos / "007" / "all").symlink_to(photos)
+    assert read(photos) == EXPECTED
+
+
+def test_a_large_source_takes_little_memory(tmp_path):
+    rows = (f"photos/{number % 9}/IMG_{number}.JPG,class {number % 9}" for number in range(10_000))
+    (tmp_path / "set.csv").write_text("\n".join(["path,label", *rows]))
+    tracemalloc.start()
+    source = open_source(tmp_path / "set.csv")
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held / len(source) < 300
+
+
 def test_a_folder_of_splits_is_not_taken_for_classes(photos, tmp_path):
     photos.rename(tmp_path / "train")
     with pytest.raises(InputError, match="splits"):
@@ -75,15 +100,27 @@ def test_bad_csv_is_explained(photos, content, cause):
         open_source(photos / "labels.csv")
 
 
-@pytest.mark.parametrize(
-    ("labels", "names"), [(["007", "café", None], []), ([1, 0, -1], ["café", "007"])]
-)
-def test_parquet_with_text_or_numbered_labels(tmp_path, labels, names):
+def parquet(tmp_path, labels, names):
     images = [{"bytes": content, "path": None} for content in (b"one", b"two", b"three")]
     description = json.dumps({"info": {"features": {"label": {"names": names}}}})
     table = pa.table({"image": images, "label": labels}, metadata={"huggingface": description})
     pq.write_table(table, tmp_path / "set.parquet")
-    assert read(tmp_path / "set.parquet") == [*EXPECTED, (None, b"three")]
+    return tmp_path / "set.parquet"
+
+
+@pytest.mark.parametrize(
+    "labels", [["007", "café", None], [1, 0, -1], [1.0, 0.0, float("nan")]], ids=str
+)
+def test_parquet_with_text_or_numbered_labels(tmp_path, labels):
+    assert read(parquet(tmp_path, labels, ["café", "007"])) == [*EXPECTED, (None, b"three")]
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"), [([0, 1, 2], "label 2, but no name"), ([[0], [1], [0, 1]], "several")]
+)
+def test_parquet_labels_that_name_no_one_class_are_refused(tmp_path, labels, cause):
+    with pytest.raises(InputError, match=cause):
+        open_source(parquet(tmp_path, labels, ["café", "007"]))
 
 
 @pytest.mark.parametrize("name", ["set.zip", "set.parquet", "set.xlsx"])
@@ -97,3 +134,22 @@ def test_a_file_of_the_wrong_kind_is_named(tmp_path, name):
 def test_a_spread_reaches_the_end(size, picked):
     source = Source.of([Item(str(at), str(at), bytes) for at in range(size)])
     assert source.spread(4).labels == list(picked)
+
+
+def test_in_a_zip_only_the_names_of_classes_must_be_utf8(tmp_path):
+    file = tmp_path / "from windows.zip"
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("dog/m?de.jpg", "tired")
+    file.write_bytes(file.read_bytes().replace(b"m?de", "müde".encode("cp437")))
+    assert [(item.label, item.read()) for item in open_source(file)] == [("dog", b"tired")]
+    file.write_bytes(file.read_bytes().replace(b"dog/", "dög/".encode("cp437")))
+    with pytest.raises(InputError, match="not UTF-8"):
+        open_source(file)
+
+
+def test_a_huge_stray_file_is_not_read(tmp_path):
+    with (tmp_path / "weights.ckpt").open("wb") as file:
+        file.truncate(2**33)
+    [item] = open_source(tmp_path)
+    with pytest.raises(OSError, match="8192 MiB"):
+        item.read()

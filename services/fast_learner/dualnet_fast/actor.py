@@ -1,6 +1,7 @@
 """The fast learner's Ray actor."""
 
 import asyncio
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dualnet.runner import Runner
@@ -13,11 +14,14 @@ if TYPE_CHECKING:
 
 class FastLearnerActor:
     def __init__(self, settings: Settings) -> None:
-        self._runner = Runner(lambda: _build(settings))
+        self._runner = Runner(lambda: _build(settings), settings.data_dir / "fast.lock")
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
         answers = self._runner.worker.predict(images, query)
         return await asyncio.gather(*map(asyncio.wrap_future, answers))
+
+    async def checkpoint(self) -> Path | None:
+        return await asyncio.wrap_future(self._runner.worker.saver.request())
 
     async def check(self) -> None:
         """Raise unless the learner is running."""

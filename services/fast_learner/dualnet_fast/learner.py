@@ -1,6 +1,5 @@
 """Supervised steps on the labelled stream and the replay memory."""
 
-import math
 import threading
 from collections import Counter
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.augment import augment_labeled
+from dualnet.finite import Guard
 from dualnet.hardware import PixelLoader
 from dualnet.memory import Example, make_memory
 from dualnet.model.head import Class
@@ -44,6 +44,7 @@ class FastLearner:
         self.memory = make_memory(recipe)
         self.steps = 0
         self.restarts = 0
+        self.skipped = 0
         self.loss: float | None = None
         self._recipe, self._load = recipe, load
         self._backlog: dict[str, Example] = {}
@@ -153,13 +154,16 @@ class FastLearner:
         self.memory.offer(example)
 
     def _update(self, new: list[Example], replayed: list[Example]) -> None:
+        guard = Guard(self.network)
         batch = self._forward(new + replayed)
         loss = self._loss(batch.part(slice(len(new))), batch.part(slice(len(new), None)))
         loss.backward()
-        if math.isfinite(value := loss.item()):
+        if guard.allows_step(loss):
             self.optimizer.step()
-            self.loss = value
+            self.loss = loss.item()
             self._take_soft_labels(batch)
+        else:
+            self.skipped += 1
         self.optimizer.zero_grad()
 
     def _images(self, examples: list[Example]) -> Tensor:
@@ -219,6 +223,7 @@ class FastLearner:
                 example.logits = row.clone()
 
     def _add_class(self, name: Class, mean_feature: Tensor) -> None:
+        mean_feature = mean_feature.nan_to_num(0, 0, 0)
         row = self.network.head.add_class(name, mean_feature)
         self.optimizer.param_groups[-1]["params"].append(row)
         self.average.head.add_class(name, mean_feature)

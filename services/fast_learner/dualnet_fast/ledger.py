@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from dualnet.recipe import Recipe
@@ -60,11 +60,11 @@ class Ledger:
             if not held_out:
                 changes.to_train[sample.id] = entry
         while sum(map(len, self._held.values())) > self._recipe.max_held_out:
-            id = self._most_spare(self._held)
+            id = self._most_spare(max(self._held.values(), key=_spareness))
             changes.to_train[id] = self._remove(id)._replace(held_out=False)
             self._add(id, changes.to_train[id])
         while len(self.entries) > self._recipe.max_table_rows:
-            id = self._most_spare(self._trained)
+            id = self._most_spare(max(self._trained.values(), key=len))
             self._remove(id)
             changes.entries[id] = None
         return changes
@@ -80,7 +80,7 @@ class Ledger:
         """Count samples by class, over one task or all. Safe to call from any thread."""
         counts: Counter[str] = Counter()
         for (label, its_task), count in dict(self._counts).items():
-            if count and task in (None, its_task):
+            if task in (None, its_task):
                 counts[label] += count
         return dict(sorted(counts.items()))
 
@@ -102,10 +102,9 @@ class Ledger:
             return (held + trained) % TRAINED_WHILE_FEW > 0
         return zlib.crc32(sample.id.encode()) < self._recipe.held_out_share * 2**32
 
-    def _most_spare(self, classes: dict[str, dict[str, None]]) -> str:
-        """The largest class's oldest repeat, or else its oldest sample."""
-        largest = max(classes.values(), key=len)
-        return next((id for id in largest if self.entries[id].repeat), next(iter(largest)))
+    def _most_spare(self, ids: Collection[str]) -> str:
+        """The oldest repeat, or else the oldest sample."""
+        return next((id for id in ids if self.entries[id].repeat), next(iter(ids)))
 
     def _add(self, id: str, entry: Entry) -> None:
         self.entries[id] = entry
@@ -114,6 +113,14 @@ class Ledger:
 
     def _remove(self, id: str) -> Entry:
         entry = self.entries.pop(id)
-        self._counts[entry.label, entry.task] -= 1
+        name = entry.label, entry.task
+        self._counts[name] -= 1
+        if not self._counts[name]:
+            del self._counts[name]
         del (self._held if entry.held_out else self._trained)[entry.label][id]
         return entry
+
+
+def _spareness(held_out: Collection[str]) -> float:
+    """Leave-one-out needs two of a class, so a lone sample goes before a pair is broken up."""
+    return 2.5 if len(held_out) == 1 else len(held_out)

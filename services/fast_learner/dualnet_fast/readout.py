@@ -68,7 +68,7 @@ class Evidence(NamedTuple):
 
     def strangeness(self) -> Tensor:
         """Leverage finds images of another kind, and a weak best score those of a new class."""
-        return self.leverage.log() - self.ridge.amax(dim=1)
+        return self.leverage.clamp(min=1e-30).log() - self.ridge.amax(dim=1)
 
 
 @dataclass(frozen=True)

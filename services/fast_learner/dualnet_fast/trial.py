@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from dualnet.finite import all_finite
 from dualnet.hardware import PixelLoader
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
@@ -63,10 +64,16 @@ class Judge:
         if not rows:
             return None
         candidate = enter(network, {})
-        contenders = [candidate]
+        yield from candidate.embed(rows)
+        sees_all = all(each.any() for each in candidate.features.values())
+        if not (is_sound := sees_all and all_finite(network.learned().values())):
+            log.warning("Candidate %s is not finite, or gives no features", candidate.version.name)
+        contenders = [candidate] if is_sound else []
         if not self.is_untrained(served):
             known = self._untrained_features
             contenders.append(enter(self._untrained, {id: known[id] for id in rows if id in known}))
+        if not contenders:
+            return Verdict(None, candidate_is_worse=True)
 
         # Read-outs of the held-out rows alone spare computing a whole table for a loser.
         losses = {}
@@ -78,7 +85,7 @@ class Judge:
         if not self.is_untrained(served):
             self._untrained_features = dict(contenders[-1].features)
         best = min(contenders, key=lambda each: losses[each].mean().item())
-        is_worse = bool(losses[candidate].mean() > losses[holder].mean())
+        is_worse = not is_sound or bool(losses[candidate].mean() > losses[holder].mean())
         won = clearly_lower(losses[best], losses[holder])
         _log("held-out rows", won, best.version, losses[best], served, losses[holder])
         if not won:

@@ -70,7 +70,8 @@ class ReadOutVersion:
         return self.readout.classes if self.readout else []
 
     def embed(self, pixels: Tensor) -> Tensor:
-        return F.normalize(self.network.embed(pixels)).cpu()
+        """Zeros stand for features that overflowed, which would spoil the whole read-out."""
+        return F.normalize(self.network.embed(pixels)).nan_to_num().cpu()
 
     def score(self, features: Tensor, tasks: Sequence[str | None] = ()) -> Scores:
         """One read-out serves all tasks."""

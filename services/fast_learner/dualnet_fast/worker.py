@@ -1,11 +1,14 @@
 """Connects the fast learner to Redis, to its checkpoints and to the clock."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import Future
+from pathlib import Path
 
 import torch
+from redis import RedisError
 from torch import Tensor
 
 from dualnet import model_folder
@@ -17,6 +20,7 @@ from dualnet.hardware import Hardware, count_cores
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
 from dualnet.runner import Loop
+from dualnet.saver import Saver
 from dualnet.schemas import FastStatus, Prediction, Query, Served
 from dualnet.settings import Settings
 from dualnet.stores import connect
@@ -55,13 +59,15 @@ class FastWorker:
         if state:
             self._resume(state)
         else:
-            self._begin()
+            self._save()  # A new epoch is on disk before the slow learner hears of it.
+        if self._store.has_trimmed_after(self._classifier.event):  # A new model, or an old copy.
+            self._classifier.event = self._store.announce_labels()
         model_folder.seal(settings, epoch)
         steps = self._classifier.learner.steps
         torch.manual_seed(settings.seed + steps)
 
         self._exchanging = Every(settings.exchange_seconds, at_once=True)
-        self._checkpointing = Every(settings.checkpoint_seconds)
+        self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
         self._logging = Every(LOG_SECONDS, at_once=True)
         self._reported: tuple[FastStatus, Served] | None = None
         self._report()
@@ -91,7 +97,7 @@ class FastWorker:
 
     def _follow(self) -> float:
         samples, event = self._store.follow(self._classifier.event, EVENT_BATCH, REPORT_SECONDS)
-        if samples:
+        if event > self._classifier.event:
             known = self._classifier.serving.ledger.classes()
             self._classifier.record(samples, event)
             for label in {sample.label for sample in samples} - known.keys():
@@ -101,10 +107,8 @@ class FastWorker:
 
     def _train(self) -> float:
         classifier, learner = self._classifier, self._classifier.learner
-        if self._exchanging.due():
-            self._exchange()
-        if self._checkpointing.due():
-            self._checkpoint()
+        self.saver.attend()
+        self._exchanging.run(self._exchange)
         if not classifier.work(busy=self._store.last_event() - classifier.event > EVENT_BATCH):
             return IDLE_SECONDS
         if learner.loss is not None and self._logging.due():
@@ -132,6 +136,8 @@ class FastWorker:
             loss=learner.loss,
             pid=os.getpid(),
             device=self._hardware.device.type,
+            skipped=learner.skipped,
+            checkpoint_trouble=self._checkpoints.trouble,
             backlog=learner.backlog,
             slow_snapshot=self._shared.other.stamp.counter,
             promotions=classifier.serving.promotions,
@@ -145,11 +151,13 @@ class FastWorker:
         classifier = self._classifier
         return classifier.event, classifier.learner.steps, classifier.serving.promotions
 
-    def _checkpoint(self) -> None:
-        if self._progress() != self._checkpointed:
+    def _checkpoint(self, anew: bool = False) -> Path | None:
+        if anew or self._progress() != self._checkpointed:
             fallback_event = self._checkpointed[0]
             self._save()
-            self._store.trim_events(through=fallback_event)
+            with contextlib.suppress(RedisError):  # The next checkpoint makes up for it.
+                self._store.trim_events(through=fallback_event)
+        return self._checkpoints.newest_whole
 
     def _save(self) -> None:
         classifier = self._classifier.state()
@@ -166,11 +174,6 @@ class FastWorker:
         self._checkpointed = (classifier["event"], *self._progress()[1:])
         log.info("Checkpointed step %d and event %d", self._checkpointed[1], classifier["event"])
 
-    def _begin(self) -> None:
-        """Start a new epoch, which is on disk before the slow learner hears of it."""
-        self._classifier.event = self._store.announce_labels()
-        self._save()
-
     def _resume(self, state: State) -> None:
         if (
             state["store"] != self._store_id
@@ -185,5 +188,3 @@ class FastWorker:
         self._shared.restore(state["shared"])
         self._link.counter = state["snapshot"]
         self._checkpointed = self._progress()
-        if self._store.has_trimmed_after(self._classifier.event):  # An old copy of the model.
-            self._classifier.event = self._store.announce_labels()

@@ -1,26 +1,32 @@
 """The routes."""
 
-from collections.abc import Sized
+import itertools
+import os
 from importlib.metadata import version
 from typing import Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi import Query as QueryString
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import RedirectResponse
+from fastapi.responses import RedirectResponse, StreamingResponse
 
-from dualnet.errors import InputError
-from dualnet.schemas import Prediction, Predictions, Query, Receipt, Sample, Status
+from dualnet import backup
+from dualnet.errors import InputError, NotFoundError
+from dualnet.schemas import Prediction, Predictions, Query, Receipt, Result, Sample, Status
 from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.samples import Incoming, SampleStore
-from dualnet_gateway import openapi
-from dualnet_gateway.access import RequireKey
-from dualnet_gateway.bodies import Body, Form, images_in, read_body, samples_in
+from dualnet_gateway import cautions, openapi
+from dualnet_gateway.access import ONLY_PREDICTS, Access, only_predicts
+from dualnet_gateway.bodies import Body, check_count, images_in, read_body, samples_in
 from dualnet_gateway.fields import GetPredictOptions, PredictOptions, SampleFields
 from dualnet_gateway.ingest import Ingest
+from dualnet_gateway.intake import Intake
 from dualnet_gateway.learners import Learners
 from dualnet_gateway.problems import handle_errors, problem
+
+PREDICTING_THREADS = 8
 
 
 def create_app(settings: Settings, learners: Learners) -> FastAPI:
@@ -35,29 +41,35 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         redoc_url=None,
     )
     handle_errors(app)
-    if settings.api_key:
-        app.add_middleware(RequireKey, key=settings.api_key.get_secret_value())
+    app.add_middleware(Intake, limit=settings.max_request_bytes)
+    app.add_middleware(Access, settings=settings)
+    # A frozen Redis can tie up all the other threads.
+    predicting = CapacityLimiter(PREDICTING_THREADS)
 
-    def check_count(images: Sized) -> None:
-        if len(images) > (limit := settings.max_request_images):
-            raise HTTPException(413, f"A request takes {limit} images at most. Split this one.")
+    def store_samples(body: Body, defaults: SampleFields) -> list[Result]:
+        items = samples_in(body, defaults)
+        check_count(items, settings)
+        return ingest.stream(items)
 
-    def prepare(images: list[bytes], task: str | None) -> list[Incoming]:
+    def prepare(body: Body, task: str | None) -> tuple[list[Incoming], bool]:
+        images, listed = images_in(body)
+        check_count(images, settings)
         samples = []
         for index, image in enumerate(images):
             try:
                 samples.append(ingest.prepare(Sample(image, task=task)))
             except InputError as error:
                 raise InputError(f"images.{index}: {error}") if len(images) > 1 else error from None
-        return samples
+        return samples, listed
 
     async def ask(images: list[bytes], options: PredictOptions) -> list[Prediction]:
         return await learners.predict(images, Query(options.top_k, options.task, ingest.last_event))
 
-    async def predict_body(body: Body, options: PredictOptions) -> Prediction | Predictions:
-        images, listed = images_in(body)
-        check_count(images)
-        samples = await run_in_threadpool(prepare, images, options.task)
+    async def predict_body(request: Request, options: PredictOptions) -> Prediction | Predictions:
+        if options.store and only_predicts(request):
+            raise HTTPException(403, ONLY_PREDICTS)
+        body = await read_body(request, settings)
+        samples, listed = await to_thread.run_sync(prepare, body, options.task, limiter=predicting)
         predictions = await ask([sample.image for sample in samples], options)
         if options.store:
             results = await run_in_threadpool(ingest.add, samples)
@@ -70,9 +82,8 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         request: Request, defaults: Annotated[SampleFields, QueryString()]
     ) -> Receipt | Response:
         """Store images to learn from, with or without labels."""
-        items = samples_in(await read_body(request, settings), defaults)
-        check_count(items)
-        results = await run_in_threadpool(ingest.stream, items)
+        body = await read_body(request, settings)
+        results = await run_in_threadpool(store_samples, body, defaults)
         accepted = sum(result.status == "accepted" for result in results)
         receipt = Receipt(accepted=accepted, results=results)
         if all(result.status == "rejected" for result in results):
@@ -85,26 +96,38 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         request: Request, options: Annotated[PredictOptions, QueryString()]
     ) -> Prediction | Predictions:
         """Name the class of an image, or of each in a list."""
-        return await predict_body(await read_body(request, settings), options)
+        return await predict_body(request, options)
 
     @app.get("/predict")
     async def predict_stored(
         request: Request, options: Annotated[GetPredictOptions, QueryString()]
     ) -> Prediction | Predictions:
         """Name the class of a stored sample. A body works as it does with POST."""
-        body = await read_body(request, settings)
         if options.id is None:
-            return await predict_body(body, options)
-        if body != Form([], {}):
+            return await predict_body(request, options)
+        if await request.body():
             raise InputError("Send either an id or an image, not both.")
         images = await run_in_threadpool(store.images, [options.id])
+        if not all(images):
+            raise NotFoundError(f"No stored sample has the id {options.id!r}.")
         [prediction] = await ask(images, options)
         return prediction
 
     @app.get("/status")
     def status() -> Status:
         """Count the samples, and tell how far both learners are."""
-        return store.status()
+        status = store.status()
+        status.gateway_pid = os.getpid()
+        status.warnings = list(cautions.about_status(status, settings))
+        return status
+
+    @app.post("/backup", response_class=StreamingResponse, responses=openapi.BACKUP)
+    async def back_up() -> Response:
+        """Download the samples, the model and its settings, for `dualnet restore`."""
+        checkpoints = await learners.checkpoint()
+        chunks = backup.write(settings, durable, checkpoints)
+        first = await run_in_threadpool(next, chunks)  # Until now, a failure can be reported.
+        return StreamingResponse(itertools.chain([first], chunks), media_type="application/zip")
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Reads images from a request's body, which is JSON, a multipart form, or one image's bytes."""
 
-from collections.abc import AsyncGenerator
+import re
+from codecs import BOM_UTF8
+from collections.abc import Sized
 from typing import NamedTuple
 
 from fastapi import HTTPException, Request
@@ -11,7 +13,16 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from dualnet.errors import InputError, explain
 from dualnet.schemas import Result, Sample
 from dualnet.settings import Settings
-from dualnet_gateway.fields import JsonImages, JsonSample, JsonSamples, SampleFields
+from dualnet_gateway.fields import (
+    MAX_NAME_LENGTH,
+    JsonImages,
+    JsonSample,
+    JsonSamples,
+    SampleFields,
+)
+
+MARKS_A_SAMPLE = 50
+"""Commas and brackets. A sample needs six, and its names may hold some."""
 
 
 class Form(NamedTuple):
@@ -28,15 +39,28 @@ Body = Form | Json
 
 async def read_body(request: Request, settings: Settings) -> Body:
     """A bare image is read as a form with one file."""
-    chunks = _within_limit(request, settings.max_request_bytes)
     content_type = request.headers.get("content-type", "").lower()
-    if content_type.startswith("multipart/form-data"):
-        return await _read_form(request, chunks, settings.max_request_images)
-    data = b"".join([chunk async for chunk in chunks])
-    # curl calls any body a URL-encoded form unless told otherwise, and no image starts with "{".
-    if data and ("json" in content_type or data.startswith(b"{")):
-        return Json(data)
-    return Form([data] if data else [], {})
+    if content_type.startswith("multipart/form-data") and "boundary" in content_type:
+        return await _read_form(request, settings)
+    data = (await request.body()).removeprefix(BOM_UTF8)
+    # Content types are often wrong, and no image starts as JSON does.
+    if not re.match(rb'\s*[{["]', data):
+        return Form([data] if data else [], {})
+    # Parsed, a long list of small values takes many times its size.
+    marks = sum(map(data.count, b",[{"))
+    if marks > MARKS_A_SAMPLE * settings.max_request_images + 3 * MAX_NAME_LENGTH:
+        raise _too_many(settings)
+    return Json(data)
+
+
+def check_count(images: Sized, settings: Settings) -> None:
+    if len(images) > settings.max_request_images:
+        raise _too_many(settings)
+
+
+def _too_many(settings: Settings) -> HTTPException:
+    detail = f"A request takes {settings.max_request_images} images at most. Split this one."
+    return HTTPException(413, detail)
 
 
 def samples_in(body: Body, defaults: SampleFields) -> list[Sample | Result]:
@@ -63,18 +87,11 @@ def images_in(body: Body) -> tuple[list[bytes], bool]:
     raise InputError('The JSON must have either "image" or "images".')
 
 
-async def _within_limit(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
-    size = 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        if size > limit:
-            raise HTTPException(413, f"The body exceeds {limit} bytes. Send fewer images at once.")
-        yield chunk
-
-
-async def _read_form(request: Request, chunks: AsyncGenerator[bytes, None], images: int) -> Form:
+async def _read_form(request: Request, settings: Settings) -> Form:
+    images = settings.max_request_images
     fields = images * len(SampleFields.model_fields)
-    parser = MultiPartParser(request.headers, chunks, max_files=images, max_fields=fields)
+    parser = MultiPartParser(request.headers, request.stream(), max_files=images, max_fields=fields)
+    parser.spool_max_size = settings.max_request_bytes  # Predictions go on when the disk is full.
     try:
         parts = await parser.parse()
     except (MultiPartException, ValueError) as error:
@@ -88,7 +105,7 @@ async def _read_form(request: Request, chunks: AsyncGenerator[bytes, None], imag
             elif name == "image":
                 form.images.append(await value.read())
             else:
-                raise InputError(f"Unknown file field {name!r}. Send files as 'image'.")
+                raise InputError(f"Unknown file field {name[:100]!r}. Send files as 'image'.")
     finally:
         await parts.close()
     return form
@@ -101,7 +118,7 @@ def _check_form(form: Form, allowed: set[str]) -> None:
         hint = (
             f"Use {', '.join(sorted(allowed))}." if allowed else "Options go in the query string."
         )
-        raise InputError(f"Unknown field {unknown[0]!r}. {hint}")
+        raise InputError(f"Unknown field {unknown[0][:100]!r}. {hint}")
     if not form.images:
         raise InputError(
             "The body is empty of images. Send an image's bytes, a multipart 'image' file, or JSON."
@@ -136,7 +153,8 @@ def _json_sample(item: object) -> Sample | Result:
 
 def _rejection(item: object, error: ValidationError) -> Result:
     id = item.get("id") if isinstance(item, dict) else None
-    return Result(id=str(id) if id else None, status="rejected", error=explain(error.errors()))
+    usable = isinstance(id, str | int) and 0 < len(str(id)) <= MAX_NAME_LENGTH
+    return Result(id=str(id) if usable else None, status="rejected", error=explain(error.errors()))
 
 
 def _with_defaults(sample: Sample, defaults: SampleFields) -> Sample:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 import unicodedata
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 from dualnet.schemas import normalize_name
 
 MAX_NAME_LENGTH = 200
+NO_SPACES = str.maketrans("", "", string.whitespace)
 
 
 def _to_name(value: object) -> str:
@@ -26,7 +28,10 @@ def _to_name(value: object) -> str:
 def _from_base64(value: object) -> bytes:
     if not isinstance(value, str):
         raise ValueError("Must be a string of base64, or a data URL")
-    text = re.sub(r"^data:[^,]*,|\s", "", value).rstrip("=")
+    if re.match(r"(?i)(https?|file|s3)://", value):
+        raise ValueError("The service fetches no URL. Send the image itself, as base64")
+    payload = value.partition(",")[2] if value.lstrip().startswith("data:") else value
+    text = payload.translate(NO_SPACES).rstrip("=")
     try:
         return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ray.exceptions import RayError, RayTaskError
@@ -10,6 +11,7 @@ from dualnet.errors import UnavailableError
 from dualnet.schemas import Prediction, Query
 
 CHECK_SECONDS = 5
+CHECKPOINT_SECONDS = 100
 PREDICT_SECONDS = 60
 """Plus a second for each image."""
 
@@ -23,6 +25,14 @@ class Learners:
         call = self.fast.predict.remote(images, query)
         predictions: list[Prediction] = await _answer("fast", call, PREDICT_SECONDS + len(images))
         return predictions
+
+    async def checkpoint(self) -> list[Path]:
+        """Have both save their work so far, and say where."""
+        paths = await asyncio.gather(
+            _answer("fast", self.fast.checkpoint.remote(), CHECKPOINT_SECONDS),
+            _answer("slow", self.slow.checkpoint.remote(), CHECKPOINT_SECONDS),
+        )
+        return list(filter(None, paths))
 
     async def check(self) -> None:
         """Raise unless both learners are running."""

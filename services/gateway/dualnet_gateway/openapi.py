@@ -30,6 +30,7 @@ STREAM_BODY = _body(
     json=_object("samples", samples={"type": "array", "items": JsonSample.model_json_schema()}),
 )
 PREDICT_BODY = _body(form=_object("image", image=FILE), json=JsonImages.model_json_schema())
+BACKUP: dict[int | str, dict[str, Any]] = {200: {"content": {"application/zip": {"schema": FILE}}}}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {
         "description": meaning,

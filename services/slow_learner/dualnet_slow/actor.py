@@ -1,22 +1,32 @@
 """The slow learner's Ray actor."""
 
-from dualnet.runner import Runner, Worker
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dualnet.runner import Runner
 from dualnet.settings import Settings
+
+if TYPE_CHECKING:
+    from dualnet_slow.worker import SlowWorker
 
 
 class SlowLearnerActor:
     def __init__(self, settings: Settings) -> None:
-        self._runner = Runner(lambda: _build(settings))
+        self._runner = Runner(lambda: _build(settings), settings.data_dir / "slow.lock")
 
-    def check(self) -> None:
+    async def checkpoint(self) -> Path | None:
+        return await asyncio.wrap_future(self._runner.worker.saver.request())
+
+    async def check(self) -> None:
         """Raise unless the learner is running."""
         _ = self._runner.worker
 
-    def stop(self) -> None:
-        self._runner.stop()
+    async def stop(self) -> None:
+        await asyncio.to_thread(self._runner.stop)
 
 
-def _build(settings: Settings) -> Worker:
+def _build(settings: Settings) -> "SlowWorker":
     # The launcher imports this module too, and torch would cost it 500 MB.
     from dualnet_slow.worker import SlowWorker
 

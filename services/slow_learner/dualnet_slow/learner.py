@@ -1,6 +1,5 @@
 """Self-supervised steps on the backbone."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dualnet.augment import augment
+from dualnet.finite import Guard
 from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone
 from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
@@ -22,6 +22,7 @@ class SlowLearner:
         self.backbone = backbone
         self.objective = OBJECTIVES[recipe.objective](backbone, recipe)
         self.steps = 0
+        self.skipped = 0
         self.loss: float | None = None
         self._recipe, self._hardware = recipe, hardware
         self._model = hardware.place(
@@ -53,15 +54,19 @@ class SlowLearner:
             with self._hardware.autocast():
                 return backbone.features(views, recipe.patch_dropout)
 
+        guard = Guard(self._model)
         with torch.set_grad_enabled(self.steps >= recipe.projector_warmup):
             features = encode(self.backbone)
         loss = self.objective(Views(features, labels or [None] * len(pixels), encode))
         if recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
             loss = loss + recipe.neighbour_weight * neighbour_loss(features, centres)
         loss.backward()
-        if math.isfinite(value := loss.item()):
+        if guard.allows_step(loss):
             self.lookahead.step()
-            self.loss = value
+            self.loss = loss.item()
+        else:
+            self.skipped += 1
+            self.lookahead.end_round()  # Or exchanges and checkpoints might wait for ever.
         self._model.zero_grad()
         self.steps += 1
 

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import time
+from pathlib import Path
 
 import torch
 
@@ -16,6 +17,7 @@ from dualnet.hardware import Hardware, count_cores
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
 from dualnet.runner import Loop
+from dualnet.saver import Saver
 from dualnet.schemas import SlowStatus
 from dualnet.settings import Settings
 from dualnet.stores import connect
@@ -59,7 +61,7 @@ class SlowWorker:
         torch.manual_seed(settings.seed + self._learner.steps)
 
         self._exchanging = Every(settings.exchange_seconds, at_once=True)
-        self._checkpointing = Every(settings.checkpoint_seconds)
+        self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
         self._reporting = Every(REPORT_SECONDS)
         self._logging = Every(LOG_SECONDS, at_once=True)
         self.loops = [Loop(self._turn, NICENESS)]
@@ -71,15 +73,13 @@ class SlowWorker:
         self._checkpoint()
 
     def _turn(self) -> float:
-        if not self._settings.slow_learning:
-            return IDLE_SECONDS
         wall, cpu = time.monotonic(), time.process_time()
         learner = self._learner
         if learner.lookahead.between_rounds:
-            if self._exchanging.due():
-                self._exchange()
-            if self._checkpointing.due():
-                self._checkpoint()
+            self.saver.attend()
+            if not self._settings.slow_learning:
+                return IDLE_SECONDS
+            self._exchanging.run(self._exchange)
         drawn = self._store.draw(self._settings.slow_batch, self._settings.slow_newest)
         if len(drawn.images) < min(MIN_IMAGES, self._settings.slow_batch):
             return IDLE_SECONDS
@@ -109,15 +109,20 @@ class SlowWorker:
                 loss=self._learner.loss,
                 pid=os.getpid(),
                 device=self._hardware.device.type,
+                skipped=self._learner.skipped,
+                checkpoint_trouble=self._checkpoints.trouble,
                 snapshot=self._link.counter,
                 fast_snapshot=self._shared.other.stamp.counter,
                 unlabeled_seen=self._unlabeled_seen,
             )
         )
 
-    def _checkpoint(self) -> None:
-        if self._learner.steps == self._checkpointed_steps:
-            return
+    def _checkpoint(self, anew: bool = False) -> Path | None:
+        if self._learner.steps != self._checkpointed_steps or (anew and self._learner.steps):
+            self._save()
+        return self._checkpoints.newest_whole
+
+    def _save(self) -> None:
         self._checkpoints.save(
             {
                 "store": self._store_id,

@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from dualnet.errors import InputError
-from dualnet.sources.source import Item, Source, to_label
+from dualnet.sources.source import Item, Source, read_file, to_label
 
 PATH_HEADERS = ("path", "filepath", "imagepath", "file", "filename", "image")
 LABEL_HEADERS = ("label", "class", "category")
@@ -18,6 +20,8 @@ def read_csv(path: Path) -> Source:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8. Save it as "CSV UTF-8".') from error
+    if "\0" in text:
+        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')
     for delimiter in ",;\t":
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
@@ -25,7 +29,7 @@ def read_csv(path: Path) -> Source:
                 file_at, label_at = _find(header, PATH_HEADERS), _find(header, LABEL_HEADERS)
                 if file_at is None or label_at is None:
                     continue
-                items = []
+                entries = []
                 for row in rows:
                     where = f"{path}, line {rows.line_num}"
                     if any(row[len(header) :]):
@@ -34,15 +38,20 @@ def read_csv(path: Path) -> Source:
                         raise InputError(f"{where} has a line break or an open quote in a cell.")
                     cells = [cell.strip() for cell in row] + [""] * len(header)
                     if any(cells) and row != header:
-                        file = path.parent / cells[file_at].replace("\\", "/")
-                        items.append(Item(where, to_label(cells[label_at]), file.read_bytes))
-                return Source.of(items)
+                        entries.append((rows.line_num, cells[file_at], to_label(cells[label_at])))
+                return Source([label for *_, label in entries], partial(_items, path, entries))
         except csv.Error as error:
             raise InputError(f"{path}, line {rows.line_num}: {error}") from error
     raise InputError(
         f"{path} needs a header with a 'path' and a 'label' column, "
         "separated by commas, semicolons or tabs."
     )
+
+
+def _items(path: Path, entries: list[tuple[int, str, str | None]]) -> Iterator[Item]:
+    for line, name, label in entries:
+        file = path.parent / name.replace("\\", "/")
+        yield Item(f"{path}, line {line}", label, partial(read_file, file))
 
 
 def _find(header: list[str], names: tuple[str, ...]) -> int | None:

@@ -2,13 +2,17 @@
 
 import math
 import random
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from dualnet.errors import InputError
 from dualnet.schemas import normalize_name
+
+LARGEST_FILE = 256 * 2**20
 
 
 class Item(NamedTuple):
@@ -81,11 +85,24 @@ class Source:
         )
 
 
+def read_file(path: Path) -> bytes:
+    refuse_huge(path.stat().st_size)
+    return path.read_bytes()
+
+
+def refuse_huge(size: int) -> None:
+    """A stray archive or video among the images must not fill the memory."""
+    if size > LARGEST_FILE:
+        raise OSError(f"It has {size // 2**20} MiB, which is too much for an image.")
+
+
 def to_label(value: object) -> str | None:
     """Spell a label as the service will. A blank one means unlabelled."""
     label = "" if value is None else normalize_name(str(value))
     try:
         label.encode()
     except UnicodeEncodeError as error:
-        raise InputError(f"The class name {label!r} is not UTF-8. Rename it.") from error
-    return label or None
+        raise InputError(
+            f"The class name {label!r} is not UTF-8. Rename it, or if it is in a zip, unpack that."
+        ) from error
+    return sys.intern(label) or None

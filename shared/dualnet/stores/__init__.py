@@ -1,9 +1,7 @@
 """What the processes share through Redis: samples and events durably, snapshots in passing."""
 
 from pydantic import SecretStr
-from redis import ConnectionError, Redis, TimeoutError
-
-OUTAGES = (ConnectionError, TimeoutError)
+from redis import Redis
 
 
 def connect(url: SecretStr | None) -> Redis:

@@ -8,19 +8,31 @@ from typing import Any, Literal, NamedTuple
 
 from redis import Redis
 
-from dualnet.errors import NotFoundError, SetupError
+from dualnet.errors import SetupError
+from dualnet.formats import FORMAT, refuse_newer
 from dualnet.schemas import FastStatus, Labeled, Reply, Served, SlowStatus, Status, StreamStatus
-
-FORMAT = 1
 
 META = "dualnet:meta"
 ALL = "dualnet:samples"
 UNLABELED = "dualnet:unlabeled"
 EVENTS = "dualnet:events"
+CLASSES = "dualnet:classes"
+RESTORING = "dualnet:restoring"
 REPORTS = "dualnet:reports"
 SAMPLE = "dualnet:sample:"
 
-Outcome = Literal["accepted", "duplicate", "conflict", "full"]
+Outcome = Literal[
+    "accepted", "founded", "duplicate", "outdated", "conflict", "full", "too many classes"
+]
+"""The first sample of a class has founded it. An outdated label has been corrected since."""
+
+
+class Bounds(NamedTuple):
+    labeled: int
+    unlabeled: int
+    classes: int
+    task_aware: bool = False
+    """A label then counts as a class once for each of its tasks."""
 
 
 class Incoming(NamedTuple):
@@ -30,6 +42,10 @@ class Incoming(NamedTuple):
     image: bytes
     label: str | None = None
     task: str | None = None
+
+    def class_name(self, task_aware: bool) -> str:
+        """No name holds a line break."""
+        return f"{self.label}\n{self.task or ''}" if task_aware else self.label or ""
 
 
 class Drawn(NamedTuple):
@@ -49,30 +65,31 @@ class SampleStore:
 
     def identify(self) -> str:
         """Name this store, so that no model is ever paired with another's samples."""
+        if self._redis.exists(RESTORING):
+            raise SetupError("`dualnet restore` was interrupted here. Run it again.")
         self._redis.hsetnx(META, "format", FORMAT)
         self._redis.hsetnx(META, "id", uuid.uuid4().hex)
         stored_format, id = self._redis.hmget(META, "format", "id")
-        if int(stored_format) > FORMAT:
-            raise SetupError("The samples were stored by a newer dualnet. Upgrade this one.")
+        refuse_newer(int(stored_format), "The sample store")
         return str(id.decode())
 
-    def add(
-        self, samples: Sequence[Incoming], max_labeled: int, max_unlabeled: int
-    ) -> tuple[list[Outcome], int]:
+    def add(self, samples: Sequence[Incoming], bounds: Bounds) -> tuple[list[Outcome], int]:
         """What became of each sample, and the last event."""
-        values = [value or "" for sample in samples for value in sample]
+        rows = [(*sample, sample.class_name(bounds.task_aware)) for sample in samples]
+        values = [value or "" for row in rows for value in row]
         reply: Any = self._add(
-            keys=[META, ALL, UNLABELED, EVENTS],
-            args=[SAMPLE, max_labeled, max_unlabeled, time.time(), *values],
+            keys=[META, ALL, UNLABELED, EVENTS, CLASSES],
+            args=[SAMPLE, time.time(), bounds.labeled, bounds.unlabeled, bounds.classes, *values],
         )
         event, outcomes = reply
         return [outcome.decode() for outcome in outcomes], event
 
+    def labels(self) -> set[str]:
+        return {name.decode().partition("\n")[0] for name in self._redis.hkeys(CLASSES)}
+
     def images(self, ids: Sequence[str]) -> list[bytes]:
-        images = [image for (image,) in self._fields(ids, "image")]
-        if None in images:
-            raise NotFoundError(f"No stored sample has the id {ids[images.index(None)]!r}.")
-        return images
+        """Empty for an id that is not stored."""
+        return [image or b"" for (image,) in self._fields(ids, "image")]
 
     def draw(self, count: int, newest: int = 0) -> Drawn:
         """Up to `count` different images, labelled or not: the newest, then others at random."""
@@ -94,12 +111,13 @@ class SampleStore:
         samples = [
             Labeled(id, label.decode(), task and task.decode(), relabeled=int(labels) > 1)
             for id, (label, task, labels) in zip(ids, rows, strict=True)
+            if label
         ]
         return samples, _number(events[-1][0])
 
     def announce_labels(self) -> int:
         """Repeat every label for a model that starts afresh. Return the event to follow from."""
-        before: Any = self._announce(keys=[META, ALL, UNLABELED, EVENTS])
+        before: Any = self._announce(keys=[META, ALL, UNLABELED, EVENTS], args=[SAMPLE])
         return int(before)
 
     def last_event(self) -> int:

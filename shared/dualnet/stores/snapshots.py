@@ -7,6 +7,7 @@ import safetensors.torch
 from redis import Redis
 
 from dualnet.exchange import SharedWeights, Snapshot, Stamp, Weights
+from dualnet.finite import require_finite
 
 CHUNK_BYTES = 2**20
 """One large value would hold up Redis's other clients."""
@@ -23,6 +24,7 @@ class SnapshotBoard:
 
     def publish(self, name: Name, snapshot: Snapshot) -> None:
         weights = {key: value.cpu().contiguous() for key, value in snapshot.weights.items()}
+        require_finite(weights.values())
         data = memoryview(safetensors.torch.save(weights))
         starts = range(0, len(data), CHUNK_BYTES)
         draft = f"{self._prefix}{name}:draft"
@@ -31,6 +33,10 @@ class SnapshotBoard:
             self._redis.hset(draft, index, data[start : start + CHUNK_BYTES])
         self._redis.hset(draft, "manifest", json.dumps([snapshot.stamp, len(starts)]))
         self._redis.rename(draft, self._prefix + name)
+
+    def clear(self) -> None:
+        for key in self._redis.scan_iter(f"{self._prefix}*"):
+            self._redis.unlink(key)
 
     def stamp(self, name: Name) -> Stamp | None:
         manifest = self._manifest(name)

@@ -1,6 +1,7 @@
 """Claims ports, and says so plainly when that fails."""
 
 import errno
+import ipaddress
 import socket
 
 from dualnet.errors import SetupError
@@ -25,6 +26,13 @@ def free_port(host: str = LOOPBACK, port: int = 0, flag: str = "--port") -> int:
     """Check that a port is free, or with 0, find one that is."""
     with listen(host, port, flag) as listener:
         return int(listener.getsockname()[1])
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def url_of(host: str, port: int) -> str:

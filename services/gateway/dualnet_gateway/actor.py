@@ -1,0 +1,40 @@
+"""The gateway's Ray actor, so that Ray restarts it as it does the learners."""
+
+import os
+import threading
+
+import uvicorn
+
+from dualnet import ports
+from dualnet.runner import log_to_stdout
+from dualnet.settings import Settings
+from dualnet_gateway.learners import Learners
+
+DRAIN_SECONDS = 10
+
+
+class GatewayActor:
+    def __init__(self, settings: Settings, learners: Learners) -> None:
+        from dualnet_gateway.app import create_app  # The launcher imports this module too.
+
+        log_to_stdout()
+        app = create_app(settings, learners)
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
+        self._server = uvicorn.Server(config)
+        self._listener = ports.listen(settings.host, settings.port)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def check(self) -> None:
+        """It answers once the gateway listens."""
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+
+    def _serve(self) -> None:
+        try:
+            self._server.run([self._listener])
+        finally:
+            if not self._server.should_exit:
+                os._exit(1)

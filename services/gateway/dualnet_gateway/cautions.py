@@ -1,0 +1,45 @@
+"""What a person should look into, in the words of `GET /status` and of receipts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from dualnet.schemas import Status
+from dualnet.settings import Settings
+
+NEARLY_FULL = 0.9
+
+
+def about_status(status: Status, settings: Settings) -> Iterator[str]:
+    labeled = status.stream.labeled
+    if labeled >= NEARLY_FULL * settings.max_labeled:
+        yield (
+            f"The store holds {labeled} labelled samples, and rejects new ones at "
+            f"{settings.max_labeled}. Raise max_labeled."
+        )
+    if labeled > settings.max_table_rows and settings.serving == "promoted":
+        yield (
+            f"The read-out keeps {settings.max_table_rows} of the {labeled} labelled samples, and "
+            "drops the largest classes' oldest. Raise max_table_rows to keep more."
+        )
+    yield from dict.fromkeys(about_case(status.classes).values())
+    for name, learner in {"slow": status.slow, "fast": status.fast}.items():
+        if learner.checkpoint_trouble:
+            yield learner.checkpoint_trouble
+        if learner.skipped:
+            yield (
+                f"The {name} learner left out {learner.skipped} updates that were not finite. "
+                "If that goes on, lower its learning rates."
+            )
+
+
+def about_case(labels: Iterable[str]) -> dict[str, str]:
+    """A warning for each label that differs from another only by case."""
+    spellings = defaultdict(list)
+    for label in sorted(labels):
+        spellings[label.casefold()].append(label)
+    return {
+        label: f"{' and '.join(map(repr, alike))} differ only by case, and are separate classes."
+        for alike in spellings.values()
+        if len(alike) > 1
+        for label in alike
+    }

@@ -1,0 +1,13 @@
+"""The one version number of all that dualnet stores: samples, checkpoints, folders and backups."""
+
+from dualnet.errors import SetupError
+
+FORMAT = 1
+
+
+def refuse_newer(format: int, what: object) -> None:
+    if format > FORMAT:
+        raise SetupError(
+            f"{what} was written by a newer dualnet, in format {format}. This one reads up to "
+            f"format {FORMAT}. Upgrade it."
+        )

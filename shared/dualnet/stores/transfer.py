@@ -1,0 +1,88 @@
+"""Copies the durable store out of a Redis that is in use, and into an empty one."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from dualnet.errors import SetupError
+from dualnet.stores.samples import ALL, CLASSES, EVENTS, META, RESTORING, SAMPLE, UNLABELED
+
+PAGE = 200
+
+Meta = dict[str, str]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    id: str
+    arrival: int
+    image: bytes
+    fields: dict[str, str]
+
+
+class Page(BaseModel):
+    records: list[Record]
+
+
+def read_meta(redis: Any) -> Meta:
+    return _decoded(redis.hgetall(META))
+
+
+def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
+    """The samples that had arrived when `meta` was read, each as it is when its page is."""
+    after, last = 0, meta.get("arrival", 0)
+    while ids := redis.zrangebyscore(ALL, after + 1, last, 0, PAGE, True, int):
+        reads = redis.pipeline(transaction=False)
+        for id, _ in ids:
+            reads.hgetall(SAMPLE.encode() + id)
+        yield Page(
+            records=[
+                Record(id=id, arrival=arrival, image=fields.pop(b"image"), fields=_decoded(fields))
+                for (id, arrival), fields in zip(ids, reads.execute(), strict=True)
+                if b"image" in fields  # It may have been dropped between the two calls.
+            ]
+        )
+        after = ids[-1][1]
+
+
+def was_interrupted(redis: Any) -> bool:
+    return bool(redis.exists(RESTORING))
+
+
+def begin(redis: Any) -> None:
+    """Until `finish`, no service will use this store, and it may be begun again."""
+    if redis.exists(ALL) and not was_interrupted(redis):
+        raise SetupError("That Redis already holds samples. Restore into an empty one.")
+    redis.set(RESTORING, 1)
+    keys = (key for key in redis.scan_iter("dualnet:*", count=PAGE) if key != RESTORING.encode())
+    while some := list(itertools.islice(keys, PAGE)):
+        redis.unlink(*some)
+
+
+def finish(redis: Any, meta: Meta, pages: Iterable[Page], learned: int) -> int:
+    """Store the samples, and count them. Labels after the event `learned` get new events."""
+    unlearned = []
+    for page in pages:
+        writes = redis.pipeline()
+        for each in page.records:
+            writes.hset(SAMPLE + each.id, mapping={"image": each.image, **each.fields})
+            writes.zadd(ALL, {each.id: each.arrival})
+            if "label" not in each.fields:
+                writes.zadd(UNLABELED, {each.id: each.arrival})
+                continue
+            writes.hincrby(CLASSES, each.fields["class"])
+            if (event := int(each.fields["event"])) > learned:
+                unlearned.append((event, each.id))
+        writes.execute()
+    writes = redis.pipeline()
+    for event, (_, id) in enumerate(sorted(unlearned), learned + 1):
+        writes.hset(SAMPLE + id, "event", event).xadd(EVENTS, {"id": id}, event)
+    writes.hset(META, mapping=meta | {"event": learned + len(unlearned)})
+    return int(writes.delete(RESTORING).zcard(ALL).execute()[-1])
+
+
+def _decoded(fields: dict[bytes, bytes]) -> dict[str, str]:
+    return {name.decode(): value.decode() for name, value in fields.items()}

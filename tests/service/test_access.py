@@ -1,0 +1,78 @@
+"""Strangers, other sites' pages, and requests that are too large or make no sense."""
+
+import contextlib
+import os
+import re
+import select
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from dualnet.ports import LOOPBACK
+from tests.support import eventually, picture
+
+IMAGE = picture("grey", 998)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"origin": "https://elsewhere.example"}, 403),
+        ({"origin": "null"}, 403),
+        ({"origin": "http://127.0.0.1:1"}, 403),
+        ({"host": "rebound.example:80", "origin": "http://rebound.example:80"}, 403),
+        ({"host": "127.0.0.1.rebound.example"}, 403),
+        ({"host": "localhost:80", "origin": "http://localhost:80"}, 202),
+        ({"host": "[::1]:80", "origin": "http://[::1]:80"}, 202),
+        ({"host": "line-3.local"}, 202),
+        ({"host": "Allowed.example"}, 202),
+        ({"origin": "https://allowed.example"}, 202),
+    ],
+    ids=str,
+)
+def test_without_a_key_only_its_own_pages_may_post(http, headers, status):
+    assert http.post("/stream", content=IMAGE, headers=headers).status_code == status
+
+
+@contextlib.contextmanager
+def unfinished_upload(service, header, sent=b""):
+    with socket.create_connection((LOOPBACK, httpx.URL(service.url).port), 60) as connection:
+        connection.sendall(
+            b"POST /stream HTTP/1.1\r\nHost: localhost\r\n%b\r\n\r\n" % header + sent
+        )
+        yield connection
+
+
+@pytest.mark.parametrize(
+    ("header", "sent"),
+    [
+        (b"Content-Length: 1000000000000", b""),
+        (b"Transfer-Encoding: chunked", b"ffffffff\r\n" + bytes(1_000_001)),
+    ],
+    ids=["announced", "chunked"],
+)
+def test_too_large_a_body_is_refused_before_it_has_come(service, header, sent):
+    with unfinished_upload(service, header, sent) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_uploads_at_once_are_bounded_together(service, http):
+    with contextlib.ExitStack() as stack:
+        upload = service, b"Content-Length: 1000000", bytes(900_000)
+        uploads = [stack.enter_context(unfinished_upload(*upload)) for _ in range(5)]
+        answered, _, _ = select.select(uploads, [], [], 60)
+        assert {each.recv(12) for each in answered} == {b"HTTP/1.1 503"}
+    eventually(lambda: http.post("/predict", content=IMAGE).is_success)
+
+
+def test_schemathesis_finds_no_server_error(service, tmp_path):
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
+    command += ["--seed=1", "--max-examples=25", "--phases=examples,coverage,fuzzing"]
+    command += ["--checks=not_a_server_error,status_code_conformance,response_schema_conformance"]
+    environment = os.environ | {"no_proxy": LOOPBACK}
+    run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 100

@@ -1,0 +1,99 @@
+"""Whatever got a 2xx survives any crash and counts once. FAULTS=100 runs the long form."""
+
+import contextlib
+import itertools
+import os
+import random
+import re
+import subprocess
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dualnet.bulk import wait_until_learned
+from dualnet.stores import connect
+from dualnet_cli.redis_servers import VOLATILE, private_server
+from tests.service.faults import OTHERS, SHORT
+from tests.service.support import VARIABLES, names
+from tests.service.victim import Teacher, Victim
+from tests.support import eventually
+
+COUNT = int(os.environ.get("FAULTS", len(SHORT)))
+SEED = int(os.environ.get("FAULTS_SEED", 0))
+
+
+def start(stack, tmp_path):
+    data = tmp_path / "small disk"
+    data.mkdir()
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "none", data], check=True)
+    # The test has to see the snapshots, so it starts this Redis, as the launcher would.
+    url = stack.enter_context(private_server(tmp_path / "volatile", VOLATILE))
+    variables = VARIABLES | {
+        "DUALNET_VOLATILE_REDIS_URL": url.get_secret_value(),
+        "DUALNET_CHECKPOINT_SECONDS": "2",
+        "DUALNET_MEMORY_PER_CLASS": str(Teacher.MOST),
+        "DUALNET_MAX_MEMORY": str(10 * Teacher.MOST),
+        "DUALNET_SLOW_CPU_SHARE": "0.25",
+        "DUALNET_REHEARSALS": "0",
+    }
+    victim = Victim(tmp_path, data, connect(url), variables)
+    stack.callback(victim.stop)
+    return victim
+
+
+@pytest.mark.own_network(seconds=600 + 60 * COUNT)
+def test_the_ledger_balances_after_faults(tmp_path):
+    chance = random.Random(SEED)
+    faults = list(itertools.islice(itertools.cycle(SHORT + OTHERS), COUNT))
+    chance.shuffle(faults)
+    with contextlib.ExitStack() as stack:
+        victim = start(stack, tmp_path)
+        teacher = Teacher(victim.service.url, SEED)
+        teaching = stack.enter_context(ThreadPoolExecutor()).submit(teacher.run)
+        stack.callback(teacher.stopping.set)
+        eventually(lambda: victim.checkpoints("slow"))
+        victim.post("/stream")
+        for number, fault in enumerate(faults, 1):
+            began = time.monotonic()
+            fault(victim, chance)
+            victim.wait_until_well()
+            print(
+                f"{number}: well {time.monotonic() - began:.0f} s after {describe(fault)}",
+                flush=True,
+            )
+        teacher.stopping.set()
+        teaching.result()
+        samples = list(teacher.acknowledged.values())
+        labels = {sample.id: sample.label for sample in samples if sample.label}
+        assert_stored_once(victim.client, samples, labels)
+    assert_learned_once(victim.checkpointed("fast")["classifier"], labels)
+    assert "Traceback" not in victim.earlier_logs
+    print(f"{len(samples)} samples, {len(labels)} of them labelled, all counted once")
+
+
+def describe(fault):
+    return re.sub(r"functools.partial|<function | at 0x\w+>", "", repr(fault))
+
+
+def assert_stored_once(client, samples, labels):
+    for first in range(0, len(samples), 500):
+        results = client.learn(samples[first : first + 500]).results
+        assert {result.status for result in results} == {"duplicate"}
+    wait_until_learned(client)
+    status, probes = client.status(), 1
+    assert status.classes == Counter(labels.values())
+    assert status.stream.labeled == len(labels)
+    assert status.stream.unlabeled == len(samples) - len(labels) + probes
+    assert names(client, "red", "green", "blue") == ("red", "green", "blue")
+
+
+def assert_learned_once(state, labels):
+    """Each sample has one row, and is held out, or waits for its step, or has had it."""
+    rows = [(id, label) for id, label, _ in state["serving"]["version"]["rows"]]
+    held_out = [(id, label) for id, label, _, is_held, _ in state["ledger"] if is_held]
+    waiting = [(id, label) for id, label, *_ in state["learner"]["backlog"]]
+    trained = [(id, label) for (id, label, *_), _ in state["learner"]["memory"]["examples"]]
+    assert sorted(rows) == sorted(held_out + waiting + trained) == sorted(labels.items())
