@@ -1,0 +1,50 @@
+"""`python -m tests.stored.make` adds a data folder and a backup in today's format.
+
+Run it once for each new format. Those of earlier formats stay as they are.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from dualnet import Client, Sample
+from dualnet.bulk import wait_until_learned
+from dualnet.formats import FORMAT
+from dualnet_cli.background import service_in
+from tests.service.faults import kill
+from tests.service.support import VARIABLES, family
+from tests.support import eventually, picture, pictures
+
+HERE = Path(__file__).parent
+SMALLEST = VARIABLES | {"DUALNET_WIDTH": "2", "DUALNET_PROMOTION_INTERVAL": "1000000"}
+CORRECTED = Sample(picture("green", 100), "green", "corrected", "näher")
+
+
+def main():
+    target = HERE / f"format-{FORMAT}"
+    target.mkdir()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with service_in(folder, **SMALLEST) as service, Client(service.url) as client:
+            client.learn(pictures("red", 15) + pictures("green", 15))
+            client.learn([*pictures("grey", 3, labeled=False), CORRECTED._replace(label="red")])
+            client.learn([CORRECTED])
+            wait_until_learned(client)
+            eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
+            (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")
+            with (target / "backup.zip").open("wb") as file:
+                client.backup(file)
+            # These are in no checkpoint when the service dies.
+            kill(psutil.Process(client.status().fast.pid))
+            client.learn(pictures("blue", 4))
+            kill(*family(service.process))
+        shutil.rmtree(folder / "ray")
+        for log in folder.rglob("*.log"):
+            log.unlink()
+        shutil.make_archive(target / "data-folder", "zip", folder)
+
+
+if __name__ == "__main__":
+    main()
