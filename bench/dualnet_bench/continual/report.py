@@ -90,6 +90,7 @@ def _table(
     for row in rows | quoted:
         results = rows.get(row, [])
         seeds = str(len(results) or "not run") if row in rows else "quoted only"
+        seeds += ", diverged" * any(result.skipped for result in results)
         cells = [f"{series:.1f}" if series.values else "" for series in figures(results).values()]
         others = [f"{value:.1f}" for value in quoted.get(row, [])] or [""] * len(theirs)
         lines.append([row, seeds, *cells, *others])

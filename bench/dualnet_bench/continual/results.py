@@ -20,6 +20,8 @@ class Result(BaseModel):
     hits: int = 0
     seconds: float = 0
     flops: int = 0
+    skipped: int = 0
+    """Updates that were left out, as they were not finite."""
     machines: list[str] = []
     data_digest: str
     plan: Plan

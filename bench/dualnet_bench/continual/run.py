@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 import math
 import platform
 import random
@@ -28,6 +29,8 @@ from dualnet_bench.continual.student import Student
 from dualnet_bench.pictures import Gallery, Picture
 from dualnet_fast.versions import HeadVersion
 
+log = logging.getLogger(__name__)
+
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 """Opens a bar with a title and a total, and gives the function that advances it."""
 
@@ -52,6 +55,8 @@ def run(
                 result = Course(Result(plan=plan, data_digest=digest), tasks, folder).take(progress)
             shelf.save(result)
         shutil.rmtree(folder, ignore_errors=True)
+    if result.skipped:
+        log.warning("%s diverged: %d updates were not finite.", plan.name, result.skipped)
     return result
 
 
@@ -100,6 +105,7 @@ class Course:
         chance = random.Random(f"{self._plan.recipe.seed} {number}")
         torch.manual_seed(chance.getrandbits(32))
         student, result, labeled = self._student, self._result, []
+        skipped = student.skipped
         for arrived in self._arrivals(self._lessons[number], chance):
             new = [picture for picture in arrived if picture.label is not None]
             labeled += new
@@ -110,6 +116,7 @@ class Course:
                 student.learn(arrived, chance, advance)
         with self._metered():
             student.end_task(labeled)
+        result.skipped += student.skipped - skipped
 
     def _arrivals(self, lesson: list[Picture], chance: random.Random) -> list[list[Picture]]:
         """Online, a batch at a time. With several epochs, the whole lesson at once."""

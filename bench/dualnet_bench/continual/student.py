@@ -44,6 +44,10 @@ class Student:
         self.slow = SlowLearner(twin, recipe, hardware)
         self._unlabeled: deque[str] = deque(maxlen=plan.schedule.unlabeled_memory)
 
+    @property
+    def skipped(self) -> int:
+        return self.fast.skipped + self.slow.skipped
+
     def learn(
         self, arrived: Sequence[Picture], chance: random.Random, advance: Callable[[], object]
     ) -> None:
