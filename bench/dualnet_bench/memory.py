@@ -2,15 +2,23 @@
 
 import contextlib
 import threading
+from collections.abc import Iterable
 
 import psutil
 
 SAMPLE_SECONDS = 1
 
 
-class PeakMemory:
-    """In proportional set size (PSS), which counts a shared page once. It needs Linux."""
+def pss(processes: Iterable[psutil.Process]) -> int:
+    """Their proportional set size in bytes, which counts a shared page once. It needs Linux."""
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total
 
+
+class PeakMemory:
     def __init__(self, pid: int) -> None:
         self.bytes = 0
         self._root = psutil.Process(pid)
@@ -27,8 +35,4 @@ class PeakMemory:
 
     def _watch(self) -> None:
         while not self._done.wait(SAMPLE_SECONDS):
-            total = 0
-            for process in (self._root, *self._root.children(recursive=True)):
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    total += process.memory_full_info().pss
-            self.bytes = max(self.bytes, total)
+            self.bytes = max(self.bytes, pss([self._root, *self._root.children(recursive=True)]))

@@ -94,3 +94,17 @@ def service(
         report = service.measure(client, up.process.pid, lesson, scored, minutes)
         err.print(up.log)
     print(report.model_dump_json(indent=2))
+
+
+@app.command()
+def growth(
+    samples: Annotated[int, typer.Option(min=10, help="A quarter are unlabelled.")] = 120_000,
+    classes: Annotated[int, typer.Option(min=1)] = 100,
+) -> None:
+    """Stream made-up images to a new service with a tiny model. Prints ten lines of JSON."""
+    from dualnet_bench import growth
+    from dualnet_cli.background import throwaway_service
+
+    with throwaway_service(**growth.TINY_MODEL) as up, Client(up.url) as client:
+        for stage in growth.measure(client, up.process.pid, samples, classes):
+            print(stage.model_dump_json(), flush=True)
