@@ -29,7 +29,7 @@ TINY_MODEL = {
 STAGES = 10
 UNLABELED_SHARE = 0.25
 REQUEST_IMAGES = 200
-PROBES = 100
+PROBES = 50
 SIDE = 16
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 class Stage(BaseModel):
     samples: int
-    """Sent so far."""
+    """Sent so far, not counting those that were timed one by one."""
     samples_a_second: float
     """In this stage, until predictions reflected them."""
     label_milliseconds: float
@@ -56,7 +56,8 @@ def measure(client: Client, pid: int, samples: int, classes: int) -> Iterator[St
         while batch := list(itertools.islice(due, REQUEST_IMAGES)):
             client.learn(batch)
         bulk.wait_until_learned(client)
-        seconds, probes = time.monotonic() - start, list(itertools.islice(labeled, PROBES))
+        seconds = time.monotonic() - start
+        probes = list(itertools.islice(labeled, min(PROBES, each_stage)))
         log.info("Sent %d samples", stage * each_stage)
         yield Stage(
             samples=stage * each_stage,

@@ -91,6 +91,9 @@ class Client:
                 time.sleep(RECONNECT_SECONDS)
                 continue
             self._has_answered = True
+            if not stream:
+                # httpx's own stream refers back to the reply, and that cycle holds each upload.
+                reply.stream = httpx.ByteStream(reply.content)
             pause = reply.headers.get("Retry-After", "")
             if not pause.isdigit() or time.monotonic() > deadline:
                 return reply

@@ -1,6 +1,8 @@
 import base64
+import gc
 import itertools
 
+import httpx
 import numpy as np
 import pytest
 
@@ -209,3 +211,17 @@ def test_health_and_docs(http):
     assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/docs")] == [200] * 3
     stream = http.get("/openapi.json").json()["paths"]["/stream"]["post"]
     assert len(stream["requestBody"]["content"]) == 3
+
+
+def test_the_client_lets_go_of_what_it_has_sent(client):
+    def uploads():
+        return sum(isinstance(each, httpx.Request) for each in gc.get_objects())
+
+    gc.collect()
+    before = uploads()
+    gc.disable()
+    try:
+        client.learn([Sample(fresh())])
+        assert uploads() == before
+    finally:
+        gc.enable()

@@ -63,6 +63,14 @@ def test_demo_with_the_default_backbone():
     assert min(int(old), int(new)) >= 60
 
 
+def test_growth_is_reported_stage_by_stage():
+    growth = dualnet("bench", "growth", "--samples=20", "--classes=2")
+    stages = [json.loads(line) for line in growth.stdout.splitlines()]
+    assert [stage["samples"] for stage in stages] == list(range(2, 21, 2)), growth.stderr
+    *parts, whole = stages[-1]["megabytes"].values()
+    assert 0 < min(parts) < sum(parts) < whole
+
+
 def assert_one_line(result, cause):
     lines = result.stderr.splitlines()
     assert result.returncode == 1

@@ -84,6 +84,13 @@ def test_csv_as_people_save_it(photos, text):
     assert read(photos / "labels.csv") == EXPECTED
 
 
+@pytest.mark.parametrize(("on_disk", "typed"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_csv_finds_a_file_however_its_accents_are_spelled(tmp_path, on_disk, typed):
+    (tmp_path / f"{on_disk}.png").write_bytes(b"one")
+    (tmp_path / "set.csv").write_text(f"path,label\n{typed}.png,a", encoding="utf-8")
+    assert [item.read() for item in open_source(tmp_path / "set.csv")] == [b"one"]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -50,8 +52,14 @@ def read_csv(path: Path) -> Source:
 
 def _items(path: Path, entries: list[tuple[int, str, str | None]]) -> Iterator[Item]:
     for line, name, label in entries:
-        file = path.parent / name.replace("\\", "/")
+        file = _locate(path.parent, name.replace("\\", "/"))
         yield Item(f"{path}, line {line}", label, partial(read_file, file))
+
+
+def _locate(folder: Path, name: str) -> Path:
+    """Files from a Mac spell an accent as a character of its own, and a keyboard does not."""
+    spellings = [folder / unicodedata.normalize(form, name) for form in ("NFC", "NFD")]
+    return next(filter(os.path.exists, [folder / name, *spellings]), folder / name)
 
 
 def _find(header: list[str], names: tuple[str, ...]) -> int | None:
