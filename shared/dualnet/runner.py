@@ -17,6 +17,7 @@ from redis import RedisError
 
 from dualnet.errors import DualnetError, SetupError, UnavailableError
 from dualnet.every import Every
+from dualnet.saver import Saver
 
 RETRY_SECONDS = 1
 COMPLAINT_SECONDS = 60
@@ -31,6 +32,8 @@ class Loop(NamedTuple):
 
 
 class Worker(Protocol):
+    saver: Saver
+
     @property
     def loops(self) -> Sequence[Loop]: ...
 

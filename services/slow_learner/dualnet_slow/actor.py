@@ -1,29 +1,17 @@
 """The slow learner's Ray actor."""
 
-import asyncio
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dualnet.runner import Runner
+from dualnet.learner_actor import LearnerActor
 from dualnet.settings import Settings
 
 if TYPE_CHECKING:
     from dualnet_slow.worker import SlowWorker
 
 
-class SlowLearnerActor:
+class SlowLearnerActor(LearnerActor["SlowWorker"]):
     def __init__(self, settings: Settings) -> None:
-        self._runner = Runner(lambda: _build(settings), settings.data_dir / "slow.lock")
-
-    async def checkpoint(self) -> Path | None:
-        return await asyncio.wrap_future(self._runner.worker.saver.request())
-
-    async def check(self) -> None:
-        """Raise unless the learner is running."""
-        _ = self._runner.worker
-
-    async def stop(self) -> None:
-        await asyncio.to_thread(self._runner.stop)
+        super().__init__(lambda: _build(settings), settings.data_dir / "slow.lock")
 
 
 def _build(settings: Settings) -> "SlowWorker":

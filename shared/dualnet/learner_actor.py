@@ -1,0 +1,23 @@
+"""What the launcher and the gateway can ask of either learner."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic
+
+from dualnet.runner import Runner, WorkerT
+
+
+class LearnerActor(Generic[WorkerT]):
+    def __init__(self, build: Callable[[], WorkerT], lock: Path) -> None:
+        self._runner = Runner(build, lock)
+
+    async def checkpoint(self) -> Path | None:
+        return await asyncio.wrap_future(self._runner.worker.saver.request())
+
+    async def check(self) -> None:
+        """Raise unless the learner is running."""
+        _ = self._runner.worker
+
+    async def stop(self) -> None:
+        await asyncio.to_thread(self._runner.stop)
