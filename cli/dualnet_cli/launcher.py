@@ -13,6 +13,7 @@ from dualnet_cli.ray_cluster import ray_cluster, token_path
 from dualnet_cli.redis_servers import redis_servers
 
 READY = "dualnet is ready"
+ORPHAN_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +64,8 @@ def _refuse_open_door(settings: Settings) -> None:
 
 def _with_free_ports(settings: Settings) -> Settings:
     """Fail before the slow parts of the start if a port is taken."""
+    with contextlib.suppress(TimeoutError):
+        ports.gateway_lock(settings.data_dir).acquire(ORPHAN_SECONDS).lock.release()
     with ports.listen(settings.host, settings.port) as api:
         chosen = {"port": api.getsockname()[1]}
         if not settings.ray_address:

@@ -3,6 +3,9 @@
 import errno
 import ipaddress
 import socket
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
 
 from dualnet.errors import SetupError
 
@@ -26,6 +29,11 @@ def free_port(host: str = LOOPBACK, port: int = 0, flag: str = "--port") -> int:
     """Check that a port is free, or with 0, find one that is."""
     with listen(host, port, flag) as listener:
         return int(listener.getsockname()[1])
+
+
+def gateway_lock(data_dir: Path) -> BaseFileLock:
+    """A gateway holds this for as long as its port, which can be a moment past its launcher."""
+    return FileLock(data_dir / "gateway.lock", thread_local=False)
 
 
 def is_loopback(host: str) -> bool:

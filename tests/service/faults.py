@@ -169,6 +169,7 @@ SHORT = [
     partial(everything_dies, moment=at_any_time),
     partial(volatile_redis_dies, moment=in_a_snapshot),
     partial(checkpoint_is_damaged, name="fast"),
+    launcher_dies,
     gateway_dies,
     durable_redis_dies,
     durable_redis_freezes,
@@ -183,6 +184,5 @@ OTHERS = [
     partial(everything_dies, moment=in_a_snapshot),
     partial(volatile_redis_dies, moment=at_any_time),
     partial(checkpoint_is_damaged, name="slow"),
-    launcher_dies,
     volatile_redis_freezes,
 ]

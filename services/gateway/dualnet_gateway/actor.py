@@ -21,6 +21,7 @@ class GatewayActor:
         app = create_app(settings, learners)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
         self._server = uvicorn.Server(config)
+        self._lock = ports.gateway_lock(settings.data_dir).acquire()
         self._listener = ports.listen(settings.host, settings.port)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
