@@ -1,4 +1,5 @@
 # With NVIDIA GPUs, add: -f docker-compose.yml -f deploy/docker-compose.gpu.yml
+# For Prometheus and Grafana, add: --profile monitoring
 name: dualnet
 
 x-redis: &redis
@@ -35,6 +36,7 @@ services:
       - 127.0.0.1:${DUALNET_DASHBOARD_PORT:-8265}:8265
     volumes:
       - model:/home/dualnet
+      - ray-dashboards:/var/lib/ray-dashboards
     env_file:
       - path: .env
         required: false
@@ -44,10 +46,16 @@ services:
       DUALNET_PORT: "8000"
       DUALNET_DASHBOARD_HOST: 0.0.0.0
       DUALNET_DASHBOARD_PORT: "8265"
+      DUALNET_DASHBOARD_URL: http://127.0.0.1:${DUALNET_DASHBOARD_PORT:-8265}
       DUALNET_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-durable:6379
       DUALNET_VOLATILE_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-volatile:6379
       no_proxy: 127.0.0.1
       DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
+      # For the Ray dashboard's charts. The browser, and not Ray, loads the frames.
+      RAY_PROMETHEUS_HOST: http://prometheus:9090
+      RAY_GRAFANA_HOST: http://grafana:3000
+      RAY_GRAFANA_IFRAME_HOST: http://127.0.0.1:${GRAFANA_PORT:-3000}
+      RAY_METRICS_GRAFANA_DASHBOARD_OUTPUT_DIR: /var/lib/ray-dashboards
     depends_on:
       redis-durable:
         condition: service_healthy
@@ -94,10 +102,57 @@ services:
         save ""
         END
 
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    user: nobody
+    working_dir: /prometheus
+    restart: unless-stopped
+    # Its configuration cannot read a variable, so the key goes through a file.
+    entrypoint: [sh, -c]
+    command:
+      - |
+        umask 077
+        printf %s "$$DUALNET_API_KEY" > /tmp/dualnet-api-key
+        exec prometheus --config.file=/etc/prometheus/prometheus.yml --storage.tsdb.path=.
+    environment:
+      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
+    ports:
+      - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
+    volumes:
+      - metrics:/prometheus
+      - ./deploy/prometheus:/etc/prometheus:ro
+    healthcheck:
+      test: [CMD, promtool, query, instant, "http://127.0.0.1:9090", up]
+
+  # Anyone who reaches it can look, and nobody can log in.
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    user: "472" # grafana
+    restart: unless-stopped
+    depends_on: [dualnet, prometheus]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_ALLOW_EMBEDDING: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/dualnet.json
+    ports:
+      - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - ray-dashboards:/var/lib/ray-dashboards:ro
+
 networks:
   stores:
     internal: true
 
 volumes:
+  metrics:
   model:
+  ray-dashboards:
   samples:

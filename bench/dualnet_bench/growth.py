@@ -13,9 +13,8 @@ import psutil
 from PIL import Image
 from pydantic import BaseModel
 
-from dualnet import bulk
 from dualnet.client import Client
-from dualnet.schemas import Sample
+from dualnet.inputs import Sample
 from dualnet_bench.memory import pss
 
 # So small that the service's own costs are not hidden behind the network's.
@@ -55,7 +54,7 @@ def measure(client: Client, pid: int, samples: int, classes: int) -> Iterator[St
         start, due = time.monotonic(), itertools.islice(stream, each_stage)
         while batch := list(itertools.islice(due, REQUEST_IMAGES)):
             client.learn(batch)
-        bulk.wait_until_learned(client)
+        client.wait()
         seconds = time.monotonic() - start
         probes = list(itertools.islice(labeled, min(PROBES, each_stage)))
         log.info("Sent %d samples", stage * each_stage)

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from dualnet import bulk
 from dualnet.client import Client
 from dualnet.errors import InputError
-from dualnet.schemas import Sample, Status
+from dualnet.inputs import Sample
+from dualnet.schemas import Status
 from dualnet.sources import Source
 from dualnet_bench.memory import PeakMemory
 
@@ -82,7 +83,7 @@ def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: flo
             task = classes[offset : offset + group]
             bulk.send(client, train.only(task))
             bulk.send(client, lesson.unlabeled.only(task), labeled=False)
-            bulk.wait_until_learned(client)
+            client.wait()
         learned = milestone("Learned every label")
         time.sleep(60 * minutes)
         consolidated = milestone("Consolidated")

@@ -16,7 +16,7 @@ from dualnet.settings import Settings
 from dualnet_cli.ray_cluster import gpus_for_each
 from dualnet_fast.actor import FastLearnerActor
 from dualnet_gateway.actor import GatewayActor
-from dualnet_gateway.learners import Learners
+from dualnet_gateway.learners import FAST, SLOW, Learners
 from dualnet_slow.actor import SlowLearnerActor
 
 START_SECONDS = 600
@@ -33,16 +33,16 @@ def count_gpus() -> float:
 
 
 @contextlib.contextmanager
-def learners(settings: Settings) -> Iterator[Learners]:
-    """Yield the learners when both are ready, and have them checkpoint at the end."""
+def learners(settings: Settings) -> Iterator[None]:
+    """Yield when both are ready, and have them checkpoint at the end."""
     needs = {"num_cpus": 1, "num_gpus": gpus_for_each(count_gpus())}
     both = Learners(
-        _restarting(SlowLearnerActor, "slow-learner", **needs).remote(settings),
-        _restarting(FastLearnerActor, "fast-learner", **needs).remote(settings),
+        _restarting(SlowLearnerActor, SLOW, **needs).remote(settings),
+        _restarting(FastLearnerActor, FAST, **needs).remote(settings),
     )
     _wait_until_ready(both)
     try:
-        yield both
+        yield
     finally:
         try:
             ray.get([both.slow.stop.remote(), both.fast.stop.remote()], timeout=STOP_SECONDS)
@@ -51,11 +51,11 @@ def learners(settings: Settings) -> Iterator[Learners]:
 
 
 @contextlib.contextmanager
-def gateway(settings: Settings, both: Learners) -> Iterator[Any]:
+def gateway(settings: Settings) -> Iterator[Any]:
     """Yield it when it listens, and let it finish its requests at the end."""
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     kind = _restarting(GatewayActor, "gateway", num_cpus=0, label_selector=here)
-    actor = kind.remote(settings, both)
+    actor = kind.remote(settings)
     try:
         ray.get(actor.check.remote(), timeout=START_SECONDS)
     except RayError as error:

@@ -37,7 +37,7 @@ def run(client: Client, train: Source, test: Source) -> None:
     for start in range(0, len(classes), step):
         old, new = classes[:start], classes[start : start + step]
         show_failures(bulk.send(client, train.only(new)).failures)
-        bulk.wait_until_learned(client)
+        client.wait()
         scores = [
             f"{bulk.evaluate(client, test.only(group)).accuracy:.0%}" if group else "-"
             for group in (old, new)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -9,7 +10,7 @@ from rich.table import Table
 
 from dualnet.bulk import Advance, Evaluation
 from dualnet.recipe import PRESETS
-from dualnet.schemas import Prediction, Status
+from dualnet.schemas import Prediction, Quality, Status, StoredSample, Suspect, Versions
 from dualnet.settings import Settings
 from dualnet_bench.continual.scores import Matrix
 from dualnet_bench.quality.report import Comparison, Score
@@ -59,10 +60,12 @@ def show_status(status: Status) -> None:
     out.print(
         f"Samples       {stream.labeled} labelled, {stream.unlabeled} unlabelled, "
         f"{stream.pending} pending\n"
-        f"Slow learner  step {slow.steps} on {slow.device}, snapshot {slow.snapshot}\n"
+        f"Slow learner  step {slow.steps} on {slow.device}, snapshot {slow.snapshot}"
+        f"{', paused' * slow.paused}\n"
         f"Fast learner  step {fast.steps} on {fast.device}, backlog {fast.backlog}, "
         f"has slow snapshot {fast.slow_snapshot}\n"
-        f"Serving       {status.model_version}, promotions {fast.promotions}"
+        f"Serving       {status.model_version}{', pinned' * status.pinned}, "
+        f"promotions {fast.promotions}"
     )
     if status.classes:
         table = _table("Class", "Samples")
@@ -71,6 +74,61 @@ def show_status(status: Status) -> None:
         out.print()
         out.print(table)
     show_warnings(status.warnings)
+
+
+def show_samples(samples: Iterable[StoredSample]) -> None:
+    rows = ([each.id, each.label or "", _local(each.labeled_at)] for each in samples)
+    show_rows(["Id", "Label", "Labelled"], rows)
+
+
+def show_suspects(suspects: Iterable[Suspect]) -> None:
+    rows = ([each.id, each.label, each.suggested, f"{each.suspicion:+.2f}"] for each in suspects)
+    show_rows(["Id", "Label", "Looks like", "Suspicion"], rows)
+
+
+def show_versions(versions: Versions) -> None:
+    rows = []
+    for each in versions.versions:
+        accuracy = loss = ""
+        if scores := each.scores:
+            accuracy = f"{scores.accuracy:.1%} from {scores.previous_accuracy:.1%}"
+            loss = f"{scores.loss:.3f} from {scores.previous_loss:.3f}"
+        marks = {"current": each.current, "pinned": each.pinned, "not kept": not each.kept}
+        state = ", ".join(mark for mark, holds in marks.items() if holds)
+        rows.append([each.name, _local(each.promoted_at), accuracy, loss, state])
+    show_rows(["Version", "Promoted", "Held-out accuracy", "Loss", ""], rows)
+
+
+def show_scorecard(quality: Quality) -> None:
+    if quality.accuracy is None:
+        out.print("No labelled sample has been scored yet.")
+    else:
+        rows = []
+        for label, score in quality.per_class.items():
+            errors = {
+                name: count for name, count in quality.confusion[label].items() if name != label
+            }
+            usual = max(errors, key=errors.__getitem__, default="")
+            rows.append([label, f"{score.recall:.1%}", str(score.count), usual])
+        show_rows(["Class", "Recall", "Of", "Most often taken for"], rows)
+        out.print(
+            f"Accuracy {quality.accuracy:.1%} on {quality.count} labels, before learning each"
+        )
+    if quality.unknown_share is not None:
+        drift = ", which is drift" * quality.drift
+        out.print(f"Unknown {quality.unknown_share:.0%} of the last {quality.inputs} images{drift}")
+
+
+def show_rows(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Nothing is cut or wrapped, as ids are there to be copied."""
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    out.print(table, width=1000)
+
+
+def _local(time: datetime | None) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}" if time else ""
 
 
 def show_quality(comparisons: Iterable[Comparison], scores: Iterable[Score]) -> None:

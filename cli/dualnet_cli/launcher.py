@@ -35,9 +35,9 @@ def run(settings: Settings) -> None:
         if actors.count_gpus():
             settings = settings.for_gpu()
         log.info("Loading %s, for images of %d px", settings.backbone, settings.image_size)
-        learners = stack.enter_context(actors.learners(settings))
+        stack.enter_context(actors.learners(settings))
         stack.callback(log.info, "Checkpointing and stopping")
-        gateway = stack.enter_context(actors.gateway(settings, learners))
+        gateway = stack.enter_context(actors.gateway(settings))
         _announce(settings)
         actors.watch(gateway)
 
@@ -76,7 +76,7 @@ def _with_free_ports(settings: Settings) -> Settings:
 
 def _announce(settings: Settings) -> None:
     api = ports.url_of(settings.host, settings.port)
-    lines = [READY, f"  API            {api}", f"  API docs       {api}/docs"]
+    lines = [READY, f"  Console, API   {api}", f"  API docs       {api}/docs"]
     if not settings.ray_address:
         lines += [
             f"  Ray dashboard  {ports.url_of(settings.dashboard_host, settings.dashboard_port)}",

@@ -17,7 +17,7 @@ from dualnet.errors import DualnetError, InputError, ServiceError
 from dualnet.schemas import normalize_name
 from dualnet.settings import load_settings
 from dualnet.sources import open_source
-from dualnet_cli import bench, display, moving
+from dualnet_cli import bench, correcting, display, exporting, moving, steering
 from dualnet_cli.display import err, out
 from dualnet_cli.options import (
     AsJson,
@@ -93,7 +93,7 @@ def send(
             sent = bulk.send(client, source, not unlabeled, advance, task)
         if wait:
             with display.progress("Learning", client.status().stream.pending) as advance:
-                bulk.wait_until_learned(client, advance)
+                client.wait(advance)
         display.show_warnings([*sent.warnings, *client.status().warnings])
     out.print(
         f"{sent.accepted} accepted, {sent.duplicates} duplicate, {len(sent.failures)} skipped"
@@ -103,14 +103,22 @@ def send(
 
 @app.command()
 def predict(
-    files: list[Path], task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL
+    files: list[Path],
+    task: Task = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the most similar labelled samples.")
+    ] = False,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
 ) -> None:
     """Name the class of each image file."""
     answers, failures = [], []
     with connect(url) as client:
         for file in files:
             try:
-                answers.append((file, client.predict(file.read_bytes(), task=task)))
+                answers.append(
+                    (file, client.predict(file.read_bytes(), task=task, explain=explain))
+                )
             except (OSError, ServiceError) as error:
                 if isinstance(error, ServiceError) and error.status not in bulk.REFUSED_FOR_CONTENT:
                     raise
@@ -120,6 +128,8 @@ def predict(
     else:
         for file, prediction in answers:
             out.print(f"{file}: {display.describe(prediction)}")
+            for each in prediction.similar or []:
+                out.print(f"  {each.similarity:.2f} like {each.id}, labelled {each.label}")
     _finish(failures)
 
 
@@ -174,6 +184,9 @@ def demo(
         demo.run(stack.enter_context(connect(url)), train, test)
 
 
+app.add_typer(correcting.app)
+app.add_typer(steering.app)
+app.add_typer(exporting.app, name="export")
 app.command()(moving.backup)
 app.command()(moving.restore)
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from dualnet import disk
 from dualnet.client import DEFAULT_URL
 from dualnet.errors import InputError, SetupError
 from dualnet.settings import Settings, load_settings
 from dualnet_cli.display import out
+from dualnet_cli.files import replacing
 from dualnet_cli.options import Config, DataDir, RedisUrl, Url, connect, hide_redis_url
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="A zip file.")]
@@ -21,17 +21,10 @@ def backup(file: Archive, url: Url = DEFAULT_URL) -> None:
     """Save a running service's samples, model and settings in one file."""
     from dualnet.backup import Backup
 
-    draft = file.with_name(f"{file.name}.partial")
-    try:
-        with draft.open("wb") as partial, connect(url) as client:
+    with replacing(file) as draft, connect(url) as client:
+        with draft.open("wb") as partial:
             client.backup(partial)
         Backup(draft)
-        disk.commit(draft, file)
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
     out.print(f"Wrote {file}, {file.stat().st_size / 1e6:.1f} MB")
 
 
@@ -62,6 +55,7 @@ def _restore(file: Path, settings: Settings) -> tuple[int, Path]:
     from dualnet.stores.snapshots import SnapshotBoard
     from dualnet_cli.data_folder import sole_use
     from dualnet_cli.redis_servers import redis_servers
+    from dualnet_fast.classifier import ids_in
 
     source = Backup(file)
     with sole_use(settings.data_dir), redis_servers(settings) as settings:
@@ -82,7 +76,10 @@ def _restore(file: Path, settings: Settings) -> tuple[int, Path]:
                 for key, value in source.settings.items()
             )
             saved.write_text("".join(lines), encoding="utf-8")
-            learned = state["classifier"]["event"]
-            return transfer.finish(redis, source.meta, source.pages(), learned), saved
+            model = state["classifier"]
+            count = transfer.finish(
+                redis, source.meta, source.pages(), model["event"], ids_in(model)
+            )
+            return count, saved
         except RedisError as error:
             raise SetupError(f"Redis failed: {error}. Run this again.") from error

@@ -13,6 +13,7 @@ SOURCE_HELP = "A folder of class folders, a zip of one, a CSV of paths and label
 
 SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Config = Annotated[
     Path | None, typer.Option(envvar="DUALNET_CONFIG", help="A TOML file of settings.")
 ]

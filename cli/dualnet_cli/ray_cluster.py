@@ -31,7 +31,6 @@ QUIET = {
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It has that effect on Linux too.
 PRIVATE = LOOPBACK_ONLY | {
     "RAY_AUTH_MODE": "token",
-    "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_worker_niceness": "0",  # Each of the learners' threads sets its own.
 }
 # glibc's small-block caches and per-thread arenas keep freed tensors from being reused.
@@ -130,6 +129,7 @@ def _confine(home: Path, scratch: str) -> None:
     # Ray asks the metadata addresses unless it finds this file in the home folder.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     os.environ.setdefault("GLIBC_TUNABLES", THRIFTY_MALLOC)
+    os.environ.setdefault("RAY_GRAFANA_HOST", "DISABLED")
     os.environ.setdefault("HF_HOME", HF_HOME)
     os.environ.setdefault("TORCH_HOME", str(Path.home() / ".cache" / "torch"))
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())

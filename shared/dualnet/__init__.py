@@ -2,6 +2,6 @@
 
 from dualnet.client import Client
 from dualnet.errors import DualnetError
-from dualnet.schemas import Sample
+from dualnet.inputs import Sample
 
 __all__ = ["Client", "DualnetError", "Sample"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import shutil
 import zlib
@@ -14,11 +15,12 @@ from redis import Redis
 
 from dualnet import disk, model_folder
 from dualnet.errors import InputError
-from dualnet.formats import FORMAT, refuse_newer
+from dualnet.formats import FORMAT, NUMBERED, refuse_newer
 from dualnet.settings import Settings
 from dualnet.stores import transfer
 
 MANIFEST = "dualnet-backup.json"
+MODEL_SETTINGS = "dualnet-model.json"
 MODEL = "model/"
 SAMPLES = "samples/"
 CHUNK_BYTES = 2**20
@@ -26,6 +28,33 @@ CHUNK_BYTES = 2**20
 
 def write(settings: Settings, redis: Redis, checkpoints: Iterable[Path]) -> Iterator[bytes]:
     """The samples are read after the checkpoints were made, so they hold all that those know."""
+    meta = transfer.read_meta(redis)
+    manifest = {"format": FORMAT, "store": meta, "settings": settings.portable()}
+    pages = (
+        (f"{SAMPLES}{number:06}.json", page.model_dump_json())
+        for number, page in enumerate(transfer.read_pages(redis, meta))
+    )
+    folders = [*checkpoints, *settings.versions_dir.glob(f"*/{NUMBERED}")]
+    texts = itertools.chain([(MANIFEST, json.dumps(manifest, indent=2))], pages)
+    yield from _zip(settings, folders, texts)
+
+
+def write_model(settings: Settings, checkpoints: Iterable[Path]) -> Iterator[bytes]:
+    """What `read_model` reads."""
+    return _zip(settings, checkpoints, [(MODEL_SETTINGS, json.dumps(settings.portable()))])
+
+
+def read_model(file: IO[bytes], data_dir: Path) -> Settings:
+    """Unpack a model into an empty folder, and return its settings."""
+    with ZipFile(file) as zip:
+        zip.extractall(data_dir)
+    given = json.loads((data_dir / MODEL_SETTINGS).read_bytes())
+    return model_folder.prepare(Settings.of(given | {"data_dir": data_dir}))
+
+
+def _zip(
+    settings: Settings, checkpoints: Iterable[Path], texts: Iterable[tuple[str, str]]
+) -> Iterator[bytes]:
     sink = _Sink()
     with contextlib.ExitStack() as stack, ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as zip:
         # An open file stays readable when a newer checkpoint takes its place.
@@ -35,16 +64,13 @@ def write(settings: Settings, redis: Redis, checkpoints: Iterable[Path]) -> Iter
             )
             for path in model_folder.files(settings, checkpoints)
         }
-        meta = transfer.read_meta(redis)
-        manifest = {"format": FORMAT, "store": meta, "settings": settings.portable()}
-        zip.writestr(MANIFEST, json.dumps(manifest, indent=2))
         for name, file in files.items():
             with zip.open(name, "w", force_zip64=True) as member:
                 while chunk := file.read(CHUNK_BYTES):
                     member.write(chunk)
                     yield sink.take()
-        for number, page in enumerate(transfer.read_pages(redis, meta)):
-            zip.writestr(f"{SAMPLES}{number:06}.json", page.model_dump_json())
+        for name, text in texts:
+            zip.writestr(name, text)
             yield sink.take()
     yield sink.take()
 

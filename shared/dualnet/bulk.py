@@ -1,6 +1,5 @@
 """Whole data sets through a client: sending them, and scoring the service on them."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,14 +7,12 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from dualnet.client import Client
+from dualnet.client import BATCH_BYTES, BATCH_IMAGES, Client
 from dualnet.errors import InputError, ServiceError
-from dualnet.schemas import Prediction, Result, Sample
+from dualnet.inputs import Sample
+from dualnet.schemas import Prediction, Result
 from dualnet.sources import Item, Source
 
-BATCH_IMAGES = 32
-BATCH_BYTES = 8 * 2**20
-POLL_SECONDS = 0.1
 REFUSED_FOR_CONTENT = (413, 422)
 
 Advance = Callable[[int], object]
@@ -60,7 +57,8 @@ def send(
 
     def learn(batch: Batch) -> list[Result]:
         samples = [
-            Sample(image, item.label if labeled else None, task=task) for item, image in batch
+            Sample(image, item.label if labeled else None, item.id, task or item.task)
+            for item, image in batch
         ]
         return client.learn(samples).results
 
@@ -76,22 +74,13 @@ def send(
     return sent
 
 
-def wait_until_learned(client: Client, advance: Advance = _unwatched) -> None:
-    """Return when predictions reflect every label."""
-    pending = client.status().stream.pending
-    while pending:
-        time.sleep(POLL_SECONDS)
-        before, pending = pending, client.status().stream.pending
-        advance(before - pending)
-
-
 def evaluate(
     client: Client, source: Source, advance: Advance = _unwatched, task: str | None = None
 ) -> Evaluation:
     """Score the best class against each label. The service learns nothing from this."""
 
     def predict(batch: Batch) -> list[Prediction]:
-        return client.predict_all([image for _, image in batch], top_k=1, task=task)
+        return client.predict([image for _, image in batch], top_k=1, task=task)
 
     counts: Counter[str] = Counter()
     hits: Counter[str] = Counter()

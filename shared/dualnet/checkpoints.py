@@ -15,11 +15,10 @@ from torch import Tensor
 from dualnet import disk
 from dualnet.errors import UnavailableError
 from dualnet.finite import require_finite
-from dualnet.formats import FORMAT, refuse_newer
+from dualnet.formats import FORMAT, NUMBERED, refuse_newer
 
 MANIFEST = "manifest.json"
 TENSORS = "tensors.safetensors"
-NUMBER = "[0-9]" * 8
 DAMAGED = ".damaged"
 
 log = logging.getLogger(__name__)
@@ -45,7 +44,7 @@ class Checkpoints:
 
     def save(self, state: State) -> None:
         older, draft = self._newest_first(), self._folder / "draft"
-        numbers = (int(path.stem) for path in self._folder.glob(f"{NUMBER}*"))
+        numbers = (int(path.stem) for path in self._folder.glob(f"{NUMBERED}*"))
         saved = self._folder / f"{max(numbers, default=0) + 1:08}"
         try:
             _write(draft, state)
@@ -74,8 +73,21 @@ class Checkpoints:
             return state
         return None
 
+    def exist(self) -> bool:
+        return bool(self._newest_first())
+
+    def clear(self) -> None:
+        """All go at once, so that no crash brings an older one back."""
+        cleared = self._folder.with_suffix(".cleared")
+        shutil.rmtree(cleared, ignore_errors=True)
+        if self._folder.exists():
+            self._folder.rename(cleared)
+            disk.flush(cleared.parent)
+            shutil.rmtree(cleared)
+        self.newest_whole = None
+
     def _newest_first(self) -> list[Path]:
-        return sorted(self._folder.glob(NUMBER), reverse=True)
+        return sorted(self._folder.glob(NUMBERED), reverse=True)
 
 
 def _write(path: Path, state: State) -> None:

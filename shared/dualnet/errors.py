@@ -18,6 +18,10 @@ class NotFoundError(DualnetError):
     """A request names something that the service does not have."""
 
 
+class ConflictError(DualnetError):
+    """A request is sound, but the service's settings or state do not allow it."""
+
+
 class SetupError(DualnetError):
     """The settings, the machine or the data folder keep the service from starting."""
 

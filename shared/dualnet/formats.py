@@ -2,7 +2,9 @@
 
 from dualnet.errors import SetupError
 
-FORMAT = 1
+FORMAT = 2
+NUMBERED = "[0-9]" * 8
+"""The pattern of a whole checkpoint's folder."""
 
 
 def refuse_newer(format: int, what: object) -> None:

@@ -66,7 +66,8 @@ def _square(standardized: bytes, side: int) -> Image.Image:
         image = Image.open(io.BytesIO(standardized), formats=("JPEG", "PNG"))
         return image.convert("RGB").resize((side, side))
     except Exception as error:  # A learner that stopped here would stop here after each restart.
-        log.warning("A stored image is lost or damaged, and counts as grey: %s", error)
+        if standardized:  # Or it was deleted a moment ago, and its event is on the way.
+            log.warning("A stored image is damaged, and counts as grey: %s", error)
         return Image.new("RGB", (side, side), "grey")
 
 

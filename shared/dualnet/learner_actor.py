@@ -5,7 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic
 
+from dualnet.errands import Errand, Outcome
 from dualnet.runner import Runner, WorkerT
+from dualnet.schemas import Moment
 
 
 class LearnerActor(Generic[WorkerT]):
@@ -13,7 +15,10 @@ class LearnerActor(Generic[WorkerT]):
         self._runner = Runner(build, lock)
 
     async def checkpoint(self) -> Path | None:
-        return await asyncio.wrap_future(self._runner.worker.saver.request())
+        return await self._run(self._runner.worker.saver.anew())
+
+    async def progress(self) -> list[Moment]:
+        return self._runner.worker.progress.moments()
 
     async def check(self) -> None:
         """Raise unless the learner is running."""
@@ -21,3 +26,6 @@ class LearnerActor(Generic[WorkerT]):
 
     async def stop(self) -> None:
         await asyncio.to_thread(self._runner.stop)
+
+    async def _run(self, errand: Errand[Outcome]) -> Outcome:
+        return await asyncio.wrap_future(self._runner.worker.errands.submit(errand))

@@ -3,7 +3,7 @@
 import heapq
 import random
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -120,6 +120,17 @@ class Memory:
     def discard(self, id: str) -> None:
         for part in self._parts.values():
             part.discard(id)
+
+    def discard_all(self, ids: Container[str]) -> None:
+        for part in self._parts.values():
+            for id in [example.id for example in part.examples if example.id in ids]:
+                part.discard(id)
+
+    def keep_classes(self, names: Collection[Class]) -> None:
+        """Give the room of all others, which must have no example here, to these."""
+        self._classes.intersection_update(names)
+        for key in [key for key, part in self._parts.items() if not part.examples]:
+            del self._parts[key]
 
     def draw(self, count: int, beside: Iterable[Example] = ()) -> list[Example]:
         """Choose examples to replay beside some new ones."""

@@ -195,6 +195,10 @@ class Recipe(BaseModel):
     """Share of the fast learner's time that promotion may take."""
     promotion_patience: PositiveInt = 4
     """After this many worse candidates in a row, training restarts from the served weights."""
+    kept_versions: NonNegativeInt = 10
+    """Earlier versions that can be pinned or rolled back to, besides the first."""
+    review_pool: PositiveInt = 3000
+    """Unlabelled samples that the review queue chooses from: half the newest, half at random."""
     unknown_share: float = Field(0.02, ge=0, lt=1)
     """Share of known classes' images that may be called unknown. More catches more strangers."""
 

@@ -4,6 +4,7 @@ Ray restarts a dead actor but not a call that was running in it, so the loops st
 actor, and a loop that fails takes the process down with it.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -15,8 +16,10 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from filelock import FileLock
 from redis import RedisError
 
+from dualnet.errands import Errands
 from dualnet.errors import DualnetError, SetupError, UnavailableError
 from dualnet.every import Every
+from dualnet.progress import ProgressLog
 from dualnet.saver import Saver
 
 RETRY_SECONDS = 1
@@ -31,13 +34,20 @@ class Loop(NamedTuple):
     niceness: int = 0
 
 
+class StartOver(Exception):
+    """A loop raises this to have its worker dropped, with no checkpoint, and a new one built."""
+
+
 class Worker(Protocol):
+    errands: Errands
+    progress: ProgressLog
     saver: Saver
 
     @property
     def loops(self) -> Sequence[Loop]: ...
 
-    def close(self) -> None: ...
+    def close(self, keep: bool) -> None:
+        """Unless its work is to be dropped, this checkpoints."""
 
 
 WorkerT = TypeVar("WorkerT", bound=Worker)
@@ -69,23 +79,28 @@ class Runner(Generic[WorkerT]):
 
     def _run(self, build: Callable[[], WorkerT]) -> None:
         self._lock.acquire()
-        while (worker := self._try_to(build)) is None:
-            if self._stopping.wait(RETRY_SECONDS):
-                return
-        self._worker = worker
+        while not self._stopping.is_set():
+            if self._try_to_build(build):
+                self._work(self.worker)
+                gc.collect()  # Or two models would be in memory.
+            else:
+                self._stopping.wait(RETRY_SECONDS)
+
+    def _work(self, worker: WorkerT) -> None:
         threads = [threading.Thread(target=self._repeat, args=[loop]) for loop in worker.loops]
         for thread in threads:
             thread.start()
         for thread in threads:
             thread.join()
+        worker.errands.drop_all()
         try:
-            worker.close()
+            worker.close(keep=self._worker is worker)
         except (RedisError, UnavailableError) as error:
             log.warning("Stopped without a last checkpoint. No sample is lost. %s", error)
 
-    def _try_to(self, build: Callable[[], WorkerT]) -> WorkerT | None:
+    def _try_to_build(self, build: Callable[[], WorkerT]) -> bool:
         try:
-            return build()
+            self._worker = build()
         except DualnetError as error:
             self._obstacle = error
         except RedisError as error:
@@ -93,14 +108,18 @@ class Runner(Generic[WorkerT]):
         except Exception as error:
             log.exception("Cannot start")
             self._obstacle = SetupError(f"A learner cannot start: {error!r}")
-        return None
+        return self._worker is not None
 
     def _repeat(self, loop: Loop) -> None:
         os.nice(loop.niceness)  # On Linux, this applies to the calling thread alone.
         rest, complaining = 0.0, Every(COMPLAINT_SECONDS, at_once=True)
-        while not self._stopping.wait(rest):
+        while not self._stopping.wait(rest) and self._worker is not None:
             try:
                 rest = loop.turn()
+            except StartOver as reason:
+                log.info("%s", reason)
+                self._obstacle = UnavailableError("The learner is starting over. Try again.")
+                self._worker = None
             except RedisError as error:
                 if complaining.due():
                     log.warning("Redis is out of reach: %s", error)

@@ -1,11 +1,10 @@
-"""Has a learner checkpoint on its own thread, between steps: now and then, and on request."""
+"""Has a learner checkpoint now and then, and on request."""
 
 import logging
-import queue
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 
+from dualnet.errands import Errand
 from dualnet.errors import UnavailableError
 from dualnet.every import Every
 
@@ -16,22 +15,16 @@ class Saver:
     def __init__(self, checkpoint: Callable[[bool], Path | None], seconds: float) -> None:
         """`checkpoint` is told whether to write one even if nothing has changed."""
         self._checkpoint, self._timer = checkpoint, Every(seconds)
-        self._requests: queue.SimpleQueue[Future[Path | None]] = queue.SimpleQueue()
 
-    def request(self) -> Future[Path | None]:
-        """For a new checkpoint, as an old one may be damaged. None means no work so far."""
-        request: Future[Path | None] = Future()
-        request.set_running_or_notify_cancel()
-        self._requests.put(request)
-        return request
+    def anew(self) -> Errand[Path | None]:
+        """A new checkpoint, as an old one may be damaged. None means no work so far."""
+        yield
+        return self._checkpoint(True)
 
     def attend(self) -> None:
         """A full disk stops no learner: the events since its last checkpoint are kept."""
-        request = None if self._requests.empty() else self._requests.get()
-        if request or self._timer.due():
-            outcome = request or Future()
+        if self._timer.due():
             try:
-                outcome.set_result(self._checkpoint(request is not None))
+                self._checkpoint(False)
             except UnavailableError as error:
                 log.warning("%s", error)
-                outcome.set_exception(error)

@@ -25,6 +25,7 @@ from dualnet.recipe import Recipe, Share
 PREFIX = "DUALNET_"
 LOCAL = {"host", "port", "dashboard_host", "dashboard_port", "data_dir", "ray_address", "redis_url"}
 LOCAL |= {"volatile_redis_url", "api_key", "predict_key", "allow_keyless", "allowed_hosts"}
+LOCAL |= {"dashboard_url"}
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +53,10 @@ class Settings(Recipe):
     """Address of the Ray dashboard. Whoever reaches it with its token can run code."""
     dashboard_port: Port = 8265
     """Port of the Ray dashboard. 0 picks a free one."""
+    dashboard_url: str = Field("", pattern="^(https?://.+)?$")
+    """Where the console's link to the Ray dashboard leads, if not to that address and port."""
     api_key: Key = None
-    """When set, all routes but `/healthz` and `/readyz` need `Authorization: Bearer <key>`."""
+    """When set, all but health checks and the console's page need `Authorization: Bearer <key>`."""
     predict_key: Key = None
     """A second key, which can only predict."""
     allow_keyless: bool = False
@@ -85,7 +88,7 @@ class Settings(Recipe):
     max_classes: PositiveInt = 2000
     """Classes. Past it, a label that names a new one is rejected."""
     max_pending: PositiveInt = 10_000
-    """Labels not yet in predictions. Past it, requests with labels get 429."""
+    """Changes not yet in predictions. Past it, requests with labels get 429."""
     max_request_bytes: PositiveInt = 128 * 2**20
     """Size of a request's body."""
     max_request_images: PositiveInt = 1000
@@ -112,6 +115,10 @@ class Settings(Recipe):
     @property
     def backbone_dir(self) -> Path:
         return self.model_dir / "backbone"
+
+    @property
+    def versions_dir(self) -> Path:
+        return self.model_dir / "versions"
 
 
 class _Variables(Settings, BaseSettings):  # type: ignore[misc]

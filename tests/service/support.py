@@ -42,7 +42,7 @@ def survivors(processes):
 
 def names(client, *colours, task=None):
     """What the service calls an unseen picture of each colour."""
-    predictions = client.predict_all([picture(colour, seed=10**6) for colour in colours], task=task)
+    predictions = client.predict([picture(colour, seed=10**6) for colour in colours], task=task)
     return tuple(prediction.label for prediction in predictions)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from dualnet import Sample
-from dualnet.bulk import wait_until_learned
 from tests.service.support import b64
 from tests.support import encode, eventually, picture, pictures, png
 
@@ -80,7 +79,7 @@ def test_labels_are_text_and_a_relabel_moves_the_sample(http, client):
     samples = [{"image": b64(fresh("grey")), "label": label} for label in labels]
     http.post("/stream", json={"samples": samples})
     http.post("/stream", json={"samples": [samples[3] | {"label": "007"}]})
-    wait_until_learned(client)
+    client.wait()
     classes = client.status().classes
     assert [classes.get(str(label)) for label in labels[1:]] == [2, 2, None, 1, 1, 1]
 
@@ -89,7 +88,7 @@ def test_the_ways_to_predict_agree_and_teach_nothing(http, client):
     client.learn(pictures("red", 20) + pictures("blue", 20))
     image = fresh("red")
     http.post("/stream?id=stored/1", content=image)
-    wait_until_learned(client)
+    client.wait()
     before = client.status().stream
     replies = [
         http.post("/predict?top_k=2", content=image).json(),
@@ -108,7 +107,7 @@ def test_the_ways_to_predict_agree_and_teach_nothing(http, client):
 
 def test_an_image_like_no_known_class_is_unknown(client):
     client.learn(pictures("red", 20) + pictures("blue", 20))
-    wait_until_learned(client)
+    client.wait()
     stripes = encode(np.tile(np.array([[0, 255]], np.uint8), (32, 16)))
     eventually(lambda: client.predict(stripes).unknown)
     assert client.predict(picture("red")).novelty < client.predict(stripes).novelty
@@ -123,7 +122,7 @@ def test_predict_can_store_the_image(http):
 
 def test_a_task_narrows_the_answer(http, client):
     http.post("/stream?label=yellow&task=fruit", content=fresh())
-    wait_until_learned(client)
+    client.wait()
     top = http.post("/predict?task=fruit", content=fresh("blue")).json()["top"]
     assert top == [{"label": "yellow", "probability": 1}]
     assert "'frut'" in http.post("/predict?task=frut", content=IMAGE).json()["detail"]

@@ -17,7 +17,6 @@ import pytest
 import yaml
 
 from dualnet import Client
-from dualnet.bulk import wait_until_learned
 from dualnet.errors import SetupError
 from dualnet_cli import conda_forge
 from dualnet_cli.processes import child
@@ -141,6 +140,6 @@ def test_services_run_as_the_file_says(tmp_path, services):
     with contextlib.ExitStack() as stack, Client(api) as client:
         for container in containers:
             stack.enter_context(container.started())
-        wait_until_learned(client)
+        client.wait()
         assert client.status().classes == {"blue": 10, "red": 10}
         assert names(client, "red", "blue") == ("red", "blue")

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dualnet.bulk import wait_until_learned
 from dualnet.stores import connect
 from dualnet_cli.redis_servers import VOLATILE, private_server
 from tests.service.faults import OTHERS, SHORT
@@ -82,7 +81,7 @@ def assert_stored_once(client, samples, labels):
     for first in range(0, len(samples), 500):
         results = client.learn(samples[first : first + 500]).results
         assert {result.status for result in results} == {"duplicate"}
-    wait_until_learned(client)
+    client.wait()
     status, probes = client.status(), 1
     assert status.classes == Counter(labels.values())
     assert status.stream.labeled == len(labels)
@@ -93,7 +92,7 @@ def assert_stored_once(client, samples, labels):
 def assert_learned_once(state, labels):
     """Each sample has one row, and is held out, or waits for its step, or has had it."""
     rows = [(id, label) for id, label, _ in state["serving"]["version"]["rows"]]
-    held_out = [(id, label) for id, label, _, is_held, _ in state["ledger"] if is_held]
+    held_out = [(id, label) for id, label, _, is_held, *_ in state["ledger"] if is_held]
     waiting = [(id, label) for id, label, *_ in state["learner"]["backlog"]]
     trained = [(id, label) for (id, label, *_), _ in state["learner"]["memory"]["examples"]]
     assert sorted(rows) == sorted(held_out + waiting + trained) == sorted(labels.items())

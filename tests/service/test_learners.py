@@ -1,6 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from dualnet.bulk import wait_until_learned
 from tests.support import eventually, picture, pictures
 
 
@@ -15,7 +14,7 @@ def test_unlabelled_samples_reach_the_slow_learner_and_its_work_the_fast_one(cli
 
 def test_concurrent_predictions_each_get_their_own_answer(client):
     client.learn(pictures("red", 20) + pictures("blue", 20))
-    wait_until_learned(client)
+    client.wait()
     colours = ["red", "blue"] * 20
     with ThreadPoolExecutor(16) as pool:
         answers = pool.map(lambda colour: client.predict(picture(colour, 7)).label, colours)

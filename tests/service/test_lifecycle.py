@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from dualnet import Client, Sample
-from dualnet.bulk import send, wait_until_learned
+from dualnet.bulk import send
 from dualnet.errors import ServiceError, SetupError
 from dualnet_cli import demo
 from dualnet_cli.background import service_in
@@ -38,7 +38,7 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
         for known in [("red", "green"), ("red", "green", "blue")]:
             for colour in known[-2:]:
                 client.learn(pictures(colour, 20))
-            wait_until_learned(client)
+            client.wait()
             assert names(client, *known) == known
         client.learn(pictures("grey", 10, labeled=False))
         eventually(
@@ -53,7 +53,7 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
         resumed = client.status()
         assert resumed.slow.steps >= before.slow.steps > 0
         assert resumed.fast.steps >= before.fast.steps > 0
-        wait_until_learned(client)
+        client.wait()
         status = client.status()
         assert (status.classes, status.stream.labeled, status.stream.unlabeled) == (classes, 65, 10)
         assert names(client, *classes) == tuple(classes)
@@ -72,7 +72,7 @@ def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
     images = [item.read() for item in test]
 
     def score():
-        predictions = client.predict_all(images)
+        predictions = client.predict(images)
         hits = sum(
             each.label == label for each, label in zip(predictions, test.labels, strict=True)
         )
@@ -81,7 +81,7 @@ def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
     with service_in(tmp_path, **variables) as service, Client(service.url) as client:
         first_version = client.status().model_version
         send(client, train)
-        wait_until_learned(client)
+        client.wait()
         eventually(lambda: client.status().fast.slow_snapshot)
         eventually(lambda: client.status().fast.promotions, seconds=300)
         version, accuracy = score()
@@ -136,7 +136,7 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
                     for colour, label in zip(lessons["plain"], labels, strict=True)
                 ]
             )
-            wait_until_learned(client)
+            client.wait()
         assert client.status().fast.backlog == 0
         assert {task: names(client, "red", "green", task=task) for task in lessons} == lessons
         assert not (tmp_path / "redis").exists()
@@ -153,7 +153,7 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
         finally:
             os.kill(fast_learner, signal.SIGCONT)
 
-        wait_until_learned(client)
+        client.wait()
         assert "Raise max_labeled" in client.learn(pictures("grey", 1, start=5)).results[0].error
         assert "rejects new ones at 245" in client.status().warnings[0]
         eventually(lambda: "Labels are being rejected" in up.log)
@@ -164,7 +164,7 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
     # Another model learns the stored samples, though Redis still has the old one's weights.
     shutil.rmtree(tmp_path / "model")
     with service_in(tmp_path, flags, **WIDER) as up, Client(up.url) as client:
-        wait_until_learned(client)
+        client.wait()
         assert client.status().classes == {"blue": 5, "green": 120, "red": 120}
         eventually(lambda: client.status().fast.slow_snapshot)
         assert "Traceback" not in up.log

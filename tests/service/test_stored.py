@@ -7,7 +7,6 @@ import pytest
 
 from dualnet import Client
 from dualnet.backup import MANIFEST, Backup
-from dualnet.bulk import wait_until_learned
 from dualnet.errors import DualnetError
 from dualnet.formats import FORMAT
 from dualnet.schemas import Status
@@ -38,7 +37,7 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         resumed = client.status()
         assert resumed.slow.steps >= then.slow.steps > 0
         assert resumed.fast.steps >= then.fast.steps > 0
-        wait_until_learned(client)
+        client.wait()
         now = client.status()
         assert (now.classes, now.stream.unlabeled) == (classes, then.stream.unlabeled)
         assert (now.model_version, now.warnings) == (then.model_version, [])
@@ -49,7 +48,7 @@ def test_every_format_opens_whole(tmp_path, format, bring):
 
 def test_a_live_service_moves_with_backup_and_restore(service, client, tmp_path):
     client.learn(pictures("red", 20) + pictures("blue", 20) + pictures("grey", 9, 70, False))
-    wait_until_learned(client)
+    client.wait()
     eventually(lambda: client.status().fast.slow_snapshot)
     before, file, home = client.status(), tmp_path / "état.zip", tmp_path / "new home"
     assert dualnet("backup", file, f"--url={service.url}").returncode == 0
@@ -67,14 +66,14 @@ def test_a_live_service_moves_with_backup_and_restore(service, client, tmp_path)
         assert after.fast.steps >= before.fast.steps > 0
         assert names(there, "red", "blue") == ("red", "blue")
         assert there.learn(pictures("red", 20) + pictures("green", 3, 7000)).accepted == 3
-        wait_until_learned(there)
+        there.wait()
         assert there.status().classes["green"] == before.classes.get("green", 0) + 3
 
 
 @pytest.mark.parametrize(
     ("format", "change", "cause"),
     [
-        (2, bytes, "newer dualnet"),
+        (FORMAT + 1, bytes, "newer dualnet"),
         (1, lambda data: data[:-30], "not a whole"),
         (1, lambda data: data.replace(b"pixels", b"pixelz"), "page.json is damaged"),
     ],

@@ -10,7 +10,6 @@ from pathlib import Path
 import psutil
 
 from dualnet import Client, Sample
-from dualnet.bulk import wait_until_learned
 from dualnet.formats import FORMAT
 from dualnet_cli.background import service_in
 from tests.service.faults import kill
@@ -31,7 +30,7 @@ def main():
             client.learn(pictures("red", 15) + pictures("green", 15))
             client.learn([*pictures("grey", 3, labeled=False), CORRECTED._replace(label="red")])
             client.learn([CORRECTED])
-            wait_until_learned(client)
+            client.wait()
             eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
             (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")
             with (target / "backup.zip").open("wb") as file:

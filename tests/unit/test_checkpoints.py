@@ -6,6 +6,7 @@ import torch
 
 from dualnet.checkpoints import Checkpoints
 from dualnet.errors import DivergedError, SetupError
+from dualnet.formats import FORMAT
 
 
 def save(checkpoints, *numbers):
@@ -56,6 +57,6 @@ def test_what_is_not_finite_is_never_saved(tmp_path, number):
 
 def test_a_newer_format_is_refused(tmp_path):
     save(Checkpoints(tmp_path), 1)
-    (tmp_path / "00000001" / "manifest.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "00000001" / "manifest.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(SetupError, match="newer dualnet"):
         Checkpoints(tmp_path).load()

@@ -190,4 +190,4 @@ def test_a_damaged_file_is_refused_or_stored_fit_to_learn_from(file, at, junk):
 
 def test_a_lost_or_damaged_stored_image_counts_as_grey(caplog):
     assert (to_pixels([b"", standardize(encode(PICTURE), 256)[:99]], 8) == 128).all()
-    assert "lost or damaged" in caplog.text
+    assert "is damaged" in caplog.text

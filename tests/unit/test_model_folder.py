@@ -17,7 +17,7 @@ def test_a_folder_keeps_its_backbone_and_size_on_any_hardware(used):
     assert (settings.backbone, settings.image_size) == ("scratch", 64)
 
 
-@pytest.mark.parametrize(("text", "cause"), [('{"format": 2}', "newer dualnet"), ("", "damaged")])
+@pytest.mark.parametrize(("text", "cause"), [('{"format": 99}', "newer dualnet"), ("", "damaged")])
 def test_a_record_that_cannot_be_used_is_explained(used, text, cause):
     (used / "model" / "model.json").write_text(text)
     with pytest.raises(SetupError, match=cause):

@@ -59,9 +59,9 @@ def test_the_untrained_network_wins_back_from_a_worse_version():
     ruin(classifier.learner)
     classifier.serving.version = ReadOutVersion(classifier.learner.average.copy(), number=2)
     classifier.record(digits(range(300)))
-    while classifier.serving.promotions == 1:
+    while not classifier.serving.promotions:
         assert classifier.work()
-    assert classifier.serving.version.name == untrained.replace("v1", "v3")
+    assert classifier.serving.version.name == untrained.replace("v1", "v2")
 
 
 def test_too_few_rows_hold_no_trial(caplog):

@@ -61,7 +61,7 @@ class Examiner:
         def load(ids: Sequence[str]) -> Tensor:
             return pixels([by_id[id] for id in ids], self._side)
 
-        Contender(version, features, load).embed_now(by_id)
+        Contender(version, features, load).embed_now({id: id for id in by_id})
         return torch.stack([features[picture.id] for picture in pictures])
 
 

@@ -25,6 +25,8 @@ class Fit(NamedTuple):
     calibration: Calibration
     losses: Tensor
     """Each row's leave-one-out log loss, scaled so that their mean weighs all classes alike."""
+    accuracy: float
+    """By leave-one-out too, and with all classes alike."""
 
 
 def scorable(labels: Labels) -> dict[str, str]:
@@ -45,10 +47,10 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
     def fit(evidence: Evidence, calibration: Calibration) -> Fit:
         # Smoothing keeps a few lucky rows from justifying certainty.
         smoothing = 1 / len(shares)
-        losses = F.cross_entropy(
-            evidence.logits(calibration), rows.targets, reduction="none", label_smoothing=smoothing
-        )
-        return Fit(calibration, losses * shares * len(shares))
+        logits = evidence.logits(calibration)
+        losses = F.cross_entropy(logits, rows.targets, reduction="none", label_smoothing=smoothing)
+        hits = logits.argmax(dim=1) == rows.targets
+        return Fit(calibration, losses * shares * len(shares), float(shares[hits].sum()))
 
     def at_best_temperature(evidence: Evidence, penalty: float, nearness: float) -> Fit:
         def at(step: int) -> Fit:
@@ -72,7 +74,7 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
         )
         best = min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
     limit = _limit(evidences[best.calibration.penalty].strangeness(), shares, unknown_share)
-    return Fit(best.calibration._replace(strangeness_limit=limit), best.losses)
+    return best._replace(calibration=best.calibration._replace(strangeness_limit=limit))
 
 
 def _doublings(chosen: Calibration) -> float:

@@ -1,31 +1,43 @@
 """The fast learner as a whole: labels go in, training goes on, predictions come out."""
 
-import functools
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from dualnet.errors import ConflictError
 from dualnet.hardware import Hardware, PixelLoader
 from dualnet.model.backbone import Backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet.schemas import Labeled, Prediction, Query, Ranked
+from dualnet.schemas import Labeled, News, Prediction, Quality, Query, Versions
+from dualnet_fast.answers import answer
+from dualnet_fast.drift import Drift
+from dualnet_fast.frozen import Frozen
 from dualnet_fast.latest import LatestServing
 from dualnet_fast.learner import FastLearner
+from dualnet_fast.ledger import Ledger
+from dualnet_fast.migration import from_format_1
 from dualnet_fast.promotion import PromotedServing
+from dualnet_fast.scorecard import Scorecard
+from dualnet_fast.versions import AnyVersion
 
 FEW_LABELS = 4
 LABEL_WAIT_SECONDS = 2
 POLL_SECONDS = 0.005
+ESTABLISHED = 20
+"""Until a class has this many samples, an unknown image of it is no sign of drift."""
 
 
 class Classifier:
-    """Made for three threads, one each for `record`, `predict`, and the other methods.
+    """Made for one thread that records, one that works and pins, and any number that ask.
 
-    `predict` takes no lock, and `record` never waits for a gradient step.
+    `predict` takes no lock, and `record` never waits for a gradient step. Earlier versions are
+    kept in `folder`, if there is one.
     """
 
     def __init__(
@@ -35,22 +47,55 @@ class Classifier:
         hardware: Hardware,
         load: PixelLoader,
         clock: Callable[[], float] = time.monotonic,
+        folder: Path | None = None,
     ) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._recipe = threading.Lock(), recipe
         self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
         self.serving = (
-            PromotedServing(self.learner, recipe, load, self._lock, clock)
+            PromotedServing(self.learner, recipe, load, self._lock, clock, folder)
             if recipe.serving == "promoted"
-            else LatestServing(self.learner, recipe)
+            else LatestServing(self.learner, recipe, load)
         )
+        self.pinned: Frozen | None = None
+        self.scorecard, self.drift = Scorecard(), Drift(recipe.unknown_share)
         self.event = 0
         """The last event recorded."""
         self._slow_updates = 0
 
+    @property
+    def promoted(self) -> PromotedServing:
+        """For what only a table of features can do."""
+        if isinstance(self.serving, LatestServing):
+            raise ConflictError("This needs the read-out, which serving = latest does not have.")
+        return self.serving
+
+    def answering(self) -> tuple[AnyVersion, Ledger]:
+        source = self.pinned or self.serving
+        return source.version, source.ledger
+
+    def hear(self, news: News, event: int) -> None:
+        """Make the model agree with the store. Hearing something twice changes nothing."""
+        entries = self.serving.ledger.entries
+        # A new name is no reason to bring back what the table has evicted.
+        left_out = {each.id for each in news.samples if each.renamed and each.id not in entries}
+        with self._lock:
+            if gone := left_out.union(news.removed):
+                self.serving.forget(gone)
+                self.learner.forget(gone)
+                self.scorecard.forget(gone)
+            for old, new in news.renames:
+                self.scorecard.rename(old, new)
+        for samples in self._parts([each for each in news.samples if each.id not in left_out]):
+            self.record(samples, self.event)
+        self.event = event
+
     def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
         with self._lock:
-            for id, entry in self.serving.record(samples).to_train.items():
-                self.learner.learn(id, entry.label, entry.task, entry.repeat)
+            if samples := [each for each in samples if not self.serving.ledger.has(each)]:
+                features = self.serving.embed(samples)  # Loading can fail, so it comes first.
+                self._score(samples, features)
+                for id, entry in self.serving.record(samples, features).to_train.items():
+                    self.learner.learn(id, entry.label, entry.task, entry.repeat)
             self.event = event
 
     def note_slow_update(self) -> None:
@@ -62,43 +107,96 @@ class Classifier:
 
         While the caller is `busy` recording, no trial starts: its table could not catch up.
         """
+        self.learner.drop_classes_but(self.serving.ledger.head_classes())
         return self.serving.work(self.learner.steps + self._slow_updates, busy)
 
     def predict(self, pixels: Tensor, queries: Sequence[Query]) -> list[Prediction]:
-        version = self.serving.version
-        features = version.embed(pixels)
-        # Waiting comes second, so that the images and the labels are embedded side by side.
-        self._await_labels(max(query.after for query in queries))
-        if version is not self.serving.version:
-            version = self.serving.version
+        embedder, _ = self.answering()
+        features = embedder.embed(pixels)
+        if not self.pinned:
+            # Waiting comes second, so that the images and the labels are embedded side by side.
+            self.await_labels(max(query.after for query in queries))
+        version, ledger = self.answering()
+        if version is not embedder:
             features = version.embed(pixels)
-        classes, logits, novelties = version.score(features, [query.task for query in queries])
-        allowed = functools.cache(self.serving.ledger.classes)
-        predictions = []
-        for row, novelty, query in zip(logits, novelties, queries, strict=True):
-            top = _rank(classes, row, allowed(query.task), query.top_k)
-            predictions.append(
-                Prediction(
-                    label=top[0].label if top else None,
-                    confidence=top[0].probability if top else 0,
-                    unknown=not top or (novelty or 0) > 1,
-                    novelty=novelty,
-                    top=top,
-                    model_version=version.name,
-                )
-            )
+        predictions = answer(version, ledger.classes, features, queries)
+        for prediction, feature in zip(predictions, features, strict=True):
+            self.drift.see(prediction, feature)
         return predictions
 
     def is_about_to_reflect(self, event: int) -> bool:
         """Whether waiting is worth it: few labels are missing, or there is no class to name yet."""
-        return 0 < event - self.event <= FEW_LABELS or (
-            event > 0 and not self.serving.version.classes
-        )
+        missing = event - self.event
+        is_blank = event > 0 and not self.serving.version.classes
+        return 0 < missing <= FEW_LABELS or (is_blank and (missing > 0 or self.serving.lag > 0))
 
-    def _await_labels(self, event: int) -> None:
+    def await_labels(self, event: int) -> None:
         deadline = time.monotonic() + LABEL_WAIT_SECONDS
         while self.is_about_to_reflect(event) and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
+
+    def quality(self) -> Quality:
+        unknown_share, inputs, drift = self.drift.verdict()
+        with self._lock:
+            return Quality(
+                accuracy=self.scorecard.accuracy,
+                count=self.scorecard.count,
+                per_class=self.scorecard.recalls(),
+                confusion=self.scorecard.confusion(),
+                history=self.scorecard.history(),
+                unknown_share=unknown_share,
+                inputs=inputs,
+                drift=drift,
+            )
+
+    def versions(self) -> Versions:
+        current, pinned = self.serving.version.name, self.pinned and self.pinned.version.name
+        listed = self.serving.versions()[::-1]
+        for each in listed:
+            each.current, each.pinned = each.name == current, each.name == pinned
+            each.kept |= each.current
+        return Versions(versions=listed, current=current, pinned=pinned)
+
+    def pin(self, name: str) -> None:
+        """An earlier version answers as it did when it was replaced."""
+        current = self.serving.version.name
+        if name == "current" and self.pinned:
+            return  # A retry must not move the pin.
+        name = current if name == "current" else self.serving.full_name(name)
+        if self.pinned and self.pinned.version.name == name:
+            return
+        with self._lock:
+            state = Frozen(self.serving.version, self.serving.ledger).state()
+        self.pinned = self._thaw(state if name == current else self.promoted.history.load(name))
+
+    def _thaw(self, state: dict[str, Any]) -> Frozen:
+        return Frozen.restore(state, self.serving.untrained, self._recipe)
+
+    def _parts(self, samples: Sequence[Labeled]) -> Iterator[Sequence[Labeled]]:
+        """A class's first sample ends a part, so that its others are scored with a fair chance."""
+        known, start = set(self.serving.ledger.classes()), 0
+        for end, sample in enumerate(samples, 1):
+            is_first = sample.label not in known and sample.id not in self.serving.ledger.entries
+            if is_first or end == len(samples):
+                known.add(sample.label)
+                yield samples[start:end]
+                start = end
+
+    def _score(self, samples: Sequence[Labeled], features: dict[str, Tensor]) -> None:
+        ledger = self.serving.ledger
+        for sample in samples:
+            self.scorecard.correct(sample)
+        if not (new := [each for each in samples if each.id not in ledger.entries]):
+            return
+        queries = [Query(1, each.task if self._recipe.task_aware else None) for each in new]
+        stacked, sizes = torch.stack([features[each.id] for each in new]), ledger.classes()
+        predictions = answer(self.serving.version, ledger.classes, stacked, queries)
+        for sample, prediction in zip(new, predictions, strict=True):
+            if prediction.label is not None:
+                self.scorecard.score(sample, prediction.label)
+            # A late label's image has been an input already, and was often picked for being odd.
+            if not sample.late and sizes.get(sample.label, 0) >= ESTABLISHED:
+                self.drift.see(prediction)
 
     def state(self) -> dict[str, Any]:
         with self._lock:
@@ -107,19 +205,22 @@ class Classifier:
                 "learner": self.learner.state(),
                 "ledger": self.serving.ledger.state(),
                 "serving": self.serving.state(),
+                "pin": self.pinned and self.pinned.state(),
+                "scorecard": self.scorecard.state(),
             }
 
     def restore(self, state: dict[str, Any]) -> None:
+        state = state if "scorecard" in state else from_format_1(state)
         self.learner.restore(state["learner"])
         self.serving.ledger.restore(state["ledger"])
         self.serving.restore(state["serving"])
+        self.pinned = state["pin"] and self._thaw(state["pin"])
+        self.scorecard.restore(state["scorecard"])
         self.event = state["event"]
 
 
-def _rank(classes: list[str], logits: Tensor, allowed: dict[str, int], count: int) -> list[Ranked]:
-    positions = [position for position, label in enumerate(classes) if label in allowed]
-    best = logits[positions].softmax(dim=0).topk(min(count, len(positions)))
-    return [
-        Ranked(label=classes[positions[index]], probability=probability)
-        for index, probability in zip(best.indices.tolist(), best.values.tolist(), strict=True)
-    ]
+def ids_in(state: dict[str, Any]) -> set[str]:
+    """The samples that a classifier in this state predicts by, or will train on."""
+    learner = state["learner"]
+    remembered = [fields for fields, _ in learner["memory"]["examples"]]
+    return {id for id, *_ in [*state["ledger"], *learner["backlog"], *remembered]}

@@ -1,45 +1,63 @@
-"""A network on trial, with the features of it that have been computed so far."""
+"""A network that may come to be served, with the features of it that have been computed so far."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from torch import Tensor
 
 from dualnet.hardware import PixelLoader
-from dualnet_fast.ledger import Entry
+from dualnet_fast.ledger import Entry, Ledger
 from dualnet_fast.table import Row
 from dualnet_fast.versions import ReadOutVersion
 
 CHUNK = 16
 
 Features = dict[str, Tensor]
-"""One network's, by sample id."""
+"""One network's, by image."""
 Pauses = Iterator[None]
 """A long job that pauses often, so that its thread can checkpoint, exchange and stop."""
+
+
+def images_of(entries: Mapping[str, Entry]) -> dict[str, str]:
+    return {id: entry.image for id, entry in entries.items()}
+
+
+def features_of(version: ReadOutVersion, entries: Mapping[str, Entry]) -> Features:
+    return {entry.image: version.table.rows[id].feature for id, entry in entries.items()}
 
 
 class Contender:
     def __init__(self, version: ReadOutVersion, features: Features, load: PixelLoader) -> None:
         self.version, self.features, self._load = version, features, load
 
-    def embed(self, ids: Iterable[str]) -> Pauses:
-        """Add the features that are missing."""
-        missing = (id for id in ids if id not in self.features)
+    def embed(self, images: Mapping[str, str]) -> Pauses:
+        """Add the features that are missing of these images, which are given by sample id."""
+        missing = (id for id, image in images.items() if image not in self.features)
         while chunk := list(itertools.islice(missing, CHUNK)):
-            self.features.update(zip(chunk, self.version.embed(self._load(chunk)), strict=True))
+            for id, feature in zip(chunk, self.version.embed(self._load(chunk)), strict=True):
+                self.features[images[id]] = feature
             yield
 
-    def embed_now(self, ids: Iterable[str]) -> None:
-        for _ in self.embed(ids):
+    def embed_now(self, images: Mapping[str, str]) -> None:
+        for _ in self.embed(images):
             pass
+
+    def close_in_on(self, ledger: Ledger) -> Pauses:
+        """Fill its table while labels come, until little is left to do under the ledger's lock."""
+        while True:
+            images = images_of(entries := ledger.entries.copy())
+            if len(set(images.values()) - self.features.keys()) <= CHUNK:
+                return self.catch_up(entries)
+            yield from self.embed(images)
 
     def catch_up(self, entries: Mapping[str, Entry]) -> None:
         """Make its table agree with the entries."""
-        self.embed_now(entries)
+        self.embed_now(images_of(entries))
         rows = self.version.table.rows
         changes: dict[str, Row | None] = dict.fromkeys(rows.keys() - entries.keys())
         for id, entry in entries.items():
-            if id not in rows or (rows[id].label, rows[id].repeat) != (entry.label, entry.repeat):
-                changes[id] = Row(entry.label, self.features[id], entry.repeat)
+            row, old = Row(entry.label, self.features[entry.image], entry.repeat), rows.get(id)
+            if not (old and old.is_same_as(row)):
+                changes[id] = row
         if changes:
             self.version.update(changes)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Set
 from typing import Any, NamedTuple
 
 import torch
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 
 class FastLearner:
-    """`learn` may be called from another thread while `step` runs."""
+    """`learn` and `forget` may be called from another thread while `step` runs."""
 
     def __init__(self, network: DualNet, recipe: Recipe, load: PixelLoader) -> None:
         self.network = network.train()
@@ -77,6 +77,37 @@ class FastLearner:
             self._backlog[id] = Example(id, label, task, repeat)
             if self.backlog > self._recipe.max_backlog:
                 self._remember(next(iter(self._backlog.values())))
+
+    def forget(self, ids: Set[str]) -> None:
+        """Train on these samples no more. What the weights have learned from them stays."""
+        with self._examples_lock:
+            self.memory.discard_all(ids)
+            for id in ids & self._backlog.keys():
+                del self._backlog[id]
+
+    def drop_classes_but(self, live: Container[Class]) -> bool:
+        """A row with no samples would compete with the class that has taken them over."""
+        head = self.network.head
+        if all(name in live for name in head.classes):
+            return False
+        with self._examples_lock:
+            examples = [*self.memory, *self._backlog.values()]
+            in_use = {example.name for example in examples}
+            kept = [name for name in head.classes if name in live or name in in_use]
+            if len(kept) == len(head.classes):
+                return False
+            self.memory.keep_classes({*kept, *in_use})
+        columns = torch.tensor([head.classes[name] for name in kept], dtype=torch.long)
+        for example in examples:
+            example.logits = example.logits[columns[columns < len(example.logits)]]
+        dropped = {head.rows[at] for name, at in head.classes.items() if name not in kept}
+        group = self.optimizer.param_groups[-1]
+        group["params"] = [each for each in group["params"] if each not in dropped]
+        for row in dropped:
+            self.optimizer.state.pop(row, None)
+        for network in (self.network, self.average):
+            network.head.keep(kept)
+        return True
 
     def follow_slow_update(self) -> None:
         """The backbone has moved, so the average and the gates should follow."""

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from dualnet.model.head import Class
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled
 
@@ -18,6 +19,8 @@ class Entry(NamedTuple):
     task: str | None
     held_out: bool
     repeat: bool
+    image: str
+    """Names the image, which an id may not do for ever."""
 
 
 class Changes(NamedTuple):
@@ -50,11 +53,11 @@ class Ledger:
         changes = Changes({}, {})
         for sample in samples:
             old = self.entries.get(sample.id)
-            if old and (old.label, old.task) == (sample.label, sample.task):
+            if self.has(sample):
                 continue
             twin = self.entries.get(twins.get(sample.id, sample.id))
             held_out = self._remove(sample.id).held_out if old else self._holds_out(sample, twin)
-            entry = Entry(sample.label, sample.task, held_out, sample.id in repeats)
+            entry = Entry(sample.label, sample.task, held_out, sample.id in repeats, sample.image)
             self._add(sample.id, entry)
             changes.entries[sample.id] = entry
             if not held_out:
@@ -68,6 +71,20 @@ class Ledger:
             self._remove(id)
             changes.entries[id] = None
         return changes
+
+    def has(self, sample: Labeled) -> bool:
+        entry = self.entries.get(sample.id)
+        wanted = sample.label, sample.task, sample.image
+        return entry is not None and (entry.label, entry.task, entry.image) == wanted
+
+    def forget(self, ids: Iterable[str]) -> None:
+        for id in self.entries.keys() & ids:
+            self._remove(id)
+
+    def head_classes(self) -> set[Class]:
+        """Safe to call from any thread."""
+        task_aware = self._recipe.task_aware
+        return {Class(label, task if task_aware else None) for label, task in dict(self._counts)}
 
     def held_out(self) -> dict[str, str]:
         return {id: label for label, ids in self._held.items() for id in ids}
@@ -117,7 +134,10 @@ class Ledger:
         self._counts[name] -= 1
         if not self._counts[name]:
             del self._counts[name]
-        del (self._held if entry.held_out else self._trained)[entry.label][id]
+        by_label = self._held if entry.held_out else self._trained
+        del by_label[entry.label][id]
+        if not by_label[entry.label]:
+            del by_label[entry.label]
         return entry
 
 

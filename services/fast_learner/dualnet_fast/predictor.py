@@ -24,7 +24,7 @@ class Predictor:
 
     def __init__(self, predict: Predict) -> None:
         self._predict = predict
-        self._waiting: queue.SimpleQueue[list[_Request]] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[list[_Request] | None] = queue.SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
     def submit(self, images: Sequence[bytes], query: Query) -> list[Future[Prediction]]:
@@ -32,11 +32,18 @@ class Predictor:
         self._waiting.put(requests)
         return [request.answer for request in requests]
 
+    def stop(self) -> None:
+        """Those that are waiting still get their answers."""
+        self._waiting.put(None)
+
     def _serve(self) -> None:
         requests: list[_Request] = []
-        while True:
-            while not requests or not self._waiting.empty():
-                requests += self._waiting.get()
+        is_open = True
+        while is_open or requests:
+            while (is_open and not requests) or not self._waiting.empty():
+                more = self._waiting.get()
+                requests += more or []
+                is_open &= more is not None
             batch, requests = requests[:MAX_BATCH], requests[MAX_BATCH:]
             if wanted := [each for each in batch if each.answer.set_running_or_notify_cancel()]:
                 self._answer(wanted)

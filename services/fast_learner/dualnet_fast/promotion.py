@@ -3,17 +3,25 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
+
+from torch import Tensor
 
 from dualnet.hardware import PixelLoader
 from dualnet.recipe import Recipe
-from dualnet.schemas import Labeled
+from dualnet.schemas import Labeled, Suspect, TrialScores, Version
 from dualnet_fast.calibration import MIN_ROWS, calibrate, scorable
-from dualnet_fast.contender import Contender, Pauses
+from dualnet_fast.contender import Contender, Pauses, features_of
+from dualnet_fast.frozen import Frozen
+from dualnet_fast.history import History
 from dualnet_fast.learner import FastLearner
 from dualnet_fast.ledger import Changes, Ledger
+from dualnet_fast.migration import unrecorded_history
 from dualnet_fast.readout import Calibration, ReadOut
+from dualnet_fast.suspects import rank_suspects
 from dualnet_fast.table import Row
 from dualnet_fast.trial import Judge
 from dualnet_fast.twins import earlier_twins
@@ -39,9 +47,12 @@ class PromotedServing:
         load: PixelLoader,
         lock: threading.Lock,
         clock: Callable[[], float],
+        folder: Path | None,
     ) -> None:
         self.ledger = Ledger(recipe, hold_out=True)
-        self.version = ReadOutVersion(learner.network.copy(), number=1)
+        self.untrained = learner.network.copy()
+        self.version = ReadOutVersion(self.untrained, number=1)
+        self.history = History(self.version.name, folder, recipe.kept_versions)
         self._learner, self._recipe, self._load = learner, recipe, load
         self._lock, self._clock = lock, clock
         self._judge = Judge(self.version, self.ledger, recipe, load, lock)
@@ -54,7 +65,7 @@ class PromotedServing:
 
     @property
     def promotions(self) -> int:
-        return self.version.number - 1
+        return self.history.last_number - 1
 
     @property
     def is_untrained(self) -> bool:
@@ -70,19 +81,42 @@ class PromotedServing:
     def classes(self) -> dict[str, int]:
         return self.ledger.classes()
 
-    def record(self, samples: Sequence[Labeled]) -> Changes:
-        """The caller holds the lock."""
-        table, ids = self.version.table, [sample.id for sample in samples]
-        features = {id: table.rows[id].feature for id in ids if id in table.rows}
-        # Loading can fail, so it comes before any change.
-        Contender(self.version, features, self._load).embed_now(ids)
-        twins = earlier_twins(table, samples, features)
+    def versions(self) -> list[Version]:
+        return [
+            each.model_copy(update={"kept": self.history.is_kept(each.name)})
+            for each in self.history.versions
+        ]
+
+    def full_name(self, name: str) -> str:
+        return self.history.find(name).name
+
+    def suspects(self) -> list[Suspect]:
+        with self._lock:
+            if not (table := self.version.table).rows:
+                return []
+            summary, calibration = table.summary(), self.version.calibration
+        return rank_suspects(summary, calibration)
+
+    def embed(self, samples: Sequence[Labeled]) -> dict[str, Tensor]:
+        """Features by id. The caller holds the lock, as for `record` and `forget`."""
+        entries = self.ledger.entries
+        known = {each.id: entries[each.id] for each in samples if each.id in entries}
+        contender = Contender(self.version, features_of(self.version, known), self._load)
+        contender.embed_now({each.id: each.image for each in samples})
+        return {each.id: contender.features[each.image] for each in samples}
+
+    def record(self, samples: Sequence[Labeled], features: Mapping[str, Tensor]) -> Changes:
+        table, entries = self.version.table, self.ledger.entries
+        renamed = {each.id for each in samples if each.renamed}
+        given = [each for each in samples if not each.renamed]
+        twins = earlier_twins(table, given, features)
         repeats = twins.keys() | {
             id
-            for id, label, *_ in samples
+            for id, label, *_ in given
             if table.count_near(label, features[id], self._recipe.repeat_distance)
             >= ROWS_NEAR_A_REPEAT
         }
+        repeats |= {id for id in renamed & entries.keys() if entries[id].repeat}
         changes = self.ledger.record(samples, repeats, twins)
         self.version.update(
             {
@@ -92,6 +126,32 @@ class PromotedServing:
         )
         self._changes_since_fit.update(entry.label for entry in changes.entries.values() if entry)
         return changes
+
+    def forget(self, ids: Set[str]) -> None:
+        rows = self.version.table.rows
+        if labels := {id: rows[id].label for id in ids & rows.keys()}:
+            self.ledger.forget(labels)
+            self.version.update(dict.fromkeys(labels))
+            self._changes_since_fit.update(labels.values())
+
+    def roll_back(self, name: str) -> Pauses:
+        """Serve earlier weights with today's labels, and train on from them.
+
+        `work` must not be called meanwhile.
+        """
+        name, left = self.full_name(name), self.history.find(self.version.name)
+        self.in_trial, self._trial = False, iter(())
+        if name != left.name:
+            kept = Frozen.restore(self.history.load(name), self.untrained, self._recipe)
+            assert isinstance(kept.version, ReadOutVersion)
+            features = features_of(kept.version, kept.ledger.entries)
+            contender = Contender(kept.version, features, self._load)
+            yield from contender.close_in_on(self.ledger)
+            self._serve(contender)
+            left.rolled_back_at = datetime.now(UTC)
+            self._calibrate()
+        self._restart_training()
+        log.info("Rolled back to %s", name)
 
     def refit(self) -> None:
         """Let the calibration and the trained head follow the labels."""
@@ -126,24 +186,37 @@ class PromotedServing:
     def _hold_trial(self) -> Pauses:
         start = self._clock()
         try:
-            verdict = yield from self._judge.trial(self._learner.average.copy(), self.version)
+            candidate, number = self._learner.average.copy(), self.history.last_number + 1
+            verdict = yield from self._judge.trial(candidate, self.version, number)
         finally:  # An outage of the store ends the trial, and training goes on.
             self.in_trial = False
             self._next_trial_at = start + (self._clock() - start) / self._recipe.promotion_share
         if verdict is None:
             return
         if winner := verdict.winner:
-            with self._lock:
-                winner.catch_up(self.ledger.entries)
-                self.version = winner.version
+            self._serve(winner, verdict.scores)
             self._aim_head()
             log.info("Promoted %s", self.version.name)
         self._defeats = self._defeats + 1 if verdict.candidate_is_worse else 0
         if self._defeats >= self._recipe.promotion_patience:
-            self._learner.restart_from(self.version.network)
-            self._aim_head()
-            self._defeats = 0
+            self._restart_training()
             log.info("Candidates keep losing, so training restarts from %s", self.version.name)
+
+    def _serve(self, successor: Contender, scores: TrialScores | None = None) -> None:
+        """One that has scores has won a trial."""
+        with self._lock:
+            successor.catch_up(self.ledger.entries)
+            left, state = self.version.name, Frozen(self.version, self.ledger).state()
+            if scores:
+                self.history.add(successor.version.name, scores)
+            self.version = successor.version
+        self.history.keep(left, state)
+        self.history.prune(current=self.version.name)
+
+    def _restart_training(self) -> None:
+        self._learner.restart_from(self.version.network)
+        self._aim_head()
+        self._defeats = 0
 
     def _changed_share(self) -> float:
         changes, sizes = Counter(dict(self._changes_since_fit)), self.ledger.classes()
@@ -160,6 +233,8 @@ class PromotedServing:
             untrained = self.is_untrained
             labels = version.table.spread(CALIBRATION_ROWS) if untrained else self.ledger.held_out()
             if len(labels := scorable(labels)) < MIN_ROWS:
+                if len(version.table.rows) < MIN_ROWS:  # What it was fitted to has been deleted.
+                    version.solve(Calibration())
                 return
             summary, rows = version.table.summary(), version.table.select(labels)
         calibration = calibrate(summary, rows, self._recipe.unknown_share).calibration
@@ -170,6 +245,8 @@ class PromotedServing:
         """Held-out labels must not reach training, even through the head."""
         with self._lock:
             table, trained = self.version.table, self.ledger.trained_classes()
+            if not table.rows:
+                return
             summary, held_out = table.summary(), table.select(self.ledger.held_out())
         ridge = ReadOut.solve(summary.moments_without(held_out), Calibration(HEAD_PENALTY))
         directions = zip(ridge.classes, ridge.coefficients.T, strict=True)
@@ -180,10 +257,11 @@ class PromotedServing:
             "version": self.version.state(),
             "changes_since_fit": list(self._changes_since_fit.items()),
             "defeats": self._defeats,
+            "history": self.history.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Call this first, while the untrained network is served."""
-        self.version = ReadOutVersion.restore(self.version.network, state["version"])
+        self.version = ReadOutVersion.restore(self.untrained, state["version"])
+        self.history.restore(state["history"] or unrecorded_history(self.version.name))
         self._changes_since_fit = Counter(dict(state["changes_since_fit"]))
         self._defeats = state["defeats"]

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet.schemas import Similar
+
 
 class Rows(NamedTuple):
     """Some of a table's rows."""
@@ -27,6 +29,7 @@ class Summary(NamedTuple):
     classes: list[str]
     members: list[Tensor]
     """Each class's features, which have unit length."""
+    ids: list[list[str]]
     weights: list[Tensor]
     """Each class's part of W, in fp64"""
     mean_weight: float
@@ -70,11 +73,21 @@ class Evidence(NamedTuple):
         """Leverage finds images of another kind, and a weak best score those of a new class."""
         return self.leverage.clamp(min=1e-30).log() - self.ridge.amax(dim=1)
 
+    def score(self, calibration: Calibration) -> tuple[Tensor, Tensor | None]:
+        """Logits, and novelty, which is 1 at the limit of the known."""
+        logits, limit = self.logits(calibration), calibration.strangeness_limit
+        if limit is None:
+            return logits, None
+        novelty = (self.strangeness() - limit).exp()
+        # The temperature was fitted to familiar images, and is too bold for others.
+        return logits / novelty.clamp(min=1)[:, None], novelty
+
 
 @dataclass(frozen=True)
 class ReadOut:
     classes: list[str]
     members: list[Tensor]
+    ids: list[list[str]]
     calibration: Calibration
     cholesky: Tensor
     coefficients: Tensor
@@ -85,17 +98,21 @@ class ReadOut:
         system.diagonal().add_(calibration.penalty * table.mean_weight)
         cholesky = torch.linalg.cholesky(system)
         coefficients = torch.cholesky_solve(table.sums, cholesky)
-        return cls(table.classes, table.members, calibration, cholesky, coefficients)
+        return cls(table.classes, table.members, table.ids, calibration, cholesky, coefficients)
 
     def score(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Logits, and novelty, which is 1 at the limit of the known."""
-        evidence = self._evidence(features, distances(self.members, features))
-        logits, limit = evidence.logits(self.calibration), self.calibration.strangeness_limit
-        if limit is None:
-            return logits, None
-        novelty = (evidence.strangeness() - limit).exp()
-        # The temperature was fitted to familiar images, and is too bold for others.
-        return logits / novelty.clamp(min=1)[:, None], novelty
+        return self._evidence(features, distances(self.members, features)).score(self.calibration)
+
+    def similar(self, feature: Tensor, count: int) -> list[Similar]:
+        cosines = torch.cat([rows @ feature for rows in self.members])
+        best = cosines.topk(min(count, len(cosines)))
+        rows = [
+            (id, label) for label, ids in zip(self.classes, self.ids, strict=True) for id in ids
+        ]
+        return [
+            Similar(id=rows[at][0], label=rows[at][1], similarity=min(cosine, 1))
+            for at, cosine in zip(best.indices.tolist(), best.values.tolist(), strict=True)
+        ]
 
     def leave_one_out(self, rows: Rows, distances_to_others: Tensor) -> Evidence:
         """What a read-out fitted without each of these rows would say about it."""

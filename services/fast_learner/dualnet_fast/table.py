@@ -23,6 +23,10 @@ class Row(NamedTuple):
     def mass(self) -> float:
         return REPEAT_MASS if self.repeat else 1
 
+    def is_same_as(self, other: "Row") -> bool:
+        is_alike = (self.label, self.repeat) == (other.label, other.repeat)
+        return is_alike and self.feature is other.feature
+
 
 def class_weight(mass: float) -> float:
     """About 1 / mass, so that every class counts alike.
@@ -39,6 +43,7 @@ class _Class(NamedTuple):
     masses: Tensor
     weight: float
     sum: Tensor
+    ids: list[str]
 
 
 class Table:
@@ -62,6 +67,8 @@ class Table:
                 self.rows[id] = arriving[row.label][id] = row
         for label in sorted(leaving.keys() | arriving.keys()):
             self._update_class(label, leaving[label], arriving[label])
+        if not self.rows:
+            self._gram.zero_()  # Rounding leaves a trace.
 
     def features(self, ids: Iterable[str]) -> Tensor:
         return self._stack([self.rows[id] for id in ids])
@@ -102,6 +109,7 @@ class Table:
         return Summary(
             labels,
             members=[each.features for each in classes],
+            ids=[each.ids for each in classes],
             weights=weights,
             mean_weight=torch.cat(weights).mean().item(),
             gram=self._gram.clone(),
@@ -121,7 +129,9 @@ class Table:
         members.update(arriving)
         if members:
             rows = members.values()
-            self._classes[label] = _Class(self._stack(rows), _masses(rows), weight, total)
+            self._classes[label] = _Class(
+                self._stack(rows), _masses(rows), weight, total, list(members)
+            )
         else:
             del self._members[label]
 

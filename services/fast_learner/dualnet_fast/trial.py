@@ -13,8 +13,9 @@ from dualnet.finite import all_finite
 from dualnet.hardware import PixelLoader
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
+from dualnet.schemas import TrialScores
 from dualnet_fast.calibration import Fit, calibrate, scorable
-from dualnet_fast.contender import CHUNK, Contender, Features
+from dualnet_fast.contender import Contender, Features, features_of, images_of
 from dualnet_fast.ledger import Entry, Ledger
 from dualnet_fast.versions import ReadOutVersion
 
@@ -29,6 +30,7 @@ class Verdict(NamedTuple):
     winner: Contender | None
     """Calibrated, and with all but the latest labels in its table."""
     candidate_is_worse: bool
+    scores: TrialScores | None = None
 
 
 class Judge:
@@ -51,34 +53,35 @@ class Judge:
         return version.fingerprint == self._untrained_fingerprint
 
     def trial(
-        self, network: DualNet, served: ReadOutVersion
+        self, network: DualNet, served: ReadOutVersion, number: int
     ) -> Generator[None, None, Verdict | None]:
         """Pauses often. None means that too few rows are held out to tell."""
 
         def enter(network: DualNet, features: Features) -> Contender:
-            return Contender(ReadOutVersion(network, served.number + 1), features, self._load)
+            return Contender(ReadOutVersion(network, number), features, self._load)
 
         with self._lock:
             rows = self._telling_rows()
-            holder = enter(served.network, {id: served.table.rows[id].feature for id in rows})
+            holder = enter(served.network, features_of(served, rows))
         if not rows:
             return None
-        candidate = enter(network, {})
-        yield from candidate.embed(rows)
+        candidate, images = enter(network, {}), images_of(rows)
+        yield from candidate.embed(images)
         sees_all = all(each.any() for each in candidate.features.values())
         if not (is_sound := sees_all and all_finite(network.learned().values())):
             log.warning("Candidate %s is not finite, or gives no features", candidate.version.name)
         contenders = [candidate] if is_sound else []
         if not self.is_untrained(served):
-            known = self._untrained_features
-            contenders.append(enter(self._untrained, {id: known[id] for id in rows if id in known}))
+            known = self._untrained_features.keys() & images.values()
+            features = {image: self._untrained_features[image] for image in known}
+            contenders.append(enter(self._untrained, features))
         if not contenders:
             return Verdict(None, candidate_is_worse=True)
 
         # Read-outs of the held-out rows alone spare computing a whole table for a loser.
         losses = {}
         for each in (holder, *contenders):
-            yield from each.embed(rows)
+            yield from each.embed(images)
             each.catch_up(rows)
             table = each.version.table
             losses[each] = self._calibrate(table.summary(), table.select(rows)).losses
@@ -93,8 +96,7 @@ class Judge:
 
         # Training has shown the candidate all the other labels. The served version only makes
         # up for that in the read-out of its whole table.
-        while len(missing := self._ledger.entries.copy().keys() - best.features.keys()) > CHUNK:
-            yield from best.embed(sorted(missing))
+        yield from best.close_in_on(self._ledger)
         if (fits := self._fit_whole_tables(best, served)) is None:
             return None
         ours, theirs = fits
@@ -103,17 +105,24 @@ class Judge:
         if not won:
             return Verdict(None, candidate_is_worse=True)
         best.version.solve(ours.calibration)
-        return Verdict(best, is_worse)
+        scores = TrialScores(
+            samples=len(ours.losses),
+            accuracy=ours.accuracy,
+            loss=float(ours.losses.mean()),
+            previous_accuracy=theirs.accuracy,
+            previous_loss=float(theirs.losses.mean()),
+        )
+        return Verdict(best, is_worse, scores)
 
     def _fit_whole_tables(self, rival: Contender, served: ReadOutVersion) -> list[Fit] | None:
-        rival.catch_up(self._ledger.entries.copy())  # So that little is left to do under the lock.
         with self._lock:
             rival.catch_up(self._ledger.entries)
-            rows = self._telling_rows()
+            if not (rows := self._telling_rows()):
+                return None
             tables = [
                 (each.summary(), each.select(rows)) for each in (rival.version.table, served.table)
             ]
-        return [self._calibrate(*each) for each in tables] if rows else None
+        return [self._calibrate(*each) for each in tables]
 
     def _telling_rows(self) -> dict[str, Entry]:
         """The held-out rows that can tell versions apart, or none if they are too few."""

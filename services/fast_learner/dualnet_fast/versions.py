@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet.model.head import Class
 from dualnet.model.network import DualNet
+from dualnet.schemas import Similar
 from dualnet_fast.readout import Calibration, ReadOut
 from dualnet_fast.table import Row, Table
 
@@ -50,6 +52,24 @@ class HeadVersion:
         # A finite floor leaves a softmax defined over any of the classes.
         return Scores(self.classes, by_label.nan_to_num(), [None] * len(features))
 
+    def similar(self, feature: Tensor, count: int) -> list[Similar]:
+        """It has no table to look in."""
+        return []
+
+    def state(self) -> dict[str, Any]:
+        names = list(self.network.head.classes)
+        return {"steps": self.steps, "classes": names, "weights": self.network.learned()}
+
+    @classmethod
+    def restore(cls, any_network: DualNet, state: dict[str, Any]) -> Self:
+        network = any_network.copy()
+        network.head.keep([])
+        blank = torch.zeros(network.feature_width, device=network.hardware.device)
+        for name in state["classes"]:
+            network.head.add_class(Class(*name), blank)
+        network.load_learned(state["weights"])
+        return cls(network, state["steps"])
+
 
 class ReadOutVersion:
     """A network that answers with a read-out, which follows every label at once.
@@ -81,14 +101,16 @@ class ReadOutVersion:
         novelties = [None] * len(features) if novelty is None else novelty.tolist()
         return Scores(readout.classes, logits, novelties)
 
+    def similar(self, feature: Tensor, count: int) -> list[Similar]:
+        return readout.similar(feature, count) if (readout := self.readout) else []
+
     def update(self, rows: Mapping[str, Row | None]) -> None:
         self.table.update(rows)
         self.solve(self.calibration)
 
     def solve(self, calibration: Calibration) -> None:
         self.calibration = calibration
-        if self.table.rows:
-            self.readout = ReadOut.solve(self.table.summary(), calibration)
+        self.readout = ReadOut.solve(self.table.summary(), calibration) if self.table.rows else None
 
     def state(self) -> dict[str, Any]:
         return {
@@ -108,6 +130,9 @@ class ReadOutVersion:
         rows = zip(state["rows"], state["features"].clone(), strict=True)
         version.update({id: Row(label, feature, repeat) for (id, label, repeat), feature in rows})
         return version
+
+
+AnyVersion = HeadVersion | ReadOutVersion
 
 
 def _fingerprint(network: DualNet) -> int:

@@ -3,8 +3,11 @@
 import contextlib
 import logging
 import os
+import shutil
+import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
+from datetime import UTC, datetime
 from pathlib import Path
 
 import torch
@@ -13,25 +16,31 @@ from torch import Tensor
 
 from dualnet import model_folder
 from dualnet.checkpoints import Checkpoints, State
-from dualnet.errors import NotFoundError, SetupError
+from dualnet.errands import Errand, Errands
+from dualnet.errors import ConflictError, NotFoundError, SetupError
 from dualnet.every import Every
 from dualnet.exchange import SharedWeights
 from dualnet.hardware import Hardware, count_cores
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
-from dualnet.runner import Loop
+from dualnet.progress import ProgressLog
+from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
-from dualnet.schemas import FastStatus, Prediction, Query, Served
+from dualnet.schemas import FastStatus, Prediction, Query, Review, Served, Suspect
 from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
 from dualnet_fast.classifier import Classifier
+from dualnet_fast.lookout import Lookout
 from dualnet_fast.predictor import Predictor
+from dualnet_fast.review import ReviewQueue
+from dualnet_fast.versions import ReadOutVersion
 
 EVENT_BATCH = 32
 TRAINING_NICENESS = 8
 """Yields to predictions and to new labels."""
+REVIEW_NICENESS = 4
 IDLE_SECONDS = 0.1
 REPORT_SECONDS = 0.5
 LOG_SECONDS = 60
@@ -48,7 +57,9 @@ class FastWorker:
         # Serving and training run side by side, so each gets half the cores.
         torch.set_num_threads(max(1, count_cores() // 2))
         backbone = load_backbone(settings, settings.backbone_dir)
-        self._classifier = Classifier(backbone, settings, self._hardware, self._load)
+        self.classifier = Classifier(
+            backbone, settings, self._hardware, self._load, folder=settings.versions_dir
+        )
         self._checkpoints = Checkpoints(settings.model_dir / "fast")
 
         state = self._checkpoints.load()
@@ -59,35 +70,92 @@ class FastWorker:
         if state:
             self._resume(state)
         else:
+            shutil.rmtree(settings.versions_dir, ignore_errors=True)  # An earlier model's.
             self._save()  # A new epoch is on disk before the slow learner hears of it.
-        if self._store.has_trimmed_after(self._classifier.event):  # A new model, or an old copy.
-            self._classifier.event = self._store.announce_labels()
+        if self._store.has_trimmed_after(self.classifier.event):  # A new model, or an old copy.
+            self.classifier.event = self._store.announce_labels()
         model_folder.seal(settings, epoch)
-        steps = self._classifier.learner.steps
+        steps = self.classifier.learner.steps
         torch.manual_seed(settings.seed + steps)
 
         self._exchanging = Every(settings.exchange_seconds, at_once=True)
         self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
         self._logging = Every(LOG_SECONDS, at_once=True)
+        self.errands, self.progress = Errands(), ProgressLog(steps)
+        self.is_spent = False
+        self._processes = self._store.count_process("fast")
+        self._slow_snapshot_at: datetime | None = None
         self._reported: tuple[FastStatus, Served] | None = None
+        self._reporting = threading.Lock()
         self._report()
         self._predictor = Predictor(self._predict)
         self.loops = [Loop(self._follow), Loop(self._train, TRAINING_NICENESS)]
-        version = self._classifier.serving.version.name
+        if settings.serving == "promoted":
+            self._queue = ReviewQueue(self.classifier.promoted, settings, self._load)
+            lookout = Lookout(self.classifier, self._store.unlabeled, self._load)
+            self.loops += [
+                Loop(self._prepare_review, REVIEW_NICENESS),
+                Loop(lookout.turn, TRAINING_NICENESS),
+            ]
+        version = self.classifier.serving.version.name
         log.info("Fast learner ready on %s, at step %d, serving %s", self._hardware, steps, version)
 
     def predict(self, images: Sequence[bytes], query: Query) -> list[Future[Prediction]]:
-        ledger, task = self._classifier.serving.ledger, query.task
-        settled = not self._classifier.is_about_to_reflect(query.after)
+        (_, ledger), task = self.classifier.answering(), query.task
+        if query.similar:
+            _ = self.classifier.promoted
+        settled = not self.classifier.is_about_to_reflect(query.after)
         if task is not None and settled and ledger.entries and not ledger.classes(task):
             raise NotFoundError(f"No labelled sample has the task {task!r}.")
         return self._predictor.submit(images, query)
 
-    def close(self) -> None:
-        self._checkpoint()
+    def review(self, limit: int, wait: float, after: int) -> Review:
+        _ = self.classifier.promoted
+        self.classifier.await_labels(after)
+        return self._queue.review(self._store.unlabeled(self._settings.max_unlabeled), limit, wait)
+
+    def suspects(self, after: int) -> list[Suspect]:
+        self.classifier.await_labels(after)
+        return self.classifier.promoted.suspects()
+
+    def pin(self, name: str | None, after: int) -> Errand[None]:
+        """None releases the pin."""
+        self.classifier.await_labels(after)
+        if name is None:
+            self.classifier.pinned = None
+        else:
+            self.classifier.pin(name)
+        log.info("Predictions come from %s", self.classifier.answering()[0].name)
+        yield from self._make_known()
+
+    def roll_back(self, name: str) -> Errand[None]:
+        name = self.classifier.serving.full_name(name)
+        yield from self.classifier.promoted.roll_back(name)
+        yield from self._make_known()
+
+    def reset(self) -> Errand[None]:
+        """With no checkpoint, the next worker starts a new epoch from the stored samples."""
+        yield
+        if pinned := self.classifier.pinned:
+            raise ConflictError(f"{pinned.version.name} is pinned. Release it before a reset.")
+        self._checkpoints.clear()
+        self.is_spent = True
+
+    def close(self, keep: bool) -> None:
+        self._predictor.stop()
+        if keep and not self.is_spent:
+            self._checkpoint()
+
+    def _make_known(self) -> Errand[None]:
+        """No event records a pin or a rollback, so only a checkpoint makes one last."""
+        self._report()
+        yield from self.saver.anew()
+
+    def _prepare_review(self) -> float:
+        return 0 if self._queue.prepare() else REPORT_SECONDS
 
     def _predict(self, images: Sequence[bytes], queries: Sequence[Query]) -> list[Prediction]:
-        return self._classifier.predict(self._pixels(images), queries)
+        return self.classifier.predict(self._pixels(images), queries)
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         return self._pixels(self._store.images(ids))
@@ -96,18 +164,23 @@ class FastWorker:
         return torch.from_numpy(to_pixels(images, self._settings.image_size))
 
     def _follow(self) -> float:
-        samples, event = self._store.follow(self._classifier.event, EVENT_BATCH, REPORT_SECONDS)
-        if event > self._classifier.event:
-            known = self._classifier.serving.ledger.classes()
-            self._classifier.record(samples, event)
-            for label in {sample.label for sample in samples} - known.keys():
+        news, event = self._store.follow(self.classifier.event, EVENT_BATCH, REPORT_SECONDS)
+        if event > self.classifier.event:
+            known = self.classifier.serving.ledger.classes()
+            self.classifier.hear(news, event)
+            for label in {sample.label for sample in news.samples} - known.keys():
                 log.info("New class %r", label)
         self._report()
         return 0
 
     def _train(self) -> float:
-        classifier, learner = self._classifier, self._classifier.learner
+        classifier, learner = self.classifier, self.classifier.learner
+        if self.is_spent:
+            raise StartOver("Reset. Learning starts afresh from the stored samples")
+        self.progress.note(learner.steps, learner.loss)
         self.saver.attend()
+        if self.errands.attend():
+            return 0
         self._exchanging.run(self._exchange)
         if not classifier.work(busy=self._store.last_event() - classifier.event > EVENT_BATCH):
             return IDLE_SECONDS
@@ -116,39 +189,52 @@ class FastWorker:
         return 0
 
     def _exchange(self) -> None:
-        learner, serving = self._classifier.learner, self._classifier.serving
+        learner, version = self.classifier.learner, self.classifier.serving.version
         if self._link.exchange(learner.steps + learner.restarts):
-            self._classifier.note_slow_update()
-        if serving.promotions:
-            weights = serving.version.network.backbone.trainable()
-            self._link.publish_served(serving.promotions, weights)
+            self.classifier.note_slow_update()
+            self._slow_snapshot_at = datetime.now(UTC)
+        if self.classifier.serving.promotions and isinstance(version, ReadOutVersion):
+            self._link.publish_served(version.number, version.network.backbone.trainable())
 
     def _report(self) -> None:
-        classifier, learner = self._classifier, self._classifier.learner
-        served = Served(
+        with self._reporting:
+            if (reports := (self._fast_status(), self._served())) != self._reported:
+                self._store.report(fast=reports[0], served=reports[1])
+                self._reported = reports
+
+    def _served(self) -> Served:
+        classifier = self.classifier
+        unknown_share, _, drift = classifier.drift.verdict()
+        return Served(
             event=classifier.event,
             lag=classifier.serving.lag,
             classes=classifier.serving.classes,
-            model_version=classifier.serving.version.name,
+            model_version=classifier.answering()[0].name,
+            pinned=classifier.pinned is not None,
+            accuracy=classifier.scorecard.accuracy,
+            unknown_share=unknown_share,
+            drift=drift,
         )
-        fast = FastStatus(
+
+    def _fast_status(self) -> FastStatus:
+        learner = self.classifier.learner
+        return FastStatus(
             steps=learner.steps,
             loss=learner.loss,
             pid=os.getpid(),
             device=self._hardware.device.type,
             skipped=learner.skipped,
             checkpoint_trouble=self._checkpoints.trouble,
+            processes=self._processes,
             backlog=learner.backlog,
             slow_snapshot=self._shared.other.stamp.counter,
-            promotions=classifier.serving.promotions,
+            slow_snapshot_at=self._slow_snapshot_at,
+            promotions=self.classifier.serving.promotions,
             restarts=learner.restarts,
         )
-        if (fast, served) != self._reported:
-            self._store.report(fast=fast, served=served)
-            self._reported = fast, served
 
     def _progress(self) -> tuple[int, int, int]:
-        classifier = self._classifier
+        classifier = self.classifier
         return classifier.event, classifier.learner.steps, classifier.serving.promotions
 
     def _checkpoint(self, anew: bool = False) -> Path | None:
@@ -160,7 +246,7 @@ class FastWorker:
         return self._checkpoints.newest_whole
 
     def _save(self) -> None:
-        classifier = self._classifier.state()
+        classifier = self.classifier.state()
         self._checkpoints.save(
             {
                 "store": self._store_id,
@@ -184,7 +270,7 @@ class FastWorker:
                 f"not have. Start with the Redis it was made with, or move "
                 f"{self._settings.model_dir} away to learn a new model."
             )
-        self._classifier.restore(state["classifier"])
+        self.classifier.restore(state["classifier"])
         self._shared.restore(state["shared"])
         self._link.counter = state["snapshot"]
         self._checkpointed = self._progress()

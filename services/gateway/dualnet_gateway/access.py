@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from dualnet.settings import Settings
 from dualnet_gateway.problems import problem
 
-OPEN_PATHS = ("/healthz", "/readyz")
+OPEN_PATHS = re.compile(r"/healthz|/readyz|/|/console/[^/]+")
 PRIVATE_DOMAINS = (".localhost", ".local", ".internal")
 ONLY_PREDICTS = "This key can only predict. Use the service's API key."
 
@@ -25,7 +25,7 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if scope["type"] == "http" and scope["path"] not in OPEN_PATHS:
+        if scope["type"] == "http" and not OPEN_PATHS.fullmatch(scope["path"]):
             check = self._check_key if self.settings.api_key else self._check_site
             refusal = check(Request(scope))
         await (refusal or self.app)(scope, receive, send)

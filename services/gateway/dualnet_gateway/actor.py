@@ -3,22 +3,23 @@
 import os
 import threading
 
+import ray
 import uvicorn
 
 from dualnet import ports
 from dualnet.runner import log_to_stdout
 from dualnet.settings import Settings
-from dualnet_gateway.learners import Learners
+from dualnet_gateway.learners import FAST, SLOW, Learners
 
 DRAIN_SECONDS = 10
 
 
 class GatewayActor:
-    def __init__(self, settings: Settings, learners: Learners) -> None:
+    def __init__(self, settings: Settings) -> None:
         from dualnet_gateway.app import create_app  # The launcher imports this module too.
 
         log_to_stdout()
-        app = create_app(settings, learners)
+        app = create_app(settings, Learners(ray.get_actor(SLOW), ray.get_actor(FAST)))
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
         self._server = uvicorn.Server(config)
         self._lock = ports.gateway_lock(settings.data_dir).acquire()

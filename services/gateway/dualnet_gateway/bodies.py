@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Sized
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import ValidationError
@@ -11,10 +11,11 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dualnet.errors import InputError, explain
-from dualnet.schemas import Result, Sample
+from dualnet.schemas import Posted, Result
 from dualnet.settings import Settings
 from dualnet_gateway.fields import (
     MAX_NAME_LENGTH,
+    Fields,
     JsonImages,
     JsonSample,
     JsonSamples,
@@ -23,6 +24,9 @@ from dualnet_gateway.fields import (
 
 MARKS_A_SAMPLE = 50
 """Commas and brackets. A sample needs six, and its names may hold some."""
+MAX_FIELDS_BYTES = 10_000
+
+FieldsT = TypeVar("FieldsT", bound=Fields)
 
 
 class Form(NamedTuple):
@@ -53,6 +57,13 @@ async def read_body(request: Request, settings: Settings) -> Body:
     return Json(data)
 
 
+async def read_json(request: Request, kind: type[FieldsT]) -> FieldsT:
+    """Whatever the content type says, as `curl -d` gives a wrong one."""
+    if len(data := await request.body()) > MAX_FIELDS_BYTES:
+        raise HTTPException(413, f"This route takes {MAX_FIELDS_BYTES} bytes of JSON at most.")
+    return kind.model_validate_json(data.removeprefix(BOM_UTF8))
+
+
 def check_count(images: Sized, settings: Settings) -> None:
     if len(images) > settings.max_request_images:
         raise _too_many(settings)
@@ -63,7 +74,7 @@ def _too_many(settings: Settings) -> HTTPException:
     return HTTPException(413, detail)
 
 
-def samples_in(body: Body, defaults: SampleFields) -> list[Sample | Result]:
+def samples_in(body: Body, defaults: SampleFields) -> list[Posted | Result]:
     """The samples of a body in their order, with a rejection in place of each invalid one."""
     if isinstance(body, Json):
         items = [_json_sample(item) for item in JsonSamples.model_validate_json(body.text).samples]
@@ -71,7 +82,7 @@ def samples_in(body: Body, defaults: SampleFields) -> list[Sample | Result]:
         items = _form_samples(body)
     if defaults.id and len(items) > 1:
         raise InputError("One id cannot name several images. Give each its own.")
-    return [_with_defaults(item, defaults) if isinstance(item, Sample) else item for item in items]
+    return [_with_defaults(item, defaults) if isinstance(item, Posted) else item for item in items]
 
 
 def images_in(body: Body) -> tuple[list[bytes], bool]:
@@ -125,7 +136,7 @@ def _check_form(form: Form, allowed: set[str]) -> None:
         )
 
 
-def _form_samples(form: Form) -> list[Sample | Result]:
+def _form_samples(form: Form) -> list[Posted | Result]:
     _check_form(form, allowed=set(SampleFields.model_fields))
     count = len(form.images)
     for name, values in form.fields.items():
@@ -134,19 +145,19 @@ def _form_samples(form: Form) -> list[Sample | Result]:
                 f"The form has {count} images and {len(values)} of {name!r}. "
                 "Give one for each image, or one label or task for all."
             )
-    samples: list[Sample | Result] = []
+    samples: list[Posted | Result] = []
     for index, image in enumerate(form.images):
         given = {name: values[index % len(values)] for name, values in form.fields.items()}
         try:
-            samples.append(Sample(image, **dict(SampleFields.model_validate(given))))
+            samples.append(Posted(image, **dict(SampleFields.model_validate(given))))
         except ValidationError as error:
             samples.append(_rejection(given, error))
     return samples
 
 
-def _json_sample(item: object) -> Sample | Result:
+def _json_sample(item: object) -> Posted | Result:
     try:
-        return Sample(**dict(JsonSample.model_validate(item)))
+        return Posted(**dict(JsonSample.model_validate(item)))
     except ValidationError as error:
         return _rejection(item, error)
 
@@ -157,5 +168,5 @@ def _rejection(item: object, error: ValidationError) -> Result:
     return Result(id=str(id) if usable else None, status="rejected", error=explain(error.errors()))
 
 
-def _with_defaults(sample: Sample, defaults: SampleFields) -> Sample:
+def _with_defaults(sample: Posted, defaults: SampleFields) -> Posted:
     return sample._replace(**{name: getattr(sample, name) or value for name, value in defaults})

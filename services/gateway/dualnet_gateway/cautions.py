@@ -21,6 +21,11 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             f"The read-out keeps {settings.max_table_rows} of the {labeled} labelled samples, and "
             "drops the largest classes' oldest. Raise max_table_rows to keep more."
         )
+    if status.drift:
+        yield (
+            f"{status.unknown_share:.0%} of the latest images resemble no known class. "
+            "Check the camera, or label some of them."
+        )
     yield from dict.fromkeys(about_case(status.classes).values())
     for name, learner in {"slow": status.slow, "fast": status.fast}.items():
         if learner.checkpoint_trouble:

@@ -1,12 +1,21 @@
 """The fields that requests may carry."""
 
 import base64
+import math
 import re
 import string
 import unicodedata
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 from dualnet.schemas import normalize_name
 
@@ -38,6 +47,16 @@ def _from_base64(value: object) -> bytes:
         raise ValueError("Not valid base64. Encode the bytes of the image's file") from error
 
 
+def _with_plus(time: object) -> object:
+    """In a query string, a zone's `+` arrives as a space unless it was escaped."""
+    return (
+        re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", time)
+        if isinstance(time, str)
+        else time
+    )
+
+
+Time = Annotated[AwareDatetime, BeforeValidator(_with_plus)]
 Name = Annotated[str, BeforeValidator(_to_name)]
 FormName = Annotated[Name | None, BeforeValidator(lambda value: value or None)]
 """Forms and query strings say "none" with an empty value."""
@@ -84,8 +103,69 @@ class PredictOptions(Fields):
     """Choose only among the classes that were labelled with this task."""
     store: bool = False
     """Also stream the image, unlabelled."""
+    explain: bool = False
+    """Also name the most similar labelled samples."""
 
 
 class GetPredictOptions(PredictOptions):
     id: FormName = None
     """A stored sample to predict, in place of a body."""
+
+
+class NewLabel(Fields):
+    label: Name | None
+
+
+class NewName(Fields):
+    name: Name
+
+
+class PageOptions(Fields):
+    label: FormName = None
+    """Only this class."""
+    unlabeled: bool = False
+    """Only those with no label."""
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: int | None = Field(None, ge=0, le=2**53)
+    """The `next` of the page before."""
+    oldest_first: bool = False
+    images: bool = False
+    """Include each `image`, as base64."""
+
+
+class Span(Fields):
+    since: Time | None = None
+    """Such as 2026-03-01T22:00:00+01:00, or seconds since 1970."""
+    until: Time | None = None
+    restore: bool = False
+    """Give each sample the label that it had before the span, if it had one."""
+    dry_run: bool = False
+    """Only count them."""
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if not (self.since or self.until):
+            raise ValueError("Give since, until or both. With neither, all labels would go")
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("since must not be later than until")
+        return self
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        since = self.since.timestamp() if self.since else 0
+        return since, self.until.timestamp() if self.until else math.inf
+
+
+class DeleteClassOptions(Fields):
+    keep_images: bool = False
+    """Leave its samples stored, with no label."""
+
+
+class ReviewOptions(Fields):
+    limit: int = Field(20, ge=1, le=1000)
+    wait: float = Field(2, ge=0, le=60)
+    """Seconds to spend on images that the fast learner has not looked at yet."""
+
+
+class SuspectOptions(Fields):
+    limit: int = Field(20, ge=1, le=100_000)

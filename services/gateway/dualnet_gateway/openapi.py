@@ -1,11 +1,18 @@
-"""Describes the bodies for /docs. FastAPI cannot infer them, as each route takes three kinds."""
+"""Describes the bodies for /docs. FastAPI cannot infer them, as the routes read their own."""
 
 from typing import Any
 
-from dualnet_gateway.fields import JsonImages, JsonSample, SampleFields
+from dualnet_gateway.fields import Fields, JsonImages, JsonSample, SampleFields
 from dualnet_gateway.problems import MEDIA_TYPE, Problem
 
 FILE = {"type": "string", "format": "binary"}
+
+Responses = dict[int | str, dict[str, Any]]
+
+
+def json_body(kind: type[Fields]) -> dict[str, Any]:
+    content = {"application/json": {"schema": kind.model_json_schema()}}
+    return {"requestBody": {"required": True, "content": content}}
 
 
 def _object(required: str, **properties: Any) -> dict[str, Any]:
@@ -30,8 +37,11 @@ STREAM_BODY = _body(
     json=_object("samples", samples={"type": "array", "items": JsonSample.model_json_schema()}),
 )
 PREDICT_BODY = _body(form=_object("image", image=FILE), json=JsonImages.model_json_schema())
-BACKUP: dict[int | str, dict[str, Any]] = {200: {"content": {"application/zip": {"schema": FILE}}}}
-PROBLEMS: dict[int | str, dict[str, Any]] = {
+ZIP: Responses = {200: {"content": {"application/zip": {"schema": FILE}}}}
+IMAGE: Responses = {
+    200: {"content": {"image/png": {"schema": FILE}, "image/jpeg": {"schema": FILE}}}
+}
+PROBLEMS: Responses = {
     status: {
         "description": meaning,
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},

@@ -13,7 +13,7 @@ from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from dualnet.errors import DualnetError, InputError, NotFoundError, explain
+from dualnet.errors import ConflictError, DualnetError, InputError, NotFoundError, explain
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "2"}
@@ -35,6 +35,14 @@ def problem(
     return JSONResponse(body.model_dump() | extra, status, headers, MEDIA_TYPE)
 
 
+def no_sample(id: str) -> NotFoundError:
+    return NotFoundError(f"No stored sample has the id {id!r}.")
+
+
+def no_class(name: str) -> NotFoundError:
+    return NotFoundError(f"No class has the name {name!r}.")
+
+
 def handle_errors(app: FastAPI) -> None:
     expected = DualnetError, HTTPException, RequestValidationError, ValidationError, RedisError
     for kind in (*expected, ClientDisconnect, Exception):
@@ -49,6 +57,8 @@ async def _describe(request: Request, error: Exception) -> JSONResponse:
             return problem(422, explain(error.errors()))
         case NotFoundError():
             return problem(404, str(error))
+        case ConflictError():
+            return problem(409, str(error))
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case ClientDisconnect():

@@ -13,6 +13,9 @@ class SlowLearnerActor(LearnerActor["SlowWorker"]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(lambda: _build(settings), settings.data_dir / "slow.lock")
 
+    async def settle(self) -> None:
+        await self._run(self._runner.worker.settle())
+
 
 def _build(settings: Settings) -> "SlowWorker":
     # The launcher imports this module too, and torch would cost it 500 MB.

@@ -10,13 +10,15 @@ import torch
 
 from dualnet import model_folder
 from dualnet.checkpoints import Checkpoints
+from dualnet.errands import Errand, Errands
 from dualnet.errors import UnavailableError
 from dualnet.every import Every
 from dualnet.exchange import SharedWeights
 from dualnet.hardware import Hardware, count_cores
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
-from dualnet.runner import Loop
+from dualnet.progress import ProgressLog
+from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
 from dualnet.schemas import SlowStatus
 from dualnet.settings import Settings
@@ -62,31 +64,42 @@ class SlowWorker:
 
         self._exchanging = Every(settings.exchange_seconds, at_once=True)
         self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
+        self.errands, self.progress = Errands(), ProgressLog(self._learner.steps)
+        self._processes = self._store.count_process("slow")
         self._reporting = Every(REPORT_SECONDS)
+        self._reported: SlowStatus | None = None
         self._logging = Every(LOG_SECONDS, at_once=True)
         self.loops = [Loop(self._turn, NICENESS)]
         self._report()
         log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
 
-    def close(self) -> None:
-        self._learner.lookahead.end_round()
-        self._checkpoint()
+    def close(self, keep: bool) -> None:
+        if keep:
+            self._learner.lookahead.end_round()
+            self._checkpoint()
+
+    def settle(self) -> Errand[None]:
+        """After a pause, this ends when the status has the last step."""
+        yield
+        self._report()
 
     def _turn(self) -> float:
         wall, cpu = time.monotonic(), time.process_time()
         learner = self._learner
+        self.progress.note(learner.steps, learner.loss)
+        self._reporting.run(self._report)
         if learner.lookahead.between_rounds:
             self.saver.attend()
-            if not self._settings.slow_learning:
-                return IDLE_SECONDS
+            if self.errands.attend():
+                return 0
             self._exchanging.run(self._exchange)
+        if not self._settings.slow_learning or self._store.is_slow_learner_paused():
+            return self._idle()
         drawn = self._store.draw(self._settings.slow_batch, self._settings.slow_newest)
         if len(drawn.images) < min(MIN_IMAGES, self._settings.slow_batch):
-            return IDLE_SECONDS
+            return self._idle()
         learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
         self._unlabeled_seen += drawn.labels.count(None)
-        if self._reporting.due():
-            self._report()
         if learner.loss is not None and self._logging.due():
             log.info(
                 "Step %d, loss %.2f, snapshot %d", learner.steps, learner.loss, self._link.counter
@@ -95,27 +108,34 @@ class SlowWorker:
             return 0
         return max(0, (time.process_time() - cpu) / self._core_budget - (time.monotonic() - wall))
 
+    def _idle(self) -> float:
+        """Checkpoints and exchanges would otherwise wait for a round that may never end."""
+        self._learner.lookahead.end_round()
+        return IDLE_SECONDS
+
     def _exchange(self) -> None:
         if (base := self._board.stamp("base")) and base.epoch != self._shared.epoch:
-            raise UnavailableError("The fast learner has started from new weights.")
+            raise StartOver("The fast learner has started from new weights")
         self._link.exchange(self._learner.steps)
         if served := self._link.fetch_served():
             self._learner.neighbours.follow(served)
 
     def _report(self) -> None:
-        self._store.report(
-            slow=SlowStatus(
-                steps=self._learner.steps,
-                loss=self._learner.loss,
-                pid=os.getpid(),
-                device=self._hardware.device.type,
-                skipped=self._learner.skipped,
-                checkpoint_trouble=self._checkpoints.trouble,
-                snapshot=self._link.counter,
-                fast_snapshot=self._shared.other.stamp.counter,
-                unlabeled_seen=self._unlabeled_seen,
-            )
+        status = SlowStatus(
+            steps=self._learner.steps,
+            loss=self._learner.loss,
+            pid=os.getpid(),
+            device=self._hardware.device.type,
+            skipped=self._learner.skipped,
+            checkpoint_trouble=self._checkpoints.trouble,
+            processes=self._processes,
+            snapshot=self._link.counter,
+            fast_snapshot=self._shared.other.stamp.counter,
+            unlabeled_seen=self._unlabeled_seen,
         )
+        if status != self._reported:
+            self._store.report(slow=status)
+            self._reported = status
 
     def _checkpoint(self, anew: bool = False) -> Path | None:
         if self._learner.steps != self._checkpointed_steps or (anew and self._learner.steps):
@@ -142,3 +162,5 @@ class SlowWorker:
             self._shared.restore(state["shared"])
             self._learner.restore(state["learner"])
             self._link.counter, self._unlabeled_seen = state["snapshot"], state["unlabeled_seen"]
+        elif state:  # After a reset, nothing may be left of the old weights.
+            self._checkpoints.clear()

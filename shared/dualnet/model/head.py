@@ -35,6 +35,11 @@ class Head(nn.Module):
         self.rows.append(row)
         return row
 
+    def keep(self, names: Sequence[Class]) -> None:
+        """Drop the rows of all other classes."""
+        self.rows = nn.ParameterList(self.rows[self.classes[name]] for name in names)
+        self.classes = {name: position for position, name in enumerate(names)}
+
     def aim(self, name: Class, direction: Tensor) -> None:
         """Point a cosine row."""
         self.rows[self.classes[name]].data.copy_(F.normalize(direction, dim=0))

@@ -1,22 +1,28 @@
 """Parquet files in the Hugging Face image layout."""
 
+import base64
 import contextlib
+import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from dualnet.errors import InputError
+from dualnet.schemas import StoredSample
 from dualnet.sources.source import Item, Source, read_file, to_label
 
 IMAGE_COLUMNS = ("image", "img")
 LABEL_COLUMNS = ("label", "labels", "fine_label")
+ID_COLUMN, TASK_COLUMN = "dualnet_id", "dualnet_task"
+"""Others' `id` columns often start anew in each split, and would clash."""
 UNLABELED = -1
+ROWS_IN_A_GROUP = 100
 
 
 def read_parquet(path: Path) -> Source:
@@ -31,13 +37,42 @@ def read_parquet(path: Path) -> Source:
         )
 
     def items() -> Iterator[Item]:
-        batches = file.iter_batches(batch_size=16, columns=[image_column])
-        images = (image for batch in batches for image in batch[image_column].to_pylist())
+        columns = [image_column, *{ID_COLUMN, TASK_COLUMN}.intersection(schema.names)]
+        rows = (
+            row for batch in file.iter_batches(16, columns=columns) for row in batch.to_pylist()
+        )
         with _explaining_damage(path):
-            for row, (image, label) in enumerate(zip(images, labels, strict=True)):
-                yield Item(f"{path}, row {row}", label, partial(_image, image or {}, path.parent))
+            for number, (row, label) in enumerate(zip(rows, labels, strict=True)):
+                read = partial(_image, row[image_column] or {}, path.parent)
+                id, task = (to_label(_plain(row.get(name))) for name in (ID_COLUMN, TASK_COLUMN))
+                yield Item(f"{path}, row {number}", label, read, id, task)
 
     return Source(labels, items)
+
+
+def write_parquet(path: Path, samples: Iterable[StoredSample]) -> int:
+    """Write samples that have their images, and count them."""
+    text = pa.string()
+    image = pa.struct({"bytes": pa.binary(), "path": text})
+    schema = pa.schema(
+        {"image": image, "label": text, ID_COLUMN: text, TASK_COLUMN: text},
+        metadata={"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})},
+    )
+    rows = (
+        {
+            "image": {"bytes": base64.b64decode(each.image or "")},
+            "label": each.label,
+            ID_COLUMN: each.id,
+            TASK_COLUMN: each.task,
+        }
+        for each in samples
+    )
+    count = 0
+    with ParquetWriter(path, schema) as file:
+        while group := list(itertools.islice(rows, ROWS_IN_A_GROUP)):
+            file.write_table(pa.Table.from_pylist(group, schema))
+            count += len(group)
+    return count
 
 
 @contextlib.contextmanager

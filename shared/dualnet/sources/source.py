@@ -21,6 +21,8 @@ class Item(NamedTuple):
     label: str | None
     read: Callable[[], bytes]
     """Raises OSError. Call it while iterating, as an archive closes afterwards."""
+    id: str | None = None
+    task: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,51 +1,37 @@
-"""The durable store: samples, the events that announce their labels, and learners' reports."""
+"""The durable store as the learners use it: images, the events about labels, and their reports."""
 
-import time
+import json
 import uuid
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any, Literal, NamedTuple
 
 from redis import Redis
 
 from dualnet.errors import SetupError
 from dualnet.formats import FORMAT, refuse_newer
-from dualnet.schemas import FastStatus, Labeled, Reply, Served, SlowStatus, Status, StreamStatus
+from dualnet.schemas import (
+    FastStatus,
+    Labeled,
+    News,
+    Reply,
+    Served,
+    SlowStatus,
+    Status,
+    StreamStatus,
+)
+from dualnet.stores.layout import (
+    ALL,
+    EVENTS,
+    META,
+    REPORTS,
+    RESTORING,
+    UNLABELED,
+    Bounds,
+    read_fields,
+    run_script,
+)
 
-META = "dualnet:meta"
-ALL = "dualnet:samples"
-UNLABELED = "dualnet:unlabeled"
-EVENTS = "dualnet:events"
-CLASSES = "dualnet:classes"
-RESTORING = "dualnet:restoring"
-REPORTS = "dualnet:reports"
-SAMPLE = "dualnet:sample:"
-
-Outcome = Literal[
-    "accepted", "founded", "duplicate", "outdated", "conflict", "full", "too many classes"
-]
-"""The first sample of a class has founded it. An outdated label has been corrected since."""
-
-
-class Bounds(NamedTuple):
-    labeled: int
-    unlabeled: int
-    classes: int
-    task_aware: bool = False
-    """A label then counts as a class once for each of its tasks."""
-
-
-class Incoming(NamedTuple):
-    id: str
-    digest: str
-    """Of the image as it was posted."""
-    image: bytes
-    label: str | None = None
-    task: str | None = None
-
-    def class_name(self, task_aware: bool) -> str:
-        """No name holds a line break."""
-        return f"{self.label}\n{self.task or ''}" if task_aware else self.label or ""
+PROCESS = uuid.uuid4().hex
 
 
 class Drawn(NamedTuple):
@@ -54,71 +40,66 @@ class Drawn(NamedTuple):
 
 
 class SampleStore:
-    """Events are numbered from 1 with no gaps, and say only which sample's label changed."""
+    """Events are numbered from 1 with no gaps, and say only which samples' labels changed."""
 
     def __init__(self, redis: Redis) -> None:
         self._redis: Any = redis  # Its annotations do not tell sync replies from async ones.
-        self._add, self._announce = (
-            redis.register_script(resources.files(__package__).joinpath(name).read_bytes())
-            for name in ("add_samples.lua", "announce_labels.lua")
-        )
 
     def identify(self) -> str:
-        """Name this store, so that no model is ever paired with another's samples."""
+        """Bring this store up to date, and name it, so that no model gets another's samples."""
         if self._redis.exists(RESTORING):
             raise SetupError("`dualnet restore` was interrupted here. Run it again.")
         self._redis.hsetnx(META, "format", FORMAT)
         self._redis.hsetnx(META, "id", uuid.uuid4().hex)
         stored_format, id = self._redis.hmget(META, "format", "id")
         refuse_newer(int(stored_format), "The sample store")
+        if int(stored_format) < FORMAT:
+            run_script(self._redis, "index", Bounds())
+            self._redis.hset(META, "format", FORMAT)
         return str(id.decode())
-
-    def add(self, samples: Sequence[Incoming], bounds: Bounds) -> tuple[list[Outcome], int]:
-        """What became of each sample, and the last event."""
-        rows = [(*sample, sample.class_name(bounds.task_aware)) for sample in samples]
-        values = [value or "" for row in rows for value in row]
-        reply: Any = self._add(
-            keys=[META, ALL, UNLABELED, EVENTS, CLASSES],
-            args=[SAMPLE, time.time(), bounds.labeled, bounds.unlabeled, bounds.classes, *values],
-        )
-        event, outcomes = reply
-        return [outcome.decode() for outcome in outcomes], event
-
-    def labels(self) -> set[str]:
-        return {name.decode().partition("\n")[0] for name in self._redis.hkeys(CLASSES)}
 
     def images(self, ids: Sequence[str]) -> list[bytes]:
         """Empty for an id that is not stored."""
-        return [image or b"" for (image,) in self._fields(ids, "image")]
+        return [image or b"" for (image,) in read_fields(self._redis, ids, "image")]
 
     def draw(self, count: int, newest: int = 0) -> Drawn:
         """Up to `count` different images, labelled or not: the newest, then others at random."""
         latest = self._redis.zrange(ALL, -min(newest, count), -1) if newest else []
         ids = [id.decode() for id in dict.fromkeys(latest + self._redis.zrandmember(ALL, count))]
         # A sample may be dropped between the two calls.
-        rows = [(image, label) for image, label in self._fields(ids, "image", "label") if image]
-        rows = rows[:count]
+        rows = [row for row in read_fields(self._redis, ids, "image", "label") if row[0]][:count]
         return Drawn([image for image, _ in rows], [label and label.decode() for _, label in rows])
 
-    def follow(self, after: int, count: int, wait: float) -> tuple[list[Labeled], int]:
+    def unlabeled(self, newest: int) -> dict[int, str]:
+        """Ids by their place, which tells apart two images that had one id. Oldest first."""
+        found = self._redis.zrange(UNLABELED, -newest, -1, withscores=True)
+        return {int(place): id.decode() for id, place in found}
+
+    def follow(self, after: int, count: int, wait: float) -> tuple[News, int]:
         """The samples of the next events as they stand now, and the last of those events."""
         streams = self._redis.xread({EVENTS: after}, count=count, block=round(wait * 1000))
         if not streams:
-            return [], after
+            return News(), after
         [(_, events)] = streams
-        ids = list(dict.fromkeys(fields[b"id"].decode() for _, fields in events))
-        rows = self._fields(ids, "label", "task", "labels")
-        samples = [
-            Labeled(id, label.decode(), task and task.decode(), relabeled=int(labels) > 1)
-            for id, (label, task, labels) in zip(ids, rows, strict=True)
-            if label
-        ]
-        return samples, _number(events[-1][0])
+        only_renamed: dict[str, bool] = {}
+        for _, fields in events:
+            # Format 1 has a single `id`.
+            for id in json.loads(fields[b"ids"]) if b"ids" in fields else [fields[b"id"].decode()]:
+                only_renamed[id] = only_renamed.get(id, True) and b"renamed" in fields
+        ids, samples, removed = list(only_renamed), [], []
+        rows = read_fields(self._redis, ids, "label", "task", "labels", "digest", "late")
+        for id, (label, task, labels, digest, late) in zip(ids, rows, strict=True):
+            if label is None:
+                removed.append(id)
+                continue
+            known = label.decode(), task and task.decode(), int(labels) > 1, digest.decode()
+            samples.append(Labeled(id, *known, late=bool(late), renamed=only_renamed[id]))
+        renames = [tuple(json.loads(each[b"renamed"])) for _, each in events if b"renamed" in each]
+        return News(samples, removed, renames), _number(events[-1][0])
 
     def announce_labels(self) -> int:
         """Repeat every label for a model that starts afresh. Return the event to follow from."""
-        before: Any = self._announce(keys=[META, ALL, UNLABELED, EVENTS], args=[SAMPLE])
-        return int(before)
+        return int(run_script(self._redis, "announce", Bounds())[0])
 
     def last_event(self) -> int:
         return int(self._redis.hget(META, "event") or 0)
@@ -134,29 +115,37 @@ class SampleStore:
         """Take the next number from a counter that outlives every process."""
         return int(self._redis.hincrby(META, what, 1))
 
+    def count_process(self, learner: Literal["slow", "fast"]) -> int:
+        """How many processes have run the learner, with this one."""
+        field = f"{learner} process"
+        is_new = self._redis.hget(META, field) != PROCESS.encode()
+        writes = self._redis.pipeline().hset(META, field, PROCESS)
+        return int(writes.hincrby(META, f"{field}es", int(is_new)).execute()[-1])
+
+    def pause_slow_learner(self, paused: bool) -> None:
+        self._redis.hset(META, "paused", int(paused))
+
+    def is_slow_learner_paused(self) -> bool:
+        return bool(int(self._redis.hget(META, "paused") or 0))
+
     def report(self, **reports: Reply) -> None:
         """Record a learner's part of the status: `slow`, or `fast` and `served`."""
         mapping = {name: report.model_dump_json() for name, report in reports.items()}
         self._redis.hset(REPORTS, mapping=mapping)
 
     def status(self) -> Status:
-        reads = self._redis.pipeline().zcard(ALL).zcard(UNLABELED).hget(META, "event")
-        total, unlabeled, event, reports = reads.hgetall(REPORTS).execute()
+        reads = self._redis.pipeline().zcard(ALL).zcard(UNLABELED).hmget(META, "event", "paused")
+        total, unlabeled, (event, paused), reports = reads.hgetall(REPORTS).execute()
         served = Served.model_validate_json(reports.get(b"served", "{}"))
+        slow = SlowStatus.model_validate_json(reports.get(b"slow", "{}"))
+        slow.paused = bool(int(paused or 0))
         pending = int(event or 0) - served.event + served.lag
         return Status(
             stream=StreamStatus(labeled=total - unlabeled, unlabeled=unlabeled, pending=pending),
-            classes=served.classes,
-            slow=SlowStatus.model_validate_json(reports.get(b"slow", "{}")),
+            slow=slow,
             fast=FastStatus.model_validate_json(reports.get(b"fast", "{}")),
-            model_version=served.model_version,
+            **served.model_dump(exclude={"event", "lag"}),
         )
-
-    def _fields(self, ids: Sequence[str], *names: str) -> list[list[Any]]:
-        reads = self._redis.pipeline(transaction=False)
-        for id in ids:
-            reads.hmget(SAMPLE + id, names)
-        return list(reads.execute())
 
 
 def _number(stream_id: bytes) -> int:

@@ -1,13 +1,24 @@
 """Copies the durable store out of a Redis that is in use, and into an empty one."""
 
 import itertools
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from dualnet.errors import SetupError
-from dualnet.stores.samples import ALL, CLASSES, EVENTS, META, RESTORING, SAMPLE, UNLABELED
+from dualnet.stores.layout import (
+    ALL,
+    CLASSES,
+    EVENTS,
+    META,
+    RESTORING,
+    SAMPLE,
+    UNLABELED,
+    Bounds,
+    run_script,
+)
 
 PAGE = 200
 
@@ -62,25 +73,39 @@ def begin(redis: Any) -> None:
         redis.unlink(*some)
 
 
-def finish(redis: Any, meta: Meta, pages: Iterable[Page], learned: int) -> int:
-    """Store the samples, and count them. Labels after the event `learned` get new events."""
-    unlearned = []
+def finish(
+    redis: Any, meta: Meta, pages: Iterable[Page], learned: int, known: Iterable[str] = ()
+) -> int:
+    """Store the samples, and count them.
+
+    The model has seen the events up to `learned`, and has the labels of the `known` samples.
+    Whatever has changed since gets a new event.
+    """
+    unlearned, gone, last_place = [], set(known), int(meta.get("arrival", 0))
     for page in pages:
         writes = redis.pipeline()
         for each in page.records:
             writes.hset(SAMPLE + each.id, mapping={"image": each.image, **each.fields})
             writes.zadd(ALL, {each.id: each.arrival})
             if "label" not in each.fields:
-                writes.zadd(UNLABELED, {each.id: each.arrival})
+                place = int(each.fields.get("place", each.arrival))
+                writes.zadd(UNLABELED, {each.id: place})
+                last_place = max(last_place, place)
                 continue
+            gone.discard(each.id)
             writes.hincrby(CLASSES, each.fields["class"])
             if (event := int(each.fields["event"])) > learned:
                 unlearned.append((event, each.id))
         writes.execute()
-    writes = redis.pipeline()
-    for event, (_, id) in enumerate(sorted(unlearned), learned + 1):
-        writes.hset(SAMPLE + id, "event", event).xadd(EVENTS, {"id": id}, event)
-    writes.hset(META, mapping=meta | {"event": learned + len(unlearned)})
+    run_script(redis, "index", Bounds())
+    writes, event = redis.pipeline(), learned
+    if gone:
+        event += 1
+        writes.xadd(EVENTS, {"ids": json.dumps(sorted(gone))}, event)
+    for _, id in sorted(unlearned):
+        event += 1
+        writes.hset(SAMPLE + id, "event", event).xadd(EVENTS, {"ids": json.dumps([id])}, event)
+    writes.hset(META, mapping=meta | {"event": event, "arrival": last_place})
     return int(writes.delete(RESTORING).zcard(ALL).execute()[-1])
 
 

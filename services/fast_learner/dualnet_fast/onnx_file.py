@@ -1,0 +1,147 @@
+"""The version that answers as one ONNX graph, from an image's pixels to its class's name."""
+
+import json
+import logging
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dualnet.checkpoints import Checkpoints
+from dualnet.errors import ConflictError
+from dualnet.hardware import Hardware
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.settings import Settings
+from dualnet_fast.frozen import Frozen
+from dualnet_fast.readout import Evidence, ReadOut, gaps
+from dualnet_fast.versions import HeadVersion
+
+OPSET = 18
+"""The first whose Resize can antialias."""
+
+
+def write(settings: Settings, path: Path) -> str:
+    """Convert the model in the settings' folder, and return the version's name."""
+    served = _served(settings)
+    version, classes = served.version, list(served.ledger.classes())
+    if not (classes := [label for label in version.classes if label in classes]):
+        raise ConflictError("The service has no classes yet, so there is no model to export.")
+    if isinstance(version, HeadVersion):
+        scorer: nn.Module = _HeadScorer(version, classes)
+    else:
+        assert version.readout is not None
+        scorer = _ReadOutScorer(version.readout)
+    graph = _trace(nn.Sequential(_Pixels(), version.network, scorer).eval(), settings.image_size)
+    _resize_first(graph, settings.image_size)
+    _name_the_best(graph, classes)
+    facts = {"classes": json.dumps(classes), "model_version": version.name}
+    helper.set_model_props(graph, facts | {"image_size": str(settings.image_size)})
+    onnx.checker.check_model(graph)
+    path.write_bytes(graph.SerializeToString())
+    return version.name
+
+
+def _served(settings: Settings) -> Frozen:
+    checkpoint = Checkpoints(settings.model_dir / "fast").load()
+    assert checkpoint is not None
+    state, backbone = checkpoint["classifier"], load_backbone(settings, settings.backbone_dir)
+    untrained = DualNet(backbone, settings, Hardware(torch.device("cpu"), bf16=False))
+    current = {"version": state["serving"]["version"], "ledger": state["ledger"]}
+    return Frozen.restore(state["pin"] or current, untrained, settings)
+
+
+class _Pixels(nn.Module):
+    def forward(self, levels: Tensor) -> Tensor:
+        return levels.round().clamp(0, 255).permute(0, 3, 1, 2) / 255
+
+
+class _ReadOutScorer(nn.Module):
+    """`ReadOut.score` in fp32, with no loop over classes and no triangular solve."""
+
+    def __init__(self, readout: ReadOut) -> None:
+        super().__init__()
+        sizes = torch.tensor([len(rows) for rows in readout.members])
+        self.calibration = readout.calibration
+        self.rows = nn.Buffer(torch.cat(readout.members))
+        self.owners = nn.Buffer(torch.repeat_interleave(sizes))
+        self.coefficients = nn.Buffer(readout.coefficients.float().contiguous())
+        self.whitening = nn.Buffer(readout.cholesky.inverse().T.float().contiguous())
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        features = F.normalize(features)
+        ridge, apart = features @ self.coefficients, gaps(features, self.rows)
+        nearest = torch.full_like(ridge, 2).scatter_reduce(
+            1, self.owners.expand_as(apart), apart, "amin"
+        )
+        leverage = (features @ self.whitening).square().sum(dim=1)
+        logits, novelty = Evidence(ridge, nearest, leverage).score(self.calibration)
+        return logits.softmax(dim=1), torch.zeros_like(leverage) if novelty is None else novelty
+
+
+class _HeadScorer(nn.Module):
+    """A label that is in several tasks' heads gets its best score."""
+
+    def __init__(self, version: HeadVersion, classes: Sequence[str]) -> None:
+        super().__init__()
+        self.head = version.network.head
+        others = [[name.label != label for name in self.head.classes] for label in classes]
+        self.others = nn.Buffer(torch.tensor(others))
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.head(features)[:, None].masked_fill(self.others, -torch.inf).amax(dim=2)
+        return logits.softmax(dim=1), torch.zeros_like(logits[:, 0])
+
+
+def _trace(module: nn.Module, side: int) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            module.to(memory_format=torch.contiguous_format),
+            (torch.zeros(2, side, side, 3),),
+            input_names=["resized"],
+            output_names=["probabilities", "novelty"],
+            dynamic_shapes=[{0: "images"}],
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # Stack traces, with this machine's paths.
+    return graph
+
+
+def _resize_first(model: onnx.ModelProto, side: int) -> None:
+    """As Pillow's bicubic filter does, from any size."""
+    graph = model.graph
+    graph.initializer.append(helper.make_tensor("side", TensorProto.INT64, [2], [side, side]))
+    bicubic: dict[str, Any] = {
+        "mode": "cubic",
+        "cubic_coeff_a": -0.5,
+        "antialias": 1,
+        "exclude_outside": 1,
+    }
+    graph.node.insert(0, helper.make_node("Cast", ["image"], ["levels"], to=TensorProto.FLOAT))
+    resize = helper.make_node(
+        "Resize", ["levels", "", "", "side"], ["resized"], axes=[1, 2], **bicubic
+    )
+    graph.node.insert(1, resize)
+    shape: list[str | int] = ["images", "rows", "columns", 3]
+    graph.input[0].CopyFrom(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
+
+
+def _name_the_best(model: onnx.ModelProto, classes: Sequence[str]) -> None:
+    graph = model.graph
+    graph.initializer.append(numpy_helper.from_array(np.array(classes, dtype=object), "classes"))
+    graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0))
+    graph.node.append(helper.make_node("Gather", ["classes", "best"], ["label"]))
+    graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, ["images"]))

@@ -1,0 +1,81 @@
+// Calls the service, and asks for its key when it wants one.
+
+import { dialog, h } from "./dom.js";
+
+const KEY = "dualnet key";
+let asking;
+
+export class Refusal extends Error {
+  constructor(response, problem) {
+    super(problem.detail ?? `The service answered ${response.status}.`);
+    Object.assign(this, { status: response.status, problem });
+  }
+}
+
+/** URLs drop a segment of one or two dots, and the service drops outer spaces. */
+export const segment = (text) => encodeURIComponent(/^\.\.?$/.test(text) ? `${text} ` : text);
+
+export const hasKey = () => localStorage.getItem(KEY) !== null;
+
+export function forgetKey() {
+  localStorage.removeItem(KEY);
+  location.reload();
+}
+
+export async function call(method, path, { query = {}, json, body } = {}) {
+  const response = await send(method, `${path}?${new URLSearchParams(query)}`, json ? JSON.stringify(json) : body);
+  return response.json();
+}
+
+export const setLabel = (id, label) => call("PUT", `samples/${segment(id)}/label`, { json: { label } });
+export const deleteSample = (id) => call("DELETE", `samples/${segment(id)}`);
+
+/** An image element cannot send the key, so a sample's is fetched when it comes into view. */
+export function sampleImage(id, alt = "") {
+  const image = h("img.sample", { alt, title: id, draggable: "false" });
+  const watcher = new IntersectionObserver(async (entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    watcher.disconnect();
+    // A pinned version may name a sample that has been deleted.
+    const response = await send("GET", `samples/${segment(id)}/image`).catch(() => null);
+    if (response) showBlob(image, await response.blob());
+  }, { rootMargin: "300px" });
+  watcher.observe(image);
+  return image;
+}
+
+export function showBlob(image, blob) {
+  image.onload = image.onerror = () => URL.revokeObjectURL(image.src);
+  image.src = URL.createObjectURL(blob);
+  return image;
+}
+
+async function send(method, url, body) {
+  for (;;) {
+    const key = localStorage.getItem(KEY);
+    // A header holds bytes, and a key may be any text.
+    const headers = key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
+    const response = await fetch(url, { method, headers, body }).catch(() => {
+      throw new Error("The service is not answering.");
+    });
+    if (response.ok) return response;
+    const refusal = new Refusal(response, await response.json().catch(() => ({})));
+    if (response.status === 429) {
+      await new Promise((resume) => setTimeout(resume, 1000 * response.headers.get("Retry-After")));
+    } else if (response.status === 401 || (response.status === 403 && key)) {
+      if (key === localStorage.getItem(KEY)) await (asking ??= askForKey(key).finally(() => (asking = null)));
+    } else {
+      throw refusal;
+    }
+  }
+}
+
+async function askForKey(refused) {
+  const input = h("input", { type: "password", required: true, "aria-label": "API key" });
+  const advice = refused
+    ? h("p.bad", "That is not this service's API key.")
+    : h("p.quiet", "It is the value of DUALNET_API_KEY. This browser will remember it.");
+  if (await dialog("This service needs its API key", [advice, input], { confirm: "Open", cancel: false })) {
+    localStorage.setItem(KEY, input.value.trim());
+  }
+}

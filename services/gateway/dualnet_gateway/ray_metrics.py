@@ -1,0 +1,24 @@
+"""Relays the private Ray's metrics, which listen on loopback and ask for no key."""
+
+import os
+from typing import Literal
+
+import httpx
+import ray
+
+from dualnet.errors import UnavailableError
+from dualnet.ports import LOOPBACK, url_of
+
+Exporter = Literal["node", "dashboard", "autoscaler"]
+
+
+def read(exporter: Exporter) -> bytes:
+    if exporter == "node":
+        port = ray.nodes()[0]["MetricsExportPort"]
+    else:
+        port = os.environ[f"{exporter.upper()}_METRIC_PORT"]  # The launcher chose it.
+    try:
+        reply = httpx.get(f"{url_of(LOOPBACK, port)}/metrics", trust_env=False)
+        return reply.raise_for_status().content
+    except httpx.HTTPError as error:
+        raise UnavailableError(f"Ray's {exporter} metrics are not answering: {error}") from error

@@ -1,0 +1,59 @@
+"""Changes to the durable store. Each is one atomic write, with the event that announces it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from redis import Redis
+
+from dualnet.stores.layout import Bounds, run_script
+
+Outcome = Literal[
+    "accepted", "founded", "duplicate", "outdated", "conflict", "full", "too many classes", "absent"
+]
+"""The first sample of a class has founded it. An outdated label has been corrected since."""
+
+
+class Incoming(NamedTuple):
+    id: str
+    digest: str
+    """Of the image as it was posted."""
+    image: bytes
+    label: str | None = None
+    task: str | None = None
+    sha1: str = ""
+    """Of the image as it was posted too, for Redis to compare with the one that it holds."""
+
+
+class Edits:
+    """Those that return a number return that of the samples which they touched."""
+
+    def __init__(self, redis: Redis, bounds: Bounds) -> None:
+        self._redis, self._bounds = redis, bounds
+        self.last_event = 0
+        """The newest that there was after any of these edits."""
+
+    def add(self, samples: Sequence[Incoming]) -> list[Outcome]:
+        values = [value or "" for sample in samples for value in sample]
+        return [each.decode() for each in self._run("add", self._bounds.unlabeled, *values)]
+
+    def label(self, id: str, label: str | None) -> Outcome:
+        """Giving a sample the label that it has confirms that one."""
+        outcome: Outcome = self._run("label", id, label or "").decode()
+        return outcome
+
+    def delete(self, id: str) -> int:
+        return int(self._run("delete", id))
+
+    def rename(self, old: str, new: str) -> int:
+        return int(self._run("rename", old, new))
+
+    def delete_class(self, name: str, keep_images: bool) -> int:
+        return int(self._run("delete_class", name, int(keep_images)))
+
+    def take_back(self, since: float, until: float, restore: bool) -> int:
+        return int(self._run("take_back", since, until, int(restore)))
+
+    def _run(self, script: str, *arguments: Any) -> Any:
+        result, event = run_script(self._redis, script, self._bounds, *arguments)
+        self.last_event = max(self.last_event, event)
+        return result

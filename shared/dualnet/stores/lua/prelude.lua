@@ -1,0 +1,97 @@
+-- Stands before each of the other scripts, which find their own arguments from ARGV[7] on.
+local meta, all, unlabeled, events, classes, labeled = unpack(KEYS)
+local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
+local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
+local HISTORY = 20
+
+local function fields(id, ...)
+  return unpack(redis.call("HMGET", sample_prefix .. id, ...))
+end
+
+local function set(id, ...)
+  redis.call("HSET", sample_prefix .. id, ...)
+end
+
+-- Pairs of label and time, the current one last. An empty label means none.
+local function history_of(id)
+  return cjson.decode(fields(id, "history") or "[]")
+end
+
+-- No name holds a line break.
+local function class_of(label, task)
+  return task_aware and label .. "\n" .. (task or "") or label
+end
+
+local function finish(result)
+  return { redis.call("HINCRBY", meta, "event", 0), result }
+end
+
+-- One event tells of all the samples that a change has touched.
+local function announce(ids, ...)
+  if #ids > 0 then
+    local event = redis.call("HINCRBY", meta, "event", 1)
+    redis.call("XADD", events, event, "ids", cjson.encode(ids), ...)
+    for _, id in ipairs(ids) do
+      if redis.call("EXISTS", sample_prefix .. id) == 1 then
+        set(id, "event", event)
+      end
+    end
+  end
+end
+
+local function leave_class(id)
+  local label, class = fields(id, "label", "class")
+  if label then
+    redis.call("ZREM", class_prefix .. label, id)
+    redis.call("ZREM", labeled, id)
+    redis.call("HDEL", sample_prefix .. id, "label", "class")
+    if redis.call("HINCRBY", classes, class, -1) == 0 then
+      redis.call("HDEL", classes, class)
+    end
+  end
+  redis.call("ZREM", unlabeled, id)
+end
+
+local function join_class(id, label, time)
+  local class = class_of(label, fields(id, "task"))
+  set(id, "label", label, "class", class)
+  redis.call("ZADD", class_prefix .. label, redis.call("ZSCORE", all, id), id)
+  redis.call("ZADD", labeled, time, id)
+  redis.call("HINCRBY", classes, class, 1)
+end
+
+local function give(id, label, time)
+  leave_class(id)
+  if label == "" then
+    -- It goes to the back of the queue, or it would be the first image to be dropped.
+    local place = redis.call("HINCRBY", meta, "arrival", 1)
+    set(id, "place", place)
+    redis.call("ZADD", unlabeled, place, id)
+  else
+    join_class(id, label, time)
+    set(id, "posted:" .. label, time)
+    redis.call("HINCRBY", sample_prefix .. id, "labels", 1)
+  end
+  local history = history_of(id)
+  table.insert(history, { label, time })
+  set(id, "history", cjson.encode({ unpack(history, math.max(1, #history - HISTORY + 1)) }))
+  redis.call("HDEL", sample_prefix .. id, "confirmed")
+end
+
+-- What would come of giving a sample this label, and whether the bounds allow it.
+local function weigh(id, label, task)
+  if not fields(id, "label") and redis.call("ZCARD", labeled) >= max_labeled then
+    return "full", false
+  elseif redis.call("HEXISTS", classes, class_of(label, task)) == 1 then
+    return "accepted", true
+  elseif redis.call("HLEN", classes) >= max_classes then
+    return "too many classes", false
+  end
+  return "founded", true
+end
+
+local function erase(id)
+  leave_class(id)
+  redis.call("ZREM", all, id)
+  redis.call("DEL", sample_prefix .. id)
+end
