@@ -9,13 +9,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
+
 from dualnet.hardware import Hardware
 from dualnet.recipe import Recipe
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
+from dualnet_bench.quality import labelling
 from dualnet_bench.quality.examiner import Answer, Examiner, accuracy, balanced_accuracy
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
+from dualnet_fast.promotion import PromotedServing
 
 TASKS = 5
 IMBALANCE = 100
@@ -50,9 +54,9 @@ class Cases:
     hardware: Hardware
     steps: int
     few: int
+    examiner: Examiner
 
     def __post_init__(self) -> None:
-        self.examiner = Examiner(self.recipe, self.hardware)
         chance = random.Random(self.recipe.seed)
         self._train = chance.sample(self.data.train, len(self.data.train))
         self._classes = sorted({str(picture.label) for picture in self._train})
@@ -137,6 +141,44 @@ class Cases:
             "promotions": simulation.serving.promotions - promotions,
             "restarts": simulation.fast.learner.restarts,
         }
+
+    def review(self) -> Figures:
+        features = self.examiner.untrained_features(self._train + self.data.test)
+        return {
+            f"{way}/{labels}": accuracy
+            for way, distance in {"random": None, "queue": self.recipe.repeat_distance}.items()
+            for labels, accuracy in labelling.label_in_rounds(
+                self._read_out(), self._train, self.data.test, features, distance
+            ).items()
+        }
+
+    def suspects(self) -> Figures:
+        noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
+        return {"found": labelling.flips_found(self._read_out(noisy), flipped)}
+
+    def suspects_trained(self) -> Figures:
+        """Training on wrong labels can bend the features until those look right."""
+        noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
+        simulation = self._stream(noisy, [self._classes]).simulation
+        found = labelling.flips_found(simulation.serving, flipped)
+        return {"found": found, "promotions": simulation.promotions}
+
+    def drift(self) -> Figures:
+        serving, figures = self._read_out(self._train), Figures()
+        test = random.Random(self.recipe.seed).sample(self.data.test, len(self.data.test))
+        for mishap in labelling.MISHAPS:
+            features = self.examiner.untrained_features(labelling.after_mishap(test, mishap))
+            figures[f"unknown/{mishap}"], figures[f"flagged/{mishap}"] = labelling.drift(
+                serving, torch.stack(list(features.values())), self.recipe.unknown_share
+            )
+        return figures
+
+    def _read_out(self, pictures: Sequence[Picture] = ()) -> PromotedServing:
+        """With no training."""
+        serving = Simulation(self.recipe, self.hardware).serving
+        if pictures:
+            labelling.teach(serving, pictures, self.examiner.untrained_features(pictures))
+        return serving
 
     @functools.cached_property
     def _with_all_labels(self) -> Run:

@@ -47,6 +47,10 @@ class Examiner:
             for picture, position, confidence, novelty in zip(*columns, strict=True)
         ]
 
+    def untrained_features(self, pictures: Sequence[Picture]) -> Features:
+        features = self._embed(self._untrained, pictures)
+        return {picture.id: row for picture, row in zip(pictures, features, strict=True)}
+
     def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
         # Untrained identity gates change nothing, so these columns are the backbone's own features.
         width = self._untrained.network.backbone.feature_width

@@ -1,10 +1,13 @@
 """Turns the figures of `dualnet bench quality` into the rows of its table."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from dualnet_bench.quality.results import Case, Results
 from dualnet_bench.series import Series
+
+BUDGETS = (100, 200, 300, 400, 500)
 
 
 class Comparison(NamedTuple):
@@ -80,6 +83,37 @@ def scores(results: Results) -> Iterator[Score]:
             yield Score("Unknown: AUROC for untaught classes", series)
         elif name.startswith("auroc/"):
             yield Score(f"Unknown: AUROC for {name.removeprefix('auroc/')}", series)
+    yield from _savings(_series(results, Case.review))
+    for case, when in {Case.suspects: "at once", Case.suspects_trained: "after training"}.items():
+        if found := _series(results, case).get("found"):
+            yield Score(f"Flipped labels among the top tenth of suspects, {when} (%)", found, 1)
+    for name, series in _series(results, Case.drift).items():
+        what, _, mishap = name.partition("/")
+        title = "unknown (%)" if what == "unknown" else "share of runs flagged"
+        yield Score(f"Drift, {mishap}: {title}", series, digits=1)
+
+
+def labels_needed(curve: Mapping[int, float], accuracy: float) -> float:
+    """Where accuracy by labels first reaches that level, going straight between its points."""
+    last_labels, last = 0, 0.0
+    for labels, reached in curve.items():
+        if reached >= accuracy:
+            return labels - (labels - last_labels) * (reached - accuracy) / (reached - last or 1)
+        last_labels, last = labels, reached
+    return math.inf
+
+
+def _savings(series: Mapping[str, Series]) -> Iterator[Score]:
+    """From the mean curves, as one seed's is too jagged to be crossed only once."""
+    at_random, by_queue = (
+        {int(name.removeprefix(way)): each.mean for name, each in series.items() if way in name}
+        for way in ("random/", "queue/")
+    )
+    for budget in filter(at_random.__contains__, BUDGETS):
+        goal = at_random[budget]
+        usual, fewer = labels_needed(at_random, goal), labels_needed(by_queue, goal)
+        title = f"Review: {goal:.1f}% takes {fewer:.0f} labels, not {usual:.0f}. Saved (%)"
+        yield Score(title, Series([100 * (1 - fewer / usual)]), digits=0)
 
 
 def _series(results: Results, case: Case) -> dict[str, Series]:

@@ -20,6 +20,10 @@ class Case(enum.StrEnum):
     forgetting = "forgetting"
     imbalance = "imbalance"
     no_labels = "no-labels"
+    review = "review"
+    suspects = "suspects"
+    suspects_trained = "suspects-trained"
+    drift = "drift"
 
 
 class Plan(BaseModel):

@@ -10,9 +10,11 @@ import torch
 
 from dualnet.errors import InputError, SetupError
 from dualnet.hardware import Hardware
+from dualnet.recipe import UNTRAINED
 from dualnet.sources import Source
 from dualnet_bench.pictures import read
 from dualnet_bench.quality.cases import IMBALANCE, Cases, Data
+from dualnet_bench.quality.examiner import Examiner
 from dualnet_bench.quality.results import Case, Plan, Results
 
 OTHER_IMAGES = 300
@@ -40,7 +42,9 @@ def measure(
     results.test_images = len(data.test)
     for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
         recipe = plan.recipe.model_copy(update={"seed": seed})
-        experiments = Cases(data, recipe, hardware, plan.steps, plan.few)
+        if seed == plan.recipe.seed or recipe.backbone in UNTRAINED:  # Or its features still hold.
+            examiner = Examiner(recipe, hardware)
+        experiments = Cases(data, recipe, hardware, plan.steps, plan.few, examiner)
         for case in Case:
             if case in cases and seed not in results.figures.get(case, {}):
                 log.info("Running %s with seed %d", case, seed)

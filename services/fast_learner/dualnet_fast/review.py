@@ -19,7 +19,8 @@ from dualnet_fast.promotion import PromotedServing
 from dualnet_fast.readout import ReadOut, distances, gaps
 
 INTEREST_SECONDS = 600
-SUGGESTIONS = 5
+SUGGESTIONS = 9
+"""The console has a key for each."""
 
 Unlabeled = Mapping[int, str]
 """Ids by their place in the store, oldest first."""

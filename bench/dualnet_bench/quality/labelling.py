@@ -1,0 +1,98 @@
+"""The cases about labelling: which images to label, which labels are wrong, and drift."""
+
+import io
+import random
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from PIL import Image, ImageEnhance, ImageFilter
+from torch import Tensor
+
+from dualnet.images import standardize
+from dualnet.schemas import Labeled, Query
+from dualnet_bench.pictures import STORED_SIDE, Picture
+from dualnet_bench.quality.results import Figures
+from dualnet_fast.answers import answer
+from dualnet_fast.drift import WINDOW, Drift
+from dualnet_fast.promotion import PromotedServing
+from dualnet_fast.review import choose
+
+ROUND = 20
+MOST_LABELS = 500
+FLIPPED_SHARE = 0.05
+CHECKED_SHARE = 0.1
+MISHAPS: dict[str, Callable[[Image.Image], Image.Image]] = {
+    "none": lambda image: image,
+    "half the light": lambda image: ImageEnhance.Brightness(image).enhance(0.5),
+    "a tenth of the light": lambda image: ImageEnhance.Brightness(image).enhance(0.1),
+    "out of focus": lambda image: image.filter(ImageFilter.GaussianBlur(min(image.size) / 50)),
+    "upside down": lambda image: image.rotate(180),
+}
+
+Features = Mapping[str, Tensor]
+"""The untrained network's, by picture id."""
+
+
+def teach(serving: PromotedServing, pictures: Sequence[Picture], features: Features) -> None:
+    serving.record([Labeled(each.id, str(each.label)) for each in pictures], features)
+    serving.refit()
+
+
+def label_in_rounds(
+    serving: PromotedServing,
+    shuffled: Sequence[Picture],
+    test: Sequence[Picture],
+    features: Features,
+    repeat_distance: float | None,
+) -> Figures:
+    """Test accuracy by number of labels. With no `repeat_distance`, the picks are random.
+
+    The first round is random either way, so that seeds differ.
+    """
+    pool, picks, curve = list(shuffled), list(range(ROUND)), Figures()
+    tested = torch.stack([features[each.id] for each in test])
+    for labels in range(ROUND, min(MOST_LABELS, len(pool)) + 1, ROUND):
+        if labels > ROUND and repeat_distance is not None:
+            rest = torch.stack([features[each.id] for each in pool])
+            picks = choose(rest, serving.version.readout, ROUND, repeat_distance)
+        teach(serving, [pool[at] for at in picks], features)
+        pool = [each for at, each in enumerate(pool) if at not in picks]
+        classes, logits, _ = serving.version.score(tested)
+        best = zip(logits.argmax(dim=1).tolist(), test, strict=True)
+        curve[str(labels)] = 100 * sum(classes[at] == each.label for at, each in best) / len(test)
+    return curve
+
+
+def flip(pictures: Sequence[Picture], chance: random.Random) -> tuple[list[Picture], set[str]]:
+    """Give some another class's label, and tell which."""
+    classes = sorted({str(each.label) for each in pictures})
+    flipped = {
+        each.id: each._replace(label=chance.choice([it for it in classes if it != each.label]))
+        for each in chance.sample(pictures, max(1, round(FLIPPED_SHARE * len(pictures))))
+    }
+    return [flipped.get(each.id, each) for each in pictures], set(flipped)
+
+
+def flips_found(serving: PromotedServing, flipped: set[str]) -> float:
+    ranked = serving.suspects()
+    top = ranked[: round(CHECKED_SHARE * len(ranked))]
+    return 100 * len(flipped.intersection(each.id for each in top)) / len(flipped)
+
+
+def after_mishap(pictures: Sequence[Picture], mishap: str) -> list[Picture]:
+    changed = []
+    for each in pictures[:WINDOW]:
+        file = io.BytesIO()
+        MISHAPS[mishap](Image.open(io.BytesIO(each.image))).save(file, "PNG")
+        image = standardize(file.getvalue(), STORED_SIDE)
+        changed.append(Picture(f"{mishap}/{each.id}", each.label, image))
+    return changed
+
+
+def drift(serving: PromotedServing, features: Tensor, unknown_share: float) -> tuple[float, bool]:
+    """The percentage of these inputs that are unknown, and whether they raise the flag."""
+    watch, queries = Drift(unknown_share), [Query(1)] * len(features)
+    for prediction in answer(serving.version, serving.ledger.classes, features, queries):
+        watch.see(prediction)
+    share, _, is_flagged = watch.verdict()
+    return 100 * (share or 0), is_flagged
