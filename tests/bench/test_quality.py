@@ -1,10 +1,13 @@
 import json
+import math
 
 import pytest
 from typer.testing import CliRunner
 
 from dualnet.errors import InputError, SetupError
+from dualnet_bench.quality.labelling import MISHAPS
 from dualnet_bench.quality.metrics import auroc, calibration_error
+from dualnet_bench.quality.report import labels_needed
 from dualnet_bench.quality.results import Case
 from dualnet_bench.series import Series
 from dualnet_cli.main import app
@@ -16,6 +19,11 @@ def test_metrics_by_hand():
     assert calibration_error([0.9, 0.9, 0.7], [True, False, True]) == pytest.approx(1.1 / 3)
     assert auroc(known=[1, 3], strangers=[2, 4]) == 0.75
     assert f"{Series([1, 2, 3]):.1f}, {Series([5]):.1f}" == "2.0 ± 1.0, 5.0"
+
+
+@pytest.mark.parametrize(("accuracy", "labels"), [(25, 10), (60, 30), (70, 40), (71, math.inf)])
+def test_labels_needed_is_the_first_crossing(accuracy, labels):
+    assert labels_needed({20: 50, 40: 70, 60: 55, 80: 70}, accuracy) == labels
 
 
 @pytest.fixture
@@ -39,7 +47,10 @@ def bench(tmp_path, monkeypatch):
 def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
     table = bench("--other=other", *(f"--case={case}" for case in Case))
-    assert table.count("100.0") == 15
+    comparisons, _, scores = table.partition("Test images")
+    assert comparisons.count("100.0") == 14
+    assert "suspects, after training (%): 100.0" in scores
+    assert scores.count("Drift, ") == 2 * len(MISHAPS)
     assert "AUROC for other: 1.000" in table
     assert file.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 

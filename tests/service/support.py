@@ -2,10 +2,13 @@
 
 import base64
 import os
+import shutil
+import signal
 import subprocess
 import sys
 
 import psutil
+import pytest
 
 from tests.support import TINY, picture
 
@@ -13,6 +16,15 @@ VARIABLES = {
     f"DUALNET_{name.upper()}": str(value)
     for name, value in (TINY | {"exchange_seconds": 0.2, "slow_cpu_share": 0.1}).items()
 }
+PROMOTES = VARIABLES | {
+    "DUALNET_FAST_BACKBONE_RATE": "3e-3",
+    "DUALNET_FAST_RATE": "3e-3",
+    "DUALNET_FLIP": "0",
+    "DUALNET_CROP_MIN": "0.9",
+    "DUALNET_PROMOTION_SHARE": "1",
+    "DUALNET_AVERAGE_DECAY": "0.8",
+}
+"""With these, training on digits soon beats the untrained network."""
 
 
 def dualnet(*arguments, **variables):
@@ -23,6 +35,10 @@ def dualnet(*arguments, **variables):
         text=True,
         timeout=600,
     )
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed.")
 
 
 def family(process):
@@ -44,6 +60,16 @@ def names(client, *colours, task=None):
     """What the service calls an unseen picture of each colour."""
     predictions = client.predict([picture(colour, seed=10**6) for colour in colours], task=task)
     return tuple(prediction.label for prediction in predictions)
+
+
+def stop(service, number=signal.SIGTERM, kill=os.kill):
+    processes = family(service.process)
+    assert len(processes) > 5
+    kill(service.process.pid, number)
+    assert service.process.wait(120) == 0, service.log
+    assert survivors(processes) == []
+    assert "Traceback" not in service.log
+    assert "without a last checkpoint" not in service.log
 
 
 def b64(data):

@@ -9,24 +9,12 @@ import httpx
 import pytest
 
 from dualnet import Client, Sample
-from dualnet.bulk import send
 from dualnet.errors import ServiceError, SetupError
-from dualnet_cli import demo
 from dualnet_cli.background import service_in
-from tests.service.support import VARIABLES, family, names, survivors
+from tests.service.support import VARIABLES, family, names, stop, survivors
 from tests.support import eventually, picture, pictures
 
 WIDER = VARIABLES | {"DUALNET_WIDTH": "12"}
-
-
-def stop(service, number, kill=os.kill):
-    processes = family(service.process)
-    assert len(processes) > 5
-    kill(service.process.pid, number)
-    assert service.process.wait(120) == 0, service.log
-    assert survivors(processes) == []
-    assert "Traceback" not in service.log
-    assert "without a last checkpoint" not in service.log
 
 
 def test_classes_come_over_time_and_survive_restarts(tmp_path):
@@ -62,42 +50,6 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
 
     with pytest.raises(SetupError, match="was made with width=8"), service_in(tmp_path, **WIDER):
         pass
-
-
-def test_both_learners_work_reaches_predictions_by_promotion(tmp_path):
-    learns = {"FAST_BACKBONE_RATE": "3e-3", "FAST_RATE": "3e-3", "FLIP": "0", "CROP_MIN": "0.9"}
-    learns |= {"PROMOTION_SHARE": "1", "AVERAGE_DECAY": "0.8"}
-    variables = VARIABLES | {f"DUALNET_{name}": value for name, value in learns.items()}
-    train, test = demo.digits().at_most(80).train_and_test()
-    images = [item.read() for item in test]
-
-    def score():
-        predictions = client.predict(images)
-        hits = sum(
-            each.label == label for each, label in zip(predictions, test.labels, strict=True)
-        )
-        return predictions[-1].model_version, hits / len(images)
-
-    with service_in(tmp_path, **variables) as service, Client(service.url) as client:
-        first_version = client.status().model_version
-        send(client, train)
-        client.wait()
-        eventually(lambda: client.status().fast.slow_snapshot)
-        eventually(lambda: client.status().fast.promotions, seconds=300)
-        version, accuracy = score()
-        stop(service, signal.SIGTERM, os.killpg)  # As a supervisor may.
-    assert version.split("-")[1] != first_version.split("-")[1]
-    assert accuracy > 0.8  # The first winner may come after 20 steps, and scores near 0.9 then.
-
-    variables["DUALNET_PROMOTION_INTERVAL"] = "1000000"
-    with service_in(tmp_path, **variables) as service, Client(service.url) as client:
-        version, accuracy = score()
-        assert not version.startswith("v1-")
-        assert accuracy > 0.8
-
-        processes = family(service.process)
-        service.process.kill()
-        eventually(lambda: not survivors(processes))
 
 
 def assert_only_predicts(url, key):

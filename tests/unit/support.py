@@ -12,6 +12,8 @@ from tests.support import CPU, load_pictures, tiny
 DIGITS = load_digits()
 PIXELS = F.interpolate(torch.tensor(DIGITS.images[:, None] * 15), size=32, mode="bilinear")
 PIXELS = PIXELS.byte().permute(0, 2, 3, 1).expand(-1, -1, -1, 3)
+LEARNS = {"fast_backbone_rate": 3e-3, "fast_rate": 3e-3, "average_decay": 0.8, "flip": 0}
+LEARNS |= {"crop_min": 0.9, "promotion_share": 1, "promotion_interval": 60}
 
 
 def load_digit_pixels(ids):
@@ -22,9 +24,13 @@ def digits(numbers):
     return [Labeled(str(number), str(DIGITS.target[number])) for number in numbers]
 
 
-def make(load=load_pictures, hardware=CPU, **changes):
+def colours(colour, count, task=None):
+    return [Labeled(f"{colour}-{seed}", colour, task) for seed in range(count)]
+
+
+def make(load=load_pictures, hardware=CPU, folder=None, **changes):
     recipe = tiny(**changes)
-    return Classifier(load_backbone(recipe), recipe, hardware, load)
+    return Classifier(load_backbone(recipe), recipe, hardware, load, folder=folder)
 
 
 def settle(classifier):

@@ -5,11 +5,7 @@ from dualnet.checkpoints import Checkpoints
 from dualnet.hardware import Hardware
 from dualnet.schemas import Labeled, Query
 from tests.support import CPU, load_pictures
-from tests.unit.support import PIXELS, digits, load_digit_pixels, make, settle
-
-
-def colours(colour, count, task=None):
-    return [Labeled(f"{colour}-{seed}", colour, task) for seed in range(count)]
+from tests.unit.support import PIXELS, colours, digits, load_digit_pixels, make, settle
 
 
 def name(classifier, id, task=None):

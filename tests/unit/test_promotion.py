@@ -6,10 +6,7 @@ import torch
 from dualnet.schemas import Labeled, Query
 from dualnet_fast.trial import clearly_lower
 from dualnet_fast.versions import ReadOutVersion
-from tests.unit.support import DIGITS, PIXELS, digits, load_digit_pixels, make, settle
-
-LEARNS = {"fast_backbone_rate": 3e-3, "fast_rate": 3e-3, "average_decay": 0.8, "flip": 0}
-LEARNS |= {"crop_min": 0.9, "promotion_share": 1, "promotion_interval": 60}
+from tests.unit.support import DIGITS, LEARNS, PIXELS, digits, load_digit_pixels, make, settle
 
 
 def digit_accuracy(classifier):

@@ -89,8 +89,8 @@ def scores(results: Results) -> Iterator[Score]:
             yield Score(f"Flipped labels among the top tenth of suspects, {when} (%)", found, 1)
     for name, series in _series(results, Case.drift).items():
         what, _, mishap = name.partition("/")
-        title = "unknown (%)" if what == "unknown" else "share of runs flagged"
-        yield Score(f"Drift, {mishap}: {title}", series, digits=1)
+        if title := {"unknown": "unknown (%)", "flagged": "share of runs flagged"}.get(what):
+            yield Score(f"Drift, {mishap}: {title}", series, digits=1)
 
 
 def labels_needed(curve: Mapping[int, float], accuracy: float) -> float:
