@@ -113,7 +113,7 @@ services:
     command:
       - |
         umask 077
-        printf %s "$$DUALNET_API_KEY" > /tmp/dualnet-api-key
+        printf %s "$$DUALNET_API_KEY" > /dev/shm/dualnet-api-key
         exec prometheus --config.file=/etc/prometheus/prometheus.yml --storage.tsdb.path=.
     environment:
       DUALNET_API_KEY: "${DUALNET_API_KEY:-}"

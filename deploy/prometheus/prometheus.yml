@@ -7,7 +7,7 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: dualnet
     authorization: &key
-      credentials_file: /tmp/dualnet-api-key # Empty if the service has no key.
+      credentials_file: /dev/shm/dualnet-api-key # Empty if the service has no key.
     static_configs:
       - targets: [dualnet:8000]
 

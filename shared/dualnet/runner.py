@@ -7,7 +7,6 @@ actor, and a loop that fails takes the process down with it.
 import gc
 import logging
 import os
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -57,7 +56,7 @@ class Runner(Generic[WorkerT]):
     """It waits for `lock`, which the learner of a service that was killed may still hold."""
 
     def __init__(self, build: Callable[[], WorkerT], lock: Path) -> None:
-        log_to_stdout()
+        start_logging()
         self._lock = FileLock(lock, thread_local=False)
         self._worker: WorkerT | None = None
         self._obstacle: DualnetError = UnavailableError("The learners are starting.")
@@ -129,7 +128,8 @@ class Runner(Generic[WorkerT]):
                 os._exit(1)
 
 
-def log_to_stdout() -> None:
-    logging.basicConfig(stream=sys.stdout, format="%(asctime)s %(message)s", datefmt="%X")
+def start_logging() -> None:
+    """To standard error, which is the log that Ray's dashboard opens."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
     for package in ("dualnet", "dualnet_fast", "dualnet_gateway", "dualnet_slow"):
         logging.getLogger(package).setLevel(logging.INFO)

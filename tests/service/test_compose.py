@@ -1,7 +1,8 @@
 """The Compose files, as far as they can be run with no Docker engine.
 
 Each service gets a network namespace on a bridge, and a folder for its volume. Its program
-is this machine's instead of its image's.
+is this machine's instead of its image's. Grafana is not run: its panels' queries are put to
+Prometheus.
 """
 
 import contextlib
@@ -20,11 +21,14 @@ from dualnet import Client
 from dualnet.errors import SetupError
 from dualnet_cli import conda_forge
 from dualnet_cli.processes import child
-from tests.service.support import VARIABLES, names
-from tests.support import eventually, pictures
+from tests.service.support import VARIABLES, names, needs
+from tests.support import eventually, picture, pictures
 
 ROOT = Path(__file__).parents[2]
 SUBNET = "10.77.0"
+KEY = "open sesame"
+PROMETHEUS = "http://prometheus:9090/api/v1"
+NOTHING_TO_SHOW = re.compile("[GNT]PU|Kills|Failures|Placement Groups")
 
 
 @pytest.mark.parametrize("gpu", [False, True])
@@ -34,14 +38,15 @@ def test_files_are_valid_and_publish_only_on_loopback(gpu):
     except SetupError as error:
         pytest.skip(str(error))
     files = ["-f", "docker-compose.yml", *["-f", "deploy/docker-compose.gpu.yml"] * gpu]
-    command = [compose, "--env-file", os.devnull, *files, "config", "--format=json"]
+    command = [compose, "--env-file", os.devnull, *files, "--profile=*", "config", "--format=json"]
     services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
     published = {
         (name, port["host_ip"], port["target"])
         for name, service in services.items()
         for port in service.get("ports", [])
     }
-    assert published == {("dualnet", "127.0.0.1", 8000), ("dualnet", "127.0.0.1", 8265)}
+    ports = [("dualnet", 8000), ("dualnet", 8265), ("prometheus", 9090), ("grafana", 3000)]
+    assert published == {(name, "127.0.0.1", port) for name, port in ports}
     assert all(service["user"] != "root" for service in services.values())
     assert ("deploy" in services["dualnet"]) == gpu
 
@@ -57,6 +62,7 @@ def make_hosts(names, folder):
     shell(f"""
         mount --bind {folder}/hosts /etc/hosts
         mount -t tmpfs none /run
+        mount -t tmpfs none /dev/shm
         ip link add hub up type bridge
         ip address add {SUBNET}.1/24 dev hub
     """)
@@ -72,10 +78,15 @@ def make_hosts(names, folder):
 
 class Container:
     def __init__(self, name, service, folder):
-        self.name, self.service, self.folder = name, service, folder / name
+        self.name, self.folder = name, folder / name
         self.folder.mkdir()
+        text = json.dumps(service)
         for volume in service.get("volumes", []):
-            assert volume.endswith(f":{service['working_dir']}")
+            source, target, *_ = volume.split(":")
+            if target != service["working_dir"]:
+                home = ROOT if source.startswith(".") else folder
+                text = text.replace(target, str(home / source))
+        self.service = service = json.loads(text)
         path = [
             Path(sys.executable).parent,
             conda_forge.install("valkey-server"),
@@ -97,7 +108,8 @@ class Container:
         kind, *check = self.service["healthcheck"]["test"]
         check = ["sh", "-c", *check] if kind == "CMD-SHELL" else check
         assert self.run(check).returncode != 0
-        with child(self.inside(self.service["command"]), **self.options) as process:
+        command = self.service.get("entrypoint", []) + self.service["command"]
+        with child(self.inside(command), **self.options) as process:
             eventually(lambda: process.poll() is not None or self.run(check).returncode == 0)
             assert process.poll() is None
             yield
@@ -107,10 +119,29 @@ class Container:
 @pytest.fixture(scope="module")
 def services():
     conda_forge.install("valkey-server")
-    text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", (ROOT / "docker-compose.yml").read_text())
+    text = (ROOT / "docker-compose.yml").read_text().replace("${DUALNET_API_KEY:-}", KEY)
+    text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", text)
     return yaml.safe_load(text.replace("$$", "$"))["services"]
 
 
+def panels(file):
+    """Each panel's queries by its title, with Grafana's variables set to match everything."""
+    dashboard = json.loads(file.read_text())
+    for panel in (each for row in dashboard["panels"] for each in [row, *row.get("panels", [])]):
+        queries = [re.sub(r"\$__\w+", "1m", each["expr"]) for each in panel.get("targets", [])]
+        if queries:
+            yield panel["title"], [re.sub(r"\$\w+", ".*", query) for query in queries]
+
+
+def blank_panels(file):
+    def has_data(query):
+        reply = httpx.get(f"{PROMETHEUS}/query", params={"query": query})
+        return reply.raise_for_status().json()["data"]["result"]
+
+    return {title for title, queries in panels(file) if not any(map(has_data, queries))}
+
+
+@needs("prometheus")
 @pytest.mark.own_network
 def test_services_run_as_the_file_says(tmp_path, services):
     make_hosts(services, tmp_path)
@@ -120,9 +151,11 @@ def test_services_run_as_the_file_says(tmp_path, services):
         f"http://dualnet:{port.split(':')[-1]}" for port in services["dualnet"]["ports"]
     )
 
-    with contextlib.ExitStack() as stack, Client(api) as client:
-        for container in containers:
+    with contextlib.ExitStack() as stack, Client(api, KEY) as client:
+        for container in [*containers, Container("prometheus", services["prometheus"], tmp_path)]:
             stack.enter_context(container.started())
+        client.learn(pictures("red", 5) + pictures("blue", 5))
+        client.wait()
         client.learn(pictures("red", 10) + pictures("blue", 10))
         eventually(lambda: client.status().fast.slow_snapshot)
         for redis in order[:-1]:
@@ -137,7 +170,16 @@ def test_services_run_as_the_file_says(tmp_path, services):
         actors = {each["name"]: each["state"] for each in reply.json()["data"]["actors"].values()}
         assert actors == dict.fromkeys(["fast-learner", "slow-learner", "gateway"], "ALIVE")
 
-    with contextlib.ExitStack() as stack, Client(api) as client:
+        eventually(lambda: client.predict(picture("red")).novelty is not None)
+        eventually(
+            lambda: not blank_panels(ROOT / "deploy/grafana/dashboards/dualnet.json"), pause=1
+        )
+        rays = tmp_path / "ray-dashboards/default_grafana_dashboard.json"
+        eventually(lambda: all(map(NOTHING_TO_SHOW.search, blank_panels(rays))), pause=1)
+        alerts = httpx.get(f"{PROMETHEUS}/rules").json()["data"]["groups"][0]["rules"]
+        assert {rule["health"] for rule in alerts} == {"ok"}
+
+    with contextlib.ExitStack() as stack, Client(api, KEY) as client:
         for container in containers:
             stack.enter_context(container.started())
         client.wait()

@@ -7,7 +7,7 @@ import ray
 import uvicorn
 
 from dualnet import ports
-from dualnet.runner import log_to_stdout
+from dualnet.runner import start_logging
 from dualnet.settings import Settings
 from dualnet_gateway.learners import FAST, SLOW, Learners
 
@@ -18,7 +18,7 @@ class GatewayActor:
     def __init__(self, settings: Settings) -> None:
         from dualnet_gateway.app import create_app  # The launcher imports this module too.
 
-        log_to_stdout()
+        start_logging()
         app = create_app(settings, Learners(ray.get_actor(SLOW), ray.get_actor(FAST)))
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
         self._server = uvicorn.Server(config)

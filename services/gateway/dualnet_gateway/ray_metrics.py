@@ -1,10 +1,11 @@
-"""Relays the private Ray's metrics, which listen on loopback and ask for no key."""
+"""Relays the private Ray's metrics, which listen on loopback and want the dashboard's token."""
 
 import os
 from typing import Literal
 
 import httpx
 import ray
+from ray._private.authentication.http_token_authentication import get_auth_headers_if_auth_enabled
 
 from dualnet.errors import UnavailableError
 from dualnet.ports import LOOPBACK, url_of
@@ -17,8 +18,9 @@ def read(exporter: Exporter) -> bytes:
         port = ray.nodes()[0]["MetricsExportPort"]
     else:
         port = os.environ[f"{exporter.upper()}_METRIC_PORT"]  # The launcher chose it.
+    headers = get_auth_headers_if_auth_enabled({})
     try:
-        reply = httpx.get(f"{url_of(LOOPBACK, port)}/metrics", trust_env=False)
+        reply = httpx.get(f"{url_of(LOOPBACK, port)}/metrics", headers=headers, trust_env=False)
         return reply.raise_for_status().content
     except httpx.HTTPError as error:
         raise UnavailableError(f"Ray's {exporter} metrics are not answering: {error}") from error
