@@ -2,6 +2,8 @@
 
 import shutil
 import zipfile
+from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -13,7 +15,7 @@ from dualnet.schemas import Status
 from dualnet_cli.background import service_in
 from tests.service.support import dualnet, names
 from tests.stored.make import CORRECTED, HERE, SMALLEST
-from tests.support import eventually, pictures
+from tests.support import eventually, picture, pictures
 
 
 def from_data_folder(stored, home):
@@ -41,9 +43,22 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         now = client.status()
         assert (now.classes, now.stream.unlabeled) == (classes, then.stream.unlabeled)
         assert (now.model_version, now.warnings) == (then.model_version, [])
+        assert (now.pinned, now.slow.paused) == (then.pinned, then.slow.paused)
+        client.unpin()
         assert names(client, *classes) == tuple(classes)
+        known, stranger = client.predict([picture("red", 3), picture("yellow")])
+        assert known.novelty < 1 < stranger.novelty
         assert names(client, "red", task=CORRECTED.task) == (CORRECTED.label,)
         assert client.learn([CORRECTED._replace(label="red")]).accepted == 0
+
+        assert Counter(each.label for each in client.samples()) == classes | {None: 3}
+        assert client.rename_class("red", "rouge") == classes["red"]
+        since = datetime.now()
+        client.label(CORRECTED.id, "lime")
+        assert client.take_back(since, restore=True) == 1
+        assert client.sample(CORRECTED.id).label == CORRECTED.label
+        client.wait()
+        assert names(client, "red") == ("rouge",)
 
 
 def test_a_live_service_moves_with_backup_and_restore(service, client, tmp_path):

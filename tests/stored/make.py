@@ -30,8 +30,11 @@ def main():
             client.learn(pictures("red", 15) + pictures("green", 15))
             client.learn([*pictures("grey", 3, labeled=False), CORRECTED._replace(label="red")])
             client.learn([CORRECTED])
+            client.delete(client.learn(picture("yellow"), "yellow").results[0].id)
             client.wait()
             eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
+            client.pin()
+            client.pause()
             (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")
             with (target / "backup.zip").open("wb") as file:
                 client.backup(file)

@@ -105,6 +105,15 @@ def test_unlike_images_are_unknown(classes, count, frames):
     assert (readout.score(cluster(9, 500))[1] > 1).all()
 
 
+def test_a_limit_from_few_rows_is_not_too_strict_for_many():
+    stale = calibrated(classes=3, count=5).calibration
+    many = calibrated(classes=3, count=100)
+    classes = zip(many.classes, many.members, strict=True)
+    table = table_of([Row(label, each) for label, features in classes for each in features])
+    _, novelty = ReadOut.solve(table.summary(), stale).score(cluster(0, 500))
+    assert (novelty > 1).float().mean() < 0.1
+
+
 @pytest.mark.parametrize(("scenes", "oldest_twin"), [(10, "90"), (3, None)])
 def test_a_burst_has_twins_and_one_of_a_few_cameras_has_none(scenes, oldest_twin):
     features = {str(id): each for id, each in enumerate(bursts(cluster(0, scenes), 10))}

@@ -64,7 +64,10 @@ class Evidence(NamedTuple):
     distances: Tensor
     """To each class's nearest row."""
     leverage: Tensor
-    """xᵀ(XᵀWX + λI)⁻¹x, which is large in directions where the table has few rows."""
+    """xᵀ(XᵀWX + λI)⁻¹x, which is large in directions where the table has few rows.
+
+    W is scaled to a mean of 1, so that a limit fitted to few rows is not too strict for many.
+    """
 
     def logits(self, calibration: Calibration) -> Tensor:
         return (self.ridge - calibration.nearness * self.distances) / calibration.temperature
@@ -89,16 +92,18 @@ class ReadOut:
     members: list[Tensor]
     ids: list[list[str]]
     calibration: Calibration
+    mean_weight: float
     cholesky: Tensor
     coefficients: Tensor
 
     @classmethod
     def solve(cls, table: Summary, calibration: Calibration) -> Self:
-        system = table.gram.clone()
-        system.diagonal().add_(calibration.penalty * table.mean_weight)
+        unit = table.mean_weight
+        system = table.gram / unit
+        system.diagonal().add_(calibration.penalty)
         cholesky = torch.linalg.cholesky(system)
-        coefficients = torch.cholesky_solve(table.sums, cholesky)
-        return cls(table.classes, table.members, table.ids, calibration, cholesky, coefficients)
+        solution = torch.cholesky_solve(table.sums / unit, cholesky)
+        return cls(table.classes, table.members, table.ids, calibration, unit, cholesky, solution)
 
     def score(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         return self._evidence(features, distances(self.members, features)).score(self.calibration)
@@ -117,7 +122,7 @@ class ReadOut:
     def leave_one_out(self, rows: Rows, distances_to_others: Tensor) -> Evidence:
         """What a read-out fitted without each of these rows would say about it."""
         fitted = self._evidence(rows.features, distances_to_others)
-        own_share = rows.weights * fitted.leverage
+        own_share = rows.weights / self.mean_weight * fitted.leverage
         own_pull = own_share[:, None] * F.one_hot(rows.targets, len(self.classes))
         return fitted._replace(
             ridge=(fitted.ridge - own_pull) / (1 - own_share[:, None]),
