@@ -3,6 +3,9 @@
 import logging
 import statistics
 import time
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -11,7 +14,7 @@ from dualnet import bulk
 from dualnet.client import Client
 from dualnet.errors import InputError
 from dualnet.inputs import Sample
-from dualnet.schemas import Status
+from dualnet.schemas import Status, digest_of
 from dualnet.sources import Source
 from dualnet_bench.memory import PeakMemory
 
@@ -52,6 +55,8 @@ class Report(BaseModel):
     learned: Milestone
     consolidated: Milestone
     label_latency: Latency
+    change_seconds: dict[str, float]
+    """The median latency of each kind of change to one image, with a new label's beside them."""
     peak_pss_gigabytes: float
 
 
@@ -88,11 +93,13 @@ def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: flo
         time.sleep(60 * minutes)
         consolidated = milestone("Consolidated")
         latency = _label_latency(client, test)
+        changes = [_time_changes(client, item.read()) for item in test.spread(PROBES)]
     return Report(
         first_prediction_is_right=first_is_right,
         learned=learned,
         consolidated=consolidated,
         label_latency=latency,
+        change_seconds={kind: statistics.median(it[kind] for it in changes) for kind in changes[0]},
         peak_pss_gigabytes=memory.bytes / 1e9,
     )
 
@@ -101,8 +108,8 @@ def _label_latency(client: Client, unseen: Source) -> Latency:
     """Give unseen images a class of their own each, so that no earlier model could name it."""
     before, times = client.status(), []
     for number, item in enumerate(unseen.spread(PROBES)):
-        time.sleep(PROBE_PAUSE_SECONDS)
-        times.append(_time_label(client, Sample(item.read(), f"probe {number}")))
+        image, label = item.read(), f"probe {number}"
+        times.append(_time(client, partial(client.learn, image, label), image, label))
     after = client.status()
     return Latency(
         probes=len(times),
@@ -114,10 +121,28 @@ def _label_latency(client: Client, unseen: Source) -> Latency:
     )
 
 
-def _time_label(client: Client, sample: Sample) -> float:
+def _time_changes(client: Client, image: bytes) -> dict[str, float]:
+    id, start = digest_of(image), datetime.now()
+    client.delete(id)
+    changes: list[tuple[str, Callable[[], object], str, bool]] = [
+        ("new label", lambda: client.learn(image, "probe a"), "probe a", True),
+        ("correction", lambda: client.label(id, "probe b"), "probe b", True),
+        ("rename", lambda: client.rename_class("probe b", "probe c"), "probe c", True),
+        ("take-back", lambda: client.take_back(start), "probe c", False),
+        ("late label", lambda: client.label(id, "probe d"), "probe d", True),
+        ("deletion", lambda: client.delete(id), "probe d", False),
+    ]
+    return {kind: _time(client, do, image, label, named) for kind, do, label, named in changes}
+
+
+def _time(
+    client: Client, change: Callable[[], object], image: bytes, label: str, is_named: bool = True
+) -> float:
+    """From the start of a change until the image is given that label, or no longer is."""
+    time.sleep(PROBE_PAUSE_SECONDS)
     start = time.monotonic()
-    client.learn([sample])
+    change()
     while time.monotonic() - start < PROBE_PATIENCE_SECONDS:
-        if client.predict(sample.image).label == sample.label:
+        if (client.predict(image).label == label) == is_named:
             break
     return time.monotonic() - start

@@ -1,23 +1,21 @@
 """Whole data sets through a client: sending them, and scoring the service on them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from pydantic import BaseModel
 
 from dualnet.client import BATCH_BYTES, BATCH_IMAGES, Client
 from dualnet.errors import InputError, ServiceError
 from dualnet.inputs import Sample
-from dualnet.schemas import Prediction, Result
+from dualnet.schemas import Prediction
 from dualnet.sources import Item, Source
 
 REFUSED_FOR_CONTENT = (413, 422)
 
 Advance = Callable[[int], object]
 """Is told how many more items are done."""
-Answer = TypeVar("Answer")
 Batch = list[tuple[Item, bytes]]
 
 
@@ -54,17 +52,13 @@ def send(
     task: str | None = None,
 ) -> Sent:
     """A bad item is noted and passed over. Sending again is harmless."""
-
-    def learn(batch: Batch) -> list[Result]:
+    sent = Sent()
+    for batch in _batches(source, sent.failures, advance):
         samples = [
             Sample(image, item.label if labeled else None, item.id, task or item.task)
             for item, image in batch
         ]
-        return client.learn(samples).results
-
-    sent = Sent()
-    for batch in _batches(source, sent.failures, advance):
-        for item, result in _answers(learn, batch, sent.failures):
+        for (item, _), result in zip(batch, client.learn(samples).results, strict=True):
             sent.accepted += result.status == "accepted"
             sent.duplicates += result.status == "duplicate"
             if result.error:
@@ -106,8 +100,8 @@ def evaluate(
 
 
 def _answers(
-    ask: Callable[[Batch], Sequence[Answer]], batch: Batch, failures: list[str]
-) -> list[tuple[Item, Answer]]:
+    ask: Callable[[Batch], list[Prediction]], batch: Batch, failures: list[str]
+) -> list[tuple[Item, Prediction]]:
     """When one item gets a whole request refused, find it by asking for each alone."""
     items = [item for item, _ in batch]
     try:

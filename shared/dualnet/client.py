@@ -32,6 +32,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 BATCH_IMAGES = 32
 BATCH_BYTES = 8 * 2**20
 POLL_SECONDS = 0.1
+TOO_LARGE = 413
 
 Label = str | int
 Item = dict[str, Any]
@@ -73,7 +74,12 @@ class Client:
         """
 
         def post(items: list[Item]) -> list[Result]:
-            reply = self._call("POST", "/stream", {"samples": items}, also_if="results")
+            try:
+                reply = self._call("POST", "/stream", {"samples": items}, also_if="results")
+            except ServiceError as error:
+                if error.status != TOO_LARGE or len(items) > 1:
+                    raise
+                return [Result(id=None, status="rejected", error=str(error))]
             return Receipt.model_validate(reply).results
 
         is_lone = isinstance(images, Sample) or is_one_image(images)
@@ -298,7 +304,7 @@ def _within_limits(post: Callable[[list[Item]], list[Answer]], batch: list[Item]
     try:
         return post(batch)
     except ServiceError as error:
-        if error.status != 413 or len(batch) == 1:
+        if error.status != TOO_LARGE or len(batch) == 1:
             raise
     half = len(batch) // 2
     return _within_limits(post, batch[:half]) + _within_limits(post, batch[half:])

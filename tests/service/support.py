@@ -62,6 +62,14 @@ def names(client, *colours, task=None):
     return tuple(prediction.label for prediction in predictions)
 
 
+def empty(client):
+    for label in client.classes():
+        client.delete_class(label)
+    for sample in list(client.samples()):
+        client.delete(sample.id)
+    client.wait()
+
+
 def stop(service, number=signal.SIGTERM, kill=os.kill):
     processes = family(service.process)
     assert len(processes) > 5

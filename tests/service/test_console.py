@@ -9,7 +9,7 @@ from dualnet import Client
 from dualnet.ports import free_port
 from dualnet_cli.background import service_in
 from tests.service.browser import chromium, drop
-from tests.service.support import VARIABLES, needs
+from tests.service.support import VARIABLES, empty, needs
 from tests.support import eventually, picture, pictures
 
 pytestmark = needs("chromium")
@@ -35,9 +35,7 @@ def browser():
 def client(service):
     """Each test starts with no samples."""
     with Client(service.url, KEY) as connected:
-        for sample in list(connected.samples()):
-            connected.delete(sample.id)
-        connected.wait()
+        empty(connected)
         yield connected
 
 

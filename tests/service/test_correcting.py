@@ -109,10 +109,10 @@ def test_a_doubtful_span_takes_nothing_back(http, client, query):
 
 def test_the_client_batches_within_the_services_limits(client):
     images = fresh(70)
-    images[40] = b"no image"
+    images[40], images[50] = b"no image", bytes(1_000_000)
     receipt = client.learn(iter(images), (7 if at % 2 else None for at in range(70)))
-    assert receipt.accepted == 69
-    assert [at for at, each in enumerate(receipt.results) if each.error] == [40]
+    assert receipt.accepted == 68
+    assert [at for at, each in enumerate(receipt.results) if each.error] == [40, 50]
     assert len(list(client.samples(7))) == client.classes()["7"] >= 35
     large = [images[0] + bytes(300_000)] * 5  # Two fit in a request.
     assert len(client.predict(large)) == 5
