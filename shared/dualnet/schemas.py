@@ -35,8 +35,7 @@ class Labeled(NamedTuple):
     label: str
     task: str | None = None
     relabeled: bool = False
-    digest: str = ""
-    """Tells its image from that of a deleted sample with the same id."""
+    stored_at: str = ""
     late: bool = False
     """The label came after the image."""
     renamed: bool = False
@@ -44,7 +43,8 @@ class Labeled(NamedTuple):
 
     @property
     def image(self) -> str:
-        return self.digest or self.id
+        """A name that no later sample takes over. Images load by id, and a deleted one as grey."""
+        return f"{self.id}\n{self.stored_at}" if self.stored_at else self.id
 
 
 class News(NamedTuple):
@@ -274,6 +274,8 @@ class Version(Reply):
     promoted_at: datetime | None
     scores: TrialScores | None
     """Null for the first version, which had no trial."""
+    replaced_at: datetime | None = None
+    """When it last ceased to be current."""
     rolled_back_at: datetime | None = None
     """When a rollback last left it."""
     current: bool = False

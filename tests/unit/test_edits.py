@@ -5,15 +5,19 @@ import time
 from collections import Counter
 
 import pytest
+import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from dualnet.images import to_pixels
 from dualnet.schemas import Query
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
-from tests.support import load_pictures
+from dualnet_fast.contender import Contender
+from dualnet_fast.versions import ReadOutVersion
+from tests.support import load_pictures, picture
 from tests.unit.support import make, settle
 
 
@@ -84,6 +88,59 @@ def test_a_renamed_label_keeps_its_time_and_outlasts_a_retry(edits, catalogue):
     assert edits.take_back(since, math.inf, restore=False) == 0
     assert add(edits, a="kat") == ["outdated"]
     assert catalogue.classes() == {"cat": 2}
+
+
+def test_a_restored_label_has_the_name_that_its_class_has_now(edits, catalogue):
+    def swap():
+        for old, new in ("at", "ba", "tb"):
+            edits.rename(old, new)
+
+    add(edits, early="a", late="a", stays="a", other="b")
+    since = time.time()
+    edits.label("early", "wrong")
+    swap()
+    edits.label("late", "wrong")
+    edits.rename("b", "c")
+    edits.take_back(since, math.inf, restore=True)
+    assert labels(catalogue) == {"early": "c", "late": "c", "stays": "c", "other": "a"}
+
+
+def test_a_large_edit_goes_in_parts(edits, catalogue, monkeypatch):
+    monkeypatch.setattr("dualnet.stores.edits.PART", 2)
+    add(edits, **dict.fromkeys("abcd", "kat"), **dict.fromkeys("efg", "dog"))
+    assert (edits.rename("kat", "cat"), edits.rename("cat", "cat")) == (4, 4)
+    assert edits.delete_class("dog", keep_images=False) == 3
+    assert edits.take_back(0, math.inf, restore=True) == 4
+    assert labels(catalogue) == dict.fromkeys("abcd")
+
+
+def test_a_sample_that_was_gone_for_a_moment_is_not_remembered_as_grey(redis, edits):
+    def load(ids):
+        return torch.from_numpy(to_pixels(SampleStore(redis).images(ids), 32))
+
+    sample, classifier = Incoming("a", "digest", picture("red"), "red"), make(load)
+    edits.add([sample])
+    hear_all(classifier, redis)
+    served, entries = classifier.serving.version, classifier.serving.ledger.entries
+    rival = Contender(ReadOutVersion(served.network, 2), {}, load)
+    edits.delete("a")
+    rival.catch_up(entries)
+    edits.add([sample])
+    hear_all(classifier, redis)
+    rival.catch_up(entries)
+    torch.testing.assert_close(rival.version.table.rows["a"].feature, served.embed(load("a"))[0])
+
+
+def test_renames_cost_no_accuracy_however_they_are_heard(redis, edits):
+    classifier = make()
+    add(edits, **{f"{c}-{seed}": c for seed in range(5) for c in ("red", "blue")})
+    hear_all(classifier, redis)
+    add(edits, **{"red-8": "red", "red-9": "red"})
+    edits.rename("red", "warm")
+    hear_all(classifier, redis)
+    quality = classifier.quality()
+    assert quality.confusion == {"blue": {"warm": 1, "blue": 4}, "warm": {"warm": 6}}
+    assert quality.history[-1].accuracy == quality.accuracy
 
 
 def test_pages_skip_nothing_when_samples_go_meanwhile(edits, catalogue):

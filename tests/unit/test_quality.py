@@ -78,3 +78,11 @@ def test_drift_shows_in_unlabelled_samples_and_labels_for_them_end_it(classifier
     classifier.work()
     lookout.turn()
     assert not classifier.quality().drift
+
+
+def test_a_new_version_judges_the_inputs_for_itself(classifier):
+    lookout = Lookout(classifier, lambda newest: {}, load_pictures)
+    assert show(classifier, "green", 40).drift
+    classifier.serving.version.name = "v2-other"
+    lookout.turn()
+    assert classifier.quality().inputs == 0

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from dualnet.errors import SetupError
@@ -23,7 +25,7 @@ def test_sending_again_never_undoes_a_correction(store, redis):
     outcomes = add(redis, ("a", None), ("a", "cat"), ("a", "dog"), ("a", "cat"), ("a", None))
     assert outcomes == ["accepted", "founded", "founded", "outdated", "duplicate"]
     assert store.follow(0, 9, wait=0.01) == (
-        News([Labeled("a", "dog", None, True, "a", True)], [], []),
+        News([Labeled("a", "dog", None, True, ANY, True)], [], []),
         2,
     )
     assert store.status().stream.model_dump() == {"labeled": 1, "unlabeled": 0, "pending": 2}

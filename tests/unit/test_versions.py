@@ -115,3 +115,14 @@ def test_the_first_and_the_latest_versions_are_kept(tmp_path):
     assert history.load("v4-abc") == {"name": "v4-abc"}
     with pytest.raises(ConflictError, match="v2-abc is no longer kept"):
         history.load("v2-abc")
+
+
+def test_a_version_that_was_rolled_back_to_outlasts_newer_ones(tmp_path):
+    (tmp_path / ".DS_Store").touch()
+    history = History("v1-a", tmp_path, kept=2)
+    for left, new in itertools.pairwise(["v1-a", "v2-a", "v3-a", "v4-a", "v2-a", "v5-a"]):
+        if new > history.versions[-1].name:
+            history.add(new, None)
+        history.keep(left, {})
+        history.prune(current=new)
+    assert [history.is_kept(f"v{number}-a") for number in (2, 3, 4)] == [True, False, True]

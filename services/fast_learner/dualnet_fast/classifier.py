@@ -1,5 +1,6 @@
 """The fast learner as a whole: labels go in, training goes on, predictions come out."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,8 @@ from dualnet_fast.versions import AnyVersion
 FEW_LABELS = 4
 LABEL_WAIT_SECONDS = 2
 POLL_SECONDS = 0.005
+LARGEST_PART = 250
+"""Finding twins takes memory for each of these times the size of its class."""
 ESTABLISHED = 20
 """Until a class has this many samples, an unknown image of it is no sign of drift."""
 
@@ -83,11 +86,15 @@ class Classifier:
                 self.serving.forget(gone)
                 self.learner.forget(gone)
                 self.scorecard.forget(gone)
+        # New names come first, or new samples of those classes would be scored as misses.
+        renamed = [each for each in news.samples if each.renamed and each.id not in left_out]
+        others = [each for each in news.samples if not each.renamed]
+        for part in itertools.chain(self._parts(renamed), self._parts(others)):
+            self.record(part, self.event)
+        with self._lock:
             for old, new in news.renames:
                 self.scorecard.rename(old, new)
-        for samples in self._parts([each for each in news.samples if each.id not in left_out]):
-            self.record(samples, self.event)
-        self.event = event
+            self.event = event
 
     def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
         with self._lock:
@@ -165,9 +172,12 @@ class Classifier:
         name = current if name == "current" else self.serving.full_name(name)
         if self.pinned and self.pinned.version.name == name:
             return
-        with self._lock:
-            state = Frozen(self.serving.version, self.serving.ledger).state()
-        self.pinned = self._thaw(state if name == current else self.promoted.history.load(name))
+        if name == current:
+            with self._lock:
+                state = Frozen(self.serving.version, self.serving.ledger).state()
+        else:
+            state = self.promoted.history.load(name)
+        self.pinned = self._thaw(state)
 
     def _thaw(self, state: dict[str, Any]) -> Frozen:
         return Frozen.restore(state, self.serving.untrained, self._recipe)
@@ -177,7 +187,7 @@ class Classifier:
         known, start = set(self.serving.ledger.classes()), 0
         for end, sample in enumerate(samples, 1):
             is_first = sample.label not in known and sample.id not in self.serving.ledger.entries
-            if is_first or end == len(samples):
+            if is_first or end in (start + LARGEST_PART, len(samples)):
                 known.add(sample.label)
                 yield samples[start:end]
                 start = end

@@ -41,9 +41,13 @@ class Drift:
                 self._inputs.append(_Input(prediction.unknown, prediction.model_version, feature))
 
     def reconsider(self, version: AnyVersion) -> None:
-        """Inputs are no longer strange once labels have covered their kind."""
+        """Inputs are no longer strange once labels have covered their kind.
+
+        Those that another version saw are dropped, as its features mean nothing to this one.
+        """
         with self._lock:
             inputs = [each for each in self._inputs if each.version == version.name]
+            self._inputs = deque(inputs, maxlen=WINDOW)
         if known := [(each, each.feature) for each in inputs if each.feature is not None]:
             features = torch.stack([feature for _, feature in known])
             novelties: Sequence[float | None] = version.score(features, []).novelties

@@ -1,5 +1,6 @@
 """The versions that were promoted, and the files of those that can be brought back."""
 
+import heapq
 import logging
 import shutil
 from datetime import UTC, datetime
@@ -45,6 +46,7 @@ class History:
 
     def keep(self, name: str, state: State) -> None:
         """A full disk costs the way back, and no promotion."""
+        self.find(name).replaced_at = datetime.now(UTC)
         if self._folder is None:
             return
         try:
@@ -53,10 +55,12 @@ class History:
             log.warning("%s cannot be brought back later. %s", name, error)
 
     def prune(self, current: str) -> None:
-        first, *later = (each.name for each in self.versions)
-        wanted = {first, current, *[name for name in later[::-1] if name != current][: self._kept]}
+        """Those that served last stay, as a rollback can make an old version the best one."""
+        first, *later = self.versions
+        left = [(it.replaced_at, it.name) for it in later if it.replaced_at and it.name != current]
+        wanted = {first.name, current, *(name for _, name in heapq.nlargest(self._kept, left))}
         for path in self._folder.glob("*") if self._folder else ():
-            if path.name not in wanted:
+            if path.is_dir() and path.name not in wanted:
                 shutil.rmtree(path)
 
     def load(self, name: str) -> State:

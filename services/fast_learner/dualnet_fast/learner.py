@@ -85,17 +85,17 @@ class FastLearner:
             for id in ids & self._backlog.keys():
                 del self._backlog[id]
 
-    def drop_classes_but(self, live: Container[Class]) -> bool:
+    def drop_classes_but(self, live: Container[Class]) -> None:
         """A row with no samples would compete with the class that has taken them over."""
         head = self.network.head
         if all(name in live for name in head.classes):
-            return False
+            return
         with self._examples_lock:
             examples = [*self.memory, *self._backlog.values()]
             in_use = {example.name for example in examples}
             kept = [name for name in head.classes if name in live or name in in_use]
             if len(kept) == len(head.classes):
-                return False
+                return
             self.memory.keep_classes({*kept, *in_use})
         columns = torch.tensor([head.classes[name] for name in kept], dtype=torch.long)
         for example in examples:
@@ -107,7 +107,6 @@ class FastLearner:
             self.optimizer.state.pop(row, None)
         for network in (self.network, self.average):
             network.head.keep(kept)
-        return True
 
     def follow_slow_update(self) -> None:
         """The backbone has moved, so the average and the gates should follow."""

@@ -23,6 +23,7 @@ class Lookout:
     ) -> None:
         self._classifier, self._newest, self._load = classifier, newest, load
         self._seen: set[int] = set()
+        self._version_name = ""
         self._readout: ReadOut | None = None
 
     def turn(self) -> float:
@@ -31,6 +32,8 @@ class Lookout:
         if not isinstance(version, ReadOutVersion) or version.calibration.strangeness_limit is None:
             return IDLE_SECONDS
         start = time.thread_time()
+        if version.name != self._version_name:
+            self._version_name, self._seen = version.name, set()
         if version.readout is not self._readout:
             self._readout = version.readout
             self._classifier.drift.reconsider(version)

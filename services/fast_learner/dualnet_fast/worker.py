@@ -26,12 +26,12 @@ from dualnet.model.loading import load_backbone
 from dualnet.progress import ProgressLog
 from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
-from dualnet.schemas import FastStatus, Prediction, Query, Review, Served, Suspect
+from dualnet.schemas import FastStatus, News, Prediction, Query, Review, Served, Suspect
 from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
-from dualnet_fast.classifier import Classifier
+from dualnet_fast.classifier import Classifier, ids_in
 from dualnet_fast.lookout import Lookout
 from dualnet_fast.predictor import Predictor
 from dualnet_fast.review import ReviewQueue
@@ -61,6 +61,8 @@ class FastWorker:
             backbone, settings, self._hardware, self._load, folder=settings.versions_dir
         )
         self._checkpoints = Checkpoints(settings.model_dir / "fast")
+        self._orders = 0
+        """Pins and rollbacks, which are work to checkpoint too."""
 
         state = self._checkpoints.load()
         epoch = state["epoch"] if state else self._store.count("epoch")
@@ -73,7 +75,9 @@ class FastWorker:
             shutil.rmtree(settings.versions_dir, ignore_errors=True)  # An earlier model's.
             self._save()  # A new epoch is on disk before the slow learner hears of it.
         if self._store.has_trimmed_after(self.classifier.event):  # A new model, or an old copy.
-            self.classifier.event = self._store.announce_labels()
+            event = self._store.announce_labels()
+            gone = self._store.without_label(list(ids_in(self.classifier.state())))
+            self.classifier.hear(News(removed=gone), event)
         model_folder.seal(settings, epoch)
         steps = self.classifier.learner.steps
         torch.manual_seed(settings.seed + steps)
@@ -103,14 +107,14 @@ class FastWorker:
     def predict(self, images: Sequence[bytes], query: Query) -> list[Future[Prediction]]:
         (_, ledger), task = self.classifier.answering(), query.task
         if query.similar:
-            _ = self.classifier.promoted
+            _ = self.classifier.promoted  # Or it is refused.
         settled = not self.classifier.is_about_to_reflect(query.after)
         if task is not None and settled and ledger.entries and not ledger.classes(task):
             raise NotFoundError(f"No labelled sample has the task {task!r}.")
         return self._predictor.submit(images, query)
 
     def review(self, limit: int, wait: float, after: int) -> Review:
-        _ = self.classifier.promoted
+        _ = self.classifier.promoted  # Or it is refused.
         self.classifier.await_labels(after)
         return self._queue.review(self._store.unlabeled(self._settings.max_unlabeled), limit, wait)
 
@@ -129,7 +133,7 @@ class FastWorker:
         yield from self._make_known()
 
     def roll_back(self, name: str) -> Errand[None]:
-        name = self.classifier.serving.full_name(name)
+        self.classifier.serving.full_name(name)  # An unknown name is a 404 with any serving.
         yield from self.classifier.promoted.roll_back(name)
         yield from self._make_known()
 
@@ -148,6 +152,7 @@ class FastWorker:
 
     def _make_known(self) -> Errand[None]:
         """No event records a pin or a rollback, so only a checkpoint makes one last."""
+        self._orders += 1
         self._report()
         yield from self.saver.anew()
 
@@ -233,9 +238,9 @@ class FastWorker:
             restarts=learner.restarts,
         )
 
-    def _progress(self) -> tuple[int, int, int]:
-        classifier = self.classifier
-        return classifier.event, classifier.learner.steps, classifier.serving.promotions
+    def _progress(self) -> tuple[int, ...]:
+        classifier, promotions = self.classifier, self.classifier.serving.promotions
+        return classifier.event, classifier.learner.steps, promotions, self._orders
 
     def _checkpoint(self, anew: bool = False) -> Path | None:
         if anew or self._progress() != self._checkpointed:

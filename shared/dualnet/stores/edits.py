@@ -1,11 +1,13 @@
-"""Changes to the durable store. Each is one atomic write, with the event that announces it."""
+"""Changes to the durable store. Each write is atomic, with the event that announces it."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from redis import Redis
 
-from dualnet.stores.layout import Bounds, run_script
+from dualnet.stores.layout import CLASS, Bounds, run_script
+
+PART = 1000
 
 Outcome = Literal[
     "accepted", "founded", "duplicate", "outdated", "conflict", "full", "too many classes", "absent"
@@ -45,13 +47,22 @@ class Edits:
         return int(self._run("delete", id))
 
     def rename(self, old: str, new: str) -> int:
-        return int(self._run("rename", old, new))
+        if old == new:
+            return self._redis.zcard(CLASS + old)
+        return self._run_in_parts("rename", old, new)
 
     def delete_class(self, name: str, keep_images: bool) -> int:
-        return int(self._run("delete_class", name, int(keep_images)))
+        return self._run_in_parts("delete_class", name, int(keep_images))
 
     def take_back(self, since: float, until: float, restore: bool) -> int:
-        return int(self._run("take_back", since, until, int(restore)))
+        return self._run_in_parts("take_back", since, until, int(restore))
+
+    def _run_in_parts(self, script: str, *arguments: Any) -> int:
+        """Redis serves nobody else during a script. If one part fails, a repeat does the rest."""
+        total = 0
+        while (count := int(self._run(script, PART, *arguments))) == PART:
+            total += count
+        return total + count
 
     def _run(self, script: str, *arguments: Any) -> Any:
         result, event = run_script(self._redis, script, self._bounds, *arguments)

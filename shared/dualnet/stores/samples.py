@@ -87,12 +87,13 @@ class SampleStore:
             for id in json.loads(fields[b"ids"]) if b"ids" in fields else [fields[b"id"].decode()]:
                 only_renamed[id] = only_renamed.get(id, True) and b"renamed" in fields
         ids, samples, removed = list(only_renamed), [], []
-        rows = read_fields(self._redis, ids, "label", "task", "labels", "digest", "late")
-        for id, (label, task, labels, digest, late) in zip(ids, rows, strict=True):
+        rows = read_fields(self._redis, ids, "label", "task", "labels", "stored_at", "late")
+        for id, (label, task, labels, stored_at, late) in zip(ids, rows, strict=True):
             if label is None:
                 removed.append(id)
                 continue
-            known = label.decode(), task and task.decode(), int(labels) > 1, digest.decode()
+            stored_at = (stored_at or b"").decode()  # Format 1 has none.
+            known = label.decode(), task and task.decode(), int(labels) > 1, stored_at
             samples.append(Labeled(id, *known, late=bool(late), renamed=only_renamed[id]))
         renames = [tuple(json.loads(each[b"renamed"])) for _, each in events if b"renamed" in each]
         return News(samples, removed, renames), _number(events[-1][0])
@@ -100,6 +101,10 @@ class SampleStore:
     def announce_labels(self) -> int:
         """Repeat every label for a model that starts afresh. Return the event to follow from."""
         return int(run_script(self._redis, "announce", Bounds())[0])
+
+    def without_label(self, ids: Sequence[str]) -> list[str]:
+        rows = read_fields(self._redis, ids, "label")
+        return [id for id, (label,) in zip(ids, rows, strict=True) if label is None]
 
     def last_event(self) -> int:
         return int(self._redis.hget(META, "event") or 0)

@@ -1,7 +1,8 @@
--- Empties a class, and returns its size. Arguments: its name, and 1 to keep the images.
-local ids = redis.call("ZRANGE", class_prefix .. ARGV[7], 0, -1)
+-- Takes some samples out of a class, and returns how many.
+-- Arguments: the most to take, its name, and 1 to keep the images.
+local ids = redis.call("ZRANGE", class_prefix .. ARGV[8], 0, ARGV[7] - 1)
 for _, id in ipairs(ids) do
-  if ARGV[8] == "1" then
+  if ARGV[9] == "1" then
     give(id, "", now)
   else
     erase(id)

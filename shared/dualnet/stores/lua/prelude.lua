@@ -2,7 +2,7 @@
 local meta, all, unlabeled, events, classes, labeled = unpack(KEYS)
 local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
 local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
-local HISTORY = 20
+local HISTORY, RENAMES = 20, 1000
 
 local function fields(id, ...)
   return unpack(redis.call("HMGET", sample_prefix .. id, ...))
@@ -15,6 +15,16 @@ end
 -- Pairs of label and time, the current one last. An empty label means none.
 local function history_of(id)
   return cjson.decode(fields(id, "history") or "[]")
+end
+
+-- Each has the old name, the new one and its time. The last one is last.
+local function renames()
+  return cjson.decode(redis.call("HGET", meta, "renames") or "[]")
+end
+
+local function with_latest(list, item, most)
+  table.insert(list, item)
+  return cjson.encode({ unpack(list, math.max(1, #list - most + 1)) })
 end
 
 -- No name holds a line break.
@@ -72,9 +82,7 @@ local function give(id, label, time)
     set(id, "posted:" .. label, time)
     redis.call("HINCRBY", sample_prefix .. id, "labels", 1)
   end
-  local history = history_of(id)
-  table.insert(history, { label, time })
-  set(id, "history", cjson.encode({ unpack(history, math.max(1, #history - HISTORY + 1)) }))
+  set(id, "history", with_latest(history_of(id), { label, time }, HISTORY))
   redis.call("HDEL", sample_prefix .. id, "confirmed")
 end
 
