@@ -11,7 +11,7 @@ import typer
 
 from dualnet.client import DEFAULT_URL
 from dualnet.inputs import to_bytes
-from dualnet.schemas import digest_of
+from dualnet.schemas import digest_of, normalize_name
 from dualnet_cli import display
 from dualnet_cli.display import out
 from dualnet_cli.options import AsJson, Url, Yes, connect
@@ -77,9 +77,11 @@ def delete(id: Id, is_file: IsFile = False, url: Url = DEFAULT_URL) -> None:
 
 
 @app.command()
-def rename_class(name: str, new_name: str, url: Url = DEFAULT_URL) -> None:
+def rename_class(name: str, new_name: str, yes: Yes = False, url: Url = DEFAULT_URL) -> None:
     """Rename a class, or merge it into another."""
     with connect(url) as client:
+        if not yes and len(client.classes().keys() & map(normalize_name, [name, new_name])) == 2:
+            typer.confirm(f"Merge {name} into {new_name}? This cannot be undone.", abort=True)
         out.print(f"Moved {client.rename_class(name, new_name)} samples to {new_name}")
 
 

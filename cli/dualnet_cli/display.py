@@ -124,7 +124,7 @@ def show_rows(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*headings, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)
-    out.print(table, width=1000)
+    out.print(table if table.rows else "There are none.", width=1000)
 
 
 def _local(time: datetime | None) -> str:

@@ -94,7 +94,10 @@ def send(
         if wait:
             with display.progress("Learning", client.status().stream.pending) as advance:
                 client.wait(advance)
-        display.show_warnings([*sent.warnings, *client.status().warnings])
+        now = client.status()
+    display.show_warnings([*sent.warnings, *now.warnings])
+    if now.pinned:
+        err.print(f"Predictions stay fixed at {now.model_version} until `dualnet unpin`")
     out.print(
         f"{sent.accepted} accepted, {sent.duplicates} duplicate, {len(sent.failures)} skipped"
     )

@@ -42,7 +42,7 @@ Answer = TypeVar("Answer")
 class Client:
     """Calls retry for `patience` seconds when the service is busy, or has answered and is gone.
 
-    Every call is safe to repeat.
+    A retry never counts twice.
     """
 
     def __init__(

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeGuard
+from typing import IO, Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,11 @@ from PIL import Image, ImageOps
 
 from dualnet.errors import InputError
 
-ImageLike = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
-"""A path, a file's bytes, a PIL image, or an array of rows, columns and RGB or grey."""
+ImageLike = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
+"""A path, a file or its bytes, a PIL image, or an array of rows, columns and RGB or grey."""
 PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 CHANNELS = (1, 3, 4)
+NUMBERS = "biuf"
 
 
 class Sample(NamedTuple):
@@ -30,14 +31,18 @@ class Sample(NamedTuple):
 def is_one_image(value: object) -> TypeGuard[ImageLike]:
     """And not several, as a list is, or an array with an axis for the images."""
     if hasattr(value, "__array__"):
-        return np.ndim(value) in (2, 3)
-    return isinstance(value, str | bytes | bytearray) or not isinstance(value, Iterable)
+        array = np.asarray(value)
+        return array.ndim < 4 and array.dtype.kind in NUMBERS
+    is_file = isinstance(value, str | bytes | bytearray) or hasattr(value, "read")
+    return is_file or not isinstance(value, Iterable)
 
 
 def to_bytes(image: ImageLike) -> bytes:
     """Pixels go as PNG, which loses nothing."""
     if isinstance(image, bytes | bytearray):
         return bytes(image)
+    if hasattr(image, "read"):
+        return image.read()
     if isinstance(image, str | os.PathLike):
         try:
             return Path(image).read_bytes()
@@ -61,7 +66,7 @@ def _picture(value: object) -> Image.Image:
             f"{array.shape}. Put the channels last, and several images in a list."
         )
     top = 1 if array.dtype.kind in "bf" else 255
-    if array.dtype.kind not in "biuf" or not (array.min() >= 0 and array.max() <= top):
+    if array.dtype.kind not in NUMBERS or not (array.min() >= 0 and array.max() <= top):
         raise InputError(
             "An image's array holds whole numbers from 0 to 255, or floats from 0 to 1."
         )

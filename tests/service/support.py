@@ -31,6 +31,7 @@ def dualnet(*arguments, **variables):
     return subprocess.run(
         [sys.executable, "-m", "dualnet_cli", *map(str, arguments)],
         env=os.environ | variables,
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         timeout=600,

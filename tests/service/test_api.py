@@ -126,6 +126,11 @@ def test_a_task_narrows_the_answer(http, client):
     top = http.post("/predict?task=fruit", content=fresh("blue")).json()["top"]
     assert top == [{"label": "yellow", "probability": 1}]
     assert "'frut'" in http.post("/predict?task=frut", content=IMAGE).json()["detail"]
+    client.learn([fresh() for _ in range(30)], "yellow", task="just sent")
+    assert client.predict(IMAGE, task="just sent").label == "yellow"
+    client.wait()
+    http.post("/stream?label=yellow", content=fresh())
+    assert http.post("/predict?task=frut", content=IMAGE).status_code == 404
 
 
 def sample(**fields):

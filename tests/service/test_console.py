@@ -209,6 +209,9 @@ def test_a_version_is_pinned_and_labels_are_taken_back(page, client):
     press(page, "Take back")
     expect(page.get_by_text("Took back 20 labels")).to_be_visible()
     assert client.predict(picture("red", 99)).label == "red"
+    page.get_by_role("button", name="Roll back").last.click()
+    press(page.get_by_role("dialog"), "Roll back")
+    expect(page.get_by_text("Rolled back to v1-")).to_be_visible()
     press(page, "Release")
     expect(page.locator("#state")).not_to_contain_text("Pinned")
     client.wait()

@@ -148,6 +148,8 @@ def test_commands_for_classes_and_samples(service, client):
 
     client.learn([Sample(image, "[red]sage", f"sage-{at}") for at, image in enumerate(fresh(3))])
     assert run("rename-class", "[red]sage", "[b]sage") == "Moved 3 samples to [b]sage\n"
+    client.learn(fresh(), "thyme")
+    assert "cannot be undone" in run("rename-class", "thyme", "[b]sage")
     assert run("delete", "sage-1") == "Deleted sage-1\n"
     listed = json.loads(run("samples", "[b]sage", "--json"))
     assert [each["id"] for each in listed] == ["sage-2", "sage-0"]

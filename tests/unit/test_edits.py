@@ -105,6 +105,15 @@ def test_a_restored_label_has_the_name_that_its_class_has_now(edits, catalogue):
     assert labels(catalogue) == {"early": "c", "late": "c", "stays": "c", "other": "a"}
 
 
+def test_a_restored_label_does_not_bring_back_a_deleted_class(edits, catalogue):
+    add(edits, a="junk", b="junk")
+    since = time.time()
+    edits.label("a", "cat")
+    edits.delete_class("junk", keep_images=False)
+    edits.take_back(since, math.inf, restore=True)
+    assert labels(catalogue) == {"a": None}
+
+
 def test_a_large_edit_goes_in_parts(edits, catalogue, monkeypatch):
     monkeypatch.setattr("dualnet.stores.edits.PART", 2)
     add(edits, **dict.fromkeys("abcd", "kat"), **dict.fromkeys("efg", "dog"))

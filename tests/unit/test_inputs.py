@@ -22,11 +22,21 @@ def test_every_form_of_an_image_gives_the_same_pixels(tmp_path):
     path = tmp_path / "red.png"
     path.write_bytes(FILE)
     arrays = [RGB, RGB.astype(np.int64), RGB / 255, np.asfortranarray(RGB), torch.tensor(RGB)]
-    for image in [path, str(path), FILE, bytearray(FILE), Image.open(path), *arrays]:
+    for image in [
+        path,
+        str(path),
+        FILE,
+        bytearray(FILE),
+        io.BytesIO(FILE),
+        Image.open(path),
+        *arrays,
+    ]:
         assert is_one_image(image)
         np.testing.assert_array_equal(stored(image), RGB)
     np.testing.assert_array_equal(stored(RGB[..., :1]), stored(RGB[..., 0]))
-    assert not any(map(is_one_image, [[path], np.stack([RGB, RGB]), tmp_path.iterdir()]))
+    assert not any(
+        map(is_one_image, [[path], np.array([str(path)]), np.stack([RGB, RGB]), tmp_path.iterdir()])
+    )
 
 
 def test_a_pil_image_is_turned_upright_as_its_file_is():

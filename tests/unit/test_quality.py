@@ -21,6 +21,14 @@ def test_a_label_is_scored_before_it_is_learned():
     assert classifier.quality() == quality
 
 
+def test_a_new_class_that_comes_at_once_is_scored_as_it_grows():
+    classifier = make()
+    classifier.record(colours("red", 20))
+    varied = [Labeled(each.id, "other") for each in colours("blue", 1) + colours("yellow", 30)]
+    classifier.hear(News(varied), 1)
+    assert classifier.quality().confusion["other"]["other"] >= 28
+
+
 def test_scores_follow_corrections_merges_and_deletions():
     card = Scorecard()
     for id, label, predicted in ["1aa", "2ab", "3bb", "4cb"]:

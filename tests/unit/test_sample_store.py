@@ -39,6 +39,11 @@ def test_an_id_keeps_its_image(store, redis):
     assert store.images(["a"]) == [b"a"]
 
 
+def test_an_original_is_no_stranger_to_its_exported_copy(redis):
+    exported, original = Incoming("a", "other", b"shrunk", "cat"), Incoming("a", "a", b"a", "dog")
+    assert Edits(redis, Bounds(9, 9, 9)).add([exported, original]) == ["founded", "founded"]
+
+
 def test_unlabelled_images_push_out_only_older_unlabelled_ones(store, redis):
     add(redis, ("kept", "cat"), ("late", None), ("late", "dog"))
     add(redis, *[(f"u{number}", None) for number in range(5)], max_unlabeled=2)

@@ -22,8 +22,11 @@ class FastLearnerActor(LearnerActor["FastWorker"]):
         super().__init__(lambda: _build(settings), settings.data_dir / "fast.lock")
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
-        answers = self._runner.worker.predict(images, query)
-        return await asyncio.gather(*map(asyncio.wrap_future, answers))
+        worker = self._runner.worker
+        predictions = await asyncio.gather(*map(asyncio.wrap_future, worker.predict(images, query)))
+        if any(each.label is None for each in predictions):
+            worker.explain_no_label(query)
+        return predictions
 
     async def review(self, limit: int, wait: float, after: int) -> Review:
         return await asyncio.to_thread(self._runner.worker.review, limit, wait, after)

@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -183,14 +184,14 @@ class Classifier:
         return Frozen.restore(state, self.serving.untrained, self._recipe)
 
     def _parts(self, samples: Sequence[Labeled]) -> Iterator[Sequence[Labeled]]:
-        """A class's first sample ends a part, so that its others are scored with a fair chance."""
-        known, start = set(self.serving.ledger.classes()), 0
+        """A part is scored as one. It ends when a class has doubled, to give the rest a chance."""
+        ledger, start = self.serving.ledger, 0
+        room = Counter(ledger.classes())
         for end, sample in enumerate(samples, 1):
-            is_first = sample.label not in known and sample.id not in self.serving.ledger.entries
-            if is_first or end in (start + LARGEST_PART, len(samples)):
-                known.add(sample.label)
+            room[sample.label] -= sample.id not in ledger.entries
+            if room[sample.label] < 0 or end in (start + LARGEST_PART, len(samples)):
                 yield samples[start:end]
-                start = end
+                start, room = end, Counter(ledger.classes())
 
     def _score(self, samples: Sequence[Labeled], features: dict[str, Tensor]) -> None:
         ledger = self.serving.ledger

@@ -17,7 +17,7 @@ from torch import Tensor
 from dualnet import model_folder
 from dualnet.checkpoints import Checkpoints, State
 from dualnet.errands import Errand, Errands
-from dualnet.errors import ConflictError, NotFoundError, SetupError
+from dualnet.errors import ConflictError, NotFoundError, SetupError, UnavailableError
 from dualnet.every import Every
 from dualnet.exchange import SharedWeights
 from dualnet.hardware import Hardware, count_cores
@@ -105,13 +105,21 @@ class FastWorker:
         log.info("Fast learner ready on %s, at step %d, serving %s", self._hardware, steps, version)
 
     def predict(self, images: Sequence[bytes], query: Query) -> list[Future[Prediction]]:
-        (_, ledger), task = self.classifier.answering(), query.task
         if query.similar:
             _ = self.classifier.promoted  # Or it is refused.
-        settled = not self.classifier.is_about_to_reflect(query.after)
-        if task is not None and settled and ledger.entries and not ledger.classes(task):
-            raise NotFoundError(f"No labelled sample has the task {task!r}.")
         return self._predictor.submit(images, query)
+
+    def explain_no_label(self, query: Query) -> None:
+        """Raise if it is for want of the query's task."""
+        classifier, task = self.classifier, query.task
+        version, ledger = classifier.answering()
+        if task is None or not ledger.entries:
+            return
+        if classifier.pinned:
+            raise NotFoundError(f"{version.name} is pinned, and does not know the task {task!r}.")
+        if classifier.event < query.after or ledger.classes(task):
+            raise UnavailableError(f"No label of the task {task!r} has been learned yet.")
+        raise NotFoundError(f"No labelled sample has the task {task!r}.")
 
     def review(self, limit: int, wait: float, after: int) -> Review:
         _ = self.classifier.promoted  # Or it is refused.

@@ -70,7 +70,10 @@ class Ingest:
         if error := self.refusal(sample.id, outcome):
             return Result(id=sample.id, status="rejected", error=error)
         if outcome == "outdated":
-            warning = f"{sample.id!r} was corrected since, and does not get {sample.label!r} back."
+            warning = (
+                f"{sample.id!r} was corrected since, and does not get {sample.label!r} back. "
+                "Label it by its id if it should."
+            )
             return Result(id=sample.id, status="duplicate", warning=warning)
         return Result(id=sample.id, status="duplicate" if outcome == "duplicate" else "accepted")
 

@@ -11,7 +11,7 @@ export function versions({ refresh }) {
   }
 
   async function rollBack(name) {
-    const advice = h("p.quiet", "Its weights come back with today's labels, and training goes on from there. Take back bad labels first.");
+    const advice = h("p.quiet", "Its weights come back with today's labels, and all training since is dropped. Take back bad labels first.");
     if (await dialog(`Roll back to ${name}?`, advice, { confirm: "Roll back" })) {
       await act("POST", `versions/${segment(name)}/rollback`, `Rolled back to ${name}`);
     }
@@ -23,7 +23,8 @@ export function versions({ refresh }) {
   }
 
   function row({ name, promoted_at, rolled_back_at, scores, current, pinned, kept }) {
-    const pin = () => act("POST", `versions/${name.startsWith("step-") ? "current" : segment(name)}/pin`, "Predictions are fixed");
+    const isTried = !name.startsWith("step-"); // The latest weights have had no trial, and change their name.
+    const pin = () => act("POST", `versions/${isTried ? segment(name) : "current"}/pin`, "Predictions are fixed");
     const exact = (share) => `${(100 * share).toFixed(1)}%`;
     return h("li",
       h("", h(".row", h("code", name), current && h("span.chip.good", "Current"), pinned && h("span.chip.warn", "Pinned")),
@@ -35,7 +36,7 @@ export function versions({ refresh }) {
       h(".row.end",
         pinned && button(".primary", "Release", () => act("DELETE", "versions/pin", "Predictions follow the labels again")),
         !pinned && kept && button("", "Pin", pin),
-        !current && (kept ? button("", "Roll back", () => rollBack(name)) : h("span.quiet", "No longer kept"))));
+        isTried && (kept ? button("", "Roll back", () => rollBack(name)) : h("span.quiet", "No longer kept"))));
   }
 
   const list = live("ol.panel.versions", (all) => all.map(row));

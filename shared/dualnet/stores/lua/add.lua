@@ -3,8 +3,9 @@
 local function add(id, digest, image, label, task, sha1)
   local old_digest, old_label, old_task, was_posted =
     fields(id, "digest", "label", "task", "posted:" .. label)
-  -- An export holds the image as it is stored, and not as it was first posted.
-  if old_digest and old_digest ~= digest and redis.sha1hex(fields(id, "image")) ~= sha1 then
+  -- An export holds the image as it is stored, under the id of the original. Either may come first.
+  local is_other = old_digest and digest ~= old_digest and digest ~= id
+  if is_other and redis.sha1hex(fields(id, "image")) ~= sha1 then
     return "conflict"
   elseif old_digest and (label == "" or label == old_label) then
     return "duplicate"

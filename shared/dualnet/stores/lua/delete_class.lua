@@ -8,5 +8,8 @@ for _, id in ipairs(ids) do
     erase(id)
   end
 end
+if #ids > 0 then
+  note_rename(ARGV[8], "")
+end
 announce(ids)
 return finish(#ids)

@@ -17,7 +17,7 @@ local function history_of(id)
   return cjson.decode(fields(id, "history") or "[]")
 end
 
--- Each has the old name, the new one and its time. The last one is last.
+-- Each has the old name, the new one and its time, in order. A deleted class's new name is empty.
 local function renames()
   return cjson.decode(redis.call("HGET", meta, "renames") or "[]")
 end
@@ -25,6 +25,10 @@ end
 local function with_latest(list, item, most)
   table.insert(list, item)
   return cjson.encode({ unpack(list, math.max(1, #list - most + 1)) })
+end
+
+local function note_rename(old, new)
+  redis.call("HSET", meta, "renames", with_latest(renames(), { old, new, now }, RENAMES))
 end
 
 -- No name holds a line break.

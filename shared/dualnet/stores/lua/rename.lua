@@ -12,7 +12,7 @@ for _, id in ipairs(ids) do
   set(id, "history", cjson.encode(history), "posted:" .. new, now)
 end
 if #ids > 0 then
-  redis.call("HSET", meta, "renames", with_latest(renames(), { old, new, now }, RENAMES))
+  note_rename(old, new)
 end
 announce(ids, "renamed", cjson.encode({ old, new }))
 return finish(#ids)

@@ -22,7 +22,7 @@ end
 local ids = redis.call("ZRANGEBYSCORE", labeled, ARGV[8], ARGV[9], "LIMIT", 0, ARGV[7])
 for _, id in ipairs(ids) do
   local label, time = label_from_before(id)
-  if restores and label and select(2, weigh(id, label, fields(id, "task"))) then
+  if restores and label and label ~= "" and select(2, weigh(id, label, fields(id, "task"))) then
     give(id, label, time)
   else
     give(id, "", now)
