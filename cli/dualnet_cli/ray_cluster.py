@@ -5,6 +5,7 @@ with usage statistics off. It reads its settings on import, so it is imported on
 """
 
 import contextlib
+import functools
 import logging
 import os
 import signal
@@ -89,6 +90,7 @@ def _private(settings: Settings) -> Iterator[None]:
         _confine(_home(settings), scratch)
         import ray
 
+        _free_the_agents_port()
         try:
             with _signals_held():
                 ray.init(
@@ -141,6 +143,14 @@ def _confine(home: Path, scratch: str) -> None:
         DASHBOARD_METRIC_PORT=str(free_port()),
         AUTOSCALER_METRIC_PORT=str(free_port()),
     )
+
+
+def _free_the_agents_port() -> None:
+    """`ray.init` cannot move it, and where it is taken the dashboard shows no logs."""
+    from ray._private.parameter import RayParams
+
+    any_port = functools.partialmethod(RayParams.__init__, dashboard_agent_listen_port=0)
+    RayParams.__init__ = any_port  # type: ignore[assignment, method-assign]
 
 
 def _home(settings: Settings) -> Path:

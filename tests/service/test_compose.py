@@ -170,10 +170,11 @@ def test_services_run_as_the_file_says(tmp_path, services):
         actors = {each["name"]: each["state"] for each in reply.json()["data"]["actors"].values()}
         assert actors == dict.fromkeys(["fast-learner", "slow-learner", "gateway"], "ALIVE")
 
-        eventually(lambda: client.predict(picture("red")).novelty is not None)
-        eventually(
-            lambda: not blank_panels(ROOT / "deploy/grafana/dashboards/dualnet.json"), pause=1
-        )
+        def our_blank_panels():
+            client.predict(picture("red"))  # The share of unknowns starts anew with each version.
+            return blank_panels(ROOT / "deploy/grafana/dashboards/dualnet.json")
+
+        eventually(lambda: not our_blank_panels(), pause=1)
         rays = tmp_path / "ray-dashboards/default_grafana_dashboard.json"
         eventually(lambda: all(map(NOTHING_TO_SHOW.search, blank_panels(rays))), pause=1)
         alerts = httpx.get(f"{PROMETHEUS}/rules").json()["data"]["groups"][0]["rules"]

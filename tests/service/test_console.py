@@ -1,5 +1,7 @@
 """The console and the Ray dashboard, in a real browser, on a service that has a key."""
 
+import contextlib
+import socket
 from datetime import datetime, timedelta
 
 import pytest
@@ -15,14 +17,19 @@ from tests.support import eventually, picture, pictures
 pytestmark = needs("chromium")
 
 KEY = "open sésame"
+RAYS_AGENT_PORT = 52365
 MARKUP = "<img src=x onerror=alert(1)> a/b #1 %2F"
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     folder, flags = tmp_path_factory.mktemp("console"), [f"--dashboard-port={free_port()}"]
-    with service_in(folder, flags, **VARIABLES, DUALNET_API_KEY=KEY) as running:
-        yield running
+    with socket.socket() as another_ray:
+        with contextlib.suppress(OSError):  # A real one has it.
+            another_ray.bind(("127.0.0.1", RAYS_AGENT_PORT))
+            another_ray.listen()
+        with service_in(folder, flags, **VARIABLES, DUALNET_API_KEY=KEY) as running:
+            yield running
 
 
 @pytest.fixture(scope="module")

@@ -21,6 +21,8 @@ from tests.support import eventually
 
 TRAIN, TEST = demo.digits().at_most(80).train_and_test()
 IMAGES = [item.read() for item in TEST]
+# The exported file is in fp32, and bf16 tips some of this small network's many close calls.
+VARIABLES = PROMOTES | {"DUALNET_PRECISION": "fp32"}
 
 
 def labels(client):
@@ -32,7 +34,7 @@ def accuracy(client):
 
 
 def test_versions_can_be_steered_and_all_of_it_lasts(tmp_path):
-    with service_in(tmp_path, **PROMOTES) as service, Client(service.url) as client:
+    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
         first = client.status().model_version
         send(client, TRAIN)
         client.wait()
@@ -55,7 +57,7 @@ def test_versions_can_be_steered_and_all_of_it_lasts(tmp_path):
         assert client.status().slow.steps == paused_at
         kill(*family(service.process))
 
-    with service_in(tmp_path, **PROMOTES) as service, Client(service.url) as client:
+    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
         client.wait()
         status = client.status()
         assert (status.model_version, status.pinned, status.slow.paused) == (pinned, True, True)

@@ -54,11 +54,12 @@ def test_the_untrained_network_wins_back_from_a_worse_version():
     classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
     untrained = classifier.serving.version.name
     ruin(classifier.learner)
-    classifier.serving.version = ReadOutVersion(classifier.learner.average.copy(), number=2)
+    classifier.serving.version = worse = ReadOutVersion(classifier.learner.average.copy(), number=2)
+    classifier.serving.history.add(worse.name, scores=None)
     classifier.record(digits(range(300)))
-    while not classifier.serving.promotions:
+    while classifier.serving.version is worse:
         assert classifier.work()
-    assert classifier.serving.version.name == untrained.replace("v1", "v2")
+    assert classifier.serving.version.name == untrained.replace("v1", "v3")
 
 
 def test_too_few_rows_hold_no_trial(caplog):
