@@ -19,6 +19,8 @@ from dualnet_bench.series import Series
 # Labels and file names are text, whatever brackets and colons they hold.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+# A table is never wider than its console, whatever width it is printed with.
+uncut = Console(markup=False, emoji=False, highlight=False, width=10_000)
 
 
 @contextlib.contextmanager
@@ -124,7 +126,7 @@ def show_rows(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*headings, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*row)
-    out.print(table if table.rows else "There are none.", width=1000)
+    uncut.print(table if table.rows else "There are none.")
 
 
 def _local(time: datetime | None) -> str:
@@ -148,7 +150,7 @@ def show_run(matrix: Matrix, measures: Mapping[str, Series]) -> None:
     table = _table("Accuracy (%) on task", *map(str, range(1, tasks + 1)))
     for row in matrix:
         table.add_row(f"after task {len(row)}", *(f"{accuracy:.1f}" for accuracy in row))
-    out.print(table, width=max(out.width, 22 + 7 * tasks))
+    uncut.print(table)
     out.print()
     out.print(", ".join(f"{title} {each:.1f}" for title, each in measures.items() if each.values))
 
