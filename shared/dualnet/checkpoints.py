@@ -10,21 +10,17 @@ from typing import Any
 
 import safetensors.torch
 from safetensors import SafetensorError
-from torch import Tensor
 
 from dualnet import disk
 from dualnet.errors import UnavailableError
-from dualnet.finite import require_finite
 from dualnet.formats import FORMAT, NUMBERED, refuse_newer
+from dualnet.state_file import State, put_together, take_apart
 
 MANIFEST = "manifest.json"
 TENSORS = "tensors.safetensors"
 DAMAGED = ".damaged"
 
 log = logging.getLogger(__name__)
-
-State = dict[str, Any]
-"""JSON values, with tensors anywhere among them. Users' text must not be used as a key."""
 
 
 class Checkpoints:
@@ -91,15 +87,7 @@ class Checkpoints:
 
 
 def _write(path: Path, state: State) -> None:
-    tensors: dict[str, Tensor] = {}
-
-    def set_aside(tensor: Tensor) -> dict[str, str]:
-        key = str(len(tensors))
-        tensors[key] = tensor.detach().cpu().contiguous()
-        return {"$tensor": key}
-
-    described = json.loads(json.dumps(state, default=set_aside, allow_nan=False))
-    require_finite(tensors.values())
+    described, tensors = take_apart(state)
     path.mkdir(parents=True, exist_ok=True)
     safetensors.torch.save_file(tensors, path / TENSORS)
     manifest = {"format": FORMAT, "sha256": _digest(path, described), "state": described}
@@ -107,18 +95,11 @@ def _write(path: Path, state: State) -> None:
 
 
 def _read(path: Path) -> State:
-    text = (path / MANIFEST).read_bytes()
-    manifest = json.loads(text)
+    manifest = json.loads((path / MANIFEST).read_bytes())
     refuse_newer(manifest["format"], path)
     if manifest["sha256"] != _digest(path, manifest["state"]):
         raise ValueError("it does not match its checksum")
-    tensors = safetensors.torch.load_file(path / TENSORS)
-
-    def put_back(value: dict[str, Any]) -> Any:
-        return tensors[value["$tensor"]] if "$tensor" in value else value
-
-    state: State = json.loads(text, object_hook=put_back)["state"]
-    return state
+    return put_together(manifest["state"], safetensors.torch.load_file(path / TENSORS))
 
 
 def _digest(path: Path, described: Any) -> str:

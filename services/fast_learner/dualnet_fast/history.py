@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from dualnet.checkpoints import Checkpoints, State
+from dualnet.checkpoints import Checkpoints
 from dualnet.errors import ConflictError, NotFoundError, UnavailableError
 from dualnet.schemas import TrialScores, Version
+from dualnet.state_file import State
 
 LISTED = 1000
 

@@ -15,7 +15,7 @@ from redis import RedisError
 from torch import Tensor
 
 from dualnet import model_folder
-from dualnet.checkpoints import Checkpoints, State
+from dualnet.checkpoints import Checkpoints
 from dualnet.errands import Errand, Errands
 from dualnet.errors import ConflictError, NotFoundError, SetupError, UnavailableError
 from dualnet.every import Every
@@ -28,6 +28,7 @@ from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
 from dualnet.schemas import FastStatus, News, Prediction, Query, Review, Served, Suspect
 from dualnet.settings import Settings
+from dualnet.state_file import State
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard

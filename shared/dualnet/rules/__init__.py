@@ -1,0 +1,8 @@
+"""Update rules that keep old tasks without replay. Each is a `torch.optim.Optimizer`."""
+
+from dualnet.rules.ewc import Ewc
+from dualnet.rules.learned import LearnedOptimizer
+from dualnet.rules.predictor import UpdatePredictor
+from dualnet.rules.rule import Rule
+
+__all__ = ["Ewc", "LearnedOptimizer", "Rule", "UpdatePredictor"]

@@ -1,0 +1,24 @@
+"""Elastic weight consolidation (Kirkpatrick et al.), with one anchor for all earlier tasks."""
+
+from typing import Any
+
+from torch.optim.optimizer import ParamsT
+
+from dualnet.rules.rule import Rule
+
+
+class Ewc(Rule):
+    """The plain optimiser's steps, on the loss plus strength / 2 · Σ F (θ − θ*)²."""
+
+    def __init__(
+        self, params: ParamsT, lr: float = 1e-3, *, strength: float, **options: Any
+    ) -> None:
+        super().__init__(params, lr, **options)
+        self.strength = strength
+
+    def _step_keeping_tasks(self) -> None:
+        for weight, state in self.state.items():
+            if state and weight.grad is not None:
+                drift = weight - state["anchor"]
+                weight.grad.addcmul_(state["importance"], drift, value=self.strength)
+        self.plain.step()

@@ -1,0 +1,32 @@
+"""How much each weight matters to a task: the mean square of its gradient."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+
+def mean_squared_gradients(losses: Iterable[Tensor], weights: Sequence[Tensor]) -> list[Tensor]:
+    totals, count = [torch.zeros_like(weight) for weight in weights], 0
+    with torch.enable_grad():
+        for loss in losses:
+            gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+            for total, gradient in zip(totals, gradients, strict=True):
+                total.add_(gradient.to_dense().square())
+            count += 1
+    if not count:
+        raise ValueError("Importance needs the loss of at least one batch of the task.")
+    return [total.div_(count) for total in totals]
+
+
+def fisher_probe(logits: Tensor, temperature: float = 1) -> Tensor:
+    """A scalar whose squared gradient is, on average, one sample's Fisher information.
+
+    The gradient of a drawn label's loss has the covariance diag(p) − ppᵀ. So has this direction,
+    which takes no label and no rare draw. Its mean is zero, so one pass serves a whole batch.
+    """
+    p = (logits.detach().float() / temperature).softmax(dim=-1)
+    direction = p.sqrt() * torch.randn_like(p).sign()
+    direction -= p * direction.sum(dim=-1, keepdim=True)
+    return (logits.nan_to_num(neginf=0) * direction).sum() / math.sqrt(len(logits))

@@ -1,0 +1,124 @@
+"""Continual learning with an update predictor: Algorithm 2 of "Meta Continual Learning"."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import ParamsT
+
+from dualnet.rules.importance import fisher_probe
+from dualnet.rules.predictor import UpdatePredictor, encode
+from dualnet.rules.rule import Rule
+
+CPU_CHUNK = 2**15
+"""Weights whose activations stay in a core's cache."""
+GPU_CHUNK = 2**21
+USUAL_GRADIENT = 1 / 3
+"""Of the root mean square, which a few large gradients make up most of."""
+USUAL_DRIFT = 10
+"""In steps of the learning rate."""
+
+
+class Move(NamedTuple):
+    """One chunk's part in a step. The first two are views of a parameter and of its `grad`."""
+
+    weights: Tensor
+    gradients: Tensor
+    inputs: Tensor
+    rate: float
+
+
+class LearnedOptimizer(Rule):
+    """The plain optimiser learns the first task. Later ones take θ′ = θ − η · h(g, F, θ*, θ).
+
+    η is the group's `lr`. More `strength` keeps more and learns less. The shipped predictor was
+    meta-trained at 2 where tasks bring new classes, and at 0.5 where they share theirs.
+    """
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float = 1e-3,
+        *,
+        predictor: UpdatePredictor | None = None,
+        strength: float = 2,
+        **options: Any,
+    ) -> None:
+        if not strength > 0:
+            raise ValueError(f"strength must be above 0, and not {strength}.")
+        super().__init__(params, lr, **options)
+        self.predictor, self.strength = predictor or UpdatePredictor.load(), strength
+
+    def probe(self, logits: Tensor) -> Tensor:
+        return fisher_probe(logits, self.predictor.temperature)
+
+    def end_task(self, losses: Iterable[Tensor]) -> None:
+        super().end_task(losses)
+        self.plain.state.clear()
+        for state in self.state.values():
+            state.pop("gradient", None)
+
+    def _step_keeping_tasks(self) -> None:
+        for move in self.moves():
+            self.make(move)
+
+    @torch.no_grad()
+    def make(self, move: Move) -> None:
+        outputs = self.predictor.to(move.inputs.device)(move.inputs)
+        move.weights.sub_(outputs.view_as(move.weights), alpha=move.rate)
+
+    @torch.no_grad()
+    def moves(self) -> Iterator[Move]:
+        """Take in the gradients, and give the step a chunk at a time."""
+        moving = [
+            (group, weight, self._take_gradient(weight))
+            for group in self.param_groups
+            for weight in group["params"]
+            if weight.grad is not None and weight.numel() and group["lr"]
+        ]
+        if not moving:
+            return
+        # Units come from the whole model, so that its size and its loss's scale do not matter.
+        states = [state for _, _, state in moving]
+        count = sum(weight.numel() for _, weight, _ in moving)
+        units = [
+            USUAL_GRADIENT * math.sqrt(_total(states, "gradient", power=2) / count),
+            _total(states, "importance", power=1) / count,
+            math.sqrt(_total(states, "anchor", power=2) / count),
+        ]
+        for group, weight, state in moving:
+            # A schedule changes the steps, and not how far a weight may stray.
+            reach = USUAL_DRIFT * group.setdefault("initial_lr", group["lr"])
+            kept = state["gradient"], state["importance"], state["anchor"]
+            for weights, gradients, *chunk in _chunks(weight, weight.grad.to_dense(), *kept):
+                raw = zip([*chunk, weights - chunk[-1]], [*units, reach], strict=True)
+                scaled = (values.float() / (unit or 1) for values, unit in raw)
+                inputs = encode(*scaled, strength=self.strength)
+                yield Move(weights, gradients, inputs, group["lr"])
+
+    def _take_gradient(self, weight: Tensor) -> dict[str, Tensor]:
+        state = self._state_of(weight)
+        if "gradient" not in state:
+            state["gradient"] = torch.zeros_like(weight)
+        state["gradient"].mul_(self.predictor.momentum).add_(weight.grad)  # type: ignore[arg-type]
+        return state
+
+
+def _total(states: Sequence[dict[str, Tensor]], name: str, power: int) -> float:
+    return float(torch.nn.utils.get_total_norm([each[name] for each in states], power)) ** power
+
+
+def _chunks(*alike: Tensor) -> Iterator[Sequence[Tensor]]:
+    """Views of the same places in tensors of one shape, however each is laid out in memory."""
+    first = alike[0]
+    limit = CPU_CHUNK if first.is_cpu else GPU_CHUNK
+    if first.numel() <= limit:
+        yield [torch.atleast_1d(each) for each in alike]
+    elif len(first) == 1:
+        yield from _chunks(*(each[0] for each in alike))
+    else:
+        rows = max(1, limit // first[0].numel())
+        for parts in zip(*(each.split(rows) for each in alike), strict=True):
+            yield from _chunks(*parts)
