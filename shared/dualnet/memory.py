@@ -33,6 +33,8 @@ class Example:
     """The epochs that it has had, plus a fraction that shuffles it into the next."""
     logits: Tensor = field(default_factory=lambda: torch.empty(0))
     """The soft label, over the classes that existed when it was taken."""
+    given_task: str | None = None
+    """The sample's own, which tells the update rule where tasks end."""
 
     @property
     def name(self) -> Class:
@@ -43,7 +45,7 @@ class Example:
         return REPEAT_MASS if self.repeat else 1
 
     def fields(self) -> list[Any]:
-        """All but the soft label, in the order of the arguments."""
+        """Those before the soft label, in the order of the arguments."""
         return [self.id, self.label, self.task, self.repeat, self.turn]
 
 

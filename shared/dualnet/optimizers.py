@@ -1,18 +1,16 @@
 """Fused optimisers, and their state in a form that a checkpoint can hold."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from torch import Tensor, nn, optim
 
 from dualnet.recipe import OptimizerName
 
 
-def make_optimizer(
-    name: OptimizerName, groups: list[dict[str, Any]], weight_decay: float = 0
-) -> optim.Optimizer:
+def optimizer_kind(name: OptimizerName, weight_decay: float = 0) -> Callable[..., optim.Optimizer]:
     kind = {"adamw": optim.AdamW, "sgd": optim.SGD}[name]
-    optimizer: optim.Optimizer = kind(groups, weight_decay=weight_decay, fused=True)
-    return optimizer
+    return partial(kind, weight_decay=weight_decay, fused=True)
 
 
 def optimizer_state(optimizer: optim.Optimizer, model: nn.Module) -> dict[str, dict[str, Tensor]]:

@@ -1,8 +1,10 @@
 """The settings that decide how the model learns, and the presets that name sets of them."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -23,6 +25,7 @@ GPU_IMAGE_SIZE = 224
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 OptimizerName = Literal["adamw", "sgd"]
 ObjectiveName = Literal["barlow-twins", "simclr", "supcon", "simsiam", "byol", "classification"]
 
@@ -153,7 +156,7 @@ class Recipe(BaseModel):
     fast_batch: PositiveInt = 16
     """New samples in a supervised step."""
     replay_batch: NonNegativeInt = 16
-    """Replayed samples in a supervised step. With no new ones, they take their place too."""
+    """Replayed samples in a step, and in the place of new ones if none wait. 0 is no replay."""
     updates_per_batch: PositiveInt = 1
     """Gradient updates on each batch of new samples, each with a fresh replay batch."""
     epochs: PositiveInt = 1
@@ -182,6 +185,19 @@ class Recipe(BaseModel):
     """Supervised steps get `all` the distortions below, only a `shift` and a flip, or `none`."""
     average_decay: float = Field(0.9, ge=0, lt=1)
     """Decay of the moving average of the weights, from which new versions are made."""
+
+    update_rule: Literal["plain", "ewc", "learned"] = "plain"
+    """`ewc` and `learned` hold on to the weights that earlier tasks need."""
+    task_samples: PositiveInt = 1000
+    """A task ends when `task` changes, or after this many samples that name none."""
+    importance_decay: Probability = 1
+    """Share of earlier tasks' importance that outlasts each task. 0 remembers only the last."""
+    ewc_strength: NonNegativeFloat = 100
+    """EWC's λ."""
+    update_predictor: FullPath | None = None
+    """The file of a predictor from `dualnet meta-train`, in place of the one that is shipped."""
+    learned_strength: PositiveFloat = 2
+    """More keeps old tasks better under the learned rule, and learns new ones worse."""
 
     max_table_rows: PositiveInt = 20_000
     """Samples that the read-out is fitted to. Past it, the largest class loses one."""

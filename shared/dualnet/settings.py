@@ -20,12 +20,12 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from dualnet.errors import SetupError
-from dualnet.recipe import Recipe, Share
+from dualnet.recipe import FullPath, Recipe, Share
 
 PREFIX = "DUALNET_"
 LOCAL = {"host", "port", "dashboard_host", "dashboard_port", "data_dir", "ray_address", "redis_url"}
 LOCAL |= {"volatile_redis_url", "api_key", "predict_key", "allow_keyless", "allowed_hosts"}
-LOCAL |= {"dashboard_url"}
+LOCAL |= {"dashboard_url", "update_predictor"}
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,6 @@ def _trimmed(key: SecretStr | None) -> SecretStr | None:
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 Key = Annotated[SecretStr | None, AfterValidator(_trimmed)]
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
 class Settings(Recipe):
@@ -63,7 +62,7 @@ class Settings(Recipe):
     """Listen beyond loopback with no `api_key`, so that anyone who reaches the port is let in."""
     allowed_hosts: str = ""
     """Domain names, with commas between, by which a service with no key may be reached."""
-    data_dir: Folder = Field(Path("dualnet-data"), validate_default=True)
+    data_dir: FullPath = Field(Path("dualnet-data"), validate_default=True)
     """Folder for the model, and for the samples unless `redis_url` is set."""
     redis_url: SecretStr | None = None
     """A Redis for the samples, in place of the private one."""

@@ -5,19 +5,15 @@ import pytest
 import torch
 
 from dualnet.errors import DualnetError
-from dualnet.memory import Example
-from dualnet.model.loading import load_backbone
-from dualnet.model.network import DualNet
 from dualnet_bench.continual.campaign import plan_of
 from dualnet_bench.continual.catalogue import Catalogue
-from dualnet_bench.continual.methods import SPECIAL
 from dualnet_bench.continual.plan import Method, Schedule, Stream
 from dualnet_bench.continual.results import Shelf
 from dualnet_bench.continual.run import run
 from dualnet_bench.continual.setups import Setup, rate
 from dualnet_bench.continual.student import Student
-from tests.bench.support import FOUR, bench, write_colours
-from tests.support import CPU, TINY, load_pictures
+from tests.bench.support import bench, write_colours
+from tests.support import TINY
 
 SETUP = Setup(
     Stream(data="cifar100-20", tasks=2),
@@ -73,6 +69,7 @@ def same(weights, others):
         SETUP.but(Method.derpp_aug),
         SETUP.but(Method.cls_er),
         SETUP.but(Method.ewc, task_aware=True, epochs=2, fast_optimizer="adamw"),
+        SETUP.but(Method.er, update_rule="learned"),
     ],
     ids=lambda setup: setup.method,
 )
@@ -111,27 +108,10 @@ def test_finetuning_forgets(finish):
     assert result.matrix[-1][0] < 30
 
 
-@pytest.mark.parametrize("method", [Method.ewc, Method.online_ewc])
-def test_a_spring_holds_the_weights_near_those_of_the_first_task(method):
-    def drift(strength):
-        plan = plan_of(QUICK.but(method, strength), seed=0)
-        kind = SPECIAL[method].learner
-        network = DualNet(load_backbone(plan.recipe), plan.recipe, CPU)
-        learner, weight = (
-            kind(network, plan.recipe, load_pictures, strength),
-            network.backbone.first.weight,
-        )
-        for colours in (FOUR[:2], FOUR[2:]):
-            before = weight.clone()
-            examples = [Example(f"{c}-{seed}", c) for seed in range(20) for c in colours]
-            for example in examples:
-                learner.learn(example.id, example.label)
-            while learner.step():
-                pass
-            learner.consolidate(examples)
-        return (weight - before).norm()
-
-    assert drift(1e9) < drift(0) / 2
+@pytest.mark.parametrize(("method", "decay"), [(Method.ewc, 1), (Method.online_ewc, 0.9)])
+def test_ewc_is_the_services_rule(method, decay):
+    recipe = plan_of(QUICK.but(method, strength=7), seed=0).recipe
+    assert (recipe.update_rule, recipe.ewc_strength, recipe.importance_decay) == ("ewc", 7, decay)
 
 
 @pytest.mark.parametrize("labeled", [1, 0.5])

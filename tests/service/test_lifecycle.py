@@ -117,8 +117,10 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
 
     # Another model learns the stored samples, though Redis still has the old one's weights.
     shutil.rmtree(tmp_path / "model")
-    with service_in(tmp_path, flags, **WIDER) as up, Client(up.url) as client:
+    variables = WIDER | {"DUALNET_UPDATE_RULE": "learned", "DUALNET_REPLAY_BATCH": "0"}
+    with service_in(tmp_path, flags, **variables) as up, Client(up.url) as client:
         client.wait()
+        eventually(lambda: "Task 2 has ended" in up.log)
         assert client.status().classes == {"blue": 5, "green": 120, "red": 120}
         eventually(lambda: client.status().fast.slow_snapshot)
         assert "Traceback" not in up.log

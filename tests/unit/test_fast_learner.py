@@ -43,7 +43,7 @@ def test_a_new_class_keeps_the_optimiser_state_and_the_average():
     teach(learner, "red", 8)
     teach(learner, "green", 8)
     learner.step()
-    old, state = learner.network.head.rows[0], learner.optimizer.state
+    old, state = learner.network.head.rows[0], learner.rule.plain.state
     moment, average = state[old]["exp_avg"].clone(), learner.average.head.rows[0].clone()
 
     teach(learner, "blue", 4)

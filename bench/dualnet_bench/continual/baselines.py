@@ -1,6 +1,5 @@
 """The baselines that settings alone cannot make of the fast learner."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,7 +8,6 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from dualnet.hardware import PixelLoader
-from dualnet.memory import Example
 from dualnet.model.head import Class
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
@@ -78,78 +76,6 @@ class ClsEr(Baseline):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self.plastic.load_learned(state["plastic"])
-
-
-class Ewc(Baseline):
-    """Kirkpatrick et al.: a spring ties each weight to its value after each task.
-
-    Springs add up to one, of their summed stiffness, at the mean that stiffness weighs.
-    """
-
-    FISHER_SAMPLES = 200
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.springs: dict[str, tuple[Tensor, Tensor]] = {}
-        """Stiffness and resting point, by parameter."""
-
-    def consolidate(self, examples: Sequence[Example]) -> None:
-        """Call this at the end of a task, with its examples in random order."""
-        for name, fisher in self._fisher(examples[: self.FISHER_SAMPLES]).items():
-            weight = self.network.get_parameter(name).detach().clone()
-            spring = self.springs.get(name)
-            self.springs[name] = (
-                self._merge(*spring, fisher, weight) if spring else (fisher, weight)
-            )
-
-    def _merge(
-        self, stiffness: Tensor, rest: Tensor, fisher: Tensor, weight: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        total = stiffness + fisher
-        return total, rest.lerp(weight, (fisher / total).nan_to_num())
-
-    def _fisher(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        """The mean squared gradient of the log-likelihood of labels drawn from the model."""
-        network = self.network.eval()
-        weights = {name: each for name, each in network.named_parameters() if each.requires_grad}
-        fisher = {name: torch.zeros_like(weight) for name, weight in weights.items()}
-        for example in examples:
-            logits = network.head(network(self._images([example])))
-            logits = network.head.within([example.task], logits)
-            loss = F.cross_entropy(logits, logits.softmax(dim=1).multinomial(1)[0])
-            gradients = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True)
-            for total, gradient in zip(fisher.values(), gradients, strict=True):
-                total.addcmul_(gradient, gradient, value=1 / len(examples))
-        network.train()
-        return fisher
-
-    def _loss(self, new: Batch, replayed: Batch) -> Tensor:
-        energy = sum(
-            (stiffness * (self.network.get_parameter(name) - rest).square()).sum()
-            for name, (stiffness, rest) in self.springs.items()
-        )
-        return super()._loss(new, replayed) + self.strength / 2 * energy
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | {"springs": self.springs}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        for name, spring in state["springs"].items():
-            like = self.network.get_parameter(name)
-            stiffness, rest = (torch.empty_like(like).copy_(each) for each in spring)
-            self.springs[name] = stiffness, rest
-
-
-class OnlineEwc(Ewc):
-    """Schwarz et al.: one spring to the latest task's weights, in which older tasks fade."""
-
-    DECAY = 0.9
-
-    def _merge(
-        self, stiffness: Tensor, rest: Tensor, fisher: Tensor, weight: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return self.DECAY * stiffness + fisher, weight
 
 
 def _squared_drift(logits: Tensor, teacher: Tensor) -> Tensor:

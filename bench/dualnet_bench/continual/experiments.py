@@ -38,6 +38,7 @@ OBJECTIVES = {
     "Classification": ("classification", 0.15),
 }
 CTRL = {"S−": "minus", "S+": "plus", "S-in": "in", "S-out": "out", "S-pl": "pl"}
+RULES = {"Plain": "plain", "EWC": "ewc", "Learned": "learned"}
 ROUNDS = 0, 1, 3, 10, 20
 
 
@@ -174,6 +175,21 @@ def scratch(scale: Scale) -> Grid:
     return {"All labels": rows, "10% labelled": few}
 
 
+def rules(scale: Scale) -> Grid:
+    """The default model. Its trained head shows what the weights have kept."""
+    setup = setups.pretrained(scale).but(serving="latest")
+    alone = setup.but(replay_batch=0, **setups.memory_of(0))
+    columns = {
+        "No replay": alone,
+        "Replay": setup,
+        "No replay, read-out of all samples": setup.but(replay_batch=0, serving="promoted"),
+    }
+    return {
+        column: {title: each.but(update_rule=rule) for title, rule in RULES.items()}
+        for column, each in columns.items()
+    }
+
+
 def references(scale: Scale) -> Grid:
     return {"MNIST": {"ER": setups.SPLIT_MNIST}, "CIFAR-100": {"ER": setups.SPLIT_CIFAR100}}
 
@@ -203,5 +219,6 @@ EXPERIMENTS = {
     "figure4": Experiment("Slow rounds for each batch", figure4),
     "staleness": Experiment("Summed updates beside lockstep", staleness, small_seeds=3),
     "scratch": Experiment("The scratch preset", scratch, small_seeds=3),
+    "rules": Experiment("Update rules, with replay and without", rules, small_seeds=3),
     "references": Experiment("Replay beside outside figures", references, ("ACC",)),
 }

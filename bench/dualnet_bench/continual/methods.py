@@ -11,7 +11,7 @@ from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet_bench.continual.baselines import Baseline, ClsEr, DerPlusPlus, Ewc, OnlineEwc
+from dualnet_bench.continual.baselines import Baseline, ClsEr, DerPlusPlus
 from dualnet_bench.continual.flops import FlopCounter
 from dualnet_bench.continual.plan import Method, Plan, Schedule, Stream
 from dualnet_bench.continual.setups import memory_of
@@ -29,9 +29,8 @@ SPECIAL = {
     Method.derpp: Special(DerPlusPlus, 0.1),
     Method.derpp_aug: Special(DerPlusPlus, 0.1),
     Method.cls_er: Special(ClsEr, 0.15),
-    Method.ewc: Special(Ewc, 100),
-    Method.online_ewc: Special(OnlineEwc, 100),
 }
+IMPORTANCE_DECAY = {Method.ewc: 1, Method.online_ewc: 0.9}
 JOINT = {Method.offline, Method.offline_dualnet}
 
 
@@ -42,12 +41,14 @@ def make_plan(
     schedule: Schedule,
     strength: float | None = None,
 ) -> Plan:
+    if not math.isfinite(strength or 0):
+        raise InputError("--strength must be a finite number.")
     if method in SPECIAL:
         strength = SPECIAL[method].strength if strength is None else strength
     elif strength is not None:
-        raise InputError(f"--strength is only for {', '.join(SPECIAL)}.")
-    if not math.isfinite(strength or 0):
-        raise InputError("--strength must be a finite number.")
+        if method not in IMPORTANCE_DECAY:
+            raise InputError(f"--strength is only for {', '.join([*SPECIAL, *IMPORTANCE_DECAY])}.")
+        recipe, strength = recipe.replace(ewc_strength=strength), None
     if method is Method.independent and not recipe.task_aware:
         raise InputError("Independent models need to be told the task. Add --task-aware.")
     recipe = recipe.replace(**_changes(method, recipe, schedule.rounds / stream.labeled))
@@ -66,8 +67,11 @@ def _changes(method: Method, recipe: Recipe, rounds: float) -> dict[str, Any]:
     augmented = {"augment_labeled": "shift"} if recipe.augment_labeled == "none" else {}
     derpp = plain | {"replay_batch": 2 * recipe.replay_batch}  # It has a batch for each term.
     match method:
-        case Method.finetune | Method.independent | Method.ewc | Method.online_ewc:
+        case Method.finetune | Method.independent:
             return plain | no_replay
+        case Method.ewc | Method.online_ewc:
+            rule = {"update_rule": "ewc", "importance_decay": IMPORTANCE_DECAY[method]}
+            return plain | no_replay | rule
         case Method.offline:
             return plain | joint
         case Method.offline_dualnet:

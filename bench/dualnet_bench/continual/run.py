@@ -17,6 +17,8 @@ from filelock import FileLock
 
 from dualnet.checkpoints import Checkpoints
 from dualnet.hardware import Hardware
+from dualnet.recipe import Recipe
+from dualnet.rules import UpdatePredictor
 from dualnet_bench.continual import streams
 from dualnet_bench.continual.catalogue import Catalogue
 from dualnet_bench.continual.examiner import Examiner
@@ -38,7 +40,7 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 def run(
     plan: Plan, catalogue: Catalogue, shelf: Shelf, progress: Progress, wait: bool = True
 ) -> Result:
-    """Finish the run, unless the shelf has it for the same images.
+    """Finish the run, unless the shelf has it for the same images and update predictor.
 
     Without `wait`, this raises `filelock.Timeout` if another process is at it.
     """
@@ -47,7 +49,7 @@ def run(
         shelf.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(shelf.folder / ".locks" / plan.name, blocking=wait):
         tasks = catalogue.tasks(plan.stream, plan.recipe.seed)
-        digest = _digest(tasks)
+        digest = _digest(tasks, plan.recipe)
         result = shelf.load(plan)
         if result is None or result.data_digest != digest:
             # A GPU's fastest convolutions add up in any order, which no seed repeats.
@@ -104,18 +106,15 @@ class Course:
         # Seeding each lesson afresh makes a resumed run draw what an unbroken one does.
         chance = random.Random(f"{self._plan.recipe.seed} {number}")
         torch.manual_seed(chance.getrandbits(32))
-        student, result, labeled = self._student, self._result, []
+        student, result = self._student, self._result
         skipped = student.skipped
         for arrived in self._arrivals(self._lessons[number], chance):
             new = [picture for picture in arrived if picture.label is not None]
-            labeled += new
             if new and self._plan.recipe.epochs == 1:
                 result.hits += self._examiner.hits(HeadVersion(student.fast.average, 0), new)
                 result.tested += len(new)
             with self._metered():
                 student.learn(arrived, chance, advance)
-        with self._metered():
-            student.end_task(labeled)
         result.skipped += student.skipped - skipped
 
     def _arrivals(self, lesson: list[Picture], chance: random.Random) -> list[list[Picture]]:
@@ -148,8 +147,10 @@ class Course:
         self._result.flops += counter.flops
 
 
-def _digest(tasks: Sequence[Task]) -> str:
+def _digest(tasks: Sequence[Task], recipe: Recipe) -> str:
     digest = hashlib.sha256()
+    if recipe.update_rule == "learned":
+        digest.update(UpdatePredictor.load(recipe.update_predictor).digest().encode())
     for picture in (picture for task in tasks for part in task for picture in part):
         digest.update(str(picture.label).encode() + picture.image)
     return digest.hexdigest()

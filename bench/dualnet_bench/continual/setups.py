@@ -109,6 +109,14 @@ def scratch(scale: Scale) -> Setup:
     )
 
 
+def pretrained(scale: Scale) -> Setup:
+    """The default preset's fast learner alone, with one step on each batch."""
+    small = scale is Scale.small
+    sizes = {"per_class": 64, "tested_per_class": 50} if small else {}
+    stream = Stream(data="cifar100-20", tasks=4).model_copy(update=sizes)
+    return Setup(stream, Schedule(rounds=0), {"rehearsals": 0})
+
+
 def ctrl(scale: Scale, name: str, aware: bool) -> Setup:
     """The paper gives the epochs, the optimisers and the augmentation. The rest is our choice."""
     small = scale is Scale.small

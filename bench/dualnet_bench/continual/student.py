@@ -10,11 +10,9 @@ from typing import Any
 from torch import Tensor
 
 from dualnet.hardware import Hardware
-from dualnet.memory import Example
 from dualnet.model.backbone import Backbone
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet_bench.continual.baselines import Ewc
 from dualnet_bench.continual.methods import SPECIAL
 from dualnet_bench.continual.plan import Plan
 from dualnet_bench.continual.stale import Stale
@@ -67,17 +65,6 @@ class Student:
         while self.fast.step():
             pass
         self._unlabeled.extend(picture.id for picture in arrived if picture.label is None)
-
-    def end_task(self, labeled: Sequence[Picture]) -> None:
-        """Only EWC is told where tasks end."""
-        if isinstance(self.fast, Ewc):
-            aware = self._recipe.task_aware
-            self.fast.consolidate(
-                [
-                    Example(each.id, str(each.label), each.task if aware else None)
-                    for each in labeled
-                ]
-            )
 
     def _slow_rounds(self, arrived: Sequence[Picture], chance: random.Random) -> None:
         size, newest = self._recipe.slow_batch, self._recipe.slow_newest

@@ -15,9 +15,11 @@ from dualnet.hardware import PixelLoader
 from dualnet.memory import Example, make_memory
 from dualnet.model.head import Class
 from dualnet.model.network import DualNet
-from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
+from dualnet.optimizers import optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
+from dualnet_fast.keeper import Keeper
 from dualnet_fast.losses import masked_cross_entropy, soft_label_loss
+from dualnet_fast.tasks import OpenTask
 
 MAX_REHEARSALS_DUE = 1000
 
@@ -51,11 +53,8 @@ class FastLearner:
         self._rehearsals_due = 0
         self._open_tasks: list[str | None] = []
         self._examples_lock = threading.Lock()
-        groups = [
-            {"params": network.backbone.trainable().values(), "lr": recipe.fast_backbone_rate},
-            {"params": network.gates.parameters(), "lr": recipe.fast_rate},
-        ]
-        self.optimizer = make_optimizer(recipe.fast_optimizer, groups, recipe.weight_decay)
+        self._keeper, self._task = Keeper(network, recipe, load), OpenTask(recipe)
+        self.rule = self._keeper.rule
 
     @property
     def backlog(self) -> int:
@@ -71,10 +70,11 @@ class FastLearner:
 
     def learn(self, id: str, label: str, task: str | None = None, repeat: bool = False) -> None:
         """Queue a sample for a step, in place of any earlier label of it. This never blocks."""
-        task = task if self._recipe.task_aware else None
+        head = task if self._recipe.task_aware else None
         with self._examples_lock:
             self.memory.discard(id)
-            self._backlog[id] = Example(id, label, task, repeat)
+            self._task.forget({id})
+            self._backlog[id] = Example(id, label, head, repeat, given_task=task)
             if self.backlog > self._recipe.max_backlog:
                 self._remember(next(iter(self._backlog.values())))
 
@@ -82,6 +82,7 @@ class FastLearner:
         """Train on these samples no more. What the weights have learned from them stays."""
         with self._examples_lock:
             self.memory.discard_all(ids)
+            self._task.forget(ids)
             for id in ids & self._backlog.keys():
                 del self._backlog[id]
 
@@ -101,10 +102,11 @@ class FastLearner:
         for example in examples:
             example.logits = example.logits[columns[columns < len(example.logits)]]
         dropped = {head.rows[at] for name, at in head.classes.items() if name not in kept}
-        group = self.optimizer.param_groups[-1]
+        group = self.rule.param_groups[-1]
         group["params"] = [each for each in group["params"] if each not in dropped]
         for row in dropped:
-            self.optimizer.state.pop(row, None)
+            self.rule.state.pop(row, None)
+            self.rule.plain.state.pop(row, None)
         for network in (self.network, self.average):
             network.head.keep(kept)
 
@@ -130,6 +132,7 @@ class FastLearner:
                 self._add_class(Class(label), direction)
             for network in (self.network, self.average):
                 network.head.aim(Class(label), direction)
+        self.rule.reanchor(self.network.head.rows)
 
     def restart_from(self, served: DualNet) -> None:
         """Drop all progress since those weights, the slow learner's included.
@@ -138,7 +141,8 @@ class FastLearner:
         """
         for network in (self.network, self.average):
             network.load_learned(network.learned() | served.feature_weights())
-        self.optimizer.state.clear()
+        self.rule.plain.state.clear()
+        self.rule.reanchor(self.network.parameters())
         self.restarts += 1
 
     def step(self, new_classes: bool = True) -> bool:
@@ -149,10 +153,13 @@ class FastLearner:
         recipe, known = self._recipe, self.network.head.classes
         with self._examples_lock:
             ready = (each for each in self._backlog.values() if new_classes or each.name in known)
-            new = self.memory.pick(ready, recipe.fast_batch)
+            new = self.memory.pick(self._task.next_in_line(ready), recipe.fast_batch)
             may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
         if not new and not may_rehearse:
             return False
+        if self._task.ends_before(new):
+            self._keeper.end_task(self._task.witnesses)
+            self._task.close()
         if new and recipe.task_aware:
             self._close_tasks_but(new)
         for _ in range(recipe.updates_per_batch):
@@ -167,9 +174,10 @@ class FastLearner:
         else:
             self._rehearsals_due -= 1
         with self._examples_lock:
-            for example in new:
-                if self._backlog.get(example.id) is example:  # Not relabelled meanwhile.
-                    self._finish_epoch(example)
+            unchanged = [each for each in new if self._backlog.get(each.id) is each]
+            self._task.note(unchanged)
+            for example in unchanged:
+                self._finish_epoch(example)
         return True
 
     def _finish_epoch(self, example: Example) -> None:
@@ -189,12 +197,12 @@ class FastLearner:
         loss = self._loss(batch.part(slice(len(new))), batch.part(slice(len(new), None)))
         loss.backward()
         if guard.allows_step(loss):
-            self.optimizer.step()
+            self.rule.step()
             self.loss = loss.item()
             self._take_soft_labels(batch)
         else:
             self.skipped += 1
-        self.optimizer.zero_grad()
+        self.rule.zero_grad()
 
     def _images(self, examples: list[Example]) -> Tensor:
         return self.network.hardware.images(self._load([example.id for example in examples]))
@@ -255,7 +263,7 @@ class FastLearner:
     def _add_class(self, name: Class, mean_feature: Tensor) -> None:
         mean_feature = mean_feature.nan_to_num(0, 0, 0)
         row = self.network.head.add_class(name, mean_feature)
-        self.optimizer.param_groups[-1]["params"].append(row)
+        self.rule.param_groups[-1]["params"].append(row)
         self.average.head.add_class(name, mean_feature)
 
     def _follow_with_average(self) -> None:
@@ -273,7 +281,9 @@ class FastLearner:
                 "memory": self.memory.state(),
                 "network": self.network.learned(),
                 "average": self.average.learned(),
-                "optimizer": optimizer_state(self.optimizer, self.network),
+                "optimizer": optimizer_state(self.rule.plain, self.network),
+                "keeper": self._keeper.state(),
+                "task": self._task.state(self._backlog.values()),
             }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -286,4 +296,7 @@ class FastLearner:
         self.memory.restore(state["memory"])
         self.network.load_learned(state["network"])
         self.average.load_learned(state["average"])
-        restore_optimizer(self.optimizer, self.network, state["optimizer"])
+        restore_optimizer(self.rule.plain, self.network, state["optimizer"])
+        if "keeper" in state:
+            self._keeper.restore(state["keeper"])
+            self._task.restore(state["task"], self._backlog.values())

@@ -10,7 +10,7 @@ from dualnet.augment import augment
 from dualnet.finite import Guard
 from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone
-from dualnet.optimizers import make_optimizer, optimizer_state, restore_optimizer
+from dualnet.optimizers import optimizer_kind, optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
 from dualnet_slow.lookahead import Lookahead
 from dualnet_slow.neighbours import Neighbours, neighbour_loss
@@ -34,7 +34,7 @@ class SlowLearner:
             {"params": self.objective.trainable(), "lr": recipe.projector_rate},
         ]
         self.lookahead = Lookahead(
-            make_optimizer(recipe.slow_optimizer, groups),
+            optimizer_kind(recipe.slow_optimizer)(groups),
             recipe.lookahead_steps,
             recipe.lookahead_rate,
         )
