@@ -88,7 +88,7 @@ def run(
     """Teach one method a stream of tasks, and score it after each."""
     if not 0 < labeled <= 1:
         raise InputError("--labeled is a share above 0 and up to 1, such as 0.1.")
-    flags = {"preset": preset, "seed": seed} | _parse(changes)
+    flags = {"preset": preset, "seed": seed} | parse_changes(changes)
     if task_aware:
         flags |= {"task_aware": True, "serving": "latest"}
     if "preset" not in load_settings(config, **flags).model_fields_set:
@@ -138,7 +138,7 @@ def experiment(
     folder: Out = OUT,
 ) -> None:
     """Run a named experiment, and write its tables and its plot beside the published figures."""
-    given = _parse(changes) | ({"per_class": per_class} if per_class else {})
+    given = parse_changes(changes) | ({"per_class": per_class} if per_class else {})
     if "seed" in given:
         raise InputError("An experiment counts its seeds from 0. Say how many with --seeds.")
     from dualnet_bench.continual import campaign
@@ -165,7 +165,7 @@ def experiment(
         raise typer.Exit(1)
 
 
-def _parse(changes: list[str] | None) -> dict[str, Any]:
+def parse_changes(changes: list[str] | None) -> dict[str, Any]:
     parsed = {}
     for change in changes or []:
         key, equals, value = change.partition("=")

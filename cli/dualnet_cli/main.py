@@ -17,7 +17,7 @@ from dualnet.errors import DualnetError, InputError, ServiceError
 from dualnet.schemas import normalize_name
 from dualnet.settings import load_settings
 from dualnet.sources import open_source
-from dualnet_cli import bench, correcting, display, exporting, moving, steering
+from dualnet_cli import bench, correcting, display, exporting, meta, moving, steering
 from dualnet_cli.display import err, out
 from dualnet_cli.options import (
     AsJson,
@@ -192,6 +192,7 @@ app.add_typer(steering.app)
 app.add_typer(exporting.app, name="export")
 app.command()(moving.backup)
 app.command()(moving.restore)
+app.command()(meta.meta_train)
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""Meta Continual Learning: training an update predictor, and measuring it on MNIST."""
