@@ -60,7 +60,7 @@ def meta_train(
     config: Config = None,
 ) -> None:
     """Train an update predictor for the service's model, on tasks made of SOURCE's classes."""
-    recipe = load_settings(config, **parse_changes(changes)).recipe
+    recipe = load_settings(config, **parse_changes(changes) | {"update_rule": "learned"}).recipe
     source = open_source(path)
     from dualnet.rules import LearnedOptimizer, UpdatePredictor
     from dualnet_bench.meta import mnist as digits
@@ -127,7 +127,7 @@ def meta(
     h, shelf = UpdatePredictor.load(predictor), Shelf(folder)
     sources = open_dataset(identify(data), root)
     methods = list(Method) if everything else method or [Method.learned]
-    files = folder / "meta-tasks.png", folder / "meta-outputs.png"
+    files = [folder / "meta-tasks.png"]
     with shelf.reporting_errors():
         bench = Bench(*sources, h, shelf.folder, display.progress)
         findings = {
@@ -135,10 +135,12 @@ def meta(
             for kind in problem or plan.PAPER_KINDS
         }
         plots.plot_tasks(findings, files[0])
-        plots.plot_outputs(h.origin["outputs"], files[1])
+        if stages := h.origin.get("outputs"):
+            files.append(folder / "meta-outputs.png")
+            plots.plot_outputs(stages, files[1])
     if as_json:
         print(json.dumps(report.as_json(findings)))
     else:
         headings = "Problem", "Method", "Accuracy (%)", "Published", "Setting"
         display.show_rows(headings, report.rows(findings))
-    err.print(f"Wrote {files[0]} and {files[1]}")
+    err.print(f"Wrote {' and '.join(map(str, files))}")

@@ -35,6 +35,8 @@ class Example:
     """The soft label, over the classes that existed when it was taken."""
     given_task: str | None = None
     """The sample's own, which tells the update rule where tasks end."""
+    revisited: bool = False
+    """Corrected, or released from being held out. It says nothing of where the stream is."""
 
     @property
     def name(self) -> Class:

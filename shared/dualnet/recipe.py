@@ -291,6 +291,10 @@ class Recipe(BaseModel):
             raise ValueError("promoted serving needs the cosine head")
         if self.serving == "promoted" and self.task_aware:
             raise ValueError("task_aware needs serving = latest, as a read-out has no heads")
+        if self.update_rule == "learned" and self.fast_optimizer != "adamw":
+            raise ValueError(
+                "the learned rule needs fast_optimizer = adamw, and rates that suit it"
+            )
         if self.max_held_out >= self.max_table_rows:
             raise ValueError("max_held_out must be less than max_table_rows")
         return self

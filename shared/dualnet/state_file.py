@@ -9,6 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from dualnet import disk
 from dualnet.errors import InputError
 from dualnet.finite import require_finite
 from dualnet.formats import FORMAT, refuse_newer
@@ -42,7 +43,9 @@ def put_together(described: State, tensors: dict[str, Tensor]) -> State:
 def save(path: Path, kind: str, state: State) -> None:
     described, tensors = take_apart(state)
     label = {"format": FORMAT, "sha256": digest(described, tensors), "state": described}
-    path.write_bytes(safetensors.torch.save(tensors, {kind: json.dumps(label)}))
+    draft = path.with_name(f"{path.name}.draft")
+    draft.write_bytes(safetensors.torch.save(tensors, {kind: json.dumps(label)}))
+    disk.commit(draft, path)
 
 
 def load(path: Path, kind: str) -> State:

@@ -69,7 +69,7 @@ def same(weights, others):
         SETUP.but(Method.derpp_aug),
         SETUP.but(Method.cls_er),
         SETUP.but(Method.ewc, task_aware=True, epochs=2, fast_optimizer="adamw"),
-        SETUP.but(Method.er, update_rule="learned"),
+        SETUP.but(Method.er, update_rule="learned", fast_optimizer="adamw", **rate(1e-3)),
     ],
     ids=lambda setup: setup.method,
 )

@@ -118,6 +118,7 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
     # Another model learns the stored samples, though Redis still has the old one's weights.
     shutil.rmtree(tmp_path / "model")
     variables = WIDER | {"DUALNET_UPDATE_RULE": "learned", "DUALNET_REPLAY_BATCH": "0"}
+    variables |= {"DUALNET_FAST_OPTIMIZER": "adamw", "DUALNET_FAST_BACKBONE_RATE": "0.001"}
     with service_in(tmp_path, flags, **variables) as up, Client(up.url) as client:
         client.wait()
         eventually(lambda: "Task 2 has ended" in up.log)

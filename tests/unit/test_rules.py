@@ -159,6 +159,43 @@ def test_a_saved_rule_goes_on_exactly(make, tasks_ended, tmp_path):
     assert resumed.tasks_ended == tasks_ended
 
 
+@pytest.mark.parametrize("make", RULES)
+def test_a_deep_copy_goes_on_exactly(make):
+    model = Motley()
+    two_tasks(model, rule := make(model.parameters()))
+    torch.optim.lr_scheduler.ConstantLR(rule, factor=0.5)
+    twin, copied = copy.deepcopy((model, rule))
+    assert copied.plain.param_groups is copied.param_groups
+    torch.testing.assert_close(two_tasks(twin, copied), two_tasks(model, rule))
+
+
+def test_the_state_of_another_rule_or_model_is_refused(tmp_path):
+    Ewc(nn.Linear(2, 3).parameters(), strength=1).save(tmp_path / "rule")
+    with pytest.raises(DualnetError, match="not a saved LearnedOptimizer"):
+        LearnedOptimizer(nn.Linear(2, 3).parameters()).load(tmp_path / "rule")
+    with pytest.raises(DualnetError, match="a model with other weights"):
+        Ewc(nn.Linear(3, 2).parameters(), strength=1).load(tmp_path / "rule")
+
+
+def test_importance_adds_up_in_half_precision_and_must_be_finite():
+    weight = nn.Parameter(torch.ones(1, dtype=torch.bfloat16))
+    rule = Rule([weight])
+    rule.end_task(16 * weight.sum() for _ in range(1000))
+    with pytest.raises(DualnetError, match="not finite"):
+        rule.end_task([torch.nan * weight.sum()])
+    assert (rule.state[weight]["importance"], rule.tasks_ended) == (256, 1)
+
+
+def test_anchors_follow_another_learners_updates():
+    weight = nn.Parameter(torch.ones(1))
+    rule = Rule([weight])
+    rule.end_task([weight.sum()])
+    weight.data += 2
+    with rule.anchors_following():
+        weight.data += 10
+    assert (weight, rule.state[weight]["anchor"]) == (13, 11)
+
+
 def test_the_shipped_predictor_is_small_and_survives_a_copy(tmp_path):
     UpdatePredictor.load().save(tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == SHIPPED.read_bytes()

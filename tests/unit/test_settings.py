@@ -26,6 +26,7 @@ def test_flags_beat_variables_beat_the_file_beats_the_preset(tmp_path, monkeypat
         ("slow_cpu_share = 2", "slow_cpu_share: .* less than or equal to 1"),
         ('preset = "fast"', "preset: .*'default', 'paper' or 'scratch'"),
         ("task_aware = true", "task_aware needs serving = latest"),
+        ('preset = "paper"\nupdate_rule = "learned"', "needs fast_optimizer = adamw"),
         ("port = ", "line 1|end of document"),
     ],
 )

@@ -6,6 +6,7 @@ from dualnet.model.head import Class
 from dualnet.rules import UpdatePredictor
 from dualnet_fast.tasks import WITNESSES
 from tests.support import load_pictures
+from tests.unit import support
 from tests.unit.test_fast_learner import make, teach
 
 QUIET = {"replay_batch": 0, "fast_batch": 4, "width": 4, "fast_backbone_rate": 1e-3}
@@ -40,6 +41,37 @@ def test_a_task_free_stream_is_cut_by_its_count_of_samples():
     learner = make(**QUIET, update_rule="ewc", task_samples=8)
     teach(learner, "red", 20)
     assert ended_after_each_step(learner) == [0, 0, 1, 1, 2]
+
+
+def test_later_epochs_do_not_hide_the_end_of_a_task():
+    learner = make(**QUIET, update_rule="ewc", task_samples=4, epochs=2)
+    for colour, task in (("red", None), ("blue", "second")):
+        teach(learner, colour, 4, task)
+        assert ended_after_each_step(learner) == [bool(task)] * 2
+
+
+def test_an_earlier_task_must_stay_a_while_to_be_back():
+    learner = make(**QUIET | {"fast_batch": 16}, update_rule="ewc")
+    for colour in ("red", "blue") * 3:
+        teach(learner, colour, 2, task=colour)
+        learner.step()
+    assert learner.rule.tasks_ended == 1
+    teach(learner, "red", 48, task="red")
+    assert ended_after_each_step(learner) == [1, 1, 2]
+
+
+def test_corrections_and_released_samples_end_no_task():
+    classifier = support.make(**QUIET, update_rule="ewc", max_held_out=8, promotion_interval=999)
+    for task, colours in {"first": ("red", "green"), "second": ("blue", "grey")}.items():
+        for colour in colours:
+            classifier.record(support.colours(colour, 40, task))
+            support.settle(classifier)
+    classifier.record(
+        [each._replace(label="green") for each in support.colours("red", 40, "first")]
+    )
+    classifier.record(support.colours("yellow", 1, "second"))
+    support.settle(classifier)
+    assert (classifier.learner.backlog, classifier.learner.rule.tasks_ended) == (0, 1)
 
 
 def test_tasks_that_arrive_mixed_are_learned_in_whole_batches():
@@ -128,15 +160,15 @@ def test_a_model_remembers_its_predictor_until_it_is_given_another(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new"), [("plain", "learned"), ("learned", "ewc"), ("ewc", "plain")]
 )
-def test_the_rule_can_change_at_a_restart(old, new, tmp_path):
+def test_the_rule_can_change_at_a_restart(old, new, tmp_path, caplog):
     learner = make(**QUIET, update_rule=old)
     teach_two_tasks(learner)
     ended_after_each_step(learner)
     resumed = reloaded(learner, tmp_path, update_rule=new)
     torch.testing.assert_close(resumed.network.learned(), learner.network.learned())
-    assert resumed.rule.tasks_ended == 0
+    assert (resumed.rule.tasks_ended, "is dropped" in caplog.text) == (0, old != "plain")
     teach(resumed, "yellow", 4, "third")
-    assert resumed.step()
+    assert ended_after_each_step(resumed) == [new != "plain"]
 
 
 @BOTH
@@ -149,6 +181,7 @@ def test_no_rule_pulls_back_to_weights_that_were_rolled_back(rule):
     held = learner.rule.state.items()
     assert all(torch.equal(weight, state["anchor"]) for weight, state in held)
     assert any(state["importance"].any() for _, state in held)
+    assert {key for _, state in held for key in state} == {"importance", "anchor"}
 
 
 @BOTH

@@ -54,9 +54,11 @@ class Student:
             if label is not None:
                 self.fast.learn(id, label, task)
         while True:
-            self._slow_rounds(arrived, chance)
+            with self.fast.rule.anchors_following():
+                self._slow_rounds(arrived, chance)
+                has_news = self.exchange is None or self.exchange.tick()
             # With the slow learner off this still earns rehearsals, as a fair control needs.
-            if self.exchange is None or self.exchange.tick():
+            if has_news:
                 self.fast.follow_slow_update()
             self.fast.step()
             advance()

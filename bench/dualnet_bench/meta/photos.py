@@ -18,6 +18,7 @@ from dualnet.sources import Source
 from dualnet_bench.meta.problem import Curriculum, Examples, Model, Problem, Regime, RuleT, Task
 from dualnet_bench.meta.reading import read_task
 from dualnet_fast.keeper import PROBE_BATCH, weight_groups
+from dualnet_fast.losses import masked_cross_entropy
 
 PER_CLASS = 200
 VALIDATION_SHARE = 0.15
@@ -39,6 +40,12 @@ class ServiceModel(Model):
         images = augment_labeled(images, self.recipe) if self.training else images
         logits: Tensor = self.network.head(self.network(images))
         return logits
+
+    def step_loss(self, batch: Examples) -> Tensor:
+        if not self.recipe.mask_absent_classes:
+            return self.loss(batch)
+        logits = self(batch.inputs)
+        return masked_cross_entropy(logits, batch.targets.to(logits.device))
 
     def optimizer(self, kind: Callable[..., RuleT], **options: Any) -> RuleT:
         plain = optimizer_kind(self.recipe.fast_optimizer, self.recipe.weight_decay)

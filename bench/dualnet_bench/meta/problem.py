@@ -50,6 +50,10 @@ class Model(nn.Module):
         logits = self(inputs)
         return F.cross_entropy(logits, targets.to(logits.device))
 
+    def step_loss(self, batch: Examples) -> Tensor:
+        """What a step descends. Meta-training judges it by the plain loss."""
+        return self.loss(batch)
+
     @torch.no_grad()
     def accuracy(self, examples: Examples) -> float:
         self.eval()
@@ -98,7 +102,7 @@ class Problem(NamedTuple):
                 share = min(1, 2 * (1 - step / steps)) if regime.tapered else 1
                 group["lr"] = share * group.setdefault("initial_lr", group["lr"])
             optimizer.zero_grad()
-            self.model.train().loss(task.train.draw(regime.batch)).backward()
+            self.model.train().step_loss(task.train.draw(regime.batch)).backward()
             yield step + 1
 
     def probes(self, optimizer: Rule, number: int) -> Iterator[Tensor]:

@@ -66,13 +66,12 @@ def train(
     ]
     optimizer = torch.optim.Adam(predictor.parameters(), META_RATE, META_BETAS)
     for step in range(steps):
-        total = [torch.zeros_like(weight) for weight in predictor.parameters()]
+        gradients = []
         for moves in map(next, lanes):
             outputs.note(step, predictor, moves)
-            for summed, gradient in zip(total, meta_gradient(predictor, moves), strict=True):
-                summed += gradient
-        for weight, summed in zip(predictor.parameters(), total, strict=True):
-            weight.grad = summed
+            gradients.append(meta_gradient(predictor, moves))
+        for weight, *parts in zip(predictor.parameters(), *gradients, strict=True):
+            weight.grad = sum(parts)
         optimizer.param_groups[0]["lr"] = META_RATE * min(1, 2 * (1 - step / steps))
         optimizer.step()
         advance(1)

@@ -102,8 +102,9 @@ class Classifier:
             if samples := [each for each in samples if not self.serving.ledger.has(each)]:
                 features = self.serving.embed(samples)  # Loading can fail, so it comes first.
                 self._score(samples, features)
+                new = {each.id for each in samples if each.id not in self.serving.ledger.entries}
                 for id, entry in self.serving.record(samples, features).to_train.items():
-                    self.learner.learn(id, entry.label, entry.task, entry.repeat)
+                    self.learner.learn(id, entry.label, entry.task, entry.repeat, id not in new)
             self.event = event
 
     def note_slow_update(self) -> None:

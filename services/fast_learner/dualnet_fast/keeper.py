@@ -79,6 +79,8 @@ class Keeper:
     def restore(self, state: dict[str, Any]) -> None:
         """Rules measure importance differently, so one cannot take over another's."""
         if state["rule"] != self._recipe.update_rule:
+            if state["tasks_ended"]:
+                log.warning("What the %s rule had kept of earlier tasks is dropped", state["rule"])
             return
         self.rule.tasks_ended = state["tasks_ended"]
         restore_optimizer(self.rule, self._network, state["weights"])

@@ -68,13 +68,22 @@ class FastLearner:
         """Whether the task-free head has the class."""
         return Class(label) in self.network.head.classes
 
-    def learn(self, id: str, label: str, task: str | None = None, repeat: bool = False) -> None:
+    def learn(
+        self,
+        id: str,
+        label: str,
+        task: str | None = None,
+        repeat: bool = False,
+        revisited: bool = False,
+    ) -> None:
         """Queue a sample for a step, in place of any earlier label of it. This never blocks."""
         head = task if self._recipe.task_aware else None
         with self._examples_lock:
             self.memory.discard(id)
             self._task.forget({id})
-            self._backlog[id] = Example(id, label, head, repeat, given_task=task)
+            self._backlog[id] = Example(
+                id, label, head, repeat, given_task=task, revisited=revisited
+            )
             if self.backlog > self._recipe.max_backlog:
                 self._remember(next(iter(self._backlog.values())))
 
@@ -141,8 +150,7 @@ class FastLearner:
         """
         for network in (self.network, self.average):
             network.load_learned(network.learned() | served.feature_weights())
-        self.rule.plain.state.clear()
-        self.rule.reanchor(self.network.parameters())
+        self.rule.restart()
         self.restarts += 1
 
     def step(self, new_classes: bool = True) -> bool:
@@ -159,7 +167,8 @@ class FastLearner:
             return False
         if self._task.ends_before(new):
             self._keeper.end_task(self._task.witnesses)
-            self._task.close()
+            with self._examples_lock:
+                self._task.close()
         if new and recipe.task_aware:
             self._close_tasks_but(new)
         for _ in range(recipe.updates_per_batch):

@@ -204,7 +204,9 @@ class FastWorker:
 
     def _exchange(self) -> None:
         learner, version = self.classifier.learner, self.classifier.serving.version
-        if self._link.exchange(learner.steps + learner.restarts):
+        with learner.rule.anchors_following():
+            has_news = self._link.exchange(learner.steps + learner.restarts)
+        if has_news:
             self.classifier.note_slow_update()
             self._slow_snapshot_at = datetime.now(UTC)
         if self.classifier.serving.promotions and isinstance(version, ReadOutVersion):

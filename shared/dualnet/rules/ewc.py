@@ -13,6 +13,8 @@ class Ewc(Rule):
     def __init__(
         self, params: ParamsT, lr: float = 1e-3, *, strength: float, **options: Any
     ) -> None:
+        if not strength >= 0:
+            raise ValueError(f"strength must be at least 0, and not {strength}.")
         super().__init__(params, lr, **options)
         self.strength = strength
 

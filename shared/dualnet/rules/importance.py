@@ -6,18 +6,24 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from dualnet.errors import DivergedError
+from dualnet.finite import all_finite
+
 
 def mean_squared_gradients(losses: Iterable[Tensor], weights: Sequence[Tensor]) -> list[Tensor]:
-    totals, count = [torch.zeros_like(weight) for weight in weights], 0
+    totals, count = [torch.zeros_like(weight, dtype=torch.float32) for weight in weights], 0
     with torch.enable_grad():
         for loss in losses:
             gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
             for total, gradient in zip(totals, gradients, strict=True):
-                total.add_(gradient.to_dense().square())
+                total.add_(gradient.to_dense().float().square())
             count += 1
     if not count:
         raise ValueError("Importance needs the loss of at least one batch of the task.")
-    return [total.div_(count) for total in totals]
+    means = [total.div_(count).to(weight) for total, weight in zip(totals, weights, strict=True)]
+    if not all_finite(means):
+        raise DivergedError("The task's squared gradients are not finite. Check its losses.")
+    return means
 
 
 def fisher_probe(logits: Tensor, temperature: float = 1) -> Tensor:

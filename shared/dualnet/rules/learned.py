@@ -51,12 +51,20 @@ class LearnedOptimizer(Rule):
         super().__init__(params, lr, **options)
         self.predictor, self.strength = predictor or UpdatePredictor.load(), strength
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """A schedule changes the steps, and not how far a weight may stray."""
+        super().add_param_group(param_group)
+        param_group.setdefault("reach", USUAL_DRIFT * param_group["lr"])
+
     def probe(self, logits: Tensor) -> Tensor:
         return fisher_probe(logits, self.predictor.temperature)
 
     def end_task(self, losses: Iterable[Tensor]) -> None:
         super().end_task(losses)
-        self.plain.state.clear()
+        self.restart()
+
+    def restart(self) -> None:
+        super().restart()
         for state in self.state.values():
             state.pop("gradient", None)
 
@@ -89,11 +97,9 @@ class LearnedOptimizer(Rule):
             math.sqrt(_total(states, "anchor", power=2) / count),
         ]
         for group, weight, state in moving:
-            # A schedule changes the steps, and not how far a weight may stray.
-            reach = USUAL_DRIFT * group.setdefault("initial_lr", group["lr"])
             kept = state["gradient"], state["importance"], state["anchor"]
             for weights, gradients, *chunk in _chunks(weight, weight.grad.to_dense(), *kept):
-                raw = zip([*chunk, weights - chunk[-1]], [*units, reach], strict=True)
+                raw = zip([*chunk, weights - chunk[-1]], [*units, group["reach"]], strict=True)
                 scaled = (values.float() / (unit or 1) for values, unit in raw)
                 inputs = encode(*scaled, strength=self.strength)
                 yield Move(weights, gradients, inputs, group["lr"])
