@@ -23,7 +23,7 @@ class Motley(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.convolution = nn.Conv2d(3, 6, 3).to(memory_format=torch.channels_last)
+        self.convolution = nn.Conv2d(3, 6, 3, bias=False).to(memory_format=torch.channels_last)
         self.norm, self.head = nn.BatchNorm2d(6), nn.Linear(6, 4)
         self.scalar = nn.Parameter(torch.tensor(1.0))
         self.unused, self.empty = nn.Parameter(torch.ones(2)), nn.Parameter(torch.ones(0))

@@ -62,12 +62,12 @@ _SHUFFLED: dict[Method, list[tuple[float, float]]] = {
     Method.blind: [(1e-3, strength) for strength in (0.01, 0.1, 0.5)],
 }
 _CHOSEN: dict[Method, tuple[int, int]] = {
-    Method.sgd: (0, 0),
-    Method.ewc: (0, 0),
-    Method.mean_imm: (0, 0),
-    Method.mode_imm: (0, 0),
-    Method.learned: (5, 1),
-    Method.blind: (0, 0),
+    Method.sgd: (0, 1),
+    Method.ewc: (1, 2),
+    Method.mean_imm: (5, 1),
+    Method.mode_imm: (1, 1),
+    Method.learned: (1, 0),
+    Method.blind: (1, 0),
 }
 """What `--tune` finds with the shipped predictor, as places in those two."""
 
