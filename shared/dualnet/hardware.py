@@ -1,14 +1,16 @@
-"""Where tensors live and at what precision they are computed."""
+"""Where tensors live, and how they are computed."""
 
+import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import joblib
 import torch
 from torch import Tensor, nn
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 PixelLoader = Callable[[Sequence[str]], Tensor]
 """Gives the images of sample ids as one uint8 tensor of (image, row, column, RGB)."""
@@ -16,22 +18,41 @@ PixelLoader = Callable[[Sequence[str]], Tensor]
 
 @dataclass(frozen=True)
 class Hardware:
-    """Weights stay in fp32 everywhere. Only forward passes run in bf16."""
+    """Weights that learn stay in fp32 everywhere. Only forward passes run in bf16."""
 
     device: torch.device
     bf16: bool
+    packs: bool = False
+    """Frozen layers become `PackedLinear`."""
+    compiler: str | None = None
+    """The torch.compile backend for training passes."""
 
     @classmethod
-    def detect(cls, precision: str = "auto") -> Self:
+    def detect(cls, precision: str = "auto", compile: bool = False, mps: bool = False) -> Self:
+        """Apple's GPU is taken only with `mps`."""
         # Emulated bf16 is slower than fp32, so only real instructions count.
         if torch.cuda.is_available():
             device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+        elif mps and torch.backends.mps.is_available():
+            device, native = "mps", False
         else:
             device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
-        return cls(torch.device(device), native if precision == "auto" else precision == "bf16")
+        bf16 = native if precision == "auto" else precision == "bf16"
+        is_x86 = device == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        packs = is_x86 and torch.backends.mkldnn.is_available() and (native or not bf16)
+        compiler = "inductor" if compile and device == "cuda" else None
+        return cls(torch.device(device), bf16, packs, compiler)
 
     def __str__(self) -> str:
         return f"{self.device.type} in {'bf16' if self.bf16 else 'fp32'}"
+
+    def describe(self) -> str:
+        chip = torch.cuda.get_device_name() if self.device.type == "cuda" else platform.machine()
+        return f"{self}, {chip}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.bf16 else torch.float32
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
@@ -42,9 +63,42 @@ class Hardware:
 
     def images(self, pixels: Tensor) -> Tensor:
         """Turn stored pixels into a channels-last batch with values from 0 to 1."""
-        return pixels.to(self.device).permute(0, 3, 1, 2) / 255
+        return send(pixels, self.device).permute(0, 3, 1, 2) / 255
+
+    def compiled(self, function: FunctionT) -> FunctionT:
+        """With inductor, a pass becomes one CUDA graph in place of hundreds of launches."""
+        if not self.compiler:
+            return function
+        mode = "reduce-overhead" if self.compiler == "inductor" else None
+        options: dict[str, Any] = {"backend": self.compiler, "mode": mode, "dynamic": False}
+        return cast(FunctionT, torch.compile(function, **options))
+
+
+def send(values: Tensor | Sequence[Any], device: torch.device) -> Tensor:
+    """An ordinary copy to a GPU would wait for all the work that is queued there."""
+    return torch.as_tensor(values).to(device, non_blocking=device.type == "cuda")
+
+
+def fetch_later(values: Tensor) -> Callable[[], Tensor]:
+    """Start a copy to the host. Taking it waits for no work that is queued after this call."""
+    if not values.is_cuda:
+        return values.detach().cpu
+    copy, done = values.detach().to("cpu", non_blocking=True), torch.cuda.Event()
+    done.record()
+
+    def take() -> Tensor:
+        done.synchronize()
+        return copy
+
+    return take
 
 
 def count_cores() -> int:
     """The physical cores that this process may use, within any container's limit."""
     return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def use_cores(count: int) -> None:
+    """For the calling thread, and for threads that never say."""
+    torch.get_num_threads()  # A thread's first call takes over the count that was set last.
+    torch.set_num_threads(count)

@@ -7,6 +7,7 @@ import contextlib
 import io
 import logging
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
 
 from dualnet.deep_images import in_eight_bits, mend_layout
 from dualnet.errors import InputError
@@ -27,6 +29,10 @@ JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
 LARGE_AREA = 4_000_000
+OVERSAMPLING = 1.5
+"""A JPEG is decoded at this many times the stored side or more, so that resizing can smooth it."""
+BARE_PNG = re.compile(rb"(?s)\x89PNG.{8}IHDR(.{4})(.{4})\x08\x02\0\0\0.{4}(.{4})IDAT")
+PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 log = logging.getLogger(__name__)
 _one_large_at_a_time = threading.Lock()
@@ -40,6 +46,8 @@ def standardize(posted: bytes, side: int) -> bytes:
     if not posted:
         raise InputError("The image is empty.")
     try:
+        if _is_standard(posted, side):
+            return posted
         image = _decode(posted, side)
     except UnidentifiedImageError as error:
         raise InputError(f"This is not an image. Send one of: {', '.join(FORMATS)}.") from error
@@ -71,13 +79,25 @@ def _square(standardized: bytes, side: int) -> Image.Image:
         return Image.new("RGB", (side, side), "grey")
 
 
+def _is_standard(posted: bytes, side: int) -> bool:
+    """A small, whole PNG of 8-bit colour, with nothing in it but its pixels."""
+    if not (header := BARE_PNG.match(posted)):
+        return False
+    width, height, length = map(int.from_bytes, header.groups())
+    if width * height > min(side**2, LOSSLESS_AREA) or length > 4 * width * height + 100:
+        return False
+    if posted[header.end() + length + 4 :] != PNG_END:  # After the pixels' checksum.
+        return False
+    return bool(PngImageFile(io.BytesIO(posted)).load())
+
+
 def _decode(posted: bytes, side: int) -> Image.Image:
     image = Image.open(io.BytesIO(posted), formats=FORMATS)
     if (area := _area_to_decode(image)) > MAX_PIXELS:
         raise Image.DecompressionBombError
     profile = image.info.get("icc_profile")
     # JPEG can decode at a fraction of its size, and other formats ignore this.
-    image.draft(None, _fitted(image, 2 * side))
+    image.draft(None, _fitted(image, OVERSAMPLING * side))
     mend_layout(image)
     is_plain_jpeg = isinstance(image, JpegImageFile) and not image.info.get("progressive")
     # A progressive JPEG needs memory for its full size, whatever it is decoded at.
@@ -102,7 +122,7 @@ def _turn_upright(image: Image.Image) -> None:
     ImageOps.exif_transpose(image, in_place=True)
 
 
-def _fitted(image: Image.Image, side: int) -> tuple[int, int]:
+def _fitted(image: Image.Image, side: float) -> tuple[int, int]:
     scale = min(1, side / math.sqrt(image.width * image.height))
     longest = 2**15  # Well within what JPEG can hold.
     width, height = (min(max(1, round(length * scale)), longest) for length in image.size)

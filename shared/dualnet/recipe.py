@@ -303,6 +303,11 @@ class Recipe(BaseModel):
     def step_images(self) -> int:
         return self.fast_batch + self.replay_batch
 
+    @property
+    def slow_image_size(self) -> int:
+        """The side of an image whose widest crop has `image_size`."""
+        return round(self.image_size / self.crop_max)
+
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
         try:

@@ -81,9 +81,9 @@ def test_a_fast_learner_that_diverges_keeps_finite_weights(tmp_path, preset):
 def test_a_slow_learner_that_diverges_keeps_finite_weights_and_ends_its_round():
     recipe = tiny(slow_rate=1e20, projector_warmup=0)
     learner = SlowLearner(load_backbone(recipe), recipe, CPU)
-    for _ in range(3):
+    for _ in range(recipe.lookahead_steps):
         learner.step(load_pictures([f"red-{seed}" for seed in range(8)]))
-    assert (learner.skipped, learner.lookahead.between_rounds) == (2, True)
+    assert (learner.skipped, learner.lookahead.between_rounds) == (4, True)
     assert all_finite([*learner.backbone.state_dict().values(), *learner.objective.buffers()])
 
 

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from dualnet.hardware import PixelLoader
+from dualnet.memory import Example
 from dualnet.model.head import Class
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
@@ -31,10 +32,10 @@ class DerPlusPlus(Baseline):
         drift = _squared_drift(logits[:, : teacher.shape[1]], teacher)
         return F.cross_entropy(logits, replayed.targets) + self.strength * drift
 
-    def _take_soft_labels(self, batch: Batch) -> None:
-        for example, logits in zip(batch.examples, batch.logits.detach().cpu(), strict=True):
+    def _take_soft_labels(self, examples: list[Example], logits: Tensor) -> None:
+        for example, row in zip(examples, logits, strict=True):
             if example.id in self._backlog:
-                example.logits = logits.clone()
+                example.logits = row.clone()
 
 
 class ClsEr(Baseline):

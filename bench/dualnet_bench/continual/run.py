@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import logging
 import math
-import platform
 import random
 import shutil
 import time
@@ -78,7 +77,7 @@ class Course:
 
     def take(self, progress: Progress) -> Result:
         self._resume()
-        result, machine = self._result, _describe(self._hardware)
+        result, machine = self._result, self._hardware.describe()
         result.machines = list(dict.fromkeys([*result.machines, machine]))
         turns = [
             sum(map(self._turns, self._arrivals(each, random.Random()))) for each in self._lessons
@@ -154,9 +153,3 @@ def _digest(tasks: Sequence[Task], recipe: Recipe) -> str:
     for picture in (picture for task in tasks for part in task for picture in part):
         digest.update(str(picture.label).encode() + picture.image)
     return digest.hexdigest()
-
-
-def _describe(hardware: Hardware) -> str:
-    on_gpu = hardware.device.type == "cuda"
-    chip = torch.cuda.get_device_name() if on_gpu else platform.machine()
-    return f"{hardware}, {chip}, {torch.get_num_threads()} threads, torch {torch.__version__}"

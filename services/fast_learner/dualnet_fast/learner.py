@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from dualnet.augment import augment_labeled
 from dualnet.finite import Guard
-from dualnet.hardware import PixelLoader
+from dualnet.hardware import PixelLoader, fetch_later, send
 from dualnet.memory import Example, make_memory
 from dualnet.model.head import Class
 from dualnet.model.network import DualNet
@@ -46,8 +46,6 @@ class FastLearner:
         self.memory = make_memory(recipe)
         self.steps = 0
         self.restarts = 0
-        self.skipped = 0
-        self.loss: float | None = None
         self._recipe, self._load = recipe, load
         self._backlog: dict[str, Example] = {}
         self._rehearsals_due = 0
@@ -55,6 +53,16 @@ class FastLearner:
         self._examples_lock = threading.Lock()
         self._keeper, self._task = Keeper(network, recipe, load), OpenTask(recipe)
         self.rule = self._keeper.rule
+        self._guard = Guard(network, self.rule.plain, network.hardware.device)
+        self._see = network.hardware.compiled(self._see_distorted)
+
+    @property
+    def loss(self) -> float | None:
+        return self._guard.loss
+
+    @property
+    def skipped(self) -> int:
+        return self._guard.skipped
 
     @property
     def backlog(self) -> int:
@@ -201,30 +209,32 @@ class FastLearner:
         self.memory.offer(example)
 
     def _update(self, new: list[Example], replayed: list[Example]) -> None:
-        guard = Guard(self.network)
+        self._guard.before_forward()
         batch = self._forward(new + replayed)
+        logits = fetch_later(batch.logits)
         loss = self._loss(batch.part(slice(len(new))), batch.part(slice(len(new), None)))
         loss.backward()
-        if guard.allows_step(loss):
-            self.rule.step()
-            self.loss = loss.item()
-            self._take_soft_labels(batch)
-        else:
-            self.skipped += 1
+        self._guard.after_backward(loss)
+        self.rule.step()
         self.rule.zero_grad()
+        if logits().amax(dim=1).isfinite().all():
+            self._take_soft_labels(batch.examples, logits())
 
     def _images(self, examples: list[Example]) -> Tensor:
         return self.network.hardware.images(self._load([example.id for example in examples]))
 
+    def _see_distorted(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        images = augment_labeled(images, self._recipe)
+        return images, self.network(images)
+
     def _forward(self, examples: list[Example]) -> Batch:
-        images = augment_labeled(self._images(examples), self._recipe)
-        head, features = self.network.head, self.network(images)
-        names = [example.name for example in examples]
+        images, features = self._see(self._images(examples))
+        head, names = self.network.head, [example.name for example in examples]
         for name in dict.fromkeys(names):
             if name not in head.classes:
                 self._add_class(name, features[[each == name for each in names]].mean(dim=0))
         logits = head.within([name.task for name in names], head(features))
-        targets = torch.tensor([head.classes[name] for name in names], device=logits.device)
+        targets = send([head.classes[name] for name in names], logits.device)
         return Batch(examples, images, logits, targets)
 
     def _loss(self, new: Batch, replayed: Batch) -> Tensor:
@@ -242,16 +252,15 @@ class FastLearner:
         drift = soft_label_loss(replayed.logits, stored, recipe.soft_label_temperature)
         return F.cross_entropy(replayed.logits, replayed.targets) + recipe.soft_label_weight * drift
 
-    def _take_soft_labels(self, batch: Batch) -> None:
+    def _take_soft_labels(self, examples: list[Example], logits: Tensor) -> None:
         """Keep the first logits that get a sample right, and again after the head has grown.
 
         The paper takes them at the end of each task, which a task-free stream does not have.
         """
-        rows = zip(batch.examples, batch.logits.detach().cpu(), batch.targets.cpu(), strict=True)
-        for example, logits, target in rows:
-            is_due = example.task is None and len(example.logits) < len(logits)
-            if is_due and logits.argmax() == target:
-                example.logits = logits.clone()
+        for example, row, best in zip(examples, logits, logits.argmax(dim=1).tolist(), strict=True):
+            is_due = example.task is None and len(example.logits) < len(row)
+            if is_due and best == self.network.head.classes[example.name]:
+                example.logits = row.clone()
 
     @torch.no_grad()
     def _close_tasks_but(self, new: list[Example]) -> None:

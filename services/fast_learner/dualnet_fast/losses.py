@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from dualnet.hardware import send
+
 
 def masked_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy among the batch's own classes, so that new classes do not crush old ones."""
@@ -19,7 +21,8 @@ def soft_label_loss(logits: Tensor, stored: Sequence[Tensor], temperature: float
 
     Stored logits say nothing about classes that came later, so those are left out.
     """
-    teacher = pad_sequence(list(stored), batch_first=True, padding_value=-torch.inf).to(logits)
+    padded = pad_sequence(list(stored), batch_first=True, padding_value=-torch.inf)
+    teacher = send(padded, logits.device)
     unseen = teacher.isneginf()
 
     def log_probabilities(values: Tensor) -> Tensor:

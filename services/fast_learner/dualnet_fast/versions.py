@@ -79,6 +79,7 @@ class ReadOutVersion:
 
     def __init__(self, network: DualNet, number: int) -> None:
         self.network, self.number = network, number
+        self._packed = network.packed()
         self.fingerprint = _fingerprint(network)
         self.name = f"v{number}-{self.fingerprint:08x}"
         self.table = Table(network.feature_width)
@@ -91,7 +92,7 @@ class ReadOutVersion:
 
     def embed(self, pixels: Tensor) -> Tensor:
         """Zeros stand for features that overflowed, which would spoil the whole read-out."""
-        return F.normalize(self.network.embed(pixels)).nan_to_num().cpu()
+        return F.normalize(self._packed.embed(pixels)).nan_to_num().cpu()
 
     def score(self, features: Tensor, tasks: Sequence[str | None] = ()) -> Scores:
         """One read-out serves all tasks."""

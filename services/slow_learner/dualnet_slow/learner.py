@@ -1,6 +1,7 @@
 """Self-supervised steps on the backbone."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -20,10 +21,9 @@ from dualnet_slow.objectives import OBJECTIVES, Views
 class SlowLearner:
     def __init__(self, backbone: Backbone, recipe: Recipe, hardware: Hardware) -> None:
         self.backbone = backbone
+        backbone.tune_for(hardware)
         self.objective = OBJECTIVES[recipe.objective](backbone, recipe)
         self.steps = 0
-        self.skipped = 0
-        self.loss: float | None = None
         self._recipe, self._hardware = recipe, hardware
         self._model = hardware.place(
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
@@ -38,37 +38,46 @@ class SlowLearner:
             recipe.lookahead_steps,
             recipe.lookahead_rate,
         )
+        self._guard = Guard(self._model, self.lookahead.inner, hardware.device)
+        self._see = hardware.compiled(self._see_twice)
+
+    @property
+    def loss(self) -> float | None:
+        return self._guard.loss
+
+    @property
+    def skipped(self) -> int:
+        return self._guard.skipped
 
     @property
     def input_size(self) -> int:
-        """The side at which `step` wants images: that of which the widest crop is a view."""
-        return round(self._recipe.image_size / self._recipe.crop_max)
+        """The side at which `step` wants images."""
+        return self._recipe.slow_image_size
 
     def step(self, pixels: Tensor, labels: Sequence[str | None] = ()) -> None:
         """Most objectives do not look at the labels."""
-        recipe, images = self._recipe, self._hardware.images(pixels)
-        blurs = recipe.blur_first_view, recipe.blur_second_view
-        views = torch.cat([augment(images, recipe, blur) for blur in blurs])
-
-        def encode(backbone: Backbone) -> Tensor:
-            with self._hardware.autocast():
-                return backbone.features(views, recipe.patch_dropout)
-
-        guard = Guard(self._model)
+        recipe = self._recipe
+        self._guard.before_forward()
         with torch.set_grad_enabled(self.steps >= recipe.projector_warmup):
-            features = encode(self.backbone)
+            views, features = self._see(self._hardware.images(pixels))
+        encode = partial(self._encode, views)
         loss = self.objective(Views(features, labels or [None] * len(pixels), encode))
         if recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
             loss = loss + recipe.neighbour_weight * neighbour_loss(features, centres)
         loss.backward()
-        if guard.allows_step(loss):
-            self.lookahead.step()
-            self.loss = loss.item()
-        else:
-            self.skipped += 1
-            self.lookahead.end_round()  # Or exchanges and checkpoints might wait for ever.
+        self._guard.after_backward(loss)
+        self.lookahead.step()
         self._model.zero_grad()
         self.steps += 1
+
+    def _see_twice(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        blurs = self._recipe.blur_first_view, self._recipe.blur_second_view
+        views = torch.cat([augment(images, self._recipe, blur) for blur in blurs])
+        return views, self._encode(views, self.backbone)
+
+    def _encode(self, views: Tensor, backbone: Backbone) -> Tensor:
+        with self._hardware.autocast():
+            return backbone.features(views, self._recipe.patch_dropout)
 
     def state(self) -> dict[str, Any]:
         """All but the backbone, which `SharedWeights` keeps."""
@@ -80,5 +89,6 @@ class SlowLearner:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps = state["steps"]
-        self.objective.load_state_dict(state["objective"])
+        # BYOL's target has its frozen layers in here only on hardware that does not pack them.
+        self.objective.load_state_dict(state["objective"], strict=False)
         restore_optimizer(self.lookahead.inner, self._model, state["optimizer"])

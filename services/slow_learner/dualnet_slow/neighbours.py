@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.exchange import Weights
-from dualnet.hardware import Hardware
+from dualnet.hardware import Hardware, send
 from dualnet.model.backbone import Backbone, inference_copy
 from dualnet.recipe import Recipe
 
@@ -58,10 +58,11 @@ class Neighbours:
             key = zlib.crc32(image.tobytes())
             new.append(key not in self._slots)
             slots.append(self._slot(key))
+        device = self._hardware.device
         if any(new):
-            self._features[torch.tensor(slots)[new]] = self._embed(pixels[new])
+            self._features[send(torch.tensor(slots)[new], device)] = self._embed(pixels[new])
         self._draws += len(pixels)
-        return self._features[slots]
+        return self._features[send(slots, device)]
 
     def _slot(self, key: int) -> int:
         if key not in self._slots:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dualnet.hardware import send
 from dualnet.model.backbone import Backbone, inference_copy
 from dualnet.recipe import ObjectiveName, Recipe
 
@@ -44,7 +45,7 @@ class BarlowTwins(Objective):
 
 class SimClr(Objective):
     def forward(self, views: Views) -> Tensor:
-        groups = torch.tensor(self._groups(views.labels) * 2, device=views.features.device)
+        groups = send(self._groups(views.labels) * 2, views.features.device)
         projections = self.projector(views.features)
         return contrastive_loss(projections, groups, self.recipe.contrast_temperature)
 
@@ -99,8 +100,8 @@ class Classification(Objective):
         logits = self.projector(views.features)
         rows = [row for row, label in enumerate([*views.labels] * 2) if label is not None]
         targets = [self._output(label) for label in views.labels if label is not None] * 2
-        columns = torch.tensor(targets, dtype=torch.long, device=logits.device)
-        return F.cross_entropy(logits[rows], columns, reduction="sum") / max(1, len(rows))
+        labeled, columns = send([rows, targets], logits.device).long()
+        return F.cross_entropy(logits[labeled], columns, reduction="sum") / max(1, len(rows))
 
     def _output(self, label: str) -> int:
         return self._classes.setdefault(label, len(self._classes)) % self.recipe.projector_output

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from dualnet.hardware import ModuleT
+from dualnet.hardware import Hardware, ModuleT
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -50,6 +50,9 @@ class Backbone(nn.Module):
         """The slow features, which no gate has touched. Only a transformer can drop patches."""
         maps, token = self(self.normalize(images))
         return pool(maps[-1], token)
+
+    def tune_for(self, hardware: Hardware) -> None:
+        """Take whichever way to the same features is the fastest there."""
 
     def trainable(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.named_parameters() if value.requires_grad}

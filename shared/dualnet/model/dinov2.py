@@ -16,8 +16,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import SetupError
+from dualnet.hardware import Hardware
 from dualnet.model.backbone import STAGES, Backbone, Stage
+from dualnet.model.packed import pack_layers
 
+FEW_PATCHES = 256
+"""Up to here, a CPU's two plain bf16 products beat its fused attention, and fit its caches."""
 RENAMES = {
     "embeddings.patch_embeddings.projection": "patch_embed.proj",
     "embeddings.register_tokens": "reg_token",
@@ -74,11 +78,21 @@ class Dinov2(Backbone):
     def features(self, images: Tensor, patch_dropout: float = 0) -> Tensor:
         # Frozen blocks cannot get used to missing patches, so they see them all.
         network, prefix = self.network, self.network.num_prefix_tokens
-        frozen = sum(not block.mlp.fc2.weight.requires_grad for block in network.blocks)
+        frozen = self._frozen_blocks()
         tokens = network.blocks[:frozen](self._tokens(self.normalize(images)))
         tokens = PatchDropout(patch_dropout, prefix)(tokens)
         tokens = network.norm(network.blocks[frozen:](tokens)).float()
         return torch.cat([tokens[:, 0], tokens[:, prefix:].mean(dim=1)], dim=1)
+
+    def tune_for(self, hardware: Hardware) -> None:
+        if hardware.packs:
+            blocks, patches = self.network.blocks, self.network.patch_embed.num_patches
+            pack_layers(blocks[: self._frozen_blocks()], hardware.dtype)
+            for block in blocks:
+                block.attn.fused_attn = not hardware.bf16 or patches > FEW_PATCHES
+
+    def _frozen_blocks(self) -> int:
+        return sum(not block.mlp.fc2.weight.requires_grad for block in self.network.blocks)
 
     def _tokens(self, images: Tensor) -> Tensor:
         tokens: Tensor = self.network._pos_embed(self.network.patch_embed(images))

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dualnet.hardware import send
+
 COSINE_SCALE = 32
 
 
@@ -49,7 +51,7 @@ class Head(nn.Module):
         outside = {task: [name.task != task for name in self.classes] for task in set(tasks)}
         if not any(map(any, outside.values())):
             return logits
-        mask = torch.tensor([outside[task] for task in tasks], device=logits.device)
+        mask = send([outside[task] for task in tasks], logits.device)
         return logits.masked_fill(mask, -torch.inf)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The backbone, the gates and the head as one network."""
 
+import copy
 from typing import Self
 
 import torch
@@ -10,6 +11,7 @@ from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone, inference_copy, pool
 from dualnet.model.gates import Gates, NoGates
 from dualnet.model.head import Head
+from dualnet.model.packed import pack_layers
 from dualnet.recipe import Recipe
 
 
@@ -28,6 +30,7 @@ class DualNet(nn.Module):
         self._early_width = max(early) if recipe.early_features else 0
         self.feature_width = backbone.feature_width + self._early_width
         hardware.place(self)
+        backbone.tune_for(hardware)
 
     def forward(self, images: Tensor) -> Tensor:
         """The gated features, in fp32, of images with values from 0 to 1."""
@@ -69,10 +72,17 @@ class DualNet(nn.Module):
 
     def follow(self, other: Self, decay: float) -> None:
         """Take one step as a moving average of the other."""
+        averages = {name: each for name, each in self.learned().items() if each.is_floating_point()}
         current = other.learned()
-        for name, average in self.learned().items():
-            if average.is_floating_point():
-                average.lerp_(current[name], 1 - decay)
+        torch._foreach_lerp_([*averages.values()], [current[name] for name in averages], 1 - decay)
 
     def copy(self) -> Self:
         return inference_copy(self)
+
+    def packed(self) -> Self:
+        """A faster stand-in, for as long as these weights stay as they are."""
+        if not self.hardware.packs:
+            return self
+        twin = copy.deepcopy(self, memo={id(each): each for each in self.parameters()})
+        pack_layers(twin, self.hardware.dtype)
+        return twin

@@ -69,8 +69,9 @@ class LearnedOptimizer(Rule):
             state.pop("gradient", None)
 
     def _step_keeping_tasks(self) -> None:
-        for move in self.moves():
-            self.make(move)
+        if not getattr(self.plain, "found_inf", False):  # The flag that fused optimisers heed.
+            for move in self.moves():
+                self.make(move)
 
     @torch.no_grad()
     def make(self, move: Move) -> None:
