@@ -1,21 +1,22 @@
-"""Starts, watches and stops the three actors. Import this only once Ray is running."""
+"""Starts, watches and stops the actors. Import this only once Ray is running."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import ray
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from dualnet import ports
 from dualnet.errors import SetupError, UnavailableError
 from dualnet.settings import Settings
-from dualnet_cli.ray_cluster import gpus_for_each
+from dualnet_cli.placement import Node, Place
 from dualnet_fast.actor import FastLearnerActor
-from dualnet_gateway.actor import GatewayActor
+from dualnet_gateway.actor import DRAIN_SECONDS, GatewayActor
 from dualnet_gateway.learners import FAST, SLOW, Learners
 from dualnet_slow.actor import SlowLearnerActor
 
@@ -28,17 +29,12 @@ POLL_SECONDS = 0.2
 log = logging.getLogger(__name__)
 
 
-def count_gpus() -> float:
-    return float(ray.cluster_resources().get("GPU", 0))
-
-
 @contextlib.contextmanager
-def learners(settings: Settings) -> Iterator[None]:
+def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
     """Yield when both are ready, and have them checkpoint at the end."""
-    needs = {"num_cpus": 1, "num_gpus": gpus_for_each(count_gpus())}
     both = Learners(
-        _restarting(SlowLearnerActor, SLOW, **needs).remote(settings),
-        _restarting(FastLearnerActor, FAST, **needs).remote(settings),
+        _learner(SlowLearnerActor, SLOW, slow).remote(settings),
+        _learner(FastLearnerActor, FAST, fast).remote(settings),
     )
     _wait_until_ready(both)
     try:
@@ -51,21 +47,27 @@ def learners(settings: Settings) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def gateway(settings: Settings) -> Iterator[Any]:
-    """Yield it when it listens, and let it finish its requests at the end."""
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    kind = _restarting(GatewayActor, "gateway", num_cpus=0, label_selector=here)
-    actor = kind.remote(settings)
+def gateways(settings: Settings, places: Sequence[tuple[Node, int]]) -> Iterator[list[Any]]:
+    """Yield them when they listen, and let them finish their requests at the end."""
+    actors = []
+    for number, (node, port) in enumerate(places):
+        name = f"gateway-{number + 1}" if number else "gateway"
+        # Clients know it by its address, so it waits for a lost node to come back there.
+        kind = _restarting(GatewayActor, name, num_cpus=0, resources={f"node:{node.address}": 0.01})
+        actors.append(kind.remote(settings.model_copy(update={"port": port}), number))
+    for actor, (node, port) in zip(actors, places, strict=True):
+        try:
+            ray.get(actor.check.remote(), timeout=START_SECONDS)
+        except RayError as error:
+            if node == places[0][0]:
+                ports.free_port(settings.host, port)  # The likeliest cause, in plain words.
+            raise SetupError(f"The gateway on {node.address} did not start. {error}") from error
     try:
-        ray.get(actor.check.remote(), timeout=START_SECONDS)
-    except RayError as error:
-        ports.free_port(settings.host, settings.port)  # The likeliest cause, in plain words.
-        raise SetupError(f"The gateway did not start. {error}") from error
-    try:
-        yield actor
+        yield actors
     finally:
+        stops = [actor.stop.remote() for actor in actors]
         with contextlib.suppress(RayError):
-            ray.get(actor.stop.remote(), timeout=STOP_SECONDS)
+            ray.wait(stops, num_returns=len(stops), timeout=2 * DRAIN_SECONDS)
 
 
 def watch(gateway: Any) -> NoReturn:
@@ -77,6 +79,12 @@ def watch(gateway: Any) -> NoReturn:
             ray.get(gateway.check.remote(), timeout=WATCH_SECONDS)
             last_heard = time.monotonic()
     raise SetupError("Ray no longer runs the gateway. Start dualnet again.")
+
+
+def _learner(actor: type, name: str, place: Place) -> Any:
+    """If its node is lost, it starts again on any that has room."""
+    there = NodeAffinitySchedulingStrategy(place.node.id, soft=True)
+    return _restarting(actor, name, num_cpus=1, num_gpus=place.gpus, scheduling_strategy=there)
 
 
 def _restarting(actor: type, name: str, **needs: Any) -> Any:

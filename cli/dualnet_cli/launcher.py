@@ -3,11 +3,13 @@
 import contextlib
 import logging
 import signal
+from collections.abc import Sequence
 
 from dualnet import model_folder, ports
 from dualnet.errors import SetupError
 from dualnet.settings import Settings
 from dualnet_cli.data_folder import sole_use
+from dualnet_cli.placement import Node, place_gateways, place_learners
 from dualnet_cli.processes import STOP_SIGNALS
 from dualnet_cli.ray_cluster import ray_cluster, token_path
 from dualnet_cli.redis_servers import redis_servers
@@ -30,16 +32,20 @@ def run(settings: Settings) -> None:
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
 
-        from dualnet_cli import actors  # It imports Ray, which had to wait for its settings.
+        from dualnet_cli import actors, nodes  # They import Ray, which waited for its settings.
 
-        if actors.count_gpus():
+        cluster = nodes.alive()
+        slow, fast = place_learners(cluster)
+        doors = place_gateways(cluster, settings.gateways, settings.host, settings.port)
+        nodes.check([slow.node, fast.node, *(node for node, _ in doors)], settings)
+        if fast.gpus:
             settings = settings.for_gpu()
         log.info("Loading %s, for images of %d px", settings.backbone, settings.image_size)
-        stack.enter_context(actors.learners(settings))
+        stack.enter_context(actors.learners(settings, slow, fast))
         stack.callback(log.info, "Checkpointing and stopping")
-        gateway = stack.enter_context(actors.gateway(settings))
-        _announce(settings)
-        actors.watch(gateway)
+        gateways = stack.enter_context(actors.gateways(settings, doors))
+        _announce(settings, doors)
+        actors.watch(gateways[0])
 
 
 def _interrupt_on_signals() -> None:
@@ -65,19 +71,23 @@ def _refuse_open_door(settings: Settings) -> None:
 def _with_free_ports(settings: Settings) -> Settings:
     """Fail before the slow parts of the start if a port is taken."""
     with contextlib.suppress(TimeoutError):
-        ports.gateway_lock(settings.data_dir).acquire(ORPHAN_SECONDS).lock.release()
+        for number in range(settings.gateways):
+            ports.gateway_lock(settings.data_dir, number).acquire(ORPHAN_SECONDS).lock.release()
     with ports.listen(settings.host, settings.port) as api:
         chosen = {"port": api.getsockname()[1]}
-        if not settings.ray_address:
+        if settings.runs_dashboard:
             dashboard = settings.dashboard_host, settings.dashboard_port
             chosen["dashboard_port"] = ports.free_port(*dashboard, flag="--dashboard-port")
     return settings.model_copy(update=chosen)
 
 
-def _announce(settings: Settings) -> None:
+def _announce(settings: Settings, doors: Sequence[tuple[Node, int]]) -> None:
     api = ports.url_of(settings.host, settings.port)
     lines = [READY, f"  Console, API   {api}", f"  API docs       {api}/docs"]
-    if not settings.ray_address:
+    for node, port in doors[1:]:
+        host = settings.host if node == doors[0][0] else node.address
+        lines.append(f"  Also at        {ports.url_of(host, port)}")
+    if settings.runs_dashboard:
         lines += [
             f"  Ray dashboard  {ports.url_of(settings.dashboard_host, settings.dashboard_port)}",
             f"  Its token      cat {token_path(settings)}",

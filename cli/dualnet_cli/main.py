@@ -54,6 +54,7 @@ def up(
     dashboard_port: Annotated[int | None, typer.Option(help="Ray's, by default 8265.")] = None,
     redis_url: RedisUrl = None,
     ray_address: Annotated[str | None, typer.Option(help="Use this Ray cluster.")] = None,
+    gateways: Annotated[int | None, typer.Option(help="Run this many, side by side.")] = None,
     allow_keyless: Annotated[
         bool | None, typer.Option("--allow-keyless", help="Listen beyond loopback with no API key.")
     ] = None,

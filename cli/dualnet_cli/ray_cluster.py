@@ -41,11 +41,6 @@ CONNECT_SECONDS = 10
 EXIT_SECONDS = 10
 
 
-def gpus_for_each(available: float) -> float:
-    """Half a GPU would wait for ever where there is none, and crowd the first of two."""
-    return min(available // 1, 2) / 2
-
-
 def token_path(settings: Settings) -> Path:
     return _home(settings) / ".ray" / "auth_token"
 
@@ -97,7 +92,7 @@ def _private(settings: Settings) -> Iterator[None]:
                     address="local",
                     num_cpus=2,  # One for each learner. Any more would start idle workers.
                     object_store_memory=OBJECT_STORE_BYTES,
-                    include_dashboard=True,
+                    include_dashboard=settings.dashboard,
                     dashboard_host=settings.dashboard_host,
                     dashboard_port=settings.dashboard_port,
                     logging_level=logging.ERROR,

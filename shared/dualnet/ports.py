@@ -31,9 +31,9 @@ def free_port(host: str = LOOPBACK, port: int = 0, flag: str = "--port") -> int:
         return int(listener.getsockname()[1])
 
 
-def gateway_lock(data_dir: Path) -> BaseFileLock:
+def gateway_lock(data_dir: Path, number: int = 0) -> BaseFileLock:
     """A gateway holds this for as long as its port, which can be a moment past its launcher."""
-    return FileLock(data_dir / "gateway.lock", thread_local=False)
+    return FileLock(data_dir / f"gateway{number or ''}.lock", thread_local=False)
 
 
 def is_loopback(host: str) -> bool:

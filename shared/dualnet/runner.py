@@ -31,6 +31,8 @@ class Loop(NamedTuple):
     turn: Callable[[], float]
     """Does a little work, and returns the seconds to rest before the next turn."""
     niceness: int = 0
+    prepare: Callable[[], object] = lambda: None
+    """Called once, on the loop's thread."""
 
 
 class StartOver(Exception):
@@ -111,6 +113,7 @@ class Runner(Generic[WorkerT]):
 
     def _repeat(self, loop: Loop) -> None:
         os.nice(loop.niceness)  # On Linux, this applies to the calling thread alone.
+        loop.prepare()
         rest, complaining = 0.0, Every(COMPLAINT_SECONDS, at_once=True)
         while not self._stopping.wait(rest) and self._worker is not None:
             try:

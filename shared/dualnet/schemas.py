@@ -131,7 +131,11 @@ class LearnerStatus(Reply):
     steps: int = 0
     loss: float | None = None
     pid: int | None = None
+    node: str | None = None
+    """The name of its machine."""
     device: str | None = None
+    exchange_seconds: float = 0
+    """Spent on publishing and taking in snapshots, since its process started."""
     skipped: int = 0
     """Updates since its process started that it left out, as they were not finite."""
     checkpoint_trouble: str | None = None

@@ -25,7 +25,7 @@ from dualnet.recipe import FullPath, Recipe, Share
 PREFIX = "DUALNET_"
 LOCAL = {"host", "port", "dashboard_host", "dashboard_port", "data_dir", "ray_address", "redis_url"}
 LOCAL |= {"volatile_redis_url", "api_key", "predict_key", "allow_keyless", "allowed_hosts"}
-LOCAL |= {"dashboard_url", "update_predictor"}
+LOCAL |= {"dashboard_url", "update_predictor", "gateways", "dashboard", "compile", "mps"}
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,10 @@ class Settings(Recipe):
     """Address that the API listens on."""
     port: Port = 8000
     """Port of the API. 0 picks a free one."""
+    gateways: int = Field(1, ge=1, le=64)
+    """They go round the cluster's nodes. A node's first takes `port`, and its others the next."""
+    dashboard: bool = True
+    """Run the private Ray's dashboard, which its metrics need too."""
     dashboard_host: str = "127.0.0.1"
     """Address of the Ray dashboard. Whoever reaches it with its token can run code."""
     dashboard_port: Port = 8265
@@ -73,6 +77,10 @@ class Settings(Recipe):
 
     slow_cpu_share: Share = 0.5
     """Share of the machine's cores that the slow learner may use when it has no GPU."""
+    compile: bool = False
+    """Train through torch.compile and CUDA graphs, on an NVIDIA GPU. It needs a C compiler."""
+    mps: bool = False
+    """Run the slow learner on Apple's GPU, if there is one. It needs torch 2.13 or later."""
     exchange_seconds: PositiveFloat = 5
     """Shortest time between two snapshots by one learner."""
     checkpoint_seconds: PositiveFloat = 300
@@ -106,6 +114,10 @@ class Settings(Recipe):
     @property
     def recipe(self) -> Recipe:
         return Recipe(**self.model_dump(include=set(Recipe.model_fields), exclude_unset=True))
+
+    @property
+    def runs_dashboard(self) -> bool:
+        return self.dashboard and not self.ray_address
 
     @property
     def model_dir(self) -> Path:

@@ -3,7 +3,7 @@ import pytest
 
 from dualnet import Client
 from dualnet_cli.background import service_in
-from tests.service.support import VARIABLES
+from tests.service.support import WITH_DASHBOARD
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +11,7 @@ def service(tmp_path_factory):
     """Shared, as Ray is slow to start. Tests must not count on what it holds."""
     limits = {"DUALNET_MAX_REQUEST_BYTES": "1000000", "DUALNET_MAX_REQUEST_IMAGES": "50"}
     limits["DUALNET_ALLOWED_HOSTS"] = "other.example, allowed.example"
-    with service_in(tmp_path_factory.mktemp("service"), **VARIABLES, **limits) as running:
+    with service_in(tmp_path_factory.mktemp("service"), **WITH_DASHBOARD, **limits) as running:
         yield running
 
 

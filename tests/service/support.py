@@ -1,6 +1,8 @@
 """Ways to run and inspect a real service."""
 
 import base64
+import contextlib
+import ipaddress
 import os
 import shutil
 import signal
@@ -16,6 +18,8 @@ VARIABLES = {
     f"DUALNET_{name.upper()}": str(value)
     for name, value in (TINY | {"exchange_seconds": 0.2, "slow_cpu_share": 0.1}).items()
 }
+WITH_DASHBOARD = VARIABLES.copy()
+VARIABLES["DUALNET_DASHBOARD"] = "false"  # It is half of the work of a start.
 PROMOTES = VARIABLES | {
     "DUALNET_FAST_BACKBONE_RATE": "3e-3",
     "DUALNET_FAST_RATE": "3e-3",
@@ -45,6 +49,18 @@ def needs(program):
 def family(process):
     root = psutil.Process(process.pid)
     return [root, *root.children(recursive=True)]
+
+
+def off_loopback(process, least=10):
+    ends = []
+    for member in family(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for connection in member.net_connections("inet"):
+                ends += filter(None, [connection.laddr, connection.raddr])
+    assert len(ends) >= least
+    return [
+        end for end in ends if not ipaddress.ip_address(end.ip.removeprefix("::ffff:")).is_loopback
+    ]
 
 
 def survivors(processes):

@@ -21,11 +21,11 @@ from dualnet import Client
 from dualnet.errors import SetupError
 from dualnet_cli import conda_forge
 from dualnet_cli.processes import child
-from tests.service.support import VARIABLES, names, needs
+from tests.service.hosts import make_hosts
+from tests.service.support import WITH_DASHBOARD, names, needs
 from tests.support import eventually, picture, pictures
 
 ROOT = Path(__file__).parents[2]
-SUBNET = "10.77.0"
 KEY = "open sesame"
 PROMETHEUS = "http://prometheus:9090/api/v1"
 NOTHING_TO_SHOW = re.compile("[GNT]PU|Kills|Failures|Placement Groups")
@@ -51,31 +51,6 @@ def test_files_are_valid_and_publish_only_on_loopback(gpu):
     assert ("deploy" in services["dualnet"]) == gpu
 
 
-def shell(script):
-    subprocess.run(["sh", "-ec", script], check=True)
-
-
-def make_hosts(names, folder):
-    addresses = {name: f"{SUBNET}.{number}" for number, name in enumerate(names, start=2)}
-    lines = ["127.0.0.1 localhost", *(f"{address} {name}" for name, address in addresses.items())]
-    (folder / "hosts").write_text("\n".join(lines) + "\n")
-    shell(f"""
-        mount --bind {folder}/hosts /etc/hosts
-        mount -t tmpfs none /run
-        mount -t tmpfs none /dev/shm
-        ip link add hub up type bridge
-        ip address add {SUBNET}.1/24 dev hub
-    """)
-    for name, address in addresses.items():
-        shell(f"""
-            ip netns add {name}
-            ip link add {name} up master hub type veth peer name eth0 netns {name}
-            ip -n {name} address add {address}/24 dev eth0
-            ip -n {name} link set eth0 up
-            ip -n {name} link set lo up
-        """)
-
-
 class Container:
     def __init__(self, name, service, folder):
         self.name, self.folder = name, folder / name
@@ -94,7 +69,7 @@ class Container:
         ]
         environment = {"PATH": os.pathsep.join(map(str, path)), "HOME": str(self.folder)}
         # With no way to the hub, the model is the tests' small one.
-        environment |= service["environment"] | VARIABLES
+        environment |= service["environment"] | WITH_DASHBOARD
         self.options = {"env": environment, "cwd": self.folder}
 
     def inside(self, command):

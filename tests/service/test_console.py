@@ -11,7 +11,7 @@ from dualnet import Client
 from dualnet.ports import free_port
 from dualnet_cli.background import service_in
 from tests.service.browser import chromium, drop
-from tests.service.support import VARIABLES, empty, needs
+from tests.service.support import WITH_DASHBOARD, empty, needs
 from tests.support import eventually, picture, pictures
 
 pytestmark = needs("chromium")
@@ -28,7 +28,7 @@ def service(tmp_path_factory):
         with contextlib.suppress(OSError):  # A real one has it.
             another_ray.bind(("127.0.0.1", RAYS_AGENT_PORT))
             another_ray.listen()
-        with service_in(folder, flags, **VARIABLES, DUALNET_API_KEY=KEY) as running:
+        with service_in(folder, flags, **WITH_DASHBOARD, DUALNET_API_KEY=KEY) as running:
             yield running
 
 

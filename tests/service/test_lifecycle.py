@@ -11,7 +11,7 @@ import pytest
 from dualnet import Client, Sample
 from dualnet.errors import ServiceError, SetupError
 from dualnet_cli.background import service_in
-from tests.service.support import VARIABLES, family, names, stop, survivors
+from tests.service.support import VARIABLES, WITH_DASHBOARD, family, names, stop, survivors
 from tests.support import eventually, picture, pictures
 
 WIDER = VARIABLES | {"DUALNET_WIDTH": "12"}
@@ -37,7 +37,8 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
         stop(service, signal.SIGTERM)
 
     classes = {"blue": 20, "green": 20, "red": 20, "yellow": 5}
-    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
+    one_gpu = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}  # A logical one, for both to share.
+    with service_in(tmp_path, **VARIABLES, **one_gpu) as service, Client(service.url) as client:
         resumed = client.status()
         assert resumed.slow.steps >= before.slow.steps > 0
         assert resumed.fast.steps >= before.fast.steps > 0
@@ -74,7 +75,7 @@ def assert_kept_secret(service, secrets):
 
 def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis, redis_url):
     flags = ["--preset=paper", f"--redis-url={redis_url.get_secret_value()}"]
-    variables = VARIABLES | {"DUALNET_API_KEY": "sésame", "DUALNET_MAX_PENDING": "5"}
+    variables = WITH_DASHBOARD | {"DUALNET_API_KEY": "sésame", "DUALNET_MAX_PENDING": "5"}
     variables |= {"DUALNET_TASK_AWARE": "true", "DUALNET_OBJECTIVE": "classification"}
     variables |= {"DUALNET_PREDICT_KEY": "on-the-line\n", "DUALNET_MAX_LABELED": "245"}
     with service_in(tmp_path, flags, **variables) as up, Client(up.url, "sésame") as client:

@@ -1,31 +1,16 @@
 """Nothing listens or connects off loopback."""
 
-import contextlib
-import ipaddress
 import socket
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from dualnet import Client
 from dualnet.ports import LOOPBACK
 from dualnet_cli.background import service_in
-from tests.service.support import VARIABLES, family
+from tests.service.support import WITH_DASHBOARD, off_loopback
 from tests.support import eventually, pictures
-
-
-def off_loopback(process):
-    ends = []
-    for member in family(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            for connection in member.net_connections("inet"):
-                ends += filter(None, [connection.laddr, connection.raddr])
-    assert len(ends) > 10
-    return [
-        end for end in ends if not ipaddress.ip_address(end.ip.removeprefix("::ffff:")).is_loopback
-    ]
 
 
 def unroutable_attempts():
@@ -49,7 +34,7 @@ def test_nothing_tries_to_leave_the_machine(tmp_path):
     assert unroutable_attempts() == 1
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
-    with service_in(tmp_path, **VARIABLES) as service, Client(service.url) as client:
+    with service_in(tmp_path, **WITH_DASHBOARD) as service, Client(service.url) as client:
         client.learn(pictures("red", 20))
         eventually(lambda: client.status().fast.slow_snapshot >= 5)
         assert off_loopback(service.process) == []

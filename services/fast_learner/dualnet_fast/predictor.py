@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from dualnet.hardware import count_cores, use_cores
 from dualnet.schemas import Prediction, Query
 
 MAX_BATCH = 32
@@ -37,6 +38,7 @@ class Predictor:
         self._waiting.put(None)
 
     def _serve(self) -> None:
+        use_cores(count_cores())
         requests: list[_Request] = []
         is_open = True
         while is_open or requests:

@@ -4,10 +4,12 @@ import contextlib
 import logging
 import os
 import shutil
+import socket
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -20,7 +22,7 @@ from dualnet.errands import Errand, Errands
 from dualnet.errors import ConflictError, NotFoundError, SetupError, UnavailableError
 from dualnet.every import Every
 from dualnet.exchange import SharedWeights
-from dualnet.hardware import Hardware, count_cores
+from dualnet.hardware import Hardware, count_cores, use_cores
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
 from dualnet.progress import ProgressLog
@@ -54,9 +56,9 @@ class FastWorker:
         self._settings = settings
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
-        self._hardware = Hardware.detect(settings.precision)
-        # Serving and training run side by side, so each gets half the cores.
-        torch.set_num_threads(max(1, count_cores() // 2))
+        self._hardware = Hardware.detect(settings.precision, settings.compile)
+        # What somebody waits for takes all the cores. Training shares them with the slow learner.
+        on_all, on_half = (partial(use_cores, max(1, count_cores() // each)) for each in (1, 2))
         backbone = load_backbone(settings, settings.backbone_dir)
         self.classifier = Classifier(
             backbone, settings, self._hardware, self._load, folder=settings.versions_dir
@@ -94,13 +96,13 @@ class FastWorker:
         self._reporting = threading.Lock()
         self._report()
         self._predictor = Predictor(self._predict)
-        self.loops = [Loop(self._follow), Loop(self._train, TRAINING_NICENESS)]
+        self.loops = [Loop(self._follow, 0, on_all), Loop(self._train, TRAINING_NICENESS, on_half)]
         if settings.serving == "promoted":
             self._queue = ReviewQueue(self.classifier.promoted, settings, self._load)
             lookout = Lookout(self.classifier, self._store.unlabeled, self._load)
             self.loops += [
-                Loop(self._prepare_review, REVIEW_NICENESS),
-                Loop(lookout.turn, TRAINING_NICENESS),
+                Loop(self._prepare_review, REVIEW_NICENESS, on_half),
+                Loop(lookout.turn, TRAINING_NICENESS, on_half),
             ]
         version = self.classifier.serving.version.name
         log.info("Fast learner ready on %s, at step %d, serving %s", self._hardware, steps, version)
@@ -238,7 +240,9 @@ class FastWorker:
             steps=learner.steps,
             loss=learner.loss,
             pid=os.getpid(),
+            node=socket.gethostname(),
             device=self._hardware.device.type,
+            exchange_seconds=round(self._exchanging.spent, 2),
             skipped=learner.skipped,
             checkpoint_trouble=self._checkpoints.trouble,
             processes=self._processes,

@@ -15,14 +15,14 @@ DRAIN_SECONDS = 10
 
 
 class GatewayActor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, number: int = 0) -> None:
         from dualnet_gateway.app import create_app  # The launcher imports this module too.
 
         start_logging()
         app = create_app(settings, Learners(ray.get_actor(SLOW), ray.get_actor(FAST)))
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
         self._server = uvicorn.Server(config)
-        self._lock = ports.gateway_lock(settings.data_dir).acquire()
+        self._lock = ports.gateway_lock(settings.data_dir, number).acquire()
         self._listener = ports.listen(settings.host, settings.port)
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import socket
 import time
 from pathlib import Path
 
@@ -49,7 +50,7 @@ class SlowWorker:
         if base is None or base.stamp.epoch != model_folder.epoch(settings):
             raise UnavailableError("The slow learner is waiting for the fast learner's weights.")
 
-        self._hardware = Hardware.detect(settings.precision)
+        self._hardware = Hardware.detect(settings.precision, settings.compile, settings.mps)
         self._core_budget = settings.slow_cpu_share * count_cores()
         torch.set_num_threads(math.ceil(self._core_budget))
         backbone = load_backbone(settings, settings.backbone_dir)
@@ -86,7 +87,6 @@ class SlowWorker:
     def _turn(self) -> float:
         wall, cpu = time.monotonic(), time.process_time()
         learner = self._learner
-        self.progress.note(learner.steps, learner.loss)
         self._reporting.run(self._report)
         if learner.lookahead.between_rounds:
             self.saver.attend()
@@ -100,10 +100,6 @@ class SlowWorker:
             return self._idle()
         learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
         self._unlabeled_seen += drawn.labels.count(None)
-        if learner.loss is not None and self._logging.due():
-            log.info(
-                "Step %d, loss %.2f, snapshot %d", learner.steps, learner.loss, self._link.counter
-            )
         if self._hardware.device.type != "cpu":
             return 0
         return max(0, (time.process_time() - cpu) / self._core_budget - (time.monotonic() - wall))
@@ -121,11 +117,14 @@ class SlowWorker:
             self._learner.neighbours.follow(served)
 
     def _report(self) -> None:
+        """Reading the loss waits for a GPU, so nothing else here does."""
         status = SlowStatus(
             steps=self._learner.steps,
             loss=self._learner.loss,
             pid=os.getpid(),
+            node=socket.gethostname(),
             device=self._hardware.device.type,
+            exchange_seconds=round(self._exchanging.spent, 2),
             skipped=self._learner.skipped,
             checkpoint_trouble=self._checkpoints.trouble,
             processes=self._processes,
@@ -133,6 +132,10 @@ class SlowWorker:
             fast_snapshot=self._shared.other.stamp.counter,
             unlabeled_seen=self._unlabeled_seen,
         )
+        self.progress.note(status.steps, status.loss)
+        is_learning = self._reported and status.steps != self._reported.steps
+        if is_learning and status.loss is not None and self._logging.due():
+            log.info("Step %d, loss %.2f, snapshot %d", status.steps, status.loss, status.snapshot)
         if status != self._reported:
             self._store.report(slow=status)
             self._reported = status

@@ -109,12 +109,12 @@ def routes(parts: Parts) -> APIRouter:
     @router.get("/review")
     async def review(options: Annotated[ReviewOptions, Query()]) -> Review:
         """The unlabelled samples most worth labelling, best first."""
-        return await parts.learners.review(options.limit, options.wait, edits.last_event)
+        return await parts.learners.review(options.limit, options.wait, await parts.last_event())
 
     @router.get("/review/suspects")
     async def suspects(options: Annotated[SuspectOptions, Query()]) -> Suspects:
         """The labelled samples most likely to be mislabelled, likeliest first."""
-        ranked = await parts.learners.suspects(edits.last_event)
+        ranked = await parts.learners.suspects(await parts.last_event())
         wanted = itertools.islice(unsettled(ranked), options.limit)
         return Suspects(samples=await asyncio.to_thread(lambda: list(wanted)))
 

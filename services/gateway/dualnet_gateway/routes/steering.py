@@ -25,12 +25,12 @@ def routes(parts: Parts) -> APIRouter:
     @router.post("/versions/{version}/pin")
     async def pin(version: InPath) -> Versions:
         """Fix the predictions, while learning goes on. `current` names the current version."""
-        return await learners.versions("pin", version, parts.edits.last_event)
+        return await learners.versions("pin", version, await parts.last_event())
 
     @router.delete("/versions/pin")
     async def release() -> Versions:
         """Predict with the current version again."""
-        return await learners.versions("pin", None, parts.edits.last_event)
+        return await learners.versions("pin", None, await parts.last_event())
 
     @router.post("/versions/{version}/rollback")
     async def roll_back(version: InPath) -> Versions:

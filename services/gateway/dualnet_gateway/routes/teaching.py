@@ -48,7 +48,7 @@ def routes(parts: Parts) -> APIRouter:
         if (options.store or options.explain) and only_predicts(request):
             raise HTTPException(403, ONLY_PREDICTS)
         query = Query(
-            options.top_k, options.task, parts.edits.last_event, SIMILAR * options.explain
+            options.top_k, options.task, await parts.last_event(), SIMILAR * options.explain
         )
         predictions = await parts.learners.predict(images, query)
         parts.metrics.count_predictions(predictions)

@@ -22,7 +22,7 @@ STORE_SECONDS = 5
 def routes(parts: Parts) -> APIRouter:
     router, settings, learners = APIRouter(tags=["Watch"]), parts.settings, parts.learners
     own_dashboard = url_of(settings.dashboard_host, settings.dashboard_port)
-    dashboard_url = settings.dashboard_url or (None if settings.ray_address else own_dashboard)
+    dashboard_url = settings.dashboard_url or (own_dashboard if settings.runs_dashboard else None)
 
     @router.get("/status")
     def status() -> Status:
@@ -62,6 +62,8 @@ def routes(parts: Parts) -> APIRouter:
         """What the Ray dashboard's charts are drawn from."""
         if settings.ray_address:
             raise NotFoundError("This service has no Ray of its own. Scrape your cluster's nodes.")
+        if not settings.dashboard:
+            raise NotFoundError("Ray has no metrics without its dashboard. Set dashboard = true.")
         return Response(ray_metrics.read(exporter), media_type=PROMETHEUS_TEXT)
 
     @router.get("/healthz")

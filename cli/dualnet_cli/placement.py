@@ -1,0 +1,49 @@
+"""Which of a cluster's nodes runs which actor."""
+
+import ipaddress
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dualnet.errors import SetupError
+
+
+class Node(NamedTuple):
+    id: str
+    address: str
+    cpus: float
+    gpus: float = 0
+
+
+class Place(NamedTuple):
+    node: Node
+    gpus: float
+
+
+def place_learners(nodes: Sequence[Node]) -> tuple[Place, Place]:
+    """The slow one's and the fast one's. The fast one takes the first node, of those with GPUs.
+
+    They are on different nodes unless that would cost the slow one a GPU.
+    """
+    if sum(min(node.cpus // 1, 2) for node in nodes) < 2:
+        raise SetupError("The Ray cluster needs a CPU for each of the two learners.")
+    fast, *others = sorted((node for node in nodes if node.cpus >= 1), key=lambda n: not n.gpus)
+    if others and (others[0].gpus or not fast.gpus or fast.cpus < 2):
+        return Place(others[0], min(others[0].gpus // 1, 1)), Place(fast, min(fast.gpus // 1, 1))
+    # Half a GPU would wait for ever where there is none, and crowd the first of two.
+    shared = Place(fast, min(fast.gpus // 1, 2) / 2)
+    return shared, shared
+
+
+def place_gateways(
+    nodes: Sequence[Node], count: int, host: str, port: int
+) -> list[tuple[Node, int]]:
+    """Each one's node and port. They stay on the first node unless `host` means any address."""
+    nodes = nodes if _means_any(host) else nodes[:1]
+    return [(nodes[number % len(nodes)], port + number // len(nodes)) for number in range(count)]
+
+
+def _means_any(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_unspecified
+    except ValueError:
+        return False
