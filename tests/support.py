@@ -12,7 +12,10 @@ from PIL import Image
 from dualnet import Sample
 from dualnet.hardware import Hardware
 from dualnet.images import to_pixels
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
+from dualnet_fast.learner import FastLearner
 
 CPU = Hardware(torch.device("cpu"), bf16=False)
 TINY = {"backbone": "scratch", "width": 8, "image_size": 32, "projector_warmup": 2}
@@ -60,6 +63,20 @@ def load_pictures(ids):
     """A pixel loader for ids such as "red-3"."""
     parts = (id.split("-") for id in ids)
     return torch.from_numpy(to_pixels([picture(colour, int(seed)) for colour, seed in parts], 32))
+
+
+def ids_of(*colours):
+    return [f"{colour}-{seed}" for seed in range(8) for colour in colours]
+
+
+def taught_learner(recipe, hardware):
+    """A fast learner with three classes in its head and its memory."""
+    learner = FastLearner(DualNet(load_backbone(recipe), recipe, hardware), recipe, load_pictures)
+    for id in ids_of("green", "red", "blue"):
+        learner.learn(id, id.partition("-")[0])
+    while learner.backlog:
+        learner.step()
+    return learner
 
 
 def eventually(condition, seconds=120, pause=0.05):

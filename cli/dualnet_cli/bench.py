@@ -10,7 +10,7 @@ from dualnet.settings import load_settings
 from dualnet.sources import open_source
 from dualnet_bench.quality import report
 from dualnet_bench.quality.results import Case, Plan
-from dualnet_cli import continual, display, meta
+from dualnet_cli import continual, display, meta, speed
 from dualnet_cli.display import err
 from dualnet_cli.options import AsJson, Config, SourcePath
 
@@ -18,6 +18,7 @@ app = typer.Typer(help="Measure the product.", no_args_is_help=True)
 app.command()(continual.run)
 app.command()(continual.experiment)
 app.command()(meta.meta)
+app.command()(speed.speed)
 
 
 @app.command()

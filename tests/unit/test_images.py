@@ -7,9 +7,11 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
+from PIL.PngImagePlugin import PngInfo
 
 from dualnet.errors import InputError
 from dualnet.images import FORMATS, standardize, to_pixels
+from dualnet_bench.speed.photos import Photos
 from tests.support import encode, png
 
 RAMP = np.tile(np.linspace(0, 255, 64), (48, 1)).astype(np.uint8)
@@ -39,6 +41,24 @@ def tiff(array, **options):
 
 def scanlines(array):
     return b"".join(b"\0" + row.tobytes() for row in array)
+
+
+def test_a_bare_png_is_stored_as_it_came_and_one_with_more_in_it_is_not():
+    bare, note = encode(PICTURE, compress_level=9), PngInfo()
+    note.add_text("Author", "secret")
+    assert standardize(bare, 256) == bare
+    for other in (encode(PICTURE, pnginfo=note), bare + b"secret"):
+        assert b"secret" not in standardize(other, 256)
+        assert np.array_equal(decoded(other), decoded(bare))
+    assert Image.open(io.BytesIO(standardize(bare, 32))).width < 64
+    with pytest.raises(InputError, match="damaged"):
+        standardize(bare[:60] + bytes(40) + bare[100:], 256)
+
+
+def test_a_large_jpeg_comes_out_as_a_full_decode_would():
+    file = Photos().from_camera()
+    full = np.asarray(Image.open(io.BytesIO(file)).resize((112, 112)), int)
+    assert abs(to_pixels([standardize(file, 256)], 112)[0] - full).mean() < 2
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,0 +1,204 @@
+"""The rows that need a running service. It must be new, and is left with made-up classes."""
+
+import base64
+import io
+import json
+import logging
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
+from statistics import median
+
+import numpy as np
+import psutil
+from PIL import Image
+
+from dualnet.client import BATCH_IMAGES, Client
+from dualnet.hardware import Hardware, count_cores, use_cores
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.schemas import Status
+from dualnet.settings import Settings
+from dualnet_bench import pictures
+from dualnet_bench.memory import PeakMemory
+from dualnet_bench.speed import load
+from dualnet_bench.speed.photos import Photos
+from dualnet_bench.speed.rivals import CLIENTS, Rival
+from dualnet_bench.speed.rows import Row, at_least, at_most
+from dualnet_bench.speed.timing import lap, race
+from dualnet_slow.learner import SlowLearner
+
+FIRST_LABELS = 160
+LABELS_A_SECOND_OF_RUN = 32
+THINK_SECONDS = 0.05
+"""Between two timed predictions. With none, the learners would never get to disturb one."""
+IDLE_PERCENT = 5
+POLL_SECONDS = 0.05
+SMALL_SIDE = 32
+INGEST_BATCH = 200
+INGEST_CLIENTS = 2
+SLACK_MILLISECONDS = 10
+GIGABYTES = 3.5
+
+log = logging.getLogger(__name__)
+
+Rivals = Mapping[Rival, Callable[[], AbstractContextManager[str]]]
+"""Each runs a server, and gives its URL."""
+
+
+class Live:
+    def __init__(self, client: Client, url: str, pid: int, settings: Settings, seconds: float):
+        self._client, self._url, self._pid = client, url, pid
+        self._settings, self._seconds = settings, seconds
+        self._hardware, self._photos = Hardware.detect(settings.precision), Photos()
+        self._asked, self._stored = self._photos.files(100), self._photos.pictures(FIRST_LABELS)
+        client.pause()
+        client.learn([each.image for each in self._stored], [each.label for each in self._stored])
+
+    def latency(self) -> Iterator[Row]:
+        network = self._network(Hardware(self._hardware.device, bf16=False))
+        pixels = pictures.pixels(self._stored[:1], self._settings.image_size)
+        self._rest()
+        paused, bare = map(median, self._milliseconds(partial(network.embed, pixels)))
+        target = 1 if self._hardware.bf16 else 1 + SLACK_MILLISECONDS / bare
+        name = "A prediction, learners paused, median"
+        yield at_most(target, name, "ms", paused, "A bare fp32 forward pass", bare)
+
+        self._keep_busy()
+        before, [busy], after = self._client.status(), self._milliseconds(), self._client.status()
+        steps = after.slow.steps - before.slow.steps, after.fast.steps - before.fast.steps
+        log.info("%d predictions beside %d slow steps and %d fast ones", len(busy), *steps)
+        for share, kind, target in [(50, "median", 1.5), (99, "99th percentile", 3)]:
+            name, ours = f"A prediction, learners busy, {kind}", float(np.percentile(busy, share))
+            yield at_most(target, name, "ms", ours, "The median when paused", paused)
+
+    def throughput(self, rivals: Rivals) -> Iterator[Row]:
+        self._rest()
+        for rival, started in rivals.items():
+            with started() as url:
+                self._predictions_a_second(url, self._seconds / 10)
+                turns = [
+                    [self._predictions_a_second(it, self._seconds / 6) for it in (self._url, url)]
+                    for _ in range(3)
+                ]
+            ours, theirs = map(median, zip(*turns, strict=True))
+            target = {Rival.fastapi: 1.5, Rival.ray_serve: 1.1}[rival]
+            yield at_least(target, f"Predictions to {CLIENTS} clients", "1/s", ours, rival, theirs)
+
+    def slow_steps(self) -> Iterator[Row]:
+        settings, client = self._settings, self._client
+        self._rest()
+        bare = self._bare_slow_steps()
+        client.resume()
+        while client.status().slow.steps <= settings.projector_warmup + 1:
+            time.sleep(self._seconds / 20)
+        before, start = self._at_next_slow_step(), time.monotonic()
+        time.sleep(2 * self._seconds)
+        after, seconds = self._at_next_slow_step(), time.monotonic() - start
+        rate = (after.slow.steps - before.slow.steps) / seconds
+        yield at_least(0.9, "Slow steps in the service", "1/s", rate, "The bare learner", bare)
+        for name in ("slow", "fast"):
+            spent = getattr(after, name).exchange_seconds - getattr(before, name).exchange_seconds
+            yield at_most(0.05, f"The {name} learner's exchanges", "s", spent, "All", seconds)
+
+    def labels(self) -> Iterator[Row]:
+        network = self._network(self._hardware).packed()
+        pixels = pictures.pixels(self._stored[:BATCH_IMAGES], self._settings.image_size)
+        self._rest()
+        [bare] = race(partial(network.embed, pixels), seconds=self._seconds / 4)
+        ours, name = self._keep_busy(), "Labels into the served model"
+        yield at_least(0.7, name, "1/s", ours, "A bare batched forward pass", len(pixels) / bare)
+
+    def memory(self) -> Iterator[Row]:
+        """While labels, training and predictions all go on."""
+        with PeakMemory(self._pid) as peak:
+            self._keep_busy()
+            self._predictions_a_second(self._url, self._seconds / 2)
+            time.sleep(self._seconds)
+        # This process shares torch's pages with the service, which would otherwise bear them all.
+        own = psutil.Process().memory_full_info()
+        gigabytes = (peak.bytes + own.pss - own.uss) / 1e9
+        yield at_most(1, "Peak memory, as PSS", "GB", gigabytes, "The limit", GIGABYTES)
+
+    def ingest(self) -> Iterator[Row]:
+        self._rest()
+        rates = []
+        for _ in range(3):
+            count = INGEST_BATCH * math.ceil(self._seconds)
+            files = self._photos.files(count, SMALL_SIDE, "PNG")
+            bodies = [_body(files[at : at + INGEST_BATCH]) for at in range(0, count, INGEST_BATCH)]
+            decoded = count / lap(partial(_decode, files))
+            batches = load.bodies_a_second(f"{self._url}/stream", bodies, INGEST_CLIENTS)
+            rates.append((INGEST_BATCH * batches, decoded))
+        ours, bare = map(median, zip(*rates, strict=True))
+        yield at_least(0.5, "Durable ingest of small PNGs", "1/s", ours, "Decoding them", bare)
+
+    def _network(self, hardware: Hardware) -> DualNet:
+        return DualNet(load_backbone(self._settings), self._settings, hardware).eval()
+
+    def _rest(self) -> None:
+        """Pause the slow learner, and wait until the fast one has nothing left to do."""
+        self._client.pause()
+        self._client.wait()
+        fast_learner = psutil.Process(self._client.status().fast.pid)
+        while fast_learner.cpu_percent(interval=1) > IDLE_PERCENT:
+            pass
+
+    def _keep_busy(self) -> float:
+        """Give both learners work. Returns the labels a second that reached the served model."""
+        samples = self._photos.samples(math.ceil(LABELS_A_SECOND_OF_RUN * self._seconds))
+        self._client.resume()
+        start = time.monotonic()
+        self._client.learn(samples)
+        self._client.wait()
+        return len(samples) / (time.monotonic() - start)
+
+    def _milliseconds(self, *others: Callable[[], object]) -> list[list[float]]:
+        """Of single predictions, and of other jobs that take turns with them."""
+        with load.poster(f"{self._url}/predict") as post:
+            jobs = [lambda: post(random.choice(self._asked)), *others]
+            laps, end = [list[float]() for _ in jobs], time.monotonic() + self._seconds
+            for job in jobs:
+                job()
+            while time.monotonic() < end:
+                for job, its in zip(jobs, laps, strict=True):
+                    time.sleep(THINK_SECONDS)
+                    its.append(1000 * lap(job))
+        return laps
+
+    def _predictions_a_second(self, url: str, seconds: float) -> float:
+        return load.requests_a_second(f"{url}/predict", self._asked, CLIENTS, seconds)
+
+    def _bare_slow_steps(self) -> float:
+        settings = self._settings
+        learner = SlowLearner(load_backbone(settings), settings, self._hardware)
+        pixels = pictures.pixels(self._stored, settings.slow_image_size)
+
+        def step() -> None:
+            learner.step(pixels[random.sample(range(len(pixels)), settings.slow_batch)])
+
+        budget = settings.slow_cpu_share * count_cores()
+        use_cores(math.ceil(budget))
+        [seconds] = race(step, seconds=self._seconds / 2, warm_ups=settings.projector_warmup + 2)
+        use_cores(count_cores())
+        on_cpu = self._hardware.device.type == "cpu"
+        return (budget / math.ceil(budget) if on_cpu else 1) / seconds
+
+    def _at_next_slow_step(self) -> Status:
+        steps = self._client.status().slow.steps
+        while (status := self._client.status()).slow.steps == steps:
+            time.sleep(POLL_SECONDS)
+        return status
+
+
+def _body(files: list[bytes]) -> bytes:
+    samples = [{"image": base64.b64encode(each).decode()} for each in files]
+    return json.dumps({"samples": samples}).encode()
+
+
+def _decode(files: list[bytes]) -> None:
+    for file in files:
+        Image.open(io.BytesIO(file)).load()

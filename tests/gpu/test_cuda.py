@@ -1,0 +1,73 @@
+"""The learners on an NVIDIA GPU. These need no Ray, no Redis and no download."""
+
+import math
+
+import pytest
+import torch
+
+from dualnet.finite import all_finite
+from dualnet.hardware import Hardware
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.schemas import Labeled, Query
+from dualnet_fast.classifier import Classifier
+from dualnet_slow.learner import SlowLearner
+from tests.support import CPU, ids_of, load_pictures, taught_learner, tiny
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no NVIDIA GPU.")
+
+
+@pytest.fixture(params=[False, True], ids=["eager", "compiled"])
+def gpu(request):
+    torch.compiler.reset()
+    return Hardware.detect(compile=request.param)
+
+
+def test_features_agree_with_the_cpus():
+    pixels, recipe = load_pictures(ids_of("red", "blue")), tiny()
+    on_cpu, on_gpu = (
+        DualNet(load_backbone(recipe), recipe, each).eval().embed(pixels).cpu()
+        for each in (CPU, Hardware.detect())
+    )
+    assert torch.cosine_similarity(on_cpu, on_gpu).min() > 0.999
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_no_step_waits_for_the_gpu(gpu, preset):
+    recipe, pixels = tiny(preset=preset), load_pictures(ids_of("red", "blue"))
+    slow, fast = SlowLearner(load_backbone(recipe), recipe, gpu), taught_learner(recipe, gpu)
+    for mode in 6 * ["default"] + ["error"]:  # Compiling waits.
+        for id in ids_of("red", "blue"):
+            fast.learn(id, id.partition("-")[0])
+        torch.cuda.set_sync_debug_mode(mode)
+        try:
+            slow.step(pixels)
+            assert fast.step()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert math.isfinite(slow.loss + fast.loss)
+    assert slow.skipped == fast.skipped == 0
+
+
+def test_updates_that_are_not_finite_are_left_out(gpu):
+    recipe = tiny(slow_rate=1e20, projector_warmup=0)
+    learner = SlowLearner(load_backbone(recipe), recipe, gpu)
+    for _ in range(3):
+        learner.step(load_pictures(ids_of("red")))
+    assert learner.skipped == 2
+    assert all_finite(learner.backbone.state_dict().values())
+
+
+@pytest.mark.parametrize("changes", [{}, {"preset": "paper"}, {"update_rule": "learned"}])
+def test_what_a_gpu_has_learned_predicts_there_and_on_a_cpu(gpu, changes):
+    recipe = tiny(task_samples=20, **changes)
+    first, second = (
+        Classifier(load_backbone(recipe), recipe, each, load_pictures) for each in (gpu, CPU)
+    )
+    first.record([Labeled(f"{c}-{seed}", c) for seed in range(100) for c in ("red", "blue")])
+    while first.work():
+        pass
+    second.restore(first.state())
+    for classifier in (first, second):
+        answers = classifier.predict(load_pictures(["red-999", "blue-999"]), 2 * [Query(1)])
+        assert [each.label for each in answers] == ["red", "blue"]

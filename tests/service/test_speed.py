@@ -1,0 +1,31 @@
+"""`dualnet bench speed` runs from end to end. Its figures are not the tests' business."""
+
+import contextlib
+import json
+import os
+import sys
+from subprocess import PIPE
+
+import psutil
+
+from dualnet_cli.processes import child
+from tests.service.support import VARIABLES, off_loopback
+from tests.support import eventually
+
+
+def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
+    command = [sys.executable, "-m", "dualnet_cli", "bench", "speed", "--seconds=1", "--json"]
+    with child(command, env=os.environ | VARIABLES, stdout=PIPE) as bench:
+
+        def has_ended():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                assert off_loopback(bench, least=0) == []
+            return bench.poll() is not None
+
+        eventually(has_ended, seconds=600, pause=1)
+        assert bench.returncode == 0
+        rows = json.load(bench.stdout)["rows"]
+    assert len(rows) == 15
+    assert {"FastAPI", "Ray Serve"} < {row["against"] for row in rows}
+    for row in rows:
+        assert row["ratio"] == row["ours"] / row["baseline"] >= 0 < row["target"]
