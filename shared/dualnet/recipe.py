@@ -52,6 +52,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "soft_label_weight": 1.2,  # 10, summed over 10 samples and averaged over 85 classes.
         "augment_labeled": "none",
         "average_decay": 0,
+        "ewc_strength": 100,
         "slow_optimizer": "sgd",
         "slow_rate": 3e-4,
         "patch_dropout": 0,
@@ -87,6 +88,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "mask_absent_classes": True,
         "augment_labeled": "shift",
         "average_decay": 0.98,
+        "ewc_strength": 100,
+        "learned_strength": 2,
         "objective": "supcon",
         "slow_rate": 2e-3,
         "slow_batch": 48,
@@ -192,11 +195,11 @@ class Recipe(BaseModel):
     """A task ends when `task` changes, or after this many samples that name none."""
     importance_decay: Probability = 1
     """Share of earlier tasks' importance that outlasts each task. 0 remembers only the last."""
-    ewc_strength: NonNegativeFloat = 100
+    ewc_strength: NonNegativeFloat = 1e7
     """EWC's λ."""
     update_predictor: FullPath | None = None
     """The file of a predictor from `dualnet meta-train`, in place of the one that is shipped."""
-    learned_strength: PositiveFloat = 2
+    learned_strength: PositiveFloat = 16
     """More keeps old tasks better under the learned rule, and learns new ones worse."""
 
     max_table_rows: PositiveInt = 20_000

@@ -58,7 +58,7 @@ _SHUFFLED: dict[Method, list[tuple[float, float]]] = {
     Method.ewc: [(1e-3, strength) for strength in (100, 300, 1000)],
     Method.mean_imm: [(3e-4, 0), (1e-3, 1e-3), (1e-3, 1e-2)],
     Method.mode_imm: [(3e-4, 0), (1e-3, 1e-3), (1e-3, 1e-2)],
-    Method.learned: [(5e-4, 0.25), (1e-3, 0.35), (1e-3, 0.5)],
+    Method.learned: [(2.5e-4, 0.12), (5e-4, 0.25), (1e-3, 0.35)],
     Method.blind: [(1e-3, strength) for strength in (0.01, 0.1, 0.5)],
 }
 _CHOSEN: dict[Method, tuple[int, int]] = {

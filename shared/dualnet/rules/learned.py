@@ -33,8 +33,8 @@ class Move(NamedTuple):
 class LearnedOptimizer(Rule):
     """The plain optimiser learns the first task. Later ones take θ′ = θ − η · h(g, F, θ*, θ).
 
-    η is the group's `lr`. More `strength` keeps more and learns less. The shipped predictor was
-    meta-trained at 2 where tasks bring new classes, and at 0.5 where they share theirs.
+    η is the group's `lr`. More `strength` keeps more and learns less. On MNIST, the best is 2 where
+    tasks bring new classes, and 0.12 at a quarter of the usual η where they share theirs.
     """
 
     def __init__(
