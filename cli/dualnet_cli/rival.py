@@ -1,6 +1,7 @@
 """Runs one of the servers that `dualnet bench speed` compares with, in a process of its own."""
 
 import contextlib
+import os
 import signal
 import sys
 import tempfile
@@ -50,6 +51,7 @@ def _serve(rival: Rival, port: int, recipe: Recipe) -> None:
     if rival is Rival.fastapi:
         rivals.run_fastapi(recipe, port)
         return
+    os.environ.setdefault("GLIBC_TUNABLES", "")  # Ours trade speed for memory.
     with (
         tempfile.TemporaryDirectory(prefix="dualnet-") as folder,
         ray_cluster(Settings(data_dir=Path(folder), dashboard=False)),

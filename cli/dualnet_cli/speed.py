@@ -29,9 +29,11 @@ def speed(
 ) -> None:
     """Time training, serving and ingest, each beside a baseline. It needs a quiet machine."""
     recipe = load_settings().recipe
-    from dualnet.hardware import Hardware, count_cores, use_cores
+    from dualnet.hardware import Hardware
+    from dualnet.processor import count_cores, keep_freed_memory, use_cores
 
     use_cores(count_cores())
+    keep_freed_memory()
     hardware = Hardware.detect(recipe.precision)
     report = Report(machine=hardware.describe(), rows=[])
     for row in _measure(only or list(Work), recipe, hardware.device.type == "cuda", seconds):

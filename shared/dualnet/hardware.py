@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar, cast
 
-import joblib
 import torch
 from torch import Tensor, nn
 
@@ -91,14 +90,3 @@ def fetch_later(values: Tensor) -> Callable[[], Tensor]:
         return copy
 
     return take
-
-
-def count_cores() -> int:
-    """The physical cores that this process may use, within any container's limit."""
-    return int(joblib.cpu_count(only_physical_cores=True))
-
-
-def use_cores(count: int) -> None:
-    """For the calling thread, and for threads that never say."""
-    torch.get_num_threads()  # A thread's first call takes over the count that was set last.
-    torch.set_num_threads(count)

@@ -7,7 +7,6 @@ import contextlib
 import io
 import logging
 import math
-import re
 import threading
 import warnings
 from collections.abc import Iterable
@@ -18,8 +17,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PngImagePlugin import PngImageFile
 
+from dualnet.bare_png import is_bare_png
 from dualnet.deep_images import in_eight_bits, mend_layout
 from dualnet.errors import InputError
 
@@ -31,8 +30,6 @@ LOSSLESS_AREA = 128 * 128
 LARGE_AREA = 4_000_000
 OVERSAMPLING = 1.5
 """A JPEG is decoded at this many times the stored side or more, so that resizing can smooth it."""
-BARE_PNG = re.compile(rb"(?s)\x89PNG.{8}IHDR(.{4})(.{4})\x08\x02\0\0\0.{4}(.{4})IDAT")
-PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 log = logging.getLogger(__name__)
 _one_large_at_a_time = threading.Lock()
@@ -45,9 +42,9 @@ def standardize(posted: bytes, side: int) -> bytes:
     """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared."""
     if not posted:
         raise InputError("The image is empty.")
+    if is_bare_png(posted, largest_area=min(side**2, LOSSLESS_AREA)):
+        return posted
     try:
-        if _is_standard(posted, side):
-            return posted
         image = _decode(posted, side)
     except UnidentifiedImageError as error:
         raise InputError(f"This is not an image. Send one of: {', '.join(FORMATS)}.") from error
@@ -77,18 +74,6 @@ def _square(standardized: bytes, side: int) -> Image.Image:
         if standardized:  # Or it was deleted a moment ago, and its event is on the way.
             log.warning("A stored image is damaged, and counts as grey: %s", error)
         return Image.new("RGB", (side, side), "grey")
-
-
-def _is_standard(posted: bytes, side: int) -> bool:
-    """A small, whole PNG of 8-bit colour, with nothing in it but its pixels."""
-    if not (header := BARE_PNG.match(posted)):
-        return False
-    width, height, length = map(int.from_bytes, header.groups())
-    if width * height > min(side**2, LOSSLESS_AREA) or length > 4 * width * height + 100:
-        return False
-    if posted[header.end() + length + 4 :] != PNG_END:  # After the pixels' checksum.
-        return False
-    return bool(PngImageFile(io.BytesIO(posted)).load())
 
 
 def _decode(posted: bytes, side: int) -> Image.Image:

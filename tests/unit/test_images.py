@@ -4,11 +4,12 @@ import struct
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
+from dualnet.bare_png import is_bare_png
 from dualnet.errors import InputError
 from dualnet.images import FORMATS, standardize, to_pixels
 from dualnet_bench.speed.photos import Photos
@@ -53,6 +54,14 @@ def test_a_bare_png_is_stored_as_it_came_and_one_with_more_in_it_is_not():
     assert Image.open(io.BytesIO(standardize(bare, 32))).width < 64
     with pytest.raises(InputError, match="damaged"):
         standardize(bare[:60] + bytes(40) + bare[100:], 256)
+
+
+@given(st.integers(0, 3), st.integers(0, 3), st.lists(st.integers(0, 5), max_size=24).map(bytes))
+@example(1, 1, bytes([5, 0, 0, 0]))
+@example(1, 1, bytes([4, 0, 0, 0]))
+def test_a_png_counts_as_bare_only_if_pillow_loads_it(width, height, rows):
+    if is_bare_png(file := png(width, height, rows), largest_area=9):
+        assert Image.open(io.BytesIO(file)).load()
 
 
 def test_a_large_jpeg_comes_out_as_a_full_decode_would():

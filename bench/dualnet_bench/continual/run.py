@@ -16,6 +16,7 @@ from filelock import FileLock
 
 from dualnet.checkpoints import Checkpoints
 from dualnet.hardware import Hardware
+from dualnet.processor import keep_freed_memory
 from dualnet.recipe import Recipe
 from dualnet.rules import UpdatePredictor
 from dualnet_bench.continual import streams
@@ -76,6 +77,7 @@ class Course:
         self._checkpoints = Checkpoints(folder)
 
     def take(self, progress: Progress) -> Result:
+        keep_freed_memory()
         self._resume()
         result, machine = self._result, self._hardware.describe()
         result.machines = list(dict.fromkeys([*result.machines, machine]))

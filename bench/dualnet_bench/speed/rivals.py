@@ -14,9 +14,10 @@ from PIL import Image
 from torch import nn
 
 from dualnet import ports
-from dualnet.hardware import Hardware, count_cores
+from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
+from dualnet.processor import count_cores
 from dualnet.recipe import Recipe
 
 CLASSES = 4

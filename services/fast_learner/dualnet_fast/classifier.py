@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from dualnet.errors import ConflictError
 from dualnet.hardware import Hardware, PixelLoader
 from dualnet.model.backbone import Backbone
 from dualnet.model.network import DualNet
+from dualnet.processor import Rush
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled, News, Prediction, Quality, Query, Versions
 from dualnet_fast.answers import answer
@@ -77,7 +79,7 @@ class Classifier:
         source = self.pinned or self.serving
         return source.version, source.ledger
 
-    def hear(self, news: News, event: int) -> None:
+    def hear(self, news: News, event: int, rush: Rush = call) -> None:
         """Make the model agree with the store. Hearing something twice changes nothing."""
         entries = self.serving.ledger.entries
         # A new name is no reason to bring back what the table has evicted.
@@ -91,16 +93,16 @@ class Classifier:
         renamed = [each for each in news.samples if each.renamed and each.id not in left_out]
         others = [each for each in news.samples if not each.renamed]
         for part in itertools.chain(self._parts(renamed), self._parts(others)):
-            self.record(part, self.event)
+            self.record(part, self.event, rush)
         with self._lock:
             for old, new in news.renames:
                 self.scorecard.rename(old, new)
             self.event = event
 
-    def record(self, samples: Sequence[Labeled], event: int = 0) -> None:
+    def record(self, samples: Sequence[Labeled], event: int = 0, rush: Rush = call) -> None:
         with self._lock:
             if samples := [each for each in samples if not self.serving.ledger.has(each)]:
-                features = self.serving.embed(samples)  # Loading can fail, so it comes first.
+                features = self.serving.embed(samples, rush)  # It can fail, so it comes first.
                 self._score(samples, features)
                 new = {each.id for each in samples if each.id not in self.serving.ledger.entries}
                 for id, entry in self.serving.record(samples, features).to_train.items():
@@ -119,15 +121,17 @@ class Classifier:
         self.learner.drop_classes_but(self.serving.ledger.head_classes())
         return self.serving.work(self.learner.steps + self._slow_updates, busy)
 
-    def predict(self, pixels: Tensor, queries: Sequence[Query]) -> list[Prediction]:
+    def predict(
+        self, pixels: Tensor, queries: Sequence[Query], rush: Rush = call
+    ) -> list[Prediction]:
         embedder, _ = self.answering()
-        features = embedder.embed(pixels)
+        features = rush(embedder.embed, pixels)
         if not self.pinned:
-            # Waiting comes second, so that the images and the labels are embedded side by side.
+            # Waiting comes second, so that the labels are on their way meanwhile.
             self.await_labels(max(query.after for query in queries))
         version, ledger = self.answering()
         if version is not embedder:
-            features = version.embed(pixels)
+            features = rush(version.embed, pixels)
         predictions = answer(version, ledger.classes, features, queries)
         for prediction, feature in zip(predictions, features, strict=True):
             self.drift.see(prediction, feature)

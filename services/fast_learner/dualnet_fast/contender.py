@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from operator import call
 
 from torch import Tensor
 
 from dualnet.hardware import PixelLoader
+from dualnet.processor import Rush
 from dualnet_fast.ledger import Entry, Ledger
 from dualnet_fast.table import Row
 from dualnet_fast.versions import ReadOutVersion
@@ -27,14 +29,17 @@ def features_of(version: ReadOutVersion, entries: Mapping[str, Entry]) -> Featur
 
 
 class Contender:
-    def __init__(self, version: ReadOutVersion, features: Features, load: PixelLoader) -> None:
-        self.version, self.features, self._load = version, features, load
+    def __init__(
+        self, version: ReadOutVersion, features: Features, load: PixelLoader, rush: Rush = call
+    ) -> None:
+        self.version, self.features, self._load, self._rush = version, features, load, rush
 
     def embed(self, images: Mapping[str, str]) -> Pauses:
         """Add the features that are missing of these images, which are given by sample id."""
         missing = (id for id, image in images.items() if image not in self.features)
         while chunk := list(itertools.islice(missing, CHUNK)):
-            for id, feature in zip(chunk, self.version.embed(self._load(chunk)), strict=True):
+            features = self._rush(self.version.embed, self._load(chunk))
+            for id, feature in zip(chunk, features, strict=True):
                 self.features[images[id]] = feature
             yield
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dualnet.errors import NotFoundError
 from dualnet.hardware import PixelLoader
+from dualnet.processor import Rush
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled, Version
 from dualnet_fast.learner import FastLearner
@@ -42,10 +43,10 @@ class LatestServing:
             raise NotFoundError(f"No version has the name {name!r} now. Pin 'current'.")
         return name
 
-    def embed(self, samples: Sequence[Labeled]) -> dict[str, Tensor]:
+    def embed(self, samples: Sequence[Labeled], rush: Rush) -> dict[str, Tensor]:
         """Only new samples need features, to be scored by."""
         ids = [each.id for each in samples if each.id not in self.ledger.entries]
-        return dict(zip(ids, self.version.embed(self._load(ids)), strict=True)) if ids else {}
+        return dict(zip(ids, rush(self.version.embed, self._load(ids)), strict=True)) if ids else {}
 
     def record(self, samples: Sequence[Labeled], features: Mapping[str, Tensor]) -> Changes:
         return self.ledger.record(samples)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from dualnet.hardware import count_cores, use_cores
+from dualnet.processor import use_cores
 from dualnet.schemas import Prediction, Query
 
 MAX_BATCH = 32
@@ -38,7 +38,7 @@ class Predictor:
         self._waiting.put(None)
 
     def _serve(self) -> None:
-        use_cores(count_cores())
+        use_cores(1)
         requests: list[_Request] = []
         is_open = True
         while is_open or requests:

@@ -11,6 +11,7 @@ from typing import Any
 from torch import Tensor
 
 from dualnet.hardware import PixelLoader
+from dualnet.processor import Rush
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled, Suspect, TrialScores, Version
 from dualnet_fast.calibration import MIN_ROWS, calibrate, scorable
@@ -97,11 +98,11 @@ class PromotedServing:
             summary, calibration = table.summary(), self.version.calibration
         return rank_suspects(summary, calibration)
 
-    def embed(self, samples: Sequence[Labeled]) -> dict[str, Tensor]:
+    def embed(self, samples: Sequence[Labeled], rush: Rush) -> dict[str, Tensor]:
         """Features by id. The caller holds the lock, as for `record` and `forget`."""
         entries = self.ledger.entries
         known = {each.id: entries[each.id] for each in samples if each.id in entries}
-        contender = Contender(self.version, features_of(self.version, known), self._load)
+        contender = Contender(self.version, features_of(self.version, known), self._load, rush)
         contender.embed_now({each.id: each.image for each in samples})
         return {each.id: contender.features[each.image] for each in samples}
 

@@ -22,9 +22,10 @@ from dualnet.errands import Errand, Errands
 from dualnet.errors import ConflictError, NotFoundError, SetupError, UnavailableError
 from dualnet.every import Every
 from dualnet.exchange import SharedWeights
-from dualnet.hardware import Hardware, count_cores, use_cores
+from dualnet.hardware import Hardware
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
+from dualnet.processor import AllCores, count_cores, keep_freed_memory, use_cores
 from dualnet.progress import ProgressLog
 from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
@@ -40,10 +41,12 @@ from dualnet_fast.predictor import Predictor
 from dualnet_fast.review import ReviewQueue
 from dualnet_fast.versions import ReadOutVersion
 
-EVENT_BATCH = 32
-TRAINING_NICENESS = 8
+EVENT_BATCH = 128
+"""The read-out is solved once for them all."""
+BUSY_EVENTS = 32
+TRAINING_NICENESS = 15
 """Yields to predictions and to new labels."""
-REVIEW_NICENESS = 4
+REVIEW_NICENESS = 11
 IDLE_SECONDS = 0.1
 REPORT_SECONDS = 0.5
 LOG_SECONDS = 60
@@ -57,8 +60,9 @@ class FastWorker:
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
         self._hardware = Hardware.detect(settings.precision, settings.compile)
-        # What somebody waits for takes all the cores. Training shares them with the slow learner.
-        on_all, on_half = (partial(use_cores, max(1, count_cores() // each)) for each in (1, 2))
+        self._rush = AllCores()
+        use_cores(1)
+        keep_freed_memory()
         backbone = load_backbone(settings, settings.backbone_dir)
         self.classifier = Classifier(
             backbone, settings, self._hardware, self._load, folder=settings.versions_dir
@@ -96,13 +100,15 @@ class FastWorker:
         self._reporting = threading.Lock()
         self._report()
         self._predictor = Predictor(self._predict)
-        self.loops = [Loop(self._follow, 0, on_all), Loop(self._train, TRAINING_NICENESS, on_half)]
+        on_one = partial(use_cores, 1)
+        on_half = partial(use_cores, max(1, count_cores() // 2))  # The slow learner has the rest.
+        self.loops = [Loop(self._follow, 0, on_one), Loop(self._train, TRAINING_NICENESS, on_half)]
         if settings.serving == "promoted":
             self._queue = ReviewQueue(self.classifier.promoted, settings, self._load)
             lookout = Lookout(self.classifier, self._store.unlabeled, self._load)
             self.loops += [
                 Loop(self._prepare_review, REVIEW_NICENESS, on_half),
-                Loop(lookout.turn, TRAINING_NICENESS, on_half),
+                Loop(lookout.turn, TRAINING_NICENESS, on_one),
             ]
         version = self.classifier.serving.version.name
         log.info("Fast learner ready on %s, at step %d, serving %s", self._hardware, steps, version)
@@ -171,7 +177,7 @@ class FastWorker:
         return 0 if self._queue.prepare() else REPORT_SECONDS
 
     def _predict(self, images: Sequence[bytes], queries: Sequence[Query]) -> list[Prediction]:
-        return self.classifier.predict(self._pixels(images), queries)
+        return self.classifier.predict(self._pixels(images), queries, self._rush)
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         return self._pixels(self._store.images(ids))
@@ -183,7 +189,7 @@ class FastWorker:
         news, event = self._store.follow(self.classifier.event, EVENT_BATCH, REPORT_SECONDS)
         if event > self.classifier.event:
             known = self.classifier.serving.ledger.classes()
-            self.classifier.hear(news, event)
+            self.classifier.hear(news, event, self._rush)
             for label in {sample.label for sample in news.samples} - known.keys():
                 log.info("New class %r", label)
         self._report()
@@ -198,7 +204,7 @@ class FastWorker:
         if self.errands.attend():
             return 0
         self._exchanging.run(self._exchange)
-        if not classifier.work(busy=self._store.last_event() - classifier.event > EVENT_BATCH):
+        if not classifier.work(busy=self._store.last_event() - classifier.event > BUSY_EVENTS):
             return IDLE_SECONDS
         if learner.loss is not None and self._logging.due():
             log.info("Step %d, loss %.3f, backlog %d", learner.steps, learner.loss, learner.backlog)

@@ -157,7 +157,7 @@ def _form_samples(form: Form) -> list[Posted | Result]:
 
 def _json_sample(item: object) -> Posted | Result:
     try:
-        return Posted(**dict(JsonSample.model_validate(item)))
+        return Posted(**vars(JsonSample.model_validate(item)))
     except ValidationError as error:
         return _rejection(item, error)
 
@@ -169,4 +169,5 @@ def _rejection(item: object, error: ValidationError) -> Result:
 
 
 def _with_defaults(sample: Posted, defaults: SampleFields) -> Posted:
-    return sample._replace(**{name: getattr(sample, name) or value for name, value in defaults})
+    given = vars(defaults).items()
+    return sample._replace(**{name: getattr(sample, name) or value for name, value in given})

@@ -20,7 +20,7 @@ from pydantic import (
 from dualnet.schemas import normalize_name
 
 MAX_NAME_LENGTH = 200
-NO_SPACES = str.maketrans("", "", string.whitespace)
+FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 def _to_name(value: object) -> str:
@@ -40,9 +40,9 @@ def _from_base64(value: object) -> bytes:
     if re.match(r"(?i)(https?|file|s3)://", value):
         raise ValueError("The service fetches no URL. Send the image itself, as base64")
     payload = value.partition(",")[2] if value.lstrip().startswith("data:") else value
-    text = payload.translate(NO_SPACES).rstrip("=")
     try:
-        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        text = payload.encode().translate(FROM_URL_SAFE, string.whitespace.encode()).rstrip(b"=")
+        return base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
     except ValueError as error:
         raise ValueError("Not valid base64. Encode the bytes of the image's file") from error
 

@@ -15,9 +15,10 @@ from dualnet.errands import Errand, Errands
 from dualnet.errors import UnavailableError
 from dualnet.every import Every
 from dualnet.exchange import SharedWeights
-from dualnet.hardware import Hardware, count_cores
+from dualnet.hardware import Hardware
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
+from dualnet.processor import count_cores, keep_freed_memory
 from dualnet.progress import ProgressLog
 from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
@@ -30,7 +31,7 @@ from dualnet_slow.learner import SlowLearner
 
 MIN_IMAGES = 8
 """Correlations over fewer images are mostly noise."""
-NICENESS = 12
+NICENESS = 19
 """Yields to predictions, and to the fast learner's steps."""
 IDLE_SECONDS = 0.5
 REPORT_SECONDS = 0.5
@@ -53,6 +54,7 @@ class SlowWorker:
         self._hardware = Hardware.detect(settings.precision, settings.compile, settings.mps)
         self._core_budget = settings.slow_cpu_share * count_cores()
         torch.set_num_threads(math.ceil(self._core_budget))
+        keep_freed_memory()
         backbone = load_backbone(settings, settings.backbone_dir)
         self._learner = SlowLearner(backbone, settings, self._hardware)
         self._shared = SharedWeights(backbone.trainable(), base)

@@ -1,0 +1,48 @@
+"""Gets the most out of the CPU: its cores, and memory that has been touched before."""
+
+import ctypes
+import platform
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import torch
+from torch import Tensor
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+KEPT_BYTES = 2**30
+
+Rush = Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
+"""Runs a pass that somebody is waiting for. `operator.call` runs it in place."""
+
+
+def count_cores() -> int:
+    """The physical cores that this process may use, within any container's limit."""
+    return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def use_cores(count: int) -> None:
+    """For the calling thread, and for threads that never say."""
+    torch.get_num_threads()  # A thread's first call takes over the count that was set last.
+    torch.set_num_threads(count)
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
+
+
+class AllCores:
+    """A `Rush` on one thread that has every core.
+
+    With two such threads, OpenMP would put its workers to sleep between any two operators.
+    """
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, initializer=use_cores, initargs=(count_cores(),))
+
+    def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        return self._thread.submit(forward, pixels).result()
