@@ -48,18 +48,23 @@ class SharedWeights:
     def own_sum(self) -> dict[str, Tensor]:
         """Whatever φ₀ and the other learner do not account for, weight decay included."""
         return {
-            name: value - self.base.weights[name] - self.other.weights[name]
+            name: (value - self.base.weights[name]).sub_(self.other.weights[name])
             for name, value in self._parameters.items()
         }
 
     def is_news(self, stamp: Stamp) -> bool:
         return stamp.epoch == self.epoch and stamp > self.other.stamp
 
+    @torch.no_grad()
     def receive(self, snapshot: Snapshot) -> bool:
         """Take in the other learner's sum, unless it is old or of another epoch."""
         if not self.is_news(snapshot.stamp):
             return False
-        self._compose(self.own_sum(), snapshot)
+        # In place, as new tensors every few seconds would scatter the heap.
+        for name, value in self._parameters.items():
+            base, other = self.base.weights[name], self.other.weights[name]
+            value.sub_(base).sub_(other).add_(other.copy_(snapshot.weights[name])).add_(base)
+        self.other = self.other._replace(stamp=snapshot.stamp)
         return True
 
     def state(self) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class Guard:
 
 
 def all_finite(tensors: Iterable[Tensor]) -> bool:
-    return all(each.isfinite().all() for each in tensors)
+    """A finite sum says so in one pass, with no copy."""
+    return all(each.sum().isfinite() or each.isfinite().all() for each in tensors)
 
 
 def require_finite(tensors: Iterable[Tensor]) -> None:

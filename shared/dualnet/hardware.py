@@ -11,6 +11,8 @@ from torch import Tensor, nn
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
+IMAGES_A_THREAD = 4
+
 PixelLoader = Callable[[Sequence[str]], Tensor]
 """Gives the images of sample ids as one uint8 tensor of (image, row, column, RGB)."""
 
@@ -63,6 +65,13 @@ class Hardware:
     def images(self, pixels: Tensor) -> Tensor:
         """Turn stored pixels into a channels-last batch with values from 0 to 1."""
         return send(pixels, self.device).permute(0, 3, 1, 2) / 255
+
+    def in_pieces(self, infer: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        """oneDNN compiles and keeps megabytes for each batch size, and large ones are no faster."""
+        if not self.packs:
+            return infer(pixels)
+        size = IMAGES_A_THREAD * max(2, torch.get_num_threads())
+        return torch.cat([infer(piece) for piece in pixels.split(size)])
 
     def compiled(self, function: FunctionT) -> FunctionT:
         """With inductor, a pass becomes one CUDA graph in place of hundreds of launches."""

@@ -11,6 +11,9 @@ from torch import Tensor
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 KEPT_BYTES = 2**30
+RELEASE_SECONDS = 10
+
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 Rush = Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
 """Runs a pass that somebody is waiting for. `operator.call` runs it in place."""
@@ -29,10 +32,15 @@ def use_cores(count: int) -> None:
 
 def keep_freed_memory() -> None:
     """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
+    if _glibc:
+        _glibc.mallopt(M_MMAP_MAX, 0)
+        _glibc.mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
+
+
+def release_freed_memory() -> None:
+    """Now and then, or a process would stay as large as all its chores together."""
+    if _glibc:
+        _glibc.malloc_trim(0)
 
 
 class AllCores:

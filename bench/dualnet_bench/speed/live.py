@@ -37,7 +37,7 @@ LABELS_A_SECOND_OF_RUN = 32
 THINK_SECONDS = 0.05
 """Between two timed predictions. With none, the learners would never get to disturb one."""
 IDLE_PERCENT = 5
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 SMALL_SIDE = 32
 INGEST_BATCH = 200
 INGEST_CLIENTS = 2
@@ -92,7 +92,8 @@ class Live:
     def slow_steps(self) -> Iterator[Row]:
         settings, client = self._settings, self._client
         self._rest()
-        bare = self._bare_slow_steps()
+        bare_steps = self._bare_slow_learner()
+        first = bare_steps()
         client.resume()
         while client.status().slow.steps <= settings.projector_warmup + 1:
             time.sleep(self._seconds / 20)
@@ -100,6 +101,8 @@ class Live:
         time.sleep(2 * self._seconds)
         after, seconds = self._at_next_slow_step(), time.monotonic() - start
         rate = (after.slow.steps - before.slow.steps) / seconds
+        self._rest()
+        bare = (first + bare_steps()) / 2
         yield at_least(0.9, "Slow steps in the service", "1/s", rate, "The bare learner", bare)
         for name in ("slow", "fast"):
             spent = getattr(after, name).exchange_seconds - getattr(before, name).exchange_seconds
@@ -109,7 +112,7 @@ class Live:
         network = self._network(self._hardware).packed()
         pixels = pictures.pixels(self._stored[:BATCH_IMAGES], self._settings.image_size)
         self._rest()
-        [bare] = race(partial(network.embed, pixels), seconds=self._seconds / 4)
+        [bare] = race(partial(network.embed, pixels), seconds=self._seconds / 2)
         ours, name = self._keep_busy(), "Labels into the served model"
         yield at_least(0.7, name, "1/s", ours, "A bare batched forward pass", len(pixels) / bare)
 
@@ -154,7 +157,8 @@ class Live:
         self._client.resume()
         start = time.monotonic()
         self._client.learn(samples)
-        self._client.wait()
+        while self._client.status().stream.pending:
+            time.sleep(POLL_SECONDS)
         return len(samples) / (time.monotonic() - start)
 
     def _milliseconds(self, *others: Callable[[], object]) -> list[list[float]]:
@@ -173,20 +177,25 @@ class Live:
     def _predictions_a_second(self, url: str, seconds: float) -> float:
         return load.requests_a_second(f"{url}/predict", self._asked, CLIENTS, seconds)
 
-    def _bare_slow_steps(self) -> float:
-        settings = self._settings
+    def _bare_slow_learner(self) -> Callable[[], float]:
+        """Gives a function that times its steps a second, on the service's share of the cores."""
+        settings, budget = self._settings, self._settings.slow_cpu_share * count_cores()
         learner = SlowLearner(load_backbone(settings), settings, self._hardware)
         pixels = pictures.pixels(self._stored, settings.slow_image_size)
+        awake = budget / math.ceil(budget) if self._hardware.device.type == "cpu" else 1
 
         def step() -> None:
             learner.step(pixels[random.sample(range(len(pixels)), settings.slow_batch)])
 
-        budget = settings.slow_cpu_share * count_cores()
-        use_cores(math.ceil(budget))
-        [seconds] = race(step, seconds=self._seconds / 2, warm_ups=settings.projector_warmup + 2)
-        use_cores(count_cores())
-        on_cpu = self._hardware.device.type == "cpu"
-        return (budget / math.ceil(budget) if on_cpu else 1) / seconds
+        def steps_a_second() -> float:
+            use_cores(math.ceil(budget))
+            [seconds] = race(step, seconds=self._seconds / 2)
+            use_cores(count_cores())
+            return awake / seconds
+
+        for _ in range(settings.projector_warmup):
+            step()
+        return steps_a_second
 
     def _at_next_slow_step(self) -> Status:
         steps = self._client.status().slow.steps

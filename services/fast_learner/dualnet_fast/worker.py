@@ -25,7 +25,14 @@ from dualnet.exchange import SharedWeights
 from dualnet.hardware import Hardware
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
-from dualnet.processor import AllCores, count_cores, keep_freed_memory, use_cores
+from dualnet.processor import (
+    RELEASE_SECONDS,
+    AllCores,
+    count_cores,
+    keep_freed_memory,
+    release_freed_memory,
+    use_cores,
+)
 from dualnet.progress import ProgressLog
 from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
@@ -91,6 +98,7 @@ class FastWorker:
 
         self._exchanging = Every(settings.exchange_seconds, at_once=True)
         self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
+        self._releasing = Every(RELEASE_SECONDS, at_once=True)
         self._logging = Every(LOG_SECONDS, at_once=True)
         self.errands, self.progress = Errands(), ProgressLog(steps)
         self.is_spent = False
@@ -204,6 +212,7 @@ class FastWorker:
         if self.errands.attend():
             return 0
         self._exchanging.run(self._exchange)
+        self._releasing.run(release_freed_memory)
         if not classifier.work(busy=self._store.last_event() - classifier.event > BUSY_EVENTS):
             return IDLE_SECONDS
         if learner.loss is not None and self._logging.due():

@@ -60,7 +60,8 @@ class Neighbours:
             slots.append(self._slot(key))
         device = self._hardware.device
         if any(new):
-            self._features[send(torch.tensor(slots)[new], device)] = self._embed(pixels[new])
+            features = self._hardware.in_pieces(self._embed, pixels[new])
+            self._features[send(torch.tensor(slots)[new], device)] = features
         self._draws += len(pixels)
         return self._features[send(slots, device)]
 

@@ -18,7 +18,7 @@ from dualnet.exchange import SharedWeights
 from dualnet.hardware import Hardware
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
-from dualnet.processor import count_cores, keep_freed_memory
+from dualnet.processor import RELEASE_SECONDS, count_cores, keep_freed_memory, release_freed_memory
 from dualnet.progress import ProgressLog
 from dualnet.runner import Loop, StartOver
 from dualnet.saver import Saver
@@ -71,6 +71,7 @@ class SlowWorker:
         self._processes = self._store.count_process("slow")
         self._reporting = Every(REPORT_SECONDS)
         self._reported: SlowStatus | None = None
+        self._releasing = Every(RELEASE_SECONDS, at_once=True)
         self._logging = Every(LOG_SECONDS, at_once=True)
         self.loops = [Loop(self._turn, NICENESS)]
         self._report()
@@ -90,6 +91,7 @@ class SlowWorker:
         wall, cpu = time.monotonic(), time.process_time()
         learner = self._learner
         self._reporting.run(self._report)
+        self._releasing.run(release_freed_memory)
         if learner.lookahead.between_rounds:
             self.saver.attend()
             if self.errands.attend():

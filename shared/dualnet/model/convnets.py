@@ -20,8 +20,8 @@ class ResNet18(Backbone):
         self.stem = nn.Sequential(
             nn.Conv2d(3, width, 3, padding=1, bias=False),
             nn.BatchNorm2d(width),
-            nn.ReLU(inplace=True),
             nn.MaxPool2d(3, stride=2, padding=1) if pool else nn.Identity(),
+            nn.ReLU(),  # After the pool it gives the same, for a quarter of the work.
         )
         self.layers = nn.ModuleList(
             [nn.Sequential(BasicBlock(width, width), BasicBlock(width, width))]

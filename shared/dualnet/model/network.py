@@ -49,8 +49,7 @@ class DualNet(nn.Module):
 
     @torch.no_grad()
     def embed(self, pixels: Tensor) -> Tensor:
-        features: Tensor = self(self.hardware.images(pixels))
-        return features
+        return self.hardware.in_pieces(lambda piece: self(self.hardware.images(piece)), pixels)
 
     def learned(self) -> dict[str, Tensor]:
         """The tensors that training changes. The rest is the pretrained backbone's."""

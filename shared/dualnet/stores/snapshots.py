@@ -1,18 +1,25 @@
 """The volatile store: the newest φ₀, S, F and served backbone, each with one writer."""
 
 import json
-from typing import Any, Literal
+import math
+from typing import Any, Literal, NamedTuple
 
-import safetensors.torch
+import numpy as np
+import torch
 from redis import Redis
 
 from dualnet.exchange import SharedWeights, Snapshot, Stamp, Weights
 from dualnet.finite import require_finite
 
-CHUNK_BYTES = 2**20
-"""One large value would hold up Redis's other clients."""
+CHUNK_NUMBERS = 2**18
+"""In fp32. One large value would hold up Redis's other clients, and this process's threads."""
 
 Name = Literal["base", "slow", "fast", "served"]
+
+
+class _Manifest(NamedTuple):
+    stamp: Stamp
+    shapes: dict[str, list[int]]
 
 
 class SnapshotBoard:
@@ -20,18 +27,17 @@ class SnapshotBoard:
 
     def __init__(self, redis: Redis, store_id: str) -> None:
         self._redis: Any = redis
-        self._prefix = f"dualnet:snapshot:{store_id}:"
+        self._prefix = f"dualnet:weights:{store_id}:"
 
     def publish(self, name: Name, snapshot: Snapshot) -> None:
-        weights = {key: value.cpu().contiguous() for key, value in snapshot.weights.items()}
-        require_finite(weights.values())
-        data = memoryview(safetensors.torch.save(weights))
-        starts = range(0, len(data), CHUNK_BYTES)
+        numbers = torch.cat([each.detach().flatten() for each in snapshot.weights.values()]).cpu()
+        require_finite([numbers])
         draft = f"{self._prefix}{name}:draft"
         self._redis.unlink(draft)
-        for index, start in enumerate(starts):
-            self._redis.hset(draft, index, data[start : start + CHUNK_BYTES])
-        self._redis.hset(draft, "manifest", json.dumps([snapshot.stamp, len(starts)]))
+        for index, chunk in enumerate(chunks := numbers.float().split(CHUNK_NUMBERS)):
+            self._redis.hset(draft, index, chunk.numpy().tobytes())
+        shapes = {key: list(value.shape) for key, value in snapshot.weights.items()}
+        self._redis.hset(draft, "manifest", json.dumps([snapshot.stamp, len(chunks), shapes]))
         self._redis.rename(draft, self._prefix + name)
 
     def clear(self) -> None:
@@ -40,24 +46,30 @@ class SnapshotBoard:
 
     def stamp(self, name: Name) -> Stamp | None:
         manifest = self._manifest(name)
-        return manifest and manifest[0]
+        return manifest and manifest.stamp
 
     def fetch(self, name: Name) -> Snapshot | None:
         if (manifest := self._manifest(name)) is None:
             return None
-        stamp, count = manifest
-        chunks = [self._redis.hget(self._prefix + name, index) for index in range(count)]
-        if None in chunks or self._manifest(name) != manifest:  # Replaced while being read.
+        sizes = [math.prod(shape) for shape in manifest.shapes.values()]
+        numbers = torch.empty(sum(sizes))
+        for index, chunk in enumerate(numbers.split(CHUNK_NUMBERS)):
+            data = self._redis.hget(self._prefix + name, index)
+            if len(data or b"") != chunk.nbytes:
+                return None
+            chunk.numpy()[:] = np.frombuffer(data, np.float32)
+        if self._manifest(name) != manifest:  # Replaced while being read.
             return None
-        return Snapshot(stamp, safetensors.torch.load(b"".join(chunks)))
+        parts = zip(manifest.shapes.items(), numbers.split(sizes), strict=True)
+        return Snapshot(manifest.stamp, {key: part.view(shape) for (key, shape), part in parts})
 
-    def _manifest(self, name: Name) -> tuple[Stamp, int] | None:
+    def _manifest(self, name: Name) -> _Manifest | None:
         key = self._prefix + name
         manifest, fields = self._redis.pipeline().hget(key, "manifest").hlen(key).execute()
         if manifest is None:
             return None
-        stamp, chunks = json.loads(manifest)
-        return (Stamp(*stamp), chunks) if fields == chunks + 1 else None
+        stamp, chunks, shapes = json.loads(manifest)
+        return _Manifest(Stamp(*stamp), shapes) if fields == chunks + 1 else None
 
 
 class Link:
