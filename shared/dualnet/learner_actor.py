@@ -1,6 +1,7 @@
 """What the launcher and the gateway can ask of either learner."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Generic
@@ -8,6 +9,18 @@ from typing import Generic
 from dualnet.errands import Errand, Outcome
 from dualnet.runner import Runner, WorkerT
 from dualnet.schemas import Moment
+from dualnet.settings import Settings
+
+
+SWITCH_SECONDS = 0.0002
+
+
+def prepare_process(settings: Settings) -> None:
+    """Call this before torch is imported."""
+    # A pass takes the interpreter's lock hundreds of times, and would wait 5 ms for each.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    if not settings.compile:  # torch would import it anyway, at over 100 MB.
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
 class LearnerActor(Generic[WorkerT]):

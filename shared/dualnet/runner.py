@@ -4,9 +4,11 @@ Ray restarts a dead actor but not a call that was running in it, so the loops st
 actor, and a loop that fails takes the process down with it.
 """
 
+import contextlib
 import gc
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,6 +24,7 @@ from dualnet.progress import ProgressLog
 from dualnet.saver import Saver
 
 RETRY_SECONDS = 1
+LOWEST_PRIORITY = 19
 COMPLAINT_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -30,7 +33,8 @@ log = logging.getLogger(__name__)
 class Loop(NamedTuple):
     turn: Callable[[], float]
     """Does a little work, and returns the seconds to rest before the next turn."""
-    niceness: int = 0
+    yields: bool = False
+    """It takes only the time that predictions, labels and all other threads leave."""
     prepare: Callable[[], object] = lambda: None
     """Called once, on the loop's thread."""
 
@@ -112,7 +116,8 @@ class Runner(Generic[WorkerT]):
         return self._worker is not None
 
     def _repeat(self, loop: Loop) -> None:
-        os.nice(loop.niceness)  # On Linux, this applies to the calling thread alone.
+        if loop.yields:
+            _give_way()
         loop.prepare()
         rest, complaining = 0.0, Every(COMPLAINT_SECONDS, at_once=True)
         while not self._stopping.wait(rest) and self._worker is not None:
@@ -129,6 +134,15 @@ class Runner(Generic[WorkerT]):
             except Exception:
                 log.exception("Restarting from the last checkpoint")
                 os._exit(1)
+
+
+def _give_way() -> None:
+    """On Linux, both apply to the calling thread alone, and to those that it starts."""
+    if sys.platform == "linux":
+        os.nice(LOWEST_PRIORITY)
+        # A core with a nice thread still counts as busy, so a pass's threads would share another.
+        with contextlib.suppress(OSError):  # Some sandboxes have no such policy.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def start_logging() -> None:

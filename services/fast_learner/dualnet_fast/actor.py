@@ -5,7 +5,7 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from dualnet.errors import UnavailableError
-from dualnet.learner_actor import LearnerActor
+from dualnet.learner_actor import LearnerActor, prepare_process
 from dualnet.schemas import Prediction, Quality, Query, Review, Suspect, Versions
 from dualnet.settings import Settings
 
@@ -59,6 +59,7 @@ class FastLearnerActor(LearnerActor["FastWorker"]):
 
 
 def _build(settings: Settings) -> "FastWorker":
+    prepare_process(settings)
     # The launcher imports this module too, and torch would cost it 500 MB.
     from dualnet_fast.worker import FastWorker
 

@@ -51,9 +51,6 @@ from dualnet_fast.versions import ReadOutVersion
 EVENT_BATCH = 128
 """The read-out is solved once for them all."""
 BUSY_EVENTS = 32
-TRAINING_NICENESS = 15
-"""Yields to predictions and to new labels."""
-REVIEW_NICENESS = 11
 IDLE_SECONDS = 0.1
 REPORT_SECONDS = 0.5
 LOG_SECONDS = 60
@@ -110,13 +107,16 @@ class FastWorker:
         self._predictor = Predictor(self._predict)
         on_one = partial(use_cores, 1)
         on_half = partial(use_cores, max(1, count_cores() // 2))  # The slow learner has the rest.
-        self.loops = [Loop(self._follow, 0, on_one), Loop(self._train, TRAINING_NICENESS, on_half)]
+        self.loops = [
+            Loop(self._follow, prepare=on_one),
+            Loop(self._train, yields=True, prepare=on_half),
+        ]
         if settings.serving == "promoted":
             self._queue = ReviewQueue(self.classifier.promoted, settings, self._load)
             lookout = Lookout(self.classifier, self._store.unlabeled, self._load)
             self.loops += [
-                Loop(self._prepare_review, REVIEW_NICENESS, on_half),
-                Loop(lookout.turn, TRAINING_NICENESS, on_one),
+                Loop(self._prepare_review, yields=True, prepare=on_half),
+                Loop(lookout.turn, yields=True, prepare=on_one),
             ]
         version = self.classifier.serving.version.name
         log.info("Fast learner ready on %s, at step %d, serving %s", self._hardware, steps, version)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dualnet.learner_actor import LearnerActor
+from dualnet.learner_actor import LearnerActor, prepare_process
 from dualnet.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ class SlowLearnerActor(LearnerActor["SlowWorker"]):
 
 
 def _build(settings: Settings) -> "SlowWorker":
+    prepare_process(settings)
     # The launcher imports this module too, and torch would cost it 500 MB.
     from dualnet_slow.worker import SlowWorker
 

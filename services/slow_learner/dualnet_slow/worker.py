@@ -31,8 +31,6 @@ from dualnet_slow.learner import SlowLearner
 
 MIN_IMAGES = 8
 """Correlations over fewer images are mostly noise."""
-NICENESS = 19
-"""Yields to predictions, and to the fast learner's steps."""
 IDLE_SECONDS = 0.5
 REPORT_SECONDS = 0.5
 LOG_SECONDS = 60
@@ -73,7 +71,7 @@ class SlowWorker:
         self._reported: SlowStatus | None = None
         self._releasing = Every(RELEASE_SECONDS, at_once=True)
         self._logging = Every(LOG_SECONDS, at_once=True)
-        self.loops = [Loop(self._turn, NICENESS)]
+        self.loops = [Loop(self._turn, yields=True)]
         self._report()
         log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
 
