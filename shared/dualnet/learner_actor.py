@@ -11,7 +11,6 @@ from dualnet.runner import Runner, WorkerT
 from dualnet.schemas import Moment
 from dualnet.settings import Settings
 
-
 SWITCH_SECONDS = 0.0002
 
 

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
-KEPT_BYTES = 2**30
+NEVER = -1
 RELEASE_SECONDS = 10
+LEAST_FOR_A_CORE = 2
 
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -34,7 +35,7 @@ def keep_freed_memory() -> None:
     """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
     if _glibc:
         _glibc.mallopt(M_MMAP_MAX, 0)
-        _glibc.mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
+        _glibc.mallopt(M_TRIM_THRESHOLD, NEVER)
 
 
 def release_freed_memory() -> None:
@@ -44,13 +45,18 @@ def release_freed_memory() -> None:
 
 
 class AllCores:
-    """A `Rush` on one thread that has every core.
+    """A `Rush` that has every core.
 
-    With two such threads, OpenMP would put its workers to sleep between any two operators.
+    A few images go to one team. With two teams, OpenMP would sleep between any two operators.
+    Of many, each core takes its own, as a team stalls whenever the gateway interrupts a member.
     """
 
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, initializer=use_cores, initargs=(count_cores(),))
+    def __init__(self, device: torch.device) -> None:
+        self._cores = count_cores() if device.type == "cpu" else 1
+        self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self._cores,))
+        self._singles = ThreadPoolExecutor(self._cores, initializer=use_cores, initargs=(1,))
 
     def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
-        return self._thread.submit(forward, pixels).result()
+        if len(pixels) < LEAST_FOR_A_CORE * self._cores:
+            return self._team.submit(forward, pixels).result()
+        return torch.cat(list(self._singles.map(forward, pixels.tensor_split(self._cores))))

@@ -11,6 +11,7 @@ from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.model.packed import PackedLinear
+from dualnet.processor import AllCores, use_cores
 from dualnet_bench.speed.plain import PlainLoop
 from dualnet_fast.learner import FastLearner
 from dualnet_slow.learner import SlowLearner
@@ -85,6 +86,18 @@ def test_the_learners_take_the_steps_of_the_plain_loop(compiler):
         fast.learn(id, id.partition("-")[0])
     fast.step()
     assert_alike()
+
+
+@pytest.mark.parametrize("count", [1, len(PIXELS)])
+def test_all_cores_give_the_features_of_one(count):
+    recipe, pixels = tiny(), PIXELS[:count]
+    plain, tuned = (
+        DualNet(load_backbone(recipe), recipe, each).eval()
+        for each in (CPU, Hardware.detect("fp32"))
+    )
+    features = AllCores(CPU.device)(tuned.embed, pixels)
+    use_cores(1)
+    torch.testing.assert_close(features.cpu(), plain.embed(pixels), atol=1e-3, rtol=1e-3)
 
 
 class Reads(TorchDispatchMode):

@@ -128,7 +128,6 @@ class Live:
         yield at_most(1, "Peak memory, as PSS", "GB", gigabytes, "The limit", GIGABYTES)
 
     def ingest(self) -> Iterator[Row]:
-        self._rest()
         rates = []
         for _ in range(3):
             count = INGEST_BATCH * math.ceil(self._seconds)

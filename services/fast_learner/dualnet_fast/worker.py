@@ -64,7 +64,7 @@ class FastWorker:
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
         self._hardware = Hardware.detect(settings.precision, settings.compile)
-        self._rush = AllCores()
+        self._rush = AllCores(self._hardware.device)
         use_cores(1)
         keep_freed_memory()
         backbone = load_backbone(settings, settings.backbone_dir)

@@ -11,8 +11,8 @@ from redis import Redis
 from dualnet.exchange import SharedWeights, Snapshot, Stamp, Weights
 from dualnet.finite import require_finite
 
-CHUNK_NUMBERS = 2**18
-"""In fp32. One large value would hold up Redis's other clients, and this process's threads."""
+CHUNK_NUMBERS = 262_000
+"""Just within a 1 MiB block. A large value would hold up Redis, and this process's threads."""
 
 Name = Literal["base", "slow", "fast", "served"]
 
