@@ -130,7 +130,7 @@ class Live:
     def ingest(self) -> Iterator[Row]:
         rates = []
         for _ in range(3):
-            count = INGEST_BATCH * math.ceil(self._seconds)
+            count = INGEST_BATCH * math.ceil(3 * self._seconds)
             files = self._photos.files(count, SMALL_SIDE, "PNG")
             bodies = [_body(files[at : at + INGEST_BATCH]) for at in range(0, count, INGEST_BATCH)]
             decoded = count / lap(partial(_decode, files))
