@@ -31,6 +31,9 @@ class Snapshot(NamedTuple):
 class SharedWeights:
     """One learner's side of the exchange. It changes the given parameters in place."""
 
+    base: Snapshot
+    other: Snapshot
+
     def __init__(self, parameters: Weights, base: Snapshot) -> None:
         self._parameters = parameters
         self._reset(base)

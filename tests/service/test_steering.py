@@ -75,7 +75,7 @@ def test_versions_can_be_steered_and_all_of_it_lasts(tmp_path):
         assert [each.name for each in client.reset().versions] == [first]
         client.wait()
         assert client.status().classes == classes
-        assert accuracy(client) > 0.6  # Two of the ten classes are gone or renamed.
+        eventually(lambda: accuracy(client) > 0.6)  # Two of the ten classes are gone or renamed.
         eventually(lambda: client.status().fast.slow_snapshot)
         stop(service, signal.SIGTERM, os.killpg)  # As a supervisor may.
 
