@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from dualnet.stores import connect
-from dualnet_cli.redis_servers import VOLATILE, private_server, server_program
+from dualnet_cli.launch.redis_servers import VOLATILE, private_server, server_program
 
 INSIDE = "TESTS_IN_OWN_NETWORK"
 UNSHARE = ["unshare", "--map-root-user", "--net", "--mount"]

@@ -10,12 +10,12 @@ import torch
 from PIL import Image
 
 from dualnet import Sample
-from dualnet.hardware import Hardware
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet_fast.learner import FastLearner
+from dualnet.runtime.hardware import Hardware
+from dualnet_fast.training.learner import FastLearner
 
 CPU = Hardware(torch.device("cpu"), bf16=False)
 TINY = {"backbone": "scratch", "width": 8, "image_size": 32, "projector_warmup": 2}

@@ -14,7 +14,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from dualnet.client import Client
-from dualnet.inputs import Sample
+from dualnet.client.inputs import Sample
 from dualnet_bench.memory import pss
 
 # So small that the service's own costs are not hidden behind the network's.

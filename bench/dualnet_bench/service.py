@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from dualnet import bulk
-from dualnet.client import Client
+from dualnet.client import Client, datasets
+from dualnet.client.inputs import Sample
 from dualnet.errors import InputError
-from dualnet.inputs import Sample
 from dualnet.schemas import Status, digest_of
 from dualnet.sources import Source
 from dualnet_bench.memory import PeakMemory
@@ -69,7 +68,7 @@ def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: flo
 
     def milestone(name: str) -> Milestone:
         seconds, status = time.monotonic() - start, client.status()
-        score = bulk.evaluate(client, test)
+        score = datasets.evaluate(client, test)
         log.info("%s after %.0f s, with accuracy %.3f", name, seconds, score.accuracy)
         return Milestone(
             seconds=seconds,
@@ -86,8 +85,8 @@ def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: flo
         group = lesson.classes_at_a_time or len(classes)
         for offset in range(0, len(classes), group):
             task = classes[offset : offset + group]
-            bulk.send(client, train.only(task))
-            bulk.send(client, lesson.unlabeled.only(task), labeled=False)
+            datasets.send(client, train.only(task))
+            datasets.send(client, lesson.unlabeled.only(task), labeled=False)
             client.wait()
         learned = milestone("Learned every label")
         time.sleep(60 * minutes)

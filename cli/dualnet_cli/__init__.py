@@ -1,1 +1,3 @@
 """The `dualnet` command."""
+
+import dualnet._moved  # noqa: F401

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from dualnet.bulk import Advance, Evaluation
+from dualnet.client.datasets import Advance, Evaluation
 from dualnet.recipe import PRESETS
 from dualnet.schemas import Prediction, Quality, Status, StoredSample, Suspect, Versions
 from dualnet.settings import Settings

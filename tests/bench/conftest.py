@@ -1,6 +1,6 @@
 import pytest
 
-from dualnet_cli.demo import digits
+from dualnet_cli.commands.demo import digits
 from tests.bench.support import write, write_colours
 
 

@@ -12,7 +12,7 @@ from dualnet.rules import LearnedOptimizer, UpdatePredictor
 from dualnet_bench.meta import course, methods, mnist, plan, training
 from dualnet_bench.meta.plan import Kind, Method, Setting
 from dualnet_bench.meta.problem import Curriculum, Examples, Regime, seed_with
-from dualnet_cli.demo import digits
+from dualnet_cli.commands.demo import digits
 from dualnet_cli.main import app
 from tests.bench.support import bench, write
 

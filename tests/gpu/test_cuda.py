@@ -5,11 +5,11 @@ import math
 import pytest
 import torch
 
-from dualnet.finite import all_finite
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
+from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Labeled, Query
+from dualnet.training.finite_guard import all_finite
 from dualnet_fast.classifier import Classifier
 from dualnet_slow.learner import SlowLearner
 from tests.support import CPU, ids_of, load_pictures, taught_learner, tiny

@@ -13,7 +13,7 @@ from torch import nn
 from dualnet.schemas import Query
 from dualnet_bench.pictures import pixels, read
 from dualnet_bench.quality.simulation import Simulation
-from dualnet_cli import demo
+from dualnet_cli.commands import demo
 from tests.support import CPU, tiny
 from tests.unit.support import LEARNS
 

@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from dualnet import Client
-from dualnet_cli.background import service_in
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.support import WITH_DASHBOARD
 
 

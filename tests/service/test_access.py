@@ -11,7 +11,7 @@ import sys
 import httpx
 import pytest
 
-from dualnet.ports import LOOPBACK
+from dualnet.runtime.ports import LOOPBACK
 from tests.support import eventually, picture
 
 IMAGE = picture("grey", 998)

@@ -16,9 +16,9 @@ import pytest
 
 from dualnet import Client
 from dualnet.errors import SetupError
-from dualnet_cli.background import service_in
-from dualnet_cli.processes import child
-from dualnet_cli.redis_servers import server_program
+from dualnet_cli.launch.processes import child
+from dualnet_cli.launch.redis_servers import server_program
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.faults import kill
 from tests.service.hosts import SUBNET, make_hosts, shell
 from tests.service.support import VARIABLES, names

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from dualnet.ports import LOOPBACK, free_port, listen
+from dualnet.runtime.ports import LOOPBACK, free_port, listen
 from tests.service.support import VARIABLES, dualnet
 from tests.support import picture
 

@@ -19,8 +19,8 @@ import yaml
 
 from dualnet import Client
 from dualnet.errors import SetupError
-from dualnet_cli import conda_forge
-from dualnet_cli.processes import child
+from dualnet_cli.launch import conda_forge
+from dualnet_cli.launch.processes import child
 from tests.service.hosts import make_hosts
 from tests.service.support import WITH_DASHBOARD, names, needs
 from tests.support import eventually, picture, pictures

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from dualnet import Client
-from dualnet.ports import free_port
-from dualnet_cli.background import service_in
+from dualnet.runtime.ports import free_port
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.browser import chromium, drop
 from tests.service.support import WITH_DASHBOARD, empty, needs
 from tests.support import eventually, picture, pictures

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dualnet.stores import connect
-from dualnet_cli.redis_servers import VOLATILE, private_server
+from dualnet_cli.launch.redis_servers import VOLATILE, private_server
 from tests.service.faults import OTHERS, SHORT
 from tests.service.support import VARIABLES, names
 from tests.service.victim import Teacher, Victim

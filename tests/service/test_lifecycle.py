@@ -10,7 +10,7 @@ import pytest
 
 from dualnet import Client, Sample
 from dualnet.errors import ServiceError, SetupError
-from dualnet_cli.background import service_in
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.support import VARIABLES, WITH_DASHBOARD, family, names, stop, survivors
 from tests.support import eventually, picture, pictures
 

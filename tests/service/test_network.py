@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from dualnet import Client
-from dualnet.ports import LOOPBACK
-from dualnet_cli.background import service_in
+from dualnet.runtime.ports import LOOPBACK
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.support import WITH_DASHBOARD, off_loopback
 from tests.support import eventually, pictures
 

@@ -8,7 +8,7 @@ from subprocess import PIPE
 
 import psutil
 
-from dualnet_cli.processes import child
+from dualnet_cli.launch.processes import child
 from tests.service.support import VARIABLES, off_loopback
 from tests.support import eventually
 

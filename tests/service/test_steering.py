@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 
 from dualnet import Client
-from dualnet.bulk import send
+from dualnet.client.datasets import send
 from dualnet.errors import ServiceError
-from dualnet_cli import demo
-from dualnet_cli.background import service_in
+from dualnet_cli.commands import demo
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.faults import kill
 from tests.service.support import PROMOTES, dualnet, family, stop
 from tests.support import eventually

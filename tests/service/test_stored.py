@@ -8,11 +8,11 @@ from datetime import datetime
 import pytest
 
 from dualnet import Client
-from dualnet.backup import MANIFEST, Backup
 from dualnet.errors import DualnetError
-from dualnet.formats import FORMAT
+from dualnet.files.backup import MANIFEST, Backup
+from dualnet.files.formats import FORMAT
 from dualnet.schemas import Status
-from dualnet_cli.background import service_in
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.support import dualnet, names
 from tests.stored.make import CORRECTED, HERE, SMALLEST
 from tests.support import eventually, picture, pictures

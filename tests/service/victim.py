@@ -10,8 +10,8 @@ import httpx
 import psutil
 
 from dualnet import Client, Sample
-from dualnet.ports import free_port
-from dualnet_cli.background import service_in
+from dualnet.runtime.ports import free_port
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.support import family
 from tests.support import COLOURS, eventually, picture
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from dualnet import Client, Sample
-from dualnet.formats import FORMAT
-from dualnet_cli.background import service_in
+from dualnet.files.formats import FORMAT
+from dualnet_cli.launch.temporary_service import service_in
 from tests.service.faults import kill
 from tests.service.support import VARIABLES, family
 from tests.support import eventually, picture, pictures

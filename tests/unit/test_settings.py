@@ -47,7 +47,7 @@ def test_the_docs_list_the_settings_as_they_are(pytestconfig):
 
 
 def test_the_command_line_loads_neither_torch_nor_ray():
-    code = "import sys, dualnet_cli.main, dualnet_cli.launcher; print(*sys.modules)"
+    code = "import sys, dualnet_cli.main, dualnet_cli.launch.up; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"dualnet.client", "torch", "ray"}.intersection(loaded) == {"dualnet.client"}
 

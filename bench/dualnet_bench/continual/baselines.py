@@ -7,12 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from dualnet.hardware import PixelLoader
-from dualnet.memory import Example
 from dualnet.model.head import Class
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet_fast.learner import Batch, FastLearner
+from dualnet.runtime.hardware import PixelLoader
+from dualnet_fast.training.learner import Batch, FastLearner
+from dualnet_fast.training.replay import Example
 
 
 class Baseline(FastLearner):

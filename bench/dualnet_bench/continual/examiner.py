@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from dualnet.recipe import Recipe
+from dualnet.serving.table import Row
+from dualnet.serving.versions import HeadVersion, ReadOutVersion
 from dualnet_bench.pictures import Gallery, Picture
-from dualnet_fast.learner import FastLearner
-from dualnet_fast.table import Row
-from dualnet_fast.versions import HeadVersion, ReadOutVersion
+from dualnet_fast.training.learner import FastLearner
 
 CHUNK = 100
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import torch
 
 from dualnet.errors import InputError
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.baselines import Baseline, ClsEr, DerPlusPlus
 from dualnet_bench.continual.flops import FlopCounter
 from dualnet_bench.continual.plan import Method, Plan, Schedule, Stream

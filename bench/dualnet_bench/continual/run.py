@@ -14,11 +14,12 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from dualnet.checkpoints import Checkpoints
-from dualnet.hardware import Hardware
-from dualnet.processor import keep_freed_memory
+from dualnet.files.checkpoints import Checkpoints
 from dualnet.recipe import Recipe
 from dualnet.rules import UpdatePredictor
+from dualnet.runtime.cpu import keep_freed_memory
+from dualnet.runtime.hardware import Hardware
+from dualnet.serving.versions import HeadVersion
 from dualnet_bench.continual import streams
 from dualnet_bench.continual.catalogue import Catalogue
 from dualnet_bench.continual.examiner import Examiner
@@ -29,7 +30,6 @@ from dualnet_bench.continual.results import Result, Shelf
 from dualnet_bench.continual.streams import Task
 from dualnet_bench.continual.student import Student
 from dualnet_bench.pictures import Gallery, Picture
-from dualnet_fast.versions import HeadVersion
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
-from dualnet.exchange import SharedWeights, Snapshot, Stamp
 from dualnet.model.backbone import Backbone
+from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 
 SLOW, FAST = range(2)
 

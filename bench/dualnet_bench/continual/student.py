@@ -9,15 +9,15 @@ from typing import Any
 
 from torch import Tensor
 
-from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
+from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.methods import SPECIAL
 from dualnet_bench.continual.plan import Plan
 from dualnet_bench.continual.stale import Stale
 from dualnet_bench.pictures import Gallery, Picture
-from dualnet_fast.learner import FastLearner
+from dualnet_fast.training.learner import FastLearner
 from dualnet_slow.learner import SlowLearner
 
 

@@ -6,19 +6,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dualnet.augment import augment_labeled
 from dualnet.errors import InputError
-from dualnet.hardware import Hardware
 from dualnet.model.head import Class
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.optimizers import optimizer_kind
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 from dualnet.sources import Source
+from dualnet.training.augment import augment_labeled
+from dualnet.training.optimizers import optimizer_kind
 from dualnet_bench.meta.problem import Curriculum, Examples, Model, Problem, Regime, RuleT, Task
 from dualnet_bench.meta.reading import read_task
-from dualnet_fast.keeper import PROBE_BATCH, weight_groups
-from dualnet_fast.losses import masked_cross_entropy
+from dualnet_fast.training.losses import masked_cross_entropy
+from dualnet_fast.training.task_rules import PROBE_BATCH, weight_groups
 
 PER_CLASS = 200
 VALIDATION_SHARE = 0.15

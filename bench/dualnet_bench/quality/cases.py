@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import torch
 
-from dualnet.hardware import Hardware
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
 from dualnet_bench.quality import labelling
 from dualnet_bench.quality.examiner import Answer, Examiner, accuracy, balanced_accuracy
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
-from dualnet_fast.promotion import PromotedServing
+from dualnet_fast.promotion.promoted import PromotedServing
 
 TASKS = 5
 IMBALANCE = 100

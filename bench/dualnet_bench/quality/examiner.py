@@ -9,14 +9,14 @@ import torch
 from sklearn.metrics import accuracy_score
 from torch import Tensor
 
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
+from dualnet.serving.versions import ReadOutVersion
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.peer import peer_predictions
-from dualnet_fast.contender import Contender, Features
-from dualnet_fast.versions import ReadOutVersion
+from dualnet_fast.promotion.candidate import Candidate, Features
 
 
 class Answer(NamedTuple):
@@ -65,7 +65,7 @@ class Examiner:
         def load(ids: Sequence[str]) -> Tensor:
             return pixels([by_id[id] for id in ids], self._side)
 
-        Contender(version, features, load).embed_now({id: id for id in by_id})
+        Candidate(version, features, load).embed_now({id: id for id in by_id})
         return torch.stack([features[picture.id] for picture in pictures])
 
 

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from dualnet.images import standardize
 from dualnet.schemas import Labeled, Query
+from dualnet.serving.answers import answer
 from dualnet_bench.pictures import STORED_SIDE, Picture
 from dualnet_bench.quality.results import Figures
-from dualnet_fast.answers import answer
-from dualnet_fast.drift import WINDOW, Drift
-from dualnet_fast.promotion import PromotedServing
-from dualnet_fast.review import choose
+from dualnet_fast.monitoring.drift import WINDOW, Drift
+from dualnet_fast.monitoring.review import choose
+from dualnet_fast.promotion.promoted import PromotedServing
 
 ROUND = 20
 MOST_LABELS = 500

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from dualnet.errors import InputError, SetupError
-from dualnet.hardware import Hardware
 from dualnet.recipe import UNTRAINED
+from dualnet.runtime.hardware import Hardware
 from dualnet.sources import Source
 from dualnet_bench.pictures import read
 from dualnet_bench.quality.cases import IMBALANCE, Cases, Data

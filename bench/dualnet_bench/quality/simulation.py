@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from dualnet.exchange import SharedWeights, Snapshot, Stamp
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Labeled
+from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_fast.classifier import Classifier
-from dualnet_fast.promotion import PromotedServing
+from dualnet_fast.promotion.promoted import PromotedServing
 from dualnet_fast.worker import EVENT_BATCH
 from dualnet_slow.learner import SlowLearner
 

@@ -17,10 +17,10 @@ import psutil
 from PIL import Image
 
 from dualnet.client import BATCH_IMAGES, Client
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.processor import count_cores, use_cores
+from dualnet.runtime.cpu import count_cores, use_cores
+from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Status
 from dualnet.settings import Settings
 from dualnet_bench import pictures

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
+from dualnet.client.inputs import Sample
 from dualnet.images import standardize
-from dualnet.inputs import Sample
 from dualnet_bench.pictures import STORED_SIDE, Picture
 
 SIDE = 224

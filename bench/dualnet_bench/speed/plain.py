@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.augment import augment
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
+from dualnet.training.augment import augment
 from dualnet_slow.objectives import BarlowTwins, barlow_twins_loss
 
 

@@ -13,12 +13,12 @@ from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 from torch import nn
 
-from dualnet import ports
-from dualnet.hardware import Hardware
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.processor import count_cores
 from dualnet.recipe import Recipe
+from dualnet.runtime import ports
+from dualnet.runtime.cpu import count_cores
+from dualnet.runtime.hardware import Hardware
 
 CLASSES = 4
 CLIENTS = 16

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from dualnet.hardware import Hardware
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.flops import FlopCounter
 from dualnet_bench.continual.methods import make_plan
 from dualnet_bench.continual.plan import Method, Schedule, Stream

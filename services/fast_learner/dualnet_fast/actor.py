@@ -5,7 +5,7 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from dualnet.errors import UnavailableError
-from dualnet.learner_actor import LearnerActor, prepare_process
+from dualnet.runtime.actor import LearnerActor, prepare_process
 from dualnet.schemas import Prediction, Quality, Query, Review, Suspect, Versions
 from dualnet.settings import Settings
 

@@ -13,22 +13,22 @@ import torch
 from torch import Tensor
 
 from dualnet.errors import ConflictError
-from dualnet.hardware import Hardware, PixelLoader
 from dualnet.model.backbone import Backbone
 from dualnet.model.network import DualNet
-from dualnet.processor import Rush
 from dualnet.recipe import Recipe
+from dualnet.runtime.cpu import Executor
+from dualnet.runtime.hardware import Hardware, PixelLoader
 from dualnet.schemas import Labeled, News, Prediction, Quality, Query, Versions
-from dualnet_fast.answers import answer
-from dualnet_fast.drift import Drift
+from dualnet.serving.answers import answer
+from dualnet.serving.versions import AnyVersion
 from dualnet_fast.frozen import Frozen
-from dualnet_fast.latest import LatestServing
-from dualnet_fast.learner import FastLearner
-from dualnet_fast.ledger import Ledger
+from dualnet_fast.index.ledger import Ledger
 from dualnet_fast.migration import from_format_1
-from dualnet_fast.promotion import PromotedServing
-from dualnet_fast.scorecard import Scorecard
-from dualnet_fast.versions import AnyVersion
+from dualnet_fast.monitoring.accuracy import Scorecard
+from dualnet_fast.monitoring.drift import Drift
+from dualnet_fast.promotion.latest import LatestServing
+from dualnet_fast.promotion.promoted import PromotedServing
+from dualnet_fast.training.learner import FastLearner
 
 FEW_LABELS = 4
 LABEL_WAIT_SECONDS = 2
@@ -79,7 +79,7 @@ class Classifier:
         source = self.pinned or self.serving
         return source.version, source.ledger
 
-    def hear(self, news: News, event: int, rush: Rush = call) -> None:
+    def hear(self, news: News, event: int, executor: Executor = call) -> None:
         """Make the model agree with the store. Hearing something twice changes nothing."""
         entries = self.serving.ledger.entries
         # A new name is no reason to bring back what the table has evicted.
@@ -93,16 +93,16 @@ class Classifier:
         renamed = [each for each in news.samples if each.renamed and each.id not in left_out]
         others = [each for each in news.samples if not each.renamed]
         for part in itertools.chain(self._parts(renamed), self._parts(others)):
-            self.record(part, self.event, rush)
+            self.record(part, self.event, executor)
         with self._lock:
             for old, new in news.renames:
                 self.scorecard.rename(old, new)
             self.event = event
 
-    def record(self, samples: Sequence[Labeled], event: int = 0, rush: Rush = call) -> None:
+    def record(self, samples: Sequence[Labeled], event: int = 0, executor: Executor = call) -> None:
         with self._lock:
             if samples := [each for each in samples if not self.serving.ledger.has(each)]:
-                features = self.serving.embed(samples, rush)  # It can fail, so it comes first.
+                features = self.serving.embed(samples, executor)  # It can fail, so it comes first.
                 self._score(samples, features)
                 new = {each.id for each in samples if each.id not in self.serving.ledger.entries}
                 for id, entry in self.serving.record(samples, features).to_train.items():
@@ -122,16 +122,16 @@ class Classifier:
         return self.serving.work(self.learner.steps + self._slow_updates, busy)
 
     def predict(
-        self, pixels: Tensor, queries: Sequence[Query], rush: Rush = call
+        self, pixels: Tensor, queries: Sequence[Query], executor: Executor = call
     ) -> list[Prediction]:
         embedder, _ = self.answering()
-        features = rush(embedder.embed, pixels)
+        features = executor(embedder.embed, pixels)
         if not self.pinned:
             # Waiting comes second, so that the labels are on their way meanwhile.
             self.await_labels(max(query.after for query in queries))
         version, ledger = self.answering()
         if version is not embedder:
-            features = rush(version.embed, pixels)
+            features = executor(version.embed, pixels)
         predictions = answer(version, ledger.classes, features, queries)
         for prediction, feature in zip(predictions, features, strict=True):
             self.drift.see(prediction, feature)

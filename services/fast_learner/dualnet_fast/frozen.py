@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet_fast.ledger import Ledger
-from dualnet_fast.versions import AnyVersion, HeadVersion, ReadOutVersion
+from dualnet.serving.versions import AnyVersion, HeadVersion, ReadOutVersion
+from dualnet_fast.index.ledger import Ledger
 
 
 class Frozen:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from dualnet_fast.table import Row, Table
+from dualnet.serving.table import Row, Table
 
 
 def from_format_1(state: dict[str, Any]) -> dict[str, Any]:

@@ -14,15 +14,15 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.checkpoints import Checkpoints
 from dualnet.errors import ConflictError
-from dualnet.hardware import Hardware
+from dualnet.files.checkpoints import Checkpoints
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
+from dualnet.runtime.hardware import Hardware
+from dualnet.serving.readout import Evidence, ReadOut, gaps
+from dualnet.serving.versions import HeadVersion
 from dualnet.settings import Settings
 from dualnet_fast.frozen import Frozen
-from dualnet_fast.readout import Evidence, ReadOut, gaps
-from dualnet_fast.versions import HeadVersion
 
 OPSET = 18
 """The first whose Resize can antialias."""

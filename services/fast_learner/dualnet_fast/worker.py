@@ -16,16 +16,13 @@ import torch
 from redis import RedisError
 from torch import Tensor
 
-from dualnet import model_folder
-from dualnet.checkpoints import Checkpoints
-from dualnet.errands import Errand, Errands
 from dualnet.errors import ConflictError, NotFoundError, SetupError, UnavailableError
-from dualnet.every import Every
-from dualnet.exchange import SharedWeights
-from dualnet.hardware import Hardware
+from dualnet.files import model_folder
+from dualnet.files.checkpoints import Checkpoints
+from dualnet.files.state_file import State
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
-from dualnet.processor import (
+from dualnet.runtime.cpu import (
     RELEASE_SECONDS,
     AllCores,
     count_cores,
@@ -33,20 +30,23 @@ from dualnet.processor import (
     release_freed_memory,
     use_cores,
 )
-from dualnet.progress import ProgressLog
-from dualnet.runner import Loop, StartOver
-from dualnet.saver import Saver
+from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.interval import Interval
+from dualnet.runtime.jobs import Job, Jobs
+from dualnet.runtime.progress import ProgressLog
+from dualnet.runtime.runner import Loop, StartOver
+from dualnet.runtime.saver import Saver
 from dualnet.schemas import FastStatus, News, Prediction, Query, Review, Served, Suspect
+from dualnet.serving.batcher import Batcher
+from dualnet.serving.versions import ReadOutVersion
 from dualnet.settings import Settings
-from dualnet.state_file import State
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
+from dualnet.training.exchange import SharedWeights
 from dualnet_fast.classifier import Classifier, ids_in
-from dualnet_fast.lookout import Lookout
-from dualnet_fast.predictor import Predictor
-from dualnet_fast.review import ReviewQueue
-from dualnet_fast.versions import ReadOutVersion
+from dualnet_fast.monitoring.review import ReviewQueue
+from dualnet_fast.monitoring.sampler import DriftSampler
 
 EVENT_BATCH = 128
 """The read-out is solved once for them all."""
@@ -64,7 +64,7 @@ class FastWorker:
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
         self._hardware = Hardware.detect(settings.precision, settings.compile)
-        self._rush = AllCores(self._hardware.device)
+        self._executor = AllCores(self._hardware.device)
         use_cores(1)
         keep_freed_memory()
         backbone = load_backbone(settings, settings.backbone_dir)
@@ -93,18 +93,18 @@ class FastWorker:
         steps = self.classifier.learner.steps
         torch.manual_seed(settings.seed + steps)
 
-        self._exchanging = Every(settings.exchange_seconds, at_once=True)
+        self._exchanging = Interval(settings.exchange_seconds, at_once=True)
         self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
-        self._releasing = Every(RELEASE_SECONDS, at_once=True)
-        self._logging = Every(LOG_SECONDS, at_once=True)
-        self.errands, self.progress = Errands(), ProgressLog(steps)
+        self._releasing = Interval(RELEASE_SECONDS, at_once=True)
+        self._logging = Interval(LOG_SECONDS, at_once=True)
+        self.jobs, self.progress = Jobs(), ProgressLog(steps)
         self.is_spent = False
         self._processes = self._store.count_process("fast")
         self._slow_snapshot_at: datetime | None = None
         self._reported: tuple[FastStatus, Served] | None = None
         self._reporting = threading.Lock()
         self._report()
-        self._predictor = Predictor(self._predict)
+        self._predictor = Batcher(self._predict)
         on_one = partial(use_cores, 1)
         on_half = partial(use_cores, max(1, count_cores() // 2))  # The slow learner has the rest.
         self.loops = [
@@ -113,7 +113,7 @@ class FastWorker:
         ]
         if settings.serving == "promoted":
             self._queue = ReviewQueue(self.classifier.promoted, settings, self._load)
-            lookout = Lookout(self.classifier, self._store.unlabeled, self._load)
+            lookout = DriftSampler(self.classifier, self._store.unlabeled, self._load)
             self.loops += [
                 Loop(self._prepare_review, yields=True, prepare=on_half),
                 Loop(lookout.turn, yields=True, prepare=on_one),
@@ -147,7 +147,7 @@ class FastWorker:
         self.classifier.await_labels(after)
         return self.classifier.promoted.suspects()
 
-    def pin(self, name: str | None, after: int) -> Errand[None]:
+    def pin(self, name: str | None, after: int) -> Job[None]:
         """None releases the pin."""
         self.classifier.await_labels(after)
         if name is None:
@@ -157,12 +157,12 @@ class FastWorker:
         log.info("Predictions come from %s", self.classifier.answering()[0].name)
         yield from self._make_known()
 
-    def roll_back(self, name: str) -> Errand[None]:
+    def roll_back(self, name: str) -> Job[None]:
         self.classifier.serving.full_name(name)  # An unknown name is a 404 with any serving.
         yield from self.classifier.promoted.roll_back(name)
         yield from self._make_known()
 
-    def reset(self) -> Errand[None]:
+    def reset(self) -> Job[None]:
         """With no checkpoint, the next worker starts a new epoch from the stored samples."""
         yield
         if pinned := self.classifier.pinned:
@@ -175,7 +175,7 @@ class FastWorker:
         if keep and not self.is_spent:
             self._checkpoint()
 
-    def _make_known(self) -> Errand[None]:
+    def _make_known(self) -> Job[None]:
         """No event records a pin or a rollback, so only a checkpoint makes one last."""
         self._orders += 1
         self._report()
@@ -185,7 +185,7 @@ class FastWorker:
         return 0 if self._queue.prepare() else REPORT_SECONDS
 
     def _predict(self, images: Sequence[bytes], queries: Sequence[Query]) -> list[Prediction]:
-        return self.classifier.predict(self._pixels(images), queries, self._rush)
+        return self.classifier.predict(self._pixels(images), queries, self._executor)
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         return self._pixels(self._store.images(ids))
@@ -197,7 +197,7 @@ class FastWorker:
         news, event = self._store.follow(self.classifier.event, EVENT_BATCH, REPORT_SECONDS)
         if event > self.classifier.event:
             known = self.classifier.serving.ledger.classes()
-            self.classifier.hear(news, event, self._rush)
+            self.classifier.hear(news, event, self._executor)
             for label in {sample.label for sample in news.samples} - known.keys():
                 log.info("New class %r", label)
         self._report()
@@ -209,7 +209,7 @@ class FastWorker:
             raise StartOver("Reset. Learning starts afresh from the stored samples")
         self.progress.note(learner.steps, learner.loss)
         self.saver.attend()
-        if self.errands.attend():
+        if self.jobs.attend():
             return 0
         self._exchanging.run(self._exchange)
         self._releasing.run(release_freed_memory)

@@ -6,10 +6,10 @@ import threading
 import ray
 import uvicorn
 
-from dualnet import ports
-from dualnet.runner import start_logging
+from dualnet.runtime import ports
+from dualnet.runtime.runner import start_logging
 from dualnet.settings import Settings
-from dualnet_gateway.learners import FAST, SLOW, Learners
+from dualnet_gateway.service.learners import FAST, SLOW, Learners
 
 DRAIN_SECONDS = 10
 

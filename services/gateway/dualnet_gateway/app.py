@@ -5,19 +5,19 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from dualnet.settings import Settings
-from dualnet_gateway import openapi
-from dualnet_gateway.access import Access
-from dualnet_gateway.intake import Intake
-from dualnet_gateway.learners import Learners
+from dualnet_gateway.http import openapi
+from dualnet_gateway.http.auth import Access
+from dualnet_gateway.http.body_limits import BodyLimits
+from dualnet_gateway.http.errors import handle_errors
+from dualnet_gateway.http.paths import RawPaths
 from dualnet_gateway.metrics import Timing
-from dualnet_gateway.parts import Parts
-from dualnet_gateway.paths import RawPaths
-from dualnet_gateway.problems import handle_errors
-from dualnet_gateway.routes import console, curating, steering, teaching, watching
+from dualnet_gateway.routes import console, predict, samples, status, versions
+from dualnet_gateway.service.learners import Learners
+from dualnet_gateway.service.service import Service
 
 
 def create_app(settings: Settings, learners: Learners) -> FastAPI:
-    parts = Parts(settings, learners)
+    service = Service(settings, learners)
     app = FastAPI(
         title="dualnet",
         summary="An image classifier that never stops learning.",
@@ -26,11 +26,11 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         redoc_url=None,
     )
     handle_errors(app)
-    app.add_middleware(Intake, limit=settings.max_request_bytes)
+    app.add_middleware(BodyLimits, limit=settings.max_request_bytes)
     app.add_middleware(Access, settings=settings)
-    app.add_middleware(Timing, metrics=parts.metrics)
+    app.add_middleware(Timing, metrics=service.metrics)
     app.add_middleware(RawPaths)
-    for group in (teaching, curating, steering, watching):
-        app.include_router(group.routes(parts))
+    for group in (predict, samples, versions, status):
+        app.include_router(group.routes(service))
     app.include_router(console.routes())
     return app

@@ -8,7 +8,7 @@ import ray
 from ray._private.authentication.http_token_authentication import get_auth_headers_if_auth_enabled
 
 from dualnet.errors import UnavailableError
-from dualnet.ports import LOOPBACK, url_of
+from dualnet.runtime.ports import LOOPBACK, url_of
 
 Exporter = Literal["node", "dashboard", "autoscaler"]
 

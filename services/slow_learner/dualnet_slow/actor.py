@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dualnet.learner_actor import LearnerActor, prepare_process
+from dualnet.runtime.actor import LearnerActor, prepare_process
 from dualnet.settings import Settings
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dualnet.augment import augment
-from dualnet.finite import Guard
-from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone
-from dualnet.optimizers import optimizer_kind, optimizer_state, restore_optimizer
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
+from dualnet.training.augment import augment
+from dualnet.training.finite_guard import Guard
+from dualnet.training.optimizers import optimizer_kind, optimizer_state, restore_optimizer
 from dualnet_slow.lookahead import Lookahead
 from dualnet_slow.neighbours import Neighbours, neighbour_loss
 from dualnet_slow.objectives import OBJECTIVES, Views

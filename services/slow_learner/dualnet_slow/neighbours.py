@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dualnet.exchange import Weights
-from dualnet.hardware import Hardware, send
 from dualnet.model.backbone import Backbone, inference_copy
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware, send
+from dualnet.training.exchange import Weights
 
 CAPACITY = 4096
 MIN_DRAWS = 500

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.hardware import send
 from dualnet.model.backbone import Backbone, inference_copy
 from dualnet.recipe import ObjectiveName, Recipe
+from dualnet.runtime.hardware import send
 
 
 class Views(NamedTuple):

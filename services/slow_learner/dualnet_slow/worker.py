@@ -9,24 +9,29 @@ from pathlib import Path
 
 import torch
 
-from dualnet import model_folder
-from dualnet.checkpoints import Checkpoints
-from dualnet.errands import Errand, Errands
 from dualnet.errors import UnavailableError
-from dualnet.every import Every
-from dualnet.exchange import SharedWeights
-from dualnet.hardware import Hardware
+from dualnet.files import model_folder
+from dualnet.files.checkpoints import Checkpoints
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
-from dualnet.processor import RELEASE_SECONDS, count_cores, keep_freed_memory, release_freed_memory
-from dualnet.progress import ProgressLog
-from dualnet.runner import Loop, StartOver
-from dualnet.saver import Saver
+from dualnet.runtime.cpu import (
+    RELEASE_SECONDS,
+    count_cores,
+    keep_freed_memory,
+    release_freed_memory,
+)
+from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.interval import Interval
+from dualnet.runtime.jobs import Job, Jobs
+from dualnet.runtime.progress import ProgressLog
+from dualnet.runtime.runner import Loop, StartOver
+from dualnet.runtime.saver import Saver
 from dualnet.schemas import SlowStatus
 from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
+from dualnet.training.exchange import SharedWeights
 from dualnet_slow.learner import SlowLearner
 
 MIN_IMAGES = 8
@@ -63,14 +68,14 @@ class SlowWorker:
         self._checkpointed_steps = self._learner.steps
         torch.manual_seed(settings.seed + self._learner.steps)
 
-        self._exchanging = Every(settings.exchange_seconds, at_once=True)
+        self._exchanging = Interval(settings.exchange_seconds, at_once=True)
         self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
-        self.errands, self.progress = Errands(), ProgressLog(self._learner.steps)
+        self.jobs, self.progress = Jobs(), ProgressLog(self._learner.steps)
         self._processes = self._store.count_process("slow")
-        self._reporting = Every(REPORT_SECONDS)
+        self._reporting = Interval(REPORT_SECONDS)
         self._reported: SlowStatus | None = None
-        self._releasing = Every(RELEASE_SECONDS, at_once=True)
-        self._logging = Every(LOG_SECONDS, at_once=True)
+        self._releasing = Interval(RELEASE_SECONDS, at_once=True)
+        self._logging = Interval(LOG_SECONDS, at_once=True)
         self.loops = [Loop(self._turn, yields=True)]
         self._report()
         log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
@@ -80,7 +85,7 @@ class SlowWorker:
             self._learner.lookahead.end_round()
             self._checkpoint()
 
-    def settle(self) -> Errand[None]:
+    def settle(self) -> Job[None]:
         """After a pause, this ends when the status has the last step."""
         yield
         self._report()
@@ -92,7 +97,7 @@ class SlowWorker:
         self._releasing.run(release_freed_memory)
         if learner.lookahead.between_rounds:
             self.saver.attend()
-            if self.errands.attend():
+            if self.jobs.attend():
                 return 0
             self._exchanging.run(self._exchange)
         if not self._settings.slow_learning or self._store.is_slow_learner_paused():

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import SetupError
-from dualnet.hardware import Hardware
 from dualnet.model.backbone import STAGES, Backbone, Stage
 from dualnet.model.packed import pack_layers
+from dualnet.runtime.hardware import Hardware
 
 FEW_PATCHES = 256
 """Up to here, a CPU's two plain bf16 products beat its fused attention, and fit its caches."""

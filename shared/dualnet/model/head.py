@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.hardware import send
+from dualnet.runtime.hardware import send
 
 COSINE_SCALE = 32
 

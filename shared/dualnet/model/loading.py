@@ -11,7 +11,7 @@ from dualnet.model.backbone import Backbone
 from dualnet.model.convnets import ResNet18, TimmNetwork
 from dualnet.model.dinov2 import Dinov2
 from dualnet.model.perceptron import Perceptron
-from dualnet.pretrained import locate
+from dualnet.model.pretrained import locate
 from dualnet.recipe import PERCEPTRON, SCRATCH, Recipe
 
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.hardware import Hardware
 from dualnet.model.backbone import Backbone, inference_copy, pool
 from dualnet.model.gates import Gates, NoGates
 from dualnet.model.head import Head
 from dualnet.model.packed import pack_layers
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 
 
 class DualNet(nn.Module):

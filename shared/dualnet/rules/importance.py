@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dualnet.errors import DivergedError
-from dualnet.finite import all_finite
+from dualnet.training.finite_guard import all_finite
 
 
 def mean_squared_gradients(losses: Iterable[Tensor], weights: Sequence[Tensor]) -> list[Tensor]:

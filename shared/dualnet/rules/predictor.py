@@ -8,9 +8,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from dualnet import state_file
 from dualnet.errors import InputError
-from dualnet.state_file import State
+from dualnet.files import state_file
+from dualnet.files.state_file import State
 
 KIND = "dualnet update predictor"
 SHIPPED = Path(__file__).with_name("mnist.safetensors")

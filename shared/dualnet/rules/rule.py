@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.optim import Adam, Optimizer
 from torch.optim.optimizer import ParamsT
 
-from dualnet import state_file
 from dualnet.errors import InputError
+from dualnet.files import state_file
 from dualnet.rules.importance import fisher_probe, mean_squared_gradients
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from redis import Redis
 
 from dualnet.errors import SetupError
-from dualnet.formats import FORMAT, refuse_newer
+from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.schemas import (
     FastStatus,
     Labeled,

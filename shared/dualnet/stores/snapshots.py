@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from redis import Redis
 
-from dualnet.exchange import SharedWeights, Snapshot, Stamp, Weights
-from dualnet.finite import require_finite
+from dualnet.training.exchange import SharedWeights, Snapshot, Stamp, Weights
+from dualnet.training.finite_guard import require_finite
 
 CHUNK_NUMBERS = 262_000
 """Just within a 1 MiB block. A large value would hold up Redis, and this process's threads."""

@@ -1,0 +1,1 @@
+"""The `dualnet bench` commands."""

@@ -1,0 +1,146 @@
+"""The commands that find and fix labels."""
+
+import itertools
+import json
+import re
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dualnet.client import DEFAULT_URL
+from dualnet.client.inputs import to_bytes
+from dualnet.schemas import digest_of, normalize_name
+from dualnet_cli import display
+from dualnet_cli.commands.options import AsJson, Url, Yes, connect
+from dualnet_cli.display import out
+
+UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+TIME_HELP = "Such as '2026-03-01 22:00', which is local, or 90m, 12h or 2d for that long ago."
+
+app = typer.Typer()
+
+
+def _time(text: str) -> datetime:
+    try:
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text.strip()):
+            return datetime.now().astimezone() - timedelta(**{UNITS[ago[2]]: float(ago[1])})
+        return datetime.fromisoformat(text.strip()).astimezone()
+    except (OverflowError, ValueError):
+        raise typer.BadParameter(f"{text!r} is no time. {TIME_HELP}") from None
+
+
+Time = Annotated[datetime | None, typer.Option(parser=_time, metavar="TIME", help=TIME_HELP)]
+Limit = Annotated[int, typer.Option(min=1, help="How many to list.")]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+IsFile = Annotated[
+    bool, typer.Option("--file", help="In place of the id, name the file that was sent.")
+]
+
+
+def _id(given: str, is_file: bool) -> str:
+    return digest_of(to_bytes(Path(given))) if is_file else given
+
+
+@app.command()
+def samples(
+    label: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
+    unlabeled: Annotated[bool, typer.Option("--unlabeled", help="Those with no label.")] = False,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """List the newest stored samples."""
+    with connect(url) as client:
+        found = list(itertools.islice(client.samples(label, unlabeled=unlabeled), limit))
+    if as_json:
+        print(json.dumps([each.model_dump(mode="json") for each in found]))
+    else:
+        display.show_samples(found)
+
+
+@app.command()
+def label(id: Id, label: str, is_file: IsFile = False, url: Url = DEFAULT_URL) -> None:
+    """Label a stored sample, or correct it."""
+    with connect(url) as client:
+        sample = client.label(_id(id, is_file), label)
+    out.print(f"{sample.id} is labelled {sample.label}")
+
+
+@app.command()
+def delete(id: Id, is_file: IsFile = False, url: Url = DEFAULT_URL) -> None:
+    """Delete a sample. What the weights have learned from it stays until `dualnet reset`."""
+    with connect(url) as client:
+        client.delete(id := _id(id, is_file))
+    out.print(f"Deleted {id}")
+
+
+@app.command()
+def rename_class(name: str, new_name: str, yes: Yes = False, url: Url = DEFAULT_URL) -> None:
+    """Rename a class, or merge it into another."""
+    with connect(url) as client:
+        if not yes and len(client.classes().keys() & map(normalize_name, [name, new_name])) == 2:
+            typer.confirm(f"Merge {name} into {new_name}? This cannot be undone.", abort=True)
+        out.print(f"Moved {client.rename_class(name, new_name)} samples to {new_name}")
+
+
+@app.command()
+def delete_class(
+    name: str,
+    keep_images: Annotated[
+        bool, typer.Option("--keep-images", help="Leave them unlabelled.")
+    ] = False,
+    yes: Yes = False,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Delete a class with its samples."""
+    what = "labels" if keep_images else "samples"
+    if not yes:
+        typer.confirm(f"Delete all {what} of {name}?", abort=True)
+    with connect(url) as client:
+        out.print(f"Deleted {client.delete_class(name, keep_images=keep_images)} {what}")
+
+
+@app.command()
+def take_back(
+    since: Time = None,
+    until: Time = None,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Give back the labels from before the span.")
+    ] = False,
+    yes: Yes = False,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Take back the labels that were given in a span of time. The images stay."""
+    with connect(url) as client:
+        if not yes and (count := client.take_back(since, until, dry_run=True)):
+            typer.confirm(f"Take back {count} labels?", abort=True)
+        out.print(f"Took back {client.take_back(since, until, restore=restore)} labels")
+
+
+@app.command()
+def review(limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """List the unlabelled samples most worth labelling."""
+    with connect(url) as client:
+        queue = client.review(limit)
+        with display.progress("Looking", waiting := queue.waiting) as advance:
+            while queue.waiting and (queue := client.review(limit)).waiting < waiting:
+                advance(waiting - queue.waiting)
+                waiting = queue.waiting
+    if as_json:
+        print(queue.model_dump_json())
+    else:
+        rows = ([each.id, display.describe(each.prediction)] for each in queue.samples)
+        display.show_rows(["Id", "Prediction"], rows)
+
+
+@app.command()
+def suspects(limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """List the labelled samples most likely to be mislabelled."""
+    with connect(url) as client:
+        found = client.suspects(limit)
+    if as_json:
+        print(json.dumps([each.model_dump() for each in found]))
+    else:
+        display.show_suspects(found)

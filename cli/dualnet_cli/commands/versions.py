@@ -1,0 +1,88 @@
+"""The commands that tell how good the model is, and choose what is served."""
+
+from typing import Annotated
+
+import typer
+
+from dualnet.client import DEFAULT_URL
+from dualnet_cli import display
+from dualnet_cli.commands.options import AsJson, Url, Yes, connect
+from dualnet_cli.display import out
+
+VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
+
+app = typer.Typer()
+
+
+@app.command()
+def quality(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """Show how often the model was right about labelled samples before it learned them."""
+    with connect(url) as client:
+        scores = client.quality()
+    if as_json:
+        print(scores.model_dump_json())
+    else:
+        display.show_scorecard(scores)
+
+
+@app.command()
+def versions(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """List the promotions, with their times and scores."""
+    with connect(url) as client:
+        history = client.versions()
+    if as_json:
+        print(history.model_dump_json())
+    else:
+        display.show_versions(history)
+
+
+@app.command()
+def pin(version: VersionName = "current", url: Url = DEFAULT_URL) -> None:
+    """Fix the predictions, while learning goes on."""
+    with connect(url) as client:
+        out.print(f"Predictions are fixed at {client.pin(version).pinned}")
+
+
+@app.command()
+def unpin(url: Url = DEFAULT_URL) -> None:
+    """Let predictions follow the labels again."""
+    with connect(url) as client:
+        out.print(f"Serving {client.unpin().current}")
+
+
+@app.command()
+def rollback(version: VersionName, url: Url = DEFAULT_URL) -> None:
+    """Go back to a version's weights, with today's labels."""
+    with connect(url) as client:
+        now = client.rollback(version)
+    out.print(f"Rolled back to {now.current}")
+    if now.pinned:
+        out.print(f"Predictions stay fixed at {now.pinned} until `dualnet unpin`")
+
+
+@app.command()
+def reset(yes: Yes = False, url: Url = DEFAULT_URL) -> None:
+    """Drop all trained weights and versions, and learn again from the stored samples."""
+    if not yes:
+        typer.confirm("Drop all trained weights and versions? The samples stay.", abort=True)
+    with connect(url) as client:
+        version = client.reset().current
+        with display.progress("Learning", client.status().stream.pending) as advance:
+            client.wait(advance)
+        out.print(f"Serving {version}, from {client.status().stream.labeled} labelled samples")
+
+
+@app.command()
+def pause(url: Url = DEFAULT_URL) -> None:
+    """Stop the slow learner. Labels are still learned."""
+    with connect(url) as client:
+        client.pause()
+    out.print("The slow learner is paused")
+
+
+@app.command()
+def resume(url: Url = DEFAULT_URL) -> None:
+    """Let the slow learner go on."""
+    with connect(url) as client:
+        client.resume()
+    out.print("The slow learner goes on")

@@ -1,0 +1,1 @@
+"""Keeps the served model in step with the labels."""

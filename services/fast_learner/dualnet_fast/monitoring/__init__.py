@@ -1,0 +1,1 @@
+"""How well the served model does, and what to label or check next."""

@@ -1,0 +1,27 @@
+"""Ranks labelled samples by how strongly all the others contradict their label."""
+
+import torch
+
+from dualnet.schemas import Suspect
+from dualnet.serving.readout import Calibration, ReadOut, Rows, Summary
+
+
+def rank_suspects(table: Summary, calibration: Calibration) -> list[Suspect]:
+    """By ridge scores alone. Nearest rows find few more, and their cost grows with the square."""
+    if len(table.classes) < 2:
+        return []
+    readout, suspects = ReadOut.solve(table, calibration), []
+    for position, label in enumerate(table.classes):
+        ids = table.ids[position]
+        rows = Rows(
+            table.members[position], torch.full([len(ids)], position), table.weights[position]
+        )
+        scores = readout.leave_one_out(rows, torch.empty(0)).ridge
+        own = scores[:, position].clone()
+        scores[:, position] = -torch.inf
+        best, rivals = scores.max(dim=1)
+        suspects += [
+            Suspect(id=id, label=label, suggested=table.classes[rival], suspicion=lead)
+            for id, rival, lead in zip(ids, rivals.tolist(), (best - own).tolist(), strict=True)
+        ]
+    return sorted(suspects, key=lambda each: -each.suspicion)

@@ -1,0 +1,1 @@
+"""Decides which trained weights are served."""

@@ -1,0 +1,1 @@
+"""Supervised steps, which only ever make candidates."""

@@ -1,0 +1,320 @@
+"""Supervised steps on the labelled stream and the replay memory."""
+
+import threading
+from collections import Counter
+from collections.abc import Container, Mapping, Set
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dualnet.model.head import Class
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import PixelLoader, fetch_later, send
+from dualnet.training.augment import augment_labeled
+from dualnet.training.finite_guard import Guard
+from dualnet.training.optimizers import optimizer_state, restore_optimizer
+from dualnet_fast.training.losses import masked_cross_entropy, soft_label_loss
+from dualnet_fast.training.open_task import OpenTask
+from dualnet_fast.training.replay import Example, make_memory
+from dualnet_fast.training.task_rules import TaskRules
+
+MAX_REHEARSALS_DUE = 1000
+
+
+class Batch(NamedTuple):
+    """Examples that have been through the network."""
+
+    examples: list[Example]
+    images: Tensor
+    logits: Tensor
+    """Minus infinity outside each example's task."""
+    targets: Tensor
+
+    def part(self, rows: slice) -> "Batch":
+        return Batch(self.examples[rows], self.images[rows], self.logits[rows], self.targets[rows])
+
+
+class FastLearner:
+    """`learn` and `forget` may be called from another thread while `step` runs."""
+
+    def __init__(self, network: DualNet, recipe: Recipe, load: PixelLoader) -> None:
+        self.network = network.train()
+        self.average = network.copy()
+        self.memory = make_memory(recipe)
+        self.steps = 0
+        self.restarts = 0
+        self._recipe, self._load = recipe, load
+        self._backlog: dict[str, Example] = {}
+        self._rehearsals_due = 0
+        self._open_tasks: list[str | None] = []
+        self._examples_lock = threading.Lock()
+        self._task_rules, self._task = TaskRules(network, recipe, load), OpenTask(recipe)
+        self.rule = self._task_rules.rule
+        self._guard = Guard(network, self.rule.plain, network.hardware.device)
+        self._see = network.hardware.compiled(self._see_distorted)
+
+    @property
+    def loss(self) -> float | None:
+        return self._guard.loss
+
+    @property
+    def skipped(self) -> int:
+        return self._guard.skipped
+
+    @property
+    def backlog(self) -> int:
+        return len(self._backlog)
+
+    def backlog_by_class(self) -> Counter[str]:
+        with self._examples_lock:
+            return Counter(example.label for example in self._backlog.values())
+
+    def knows(self, label: str) -> bool:
+        """Whether the task-free head has the class."""
+        return Class(label) in self.network.head.classes
+
+    def learn(
+        self,
+        id: str,
+        label: str,
+        task: str | None = None,
+        repeat: bool = False,
+        revisited: bool = False,
+    ) -> None:
+        """Queue a sample for a step, in place of any earlier label of it. This never blocks."""
+        head = task if self._recipe.task_aware else None
+        with self._examples_lock:
+            self.memory.discard(id)
+            self._task.forget({id})
+            self._backlog[id] = Example(
+                id, label, head, repeat, given_task=task, revisited=revisited
+            )
+            if self.backlog > self._recipe.max_backlog:
+                self._remember(next(iter(self._backlog.values())))
+
+    def forget(self, ids: Set[str]) -> None:
+        """Train on these samples no more. What the weights have learned from them stays."""
+        with self._examples_lock:
+            self.memory.discard_all(ids)
+            self._task.forget(ids)
+            for id in ids & self._backlog.keys():
+                del self._backlog[id]
+
+    def drop_classes_but(self, live: Container[Class]) -> None:
+        """A row with no samples would compete with the class that has taken them over."""
+        head = self.network.head
+        if all(name in live for name in head.classes):
+            return
+        with self._examples_lock:
+            examples = [*self.memory, *self._backlog.values()]
+            in_use = {example.name for example in examples}
+            kept = [name for name in head.classes if name in live or name in in_use]
+            if len(kept) == len(head.classes):
+                return
+            self.memory.keep_classes({*kept, *in_use})
+        columns = torch.tensor([head.classes[name] for name in kept], dtype=torch.long)
+        for example in examples:
+            example.logits = example.logits[columns[columns < len(example.logits)]]
+        dropped = {head.rows[at] for name, at in head.classes.items() if name not in kept}
+        group = self.rule.param_groups[-1]
+        group["params"] = [each for each in group["params"] if each not in dropped]
+        for row in dropped:
+            self.rule.state.pop(row, None)
+            self.rule.plain.state.pop(row, None)
+        for network in (self.network, self.average):
+            network.head.keep(kept)
+
+    def follow_slow_update(self) -> None:
+        """The backbone has moved, so the average and the gates should follow."""
+        self._follow_with_average()
+        self._earn_rehearsals()
+
+    def _earn_rehearsals(self) -> None:
+        """Allow some replay-only steps. Without a limit, an idle learner would only overfit."""
+        due = self._rehearsals_due + self._recipe.rehearsals
+        self._rehearsals_due = min(due, MAX_REHEARSALS_DUE)
+
+    @torch.no_grad()
+    def aim_head(self, directions: Mapping[str, Tensor]) -> None:
+        """Set the head to a better classifier than its own steps would soon find.
+
+        A poor head makes training bend the features to suit it.
+        """
+        for label, direction in directions.items():
+            direction = direction.to(self.network.hardware.device, torch.float32)
+            if not self.knows(label):
+                self._add_class(Class(label), direction)
+            for network in (self.network, self.average):
+                network.head.aim(Class(label), direction)
+        self.rule.reanchor(self.network.head.rows)
+
+    def restart_from(self, served: DualNet) -> None:
+        """Drop all progress since those weights, the slow learner's included.
+
+        The jump becomes part of this learner's summed updates, and reaches the other that way.
+        """
+        for network in (self.network, self.average):
+            network.load_learned(network.learned() | served.feature_weights())
+        self.rule.restart()
+        self.restarts += 1
+
+    def step(self, new_classes: bool = True) -> bool:
+        """Train on the next new samples, or else rehearse. False means there was nothing to do.
+
+        Without `new_classes`, samples wait until the head has their class.
+        """
+        recipe, known = self._recipe, self.network.head.classes
+        with self._examples_lock:
+            ready = (each for each in self._backlog.values() if new_classes or each.name in known)
+            new = self.memory.pick(self._task.next_in_line(ready), recipe.fast_batch)
+            may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
+        if not new and not may_rehearse:
+            return False
+        if self._task.ends_before(new):
+            self._task_rules.end_task(self._task.witnesses)
+            with self._examples_lock:
+                self._task.close()
+        if new and recipe.task_aware:
+            self._close_tasks_but(new)
+        for _ in range(recipe.updates_per_batch):
+            with self._examples_lock:
+                replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images, new)
+            if new or replayed:
+                self._update(new, replayed)
+        self._follow_with_average()
+        self.steps += 1
+        if new:
+            self._earn_rehearsals()
+        else:
+            self._rehearsals_due -= 1
+        with self._examples_lock:
+            unchanged = [each for each in new if self._backlog.get(each.id) is each]
+            self._task.note(unchanged)
+            for example in unchanged:
+                self._finish_epoch(example)
+        return True
+
+    def _finish_epoch(self, example: Example) -> None:
+        if (epochs := int(example.turn) + 1) < self._recipe.epochs:
+            example.turn = epochs + float(torch.rand(()))
+            example.logits = torch.empty(0)  # The last epoch will have a better soft label.
+        else:
+            self._remember(example)
+
+    def _remember(self, example: Example) -> None:
+        del self._backlog[example.id]
+        self.memory.offer(example)
+
+    def _update(self, new: list[Example], replayed: list[Example]) -> None:
+        self._guard.before_forward()
+        batch = self._forward(new + replayed)
+        logits = fetch_later(batch.logits)
+        loss = self._loss(batch.part(slice(len(new))), batch.part(slice(len(new), None)))
+        loss.backward()
+        self._guard.after_backward(loss)
+        self.rule.step()
+        self.rule.zero_grad()
+        if logits().amax(dim=1).isfinite().all():
+            self._take_soft_labels(batch.examples, logits())
+
+    def _images(self, examples: list[Example]) -> Tensor:
+        return self.network.hardware.images(self._load([example.id for example in examples]))
+
+    def _see_distorted(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        images = augment_labeled(images, self._recipe)
+        return images, self.network(images)
+
+    def _forward(self, examples: list[Example]) -> Batch:
+        images, features = self._see(self._images(examples))
+        head, names = self.network.head, [example.name for example in examples]
+        for name in dict.fromkeys(names):
+            if name not in head.classes:
+                self._add_class(name, features[[each == name for each in names]].mean(dim=0))
+        logits = head.within([name.task for name in names], head(features))
+        targets = send([head.classes[name] for name in names], logits.device)
+        return Batch(examples, images, logits, targets)
+
+    def _loss(self, new: Batch, replayed: Batch) -> Tensor:
+        """Equation 6. One of the two batches may be empty."""
+        loss = new.logits.new_zeros(())
+        if new.examples:
+            masked = self._recipe.mask_absent_classes
+            loss += (masked_cross_entropy if masked else F.cross_entropy)(new.logits, new.targets)
+        if replayed.examples:
+            loss += self._replay_loss(replayed)
+        return loss
+
+    def _replay_loss(self, replayed: Batch) -> Tensor:
+        recipe, stored = self._recipe, [example.logits for example in replayed.examples]
+        drift = soft_label_loss(replayed.logits, stored, recipe.soft_label_temperature)
+        return F.cross_entropy(replayed.logits, replayed.targets) + recipe.soft_label_weight * drift
+
+    def _take_soft_labels(self, examples: list[Example], logits: Tensor) -> None:
+        """Keep the first logits that get a sample right, and again after the head has grown.
+
+        The paper takes them at the end of each task, which a task-free stream does not have.
+        """
+        for example, row, best in zip(examples, logits, logits.argmax(dim=1).tolist(), strict=True):
+            is_due = example.task is None and len(example.logits) < len(row)
+            if is_due and best == self.network.head.classes[example.name]:
+                example.logits = row.clone()
+
+    @torch.no_grad()
+    def _close_tasks_but(self, new: list[Example]) -> None:
+        """A task ends, and gets its soft labels, when a batch comes that has none of it."""
+        tasks = list(dict.fromkeys(example.task for example in new))
+        ended, self._open_tasks = set(self._open_tasks).difference(tasks), tasks
+        if not ended or not self._recipe.soft_label_weight:
+            return
+        with self._examples_lock:
+            due = [each for each in self.memory if each.task in ended and not len(each.logits)]
+        network, size = self.average, self._recipe.step_images
+        for examples in (due[start : start + size] for start in range(0, len(due), size)):
+            logits = network.head(network(self._images(examples)))
+            logits = network.head.within([example.task for example in examples], logits)
+            for example, row in zip(examples, logits.cpu(), strict=True):
+                example.logits = row.clone()
+
+    def _add_class(self, name: Class, mean_feature: Tensor) -> None:
+        mean_feature = mean_feature.nan_to_num(0, 0, 0)
+        row = self.network.head.add_class(name, mean_feature)
+        self.rule.param_groups[-1]["params"].append(row)
+        self.average.head.add_class(name, mean_feature)
+
+    def _follow_with_average(self) -> None:
+        self.average.follow(self.network, self._recipe.average_decay)
+
+    def state(self) -> dict[str, Any]:
+        with self._examples_lock:
+            return {
+                "steps": self.steps,
+                "restarts": self.restarts,
+                "rehearsals_due": self._rehearsals_due,
+                "open_tasks": self._open_tasks,
+                "classes": list(self.network.head.classes),
+                "backlog": [example.fields() for example in self._backlog.values()],
+                "memory": self.memory.state(),
+                "network": self.network.learned(),
+                "average": self.average.learned(),
+                "optimizer": optimizer_state(self.rule.plain, self.network),
+                "keeper": self._task_rules.state(),
+                "task": self._task.state(self._backlog.values()),
+            }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.steps, self._rehearsals_due = state["steps"], state["rehearsals_due"]
+        self.restarts, self._open_tasks = state["restarts"], state["open_tasks"]
+        width, device = self.network.feature_width, self.network.hardware.device
+        for name in state["classes"]:
+            self._add_class(Class(*name), torch.zeros(width, device=device))
+        self._backlog = {id: Example(id, *rest) for id, *rest in state["backlog"]}
+        self.memory.restore(state["memory"])
+        self.network.load_learned(state["network"])
+        self.average.load_learned(state["average"])
+        restore_optimizer(self.rule.plain, self.network, state["optimizer"])
+        if "keeper" in state:
+            self._task_rules.restore(state["keeper"])
+            self._task.restore(state["task"], self._backlog.values())

@@ -1,0 +1,173 @@
+"""Reads images from a request's body, which is JSON, a multipart form, or one image's bytes."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Sized
+from typing import NamedTuple, TypeVar
+
+from fastapi import HTTPException, Request
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from dualnet.errors import InputError, explain
+from dualnet.schemas import Posted, Result
+from dualnet.settings import Settings
+from dualnet_gateway.http.fields import (
+    MAX_NAME_LENGTH,
+    Fields,
+    JsonImages,
+    JsonSample,
+    JsonSamples,
+    SampleFields,
+)
+
+MARKS_A_SAMPLE = 50
+"""Commas and brackets. A sample needs six, and its names may hold some."""
+MAX_FIELDS_BYTES = 10_000
+
+FieldsT = TypeVar("FieldsT", bound=Fields)
+
+
+class Form(NamedTuple):
+    images: list[bytes]
+    fields: dict[str, list[str]]
+
+
+class Json(NamedTuple):
+    text: bytes
+
+
+Body = Form | Json
+
+
+async def read_body(request: Request, settings: Settings) -> Body:
+    """A bare image is read as a form with one file."""
+    content_type = request.headers.get("content-type", "").lower()
+    if content_type.startswith("multipart/form-data") and "boundary" in content_type:
+        return await _read_form(request, settings)
+    data = (await request.body()).removeprefix(BOM_UTF8)
+    # Content types are often wrong, and no image starts as JSON does.
+    if not re.match(rb'\s*[{["]', data):
+        return Form([data] if data else [], {})
+    # Parsed, a long list of small values takes many times its size.
+    marks = sum(map(data.count, b",[{"))
+    if marks > MARKS_A_SAMPLE * settings.max_request_images + 3 * MAX_NAME_LENGTH:
+        raise _too_many(settings)
+    return Json(data)
+
+
+async def read_json(request: Request, kind: type[FieldsT]) -> FieldsT:
+    """Whatever the content type says, as `curl -d` gives a wrong one."""
+    if len(data := await request.body()) > MAX_FIELDS_BYTES:
+        raise HTTPException(413, f"This route takes {MAX_FIELDS_BYTES} bytes of JSON at most.")
+    return kind.model_validate_json(data.removeprefix(BOM_UTF8))
+
+
+def check_count(images: Sized, settings: Settings) -> None:
+    if len(images) > settings.max_request_images:
+        raise _too_many(settings)
+
+
+def _too_many(settings: Settings) -> HTTPException:
+    detail = f"A request takes {settings.max_request_images} images at most. Split this one."
+    return HTTPException(413, detail)
+
+
+def samples_in(body: Body, defaults: SampleFields) -> list[Posted | Result]:
+    """The samples of a body in their order, with a rejection in place of each invalid one."""
+    if isinstance(body, Json):
+        items = [_json_sample(item) for item in JsonSamples.model_validate_json(body.text).samples]
+    else:
+        items = _form_samples(body)
+    if defaults.id and len(items) > 1:
+        raise InputError("One id cannot name several images. Give each its own.")
+    return [_with_defaults(item, defaults) if isinstance(item, Posted) else item for item in items]
+
+
+def images_in(body: Body) -> tuple[list[bytes], bool]:
+    """The images to predict, and whether they came as a list."""
+    if isinstance(body, Form):
+        _check_form(body, allowed=set())
+        return body.images, len(body.images) > 1
+    match JsonImages.model_validate_json(body.text):
+        case JsonImages(image=bytes(image), images=None):
+            return [image], False
+        case JsonImages(image=None, images=list(images)):
+            return images, True
+    raise InputError('The JSON must have either "image" or "images".')
+
+
+async def _read_form(request: Request, settings: Settings) -> Form:
+    images = settings.max_request_images
+    fields = images * len(SampleFields.model_fields)
+    parser = MultiPartParser(request.headers, request.stream(), max_files=images, max_fields=fields)
+    parser.spool_max_size = settings.max_request_bytes  # Predictions go on when the disk is full.
+    try:
+        parts = await parser.parse()
+    except (MultiPartException, ValueError) as error:
+        status = 413 if str(error).startswith("Too many") else 422
+        raise HTTPException(status, f"Cannot read the multipart body: {error}") from error
+    form = Form([], {})
+    try:
+        for name, value in parts.multi_items():
+            if not isinstance(value, UploadFile):
+                form.fields.setdefault(name, []).append(value)
+            elif name == "image":
+                form.images.append(await value.read())
+            else:
+                raise InputError(f"Unknown file field {name[:100]!r}. Send files as 'image'.")
+    finally:
+        await parts.close()
+    return form
+
+
+def _check_form(form: Form, allowed: set[str]) -> None:
+    if "image" in form.fields:
+        raise InputError("The field 'image' must be a file. With curl: -F image=@photo.jpg")
+    if unknown := sorted(form.fields.keys() - allowed):
+        hint = (
+            f"Use {', '.join(sorted(allowed))}." if allowed else "Options go in the query string."
+        )
+        raise InputError(f"Unknown field {unknown[0][:100]!r}. {hint}")
+    if not form.images:
+        raise InputError(
+            "The body is empty of images. Send an image's bytes, a multipart 'image' file, or JSON."
+        )
+
+
+def _form_samples(form: Form) -> list[Posted | Result]:
+    _check_form(form, allowed=set(SampleFields.model_fields))
+    count = len(form.images)
+    for name, values in form.fields.items():
+        if len(values) != count and (name == "id" or len(values) != 1):
+            raise InputError(
+                f"The form has {count} images and {len(values)} of {name!r}. "
+                "Give one for each image, or one label or task for all."
+            )
+    samples: list[Posted | Result] = []
+    for index, image in enumerate(form.images):
+        given = {name: values[index % len(values)] for name, values in form.fields.items()}
+        try:
+            samples.append(Posted(image, **dict(SampleFields.model_validate(given))))
+        except ValidationError as error:
+            samples.append(_rejection(given, error))
+    return samples
+
+
+def _json_sample(item: object) -> Posted | Result:
+    try:
+        return Posted(**vars(JsonSample.model_validate(item)))
+    except ValidationError as error:
+        return _rejection(item, error)
+
+
+def _rejection(item: object, error: ValidationError) -> Result:
+    id = item.get("id") if isinstance(item, dict) else None
+    usable = isinstance(id, str | int) and 0 < len(str(id)) <= MAX_NAME_LENGTH
+    return Result(id=str(id) if usable else None, status="rejected", error=explain(error.errors()))
+
+
+def _with_defaults(sample: Posted, defaults: SampleFields) -> Posted:
+    given = vars(defaults).items()
+    return sample._replace(**{name: getattr(sample, name) or value for name, value in given})

@@ -1,0 +1,1 @@
+"""The use cases, with no HTTP in them."""

@@ -1,0 +1,87 @@
+"""The gateway's calls to the two actors."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ray.exceptions import RayError, RayTaskError
+
+from dualnet.errors import DualnetError, UnavailableError
+from dualnet.schemas import Prediction, Progress, Quality, Query, Review, Suspect, Versions
+
+SLOW, FAST = "slow-learner", "fast-learner"
+CHECK_SECONDS = 5
+JOB_SECONDS = 100
+"""A job waits for a step to end, and most write a checkpoint."""
+ASK_SECONDS = 60
+
+Learner = Literal["slow", "fast"]
+
+
+@dataclass(frozen=True)
+class Learners:
+    slow: Any
+    fast: Any
+
+    async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
+        return list(await self._call("fast", "predict", ASK_SECONDS + len(images), images, query))
+
+    async def review(self, limit: int, wait: float, after: int) -> Review:
+        review: Review = await self._call("fast", "review", ASK_SECONDS + wait, limit, wait, after)
+        return review
+
+    async def suspects(self, after: int) -> list[Suspect]:
+        return list(await self._call("fast", "suspects", ASK_SECONDS, after))
+
+    async def quality(self) -> Quality:
+        quality: Quality = await self._call("fast", "quality", ASK_SECONDS)
+        return quality
+
+    async def versions(
+        self, action: Literal["versions", "pin", "roll_back", "reset"] = "versions", *arguments: Any
+    ) -> Versions:
+        """As they are after the action."""
+        versions: Versions = await self._call("fast", action, JOB_SECONDS, *arguments)
+        return versions
+
+    async def progress(self) -> Progress:
+        """A learner that is down has none."""
+        progress = Progress(slow=[], fast=[])
+        with contextlib.suppress(UnavailableError):
+            progress.slow = await self._call("slow", "progress", CHECK_SECONDS)
+        with contextlib.suppress(UnavailableError):
+            progress.fast = await self._call("fast", "progress", CHECK_SECONDS)
+        return progress
+
+    async def await_pause(self) -> None:
+        """A slow learner that is down takes no step either."""
+        with contextlib.suppress(UnavailableError):
+            await self._call("slow", "settle", JOB_SECONDS)
+
+    async def checkpoint(self, *learners: Learner) -> list[Path]:
+        """Have them save their work so far, and say where."""
+        calls = (self._call(each, "checkpoint", JOB_SECONDS) for each in learners)
+        return list(filter(None, await asyncio.gather(*calls)))
+
+    async def check(self) -> None:
+        """Raise unless both learners are running."""
+        await self._call("fast", "check", CHECK_SECONDS)
+        await self._call("slow", "check", CHECK_SECONDS)
+
+    async def is_up(self, learner: Learner) -> bool:
+        try:
+            await self._call(learner, "check", CHECK_SECONDS)
+        except DualnetError:
+            return False
+        return True
+
+    async def _call(self, learner: Learner, method: str, seconds: float, *arguments: Any) -> Any:
+        call = getattr(getattr(self, learner), method).remote(*arguments)
+        try:
+            return await asyncio.wait_for(call, seconds)
+        except RayTaskError as error:
+            raise error.cause from None
+        except (RayError, TimeoutError) as error:
+            raise UnavailableError(f"The {learner} learner is not answering. Try again.") from error

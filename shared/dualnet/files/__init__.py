@@ -1,0 +1,1 @@
+"""What dualnet keeps on disk."""

@@ -1,0 +1,121 @@
+"""A service's whole state as one zip: a manifest, the model folder, and pages of samples."""
+
+import contextlib
+import io
+import itertools
+import json
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from redis import Redis
+
+from dualnet.errors import InputError
+from dualnet.files import atomic, model_folder
+from dualnet.files.formats import FORMAT, NUMBERED, refuse_newer
+from dualnet.settings import Settings
+from dualnet.stores import transfer
+
+MANIFEST = "dualnet-backup.json"
+MODEL_SETTINGS = "dualnet-model.json"
+MODEL = "model/"
+SAMPLES = "samples/"
+CHUNK_BYTES = 2**20
+
+
+def write(settings: Settings, redis: Redis, checkpoints: Iterable[Path]) -> Iterator[bytes]:
+    """The samples are read after the checkpoints were made, so they hold all that those know."""
+    meta = transfer.read_meta(redis)
+    manifest = {"format": FORMAT, "store": meta, "settings": settings.portable()}
+    pages = (
+        (f"{SAMPLES}{number:06}.json", page.model_dump_json())
+        for number, page in enumerate(transfer.read_pages(redis, meta))
+    )
+    folders = [*checkpoints, *settings.versions_dir.glob(f"*/{NUMBERED}")]
+    texts = itertools.chain([(MANIFEST, json.dumps(manifest, indent=2))], pages)
+    yield from _zip(settings, folders, texts)
+
+
+def write_model(settings: Settings, checkpoints: Iterable[Path]) -> Iterator[bytes]:
+    """What `read_model` reads."""
+    return _zip(settings, checkpoints, [(MODEL_SETTINGS, json.dumps(settings.portable()))])
+
+
+def read_model(file: IO[bytes], data_dir: Path) -> Settings:
+    """Unpack a model into an empty folder, and return its settings."""
+    with ZipFile(file) as zip:
+        zip.extractall(data_dir)
+    given = json.loads((data_dir / MODEL_SETTINGS).read_bytes())
+    return model_folder.prepare(Settings.of(given | {"data_dir": data_dir}))
+
+
+def _zip(
+    settings: Settings, checkpoints: Iterable[Path], texts: Iterable[tuple[str, str]]
+) -> Iterator[bytes]:
+    sink = _Sink()
+    with contextlib.ExitStack() as stack, ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as zip:
+        # An open file stays readable when a newer checkpoint takes its place.
+        files = {
+            MODEL + path.relative_to(settings.model_dir).as_posix(): stack.enter_context(
+                path.open("rb")
+            )
+            for path in model_folder.files(settings, checkpoints)
+        }
+        for name, file in files.items():
+            with zip.open(name, "w", force_zip64=True) as member:
+                while chunk := file.read(CHUNK_BYTES):
+                    member.write(chunk)
+                    yield sink.take()
+        for name, text in texts:
+            zip.writestr(name, text)
+            yield sink.take()
+    yield sink.take()
+
+
+class _Sink(io.RawIOBase, IO[bytes]):
+    """It cannot seek, so a zip is written to it strictly in order."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._parts.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+class Backup:
+    """One that is whole, and of a format that this dualnet reads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            with ZipFile(path) as zip:
+                manifest = json.loads(zip.read(MANIFEST))
+                refuse_newer(manifest["format"], path)
+                if damaged := zip.testzip():
+                    raise BadZipFile(f"{damaged} is damaged")
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}") from error
+        except (BadZipFile, EOFError, KeyError, ValueError, zlib.error) as error:
+            raise InputError(f"{path} is not a whole dualnet backup: {error}") from error
+        self.meta: transfer.Meta = manifest["store"]
+        self.settings: dict[str, Any] = manifest["settings"]
+
+    def unpack_model(self, settings: Settings) -> None:
+        shutil.rmtree(settings.model_dir, ignore_errors=True)
+        with ZipFile(self._path) as zip:
+            zip.extractall(settings.data_dir, [n for n in zip.namelist() if n.startswith(MODEL)])
+        atomic.flush(*settings.model_dir.rglob("*"), settings.model_dir, settings.data_dir)
+
+    def pages(self) -> Iterator[transfer.Page]:
+        with ZipFile(self._path) as zip:
+            for name in zip.namelist():
+                if name.startswith(SAMPLES):
+                    yield transfer.Page.model_validate_json(zip.read(name))

@@ -1,0 +1,83 @@
+"""Ties a data folder to the architecture and the backbone that it was made with."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from dualnet.errors import SetupError
+from dualnet.files import atomic
+from dualnet.files.formats import FORMAT, refuse_newer
+from dualnet.model import pretrained
+from dualnet.recipe import UNTRAINED
+from dualnet.settings import Settings
+
+REMEMBERED = {"backbone", "image_size"}
+"""A used folder's values of these take the place of the defaults."""
+
+
+def prepare(settings: Settings) -> Settings:
+    """Fit the settings to a used folder, or give a new one its own copy of the backbone.
+
+    With the copy, later starts need no hub, and no update there can change the features.
+    """
+    if _record(settings).exists():
+        return _fit(settings, made_with=_read(settings)["settings"])
+    if settings.backbone not in UNTRAINED:
+        source = pretrained.locate(settings.backbone)
+        settings.backbone_dir.mkdir(parents=True, exist_ok=True)
+        for name in pretrained.FILES:
+            shutil.copyfile(source / name, settings.backbone_dir / name)
+        atomic.flush(*settings.backbone_dir.iterdir(), settings.backbone_dir)
+    return settings
+
+
+def seal(settings: Settings, epoch: int) -> None:
+    """Record the architecture, once it is known to work, and the epoch of its weights."""
+    record = {"format": FORMAT, "epoch": epoch, "settings": settings.architecture()}
+    if _record(settings).exists() and _read(settings) == record:
+        return
+    draft = _record(settings).with_suffix(".draft")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_text(json.dumps(record, indent=2))
+    atomic.commit(draft, _record(settings))
+
+
+def files(settings: Settings, checkpoints: Iterable[Path]) -> list[Path]:
+    """All that a copy of the folder needs, if it has only these checkpoints."""
+    folders = settings.backbone_dir, *checkpoints
+    return [_record(settings), *(file for folder in folders for file in folder.glob("*"))]
+
+
+def epoch(settings: Settings) -> int | None:
+    return int(_read(settings)["epoch"]) if _record(settings).exists() else None
+
+
+def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
+    not_given = REMEMBERED - settings.model_fields_set
+    settings = settings.model_copy(update={key: made_with[key] for key in not_given})
+    wanted = settings.architecture()
+    if changed := [f"{key}={value}" for key, value in made_with.items() if wanted[key] != value]:
+        raise SetupError(
+            f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "
+            f"those settings, use another --data-dir, or move {settings.model_dir} away to learn "
+            "a new model from the stored samples."
+        )
+    return settings
+
+
+def _read(settings: Settings) -> Any:
+    try:
+        record = json.loads(_record(settings).read_bytes())
+        refuse_newer(record["format"], settings.data_dir)
+    except (LookupError, TypeError, ValueError) as error:
+        raise SetupError(
+            f"{_record(settings)} is damaged. Delete it, and start with the settings that the "
+            "model was made with."
+        ) from error
+    return record
+
+
+def _record(settings: Settings) -> Path:
+    return settings.model_dir / "model.json"

@@ -1,0 +1,133 @@
+"""From the bytes that people post to the pixels that the model sees.
+
+Ingest and prediction both go through `standardize`, so one picture always gives one input.
+"""
+
+import contextlib
+import io
+import logging
+import math
+import threading
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
+from PIL.JpegImagePlugin import JpegImageFile
+
+from dualnet.errors import InputError
+from dualnet.images.bare_png import is_bare_png
+from dualnet.images.high_depth import in_eight_bits, mend_layout
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+MAX_PIXELS = 120_000_000
+JPEG_QUALITY = 92
+LOSSLESS_AREA = 128 * 128
+"""Images this small are enlarged for the model, and JPEG's artefacts would be too."""
+LARGE_AREA = 4_000_000
+OVERSAMPLING = 1.5
+"""A JPEG is decoded at this many times the stored side or more, so that resizing can smooth it."""
+
+log = logging.getLogger(__name__)
+_one_large_at_a_time = threading.Lock()
+
+pillow_heif.register_heif_opener()
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
+
+
+def standardize(posted: bytes, side: int) -> bytes:
+    """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared."""
+    if not posted:
+        raise InputError("The image is empty.")
+    if is_bare_png(posted, largest_area=min(side**2, LOSSLESS_AREA)):
+        return posted
+    try:
+        image = _decode(posted, side)
+    except UnidentifiedImageError as error:
+        raise InputError(f"This is not an image. Send one of: {', '.join(FORMATS)}.") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error
+    except Exception as error:  # Decoders report a damaged file with errors of many types.
+        raise InputError(f"The image is damaged or cut short: {error}") from error
+    encoded = io.BytesIO()
+    image.info.clear()
+    if image.width * image.height <= LOSSLESS_AREA:
+        image.save(encoded, "PNG", compress_level=1)
+    else:
+        image.save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling=0)
+    return encoded.getvalue()
+
+
+def to_pixels(standardized: Iterable[bytes], side: int) -> NDArray[np.uint8]:
+    """Resize whole images to a square, with no crop, as (image, row, column, RGB)."""
+    return np.stack([np.asarray(_square(each, side)) for each in standardized])
+
+
+def _square(standardized: bytes, side: int) -> Image.Image:
+    try:
+        image = Image.open(io.BytesIO(standardized), formats=("JPEG", "PNG"))
+        return image.convert("RGB").resize((side, side))
+    except Exception as error:  # A learner that stopped here would stop here after each restart.
+        if standardized:  # Or it was deleted a moment ago, and its event is on the way.
+            log.warning("A stored image is damaged, and counts as grey: %s", error)
+        return Image.new("RGB", (side, side), "grey")
+
+
+def _decode(posted: bytes, side: int) -> Image.Image:
+    image = Image.open(io.BytesIO(posted), formats=FORMATS)
+    if (area := _area_to_decode(image)) > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    profile = image.info.get("icc_profile")
+    # JPEG can decode at a fraction of its size, and other formats ignore this.
+    image.draft(None, _fitted(image, OVERSAMPLING * side))
+    mend_layout(image)
+    is_plain_jpeg = isinstance(image, JpegImageFile) and not image.info.get("progressive")
+    # A progressive JPEG needs memory for its full size, whatever it is decoded at.
+    area = image.width * image.height if is_plain_jpeg else area
+    with _one_large_at_a_time if area > LARGE_AREA else contextlib.nullcontext():
+        _turn_upright(image)
+        plain = _opaque(in_eight_bits(image, posted))
+        return _in_srgb(plain.resize(_fitted(plain, side), reducing_gap=3), profile)
+
+
+def _area_to_decode(image: Image.Image) -> int:
+    """From the header alone. A TIFF's tiles may be larger than its picture."""
+    tags = getattr(image, "tag_v2", {})
+    tile = int(tags.get(Tag.TileWidth, 0)) * int(tags.get(Tag.TileLength, 0))
+    return max(image.width * image.height, tile)
+
+
+def _turn_upright(image: Image.Image) -> None:
+    image.load()
+    image.getexif()  # Pillow keeps it, and without the original does not write its odd tags back.
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
+
+
+def _fitted(image: Image.Image, side: float) -> tuple[int, int]:
+    scale = min(1, side / math.sqrt(image.width * image.height))
+    longest = 2**15  # Well within what JPEG can hold.
+    width, height = (min(max(1, round(length * scale)), longest) for length in image.size)
+    return width, height
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """In a mode that resizes smoothly, and on white where it is transparent."""
+    if image.has_transparency_data:
+        image = image if image.mode == "RGBA" else image.convert("RGBA")
+        white = Image.new("RGB", image.size, "white")
+        white.paste(image, mask=image)
+        return white
+    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile:
+        with contextlib.suppress(ImageCms.PyCMSError):  # Viewers pass over a bad profile too.
+            srgb = ImageCms.createProfile("sRGB")
+            transform = ImageCms.buildTransform(io.BytesIO(profile), srgb, image.mode, "RGB")
+            image = ImageCms.applyTransform(image, transform) or image
+    return image.convert("RGB")

@@ -1,0 +1,43 @@
+"""What the launcher and the gateway can ask of either learner."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic
+
+from dualnet.runtime.jobs import Job, Outcome
+from dualnet.runtime.runner import Runner, WorkerT
+from dualnet.schemas import Moment
+from dualnet.settings import Settings
+
+SWITCH_SECONDS = 0.0002
+
+
+def prepare_process(settings: Settings) -> None:
+    """Call this before torch is imported."""
+    # A pass takes the interpreter's lock hundreds of times, and would wait 5 ms for each.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    if not settings.compile:  # torch would import it anyway, at over 100 MB.
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+
+
+class LearnerActor(Generic[WorkerT]):
+    def __init__(self, build: Callable[[], WorkerT], lock: Path) -> None:
+        self._runner = Runner(build, lock)
+
+    async def checkpoint(self) -> Path | None:
+        return await self._run(self._runner.worker.saver.anew())
+
+    async def progress(self) -> list[Moment]:
+        return self._runner.worker.progress.moments()
+
+    async def check(self) -> None:
+        """Raise unless the learner is running."""
+        _ = self._runner.worker
+
+    async def stop(self) -> None:
+        await asyncio.to_thread(self._runner.stop)
+
+    async def _run(self, job: Job[Outcome]) -> Outcome:
+        return await asyncio.wrap_future(self._runner.worker.jobs.submit(job))

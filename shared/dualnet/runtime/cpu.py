@@ -1,0 +1,62 @@
+"""Gets the most out of the CPU: its cores, and memory that has been touched before."""
+
+import ctypes
+import platform
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import torch
+from torch import Tensor
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+NEVER = -1
+RELEASE_SECONDS = 10
+LEAST_FOR_A_CORE = 2
+
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+Executor = Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
+"""Runs a pass that somebody is waiting for. `operator.call` runs it in place."""
+
+
+def count_cores() -> int:
+    """The physical cores that this process may use, within any container's limit."""
+    return int(joblib.cpu_count(only_physical_cores=True))
+
+
+def use_cores(count: int) -> None:
+    """For the calling thread, and for threads that never say."""
+    torch.get_num_threads()  # A thread's first call takes over the count that was set last.
+    torch.set_num_threads(count)
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
+    if _glibc:
+        _glibc.mallopt(M_MMAP_MAX, 0)
+        _glibc.mallopt(M_TRIM_THRESHOLD, NEVER)
+
+
+def release_freed_memory() -> None:
+    """Now and then, or a process would stay as large as all its chores together."""
+    if _glibc:
+        _glibc.malloc_trim(0)
+
+
+class AllCores:
+    """An `Executor` that has every core.
+
+    A few images go to one team. With two teams, OpenMP would sleep between any two operators.
+    Of many, each core takes its own, as a team stalls whenever the gateway interrupts a member.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._cores = count_cores() if device.type == "cpu" else 1
+        self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self._cores,))
+        self._singles = ThreadPoolExecutor(self._cores, initializer=use_cores, initargs=(1,))
+
+    def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        if len(pixels) < LEAST_FOR_A_CORE * self._cores:
+            return self._team.submit(forward, pixels).result()
+        return torch.cat(list(self._singles.map(forward, pixels.tensor_split(self._cores))))

@@ -1,0 +1,1 @@
+"""The served model, and all that it needs to answer."""

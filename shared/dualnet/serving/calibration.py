@@ -1,0 +1,91 @@
+"""Sets a read-out's few free numbers by leave-one-out, so that no user has to."""
+
+import bisect
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from dualnet.serving.near_duplicates import merge_twins
+from dualnet.serving.readout import Calibration, Evidence, ReadOut, Rows, Summary
+
+PENALTIES = [4.0**power for power in range(-5, 4)]
+NEARNESSES = [0, 0.25, 0.5, 1, 2, 4, 8]
+TEMPERATURES = [2 ** (step / 4) for step in range(-40, 9)]
+MIN_ROWS = 5
+
+Labels = Mapping[str, str]
+"""By sample id."""
+
+
+class Fit(NamedTuple):
+    calibration: Calibration
+    losses: Tensor
+    """Each row's leave-one-out log loss, scaled so that their mean weighs all classes alike."""
+    accuracy: float
+    """By leave-one-out too, and with all classes alike."""
+
+
+def scorable(labels: Labels) -> dict[str, str]:
+    """The rows that leave another of their class behind when left out."""
+    counts = Counter(labels.values())
+    return {id: label for id, label in labels.items() if counts[label] > 1}
+
+
+def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
+    """The rows must be scorable, and the network must not have been trained on them."""
+    merged, nearest = merge_twins(table, rows)
+    shares = rows.weights / rows.targets.bincount(rows.weights)[rows.targets]
+    shares /= shares.sum()
+
+    def left_out(penalty: float) -> Evidence:
+        return ReadOut.solve(table, Calibration(penalty)).leave_one_out(merged, nearest)
+
+    def fit(evidence: Evidence, calibration: Calibration) -> Fit:
+        # Smoothing keeps a few lucky rows from justifying certainty.
+        smoothing = 1 / len(shares)
+        logits = evidence.logits(calibration)
+        losses = F.cross_entropy(logits, rows.targets, reduction="none", label_smoothing=smoothing)
+        hits = logits.argmax(dim=1) == rows.targets
+        return Fit(calibration, losses * shares * len(shares), float(shares[hits].sum()))
+
+    def at_best_temperature(evidence: Evidence, penalty: float, nearness: float) -> Fit:
+        def at(step: int) -> Fit:
+            return fit(evidence, Calibration(penalty, nearness, TEMPERATURES[step]))
+
+        def loss_rises_after(step: int) -> bool:
+            return bool(at(step).losses.sum() < at(step + 1).losses.sum())
+
+        return at(bisect.bisect(range(len(TEMPERATURES) - 1), False, key=loss_rises_after))
+
+    default = Calibration()
+    if len(rows.targets.unique()) == 1:  # Nothing to tell apart, so nothing to choose by.
+        evidences = {default.penalty: left_out(default.penalty)}
+        best = fit(evidences[default.penalty], default)
+    else:
+        evidences = {penalty: left_out(penalty) for penalty in PENALTIES}
+        fits = (
+            at_best_temperature(evidence, penalty, nearness)
+            for penalty, evidence in evidences.items()
+            for nearness in NEARNESSES
+        )
+        best = min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
+    limit = _limit(evidences[best.calibration.penalty].strangeness(), shares, unknown_share)
+    return best._replace(calibration=best.calibration._replace(strangeness_limit=limit))
+
+
+def _doublings(chosen: Calibration) -> float:
+    """How far a choice is from the default. Few rows can be fitted by luck, so distance costs."""
+    default = Calibration()
+    ratios = chosen.penalty / default.penalty, (chosen.nearness + 1) / (default.nearness + 1)
+    return sum(abs(math.log2(ratio)) for ratio in ratios)
+
+
+def _limit(strangeness: Tensor, shares: Tensor, unknown_share: float) -> float:
+    """The value that only that share of rows exceed, with a margin that fades as rows come."""
+    values, order = strangeness.sort(descending=True)
+    quantile = values[shares[order].cumsum(dim=0) > unknown_share][0]
+    return float(quantile + 2 * values.std() / math.sqrt(len(values)))

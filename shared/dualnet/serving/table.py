@@ -1,0 +1,151 @@
+"""A version's table of id, label and feature, with the sums that its read-out needs."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from dualnet.serving.readout import Rows, Summary, gaps
+
+REPEAT_MASS = 0.05
+"""What a sample counts for when its class already has many that are near-identical to it."""
+WEIGHT_STEPS_PER_DOUBLING = 8
+
+
+class Row(NamedTuple):
+    label: str
+    feature: Tensor
+    repeat: bool = False
+
+    @property
+    def mass(self) -> float:
+        return REPEAT_MASS if self.repeat else 1
+
+    def is_same_as(self, other: "Row") -> bool:
+        is_alike = (self.label, self.repeat) == (other.label, other.repeat)
+        return is_alike and self.feature is other.feature
+
+
+def class_weight(mass: float) -> float:
+    """About 1 / mass, so that every class counts alike.
+
+    A new weight means revisiting the whole class. Moving it in geometric steps keeps the
+    average cost of a label constant.
+    """
+    steps = round(math.log2(mass) * WEIGHT_STEPS_PER_DOUBLING)
+    return 2 ** (-steps / WEIGHT_STEPS_PER_DOUBLING)
+
+
+class _Class(NamedTuple):
+    features: Tensor
+    masses: Tensor
+    weight: float
+    sum: Tensor
+    ids: list[str]
+
+
+class Table:
+    """A row weighs its mass times its class's weight, whatever changes led to it."""
+
+    def __init__(self, width: int) -> None:
+        self.rows: dict[str, Row] = {}
+        self.width = width
+        self._members: defaultdict[str, dict[str, Row]] = defaultdict(dict)
+        self._classes: dict[str, _Class] = {}
+        self._gram = torch.zeros(width, width, dtype=torch.float64)
+
+    def update(self, changes: Mapping[str, Row | None]) -> None:
+        """Set the rows of some ids. None removes a row."""
+        leaving: defaultdict[str, list[str]] = defaultdict(list)
+        arriving: defaultdict[str, dict[str, Row]] = defaultdict(dict)
+        for id, row in changes.items():
+            if old := self.rows.pop(id, None):
+                leaving[old.label].append(id)
+            if row:
+                self.rows[id] = arriving[row.label][id] = row
+        for label in sorted(leaving.keys() | arriving.keys()):
+            self._update_class(label, leaving[label], arriving[label])
+        if not self.rows:
+            self._gram.zero_()  # Rounding leaves a trace.
+
+    def features(self, ids: Iterable[str]) -> Tensor:
+        return self._stack([self.rows[id] for id in ids])
+
+    def count_near(self, label: str, feature: Tensor, distance: float) -> int:
+        if label not in self._classes:
+            return 0
+        return int(gaps(feature[None], self._classes[label].features).lt(distance).sum())
+
+    def members(self, label: str) -> dict[str, Tensor]:
+        """A class's features by id, oldest first."""
+        return {id: row.feature for id, row in self._members.get(label, {}).items()}
+
+    def spread(self, limit: int) -> dict[str, str]:
+        """About `limit` labels by id, shared evenly among classes and spaced evenly within each."""
+        quota = max(2, limit // max(1, len(self._members)))
+        return {
+            id: label
+            for label, members in sorted(self._members.items())
+            for id in list(members)[:: math.ceil(len(members) / quota)]
+        }
+
+    def select(self, ids: Iterable[str]) -> Rows:
+        rows = [self.rows[id] for id in ids]
+        positions = {label: position for position, label in enumerate(sorted(self._classes))}
+        weights = [row.mass * self._classes[row.label].weight for row in rows]
+        return Rows(
+            self._stack(rows),
+            torch.tensor([positions[row.label] for row in rows], dtype=torch.long),
+            torch.tensor(weights, dtype=torch.float64),
+        )
+
+    def summary(self) -> Summary:
+        """It stays as it is when the table changes."""
+        labels = sorted(self._classes)
+        classes = [self._classes[label] for label in labels]
+        weights = [each.weight * each.masses for each in classes]
+        return Summary(
+            labels,
+            members=[each.features for each in classes],
+            ids=[each.ids for each in classes],
+            weights=weights,
+            mean_weight=torch.cat(weights).mean().item(),
+            gram=self._gram.clone(),
+            sums=torch.stack([each.weight * each.sum for each in classes], dim=1),
+        )
+
+    def _update_class(self, label: str, leaving: list[str], arriving: dict[str, Row]) -> None:
+        members, old = self._members[label], self._classes.pop(label, None)
+        gone = [members.pop(id) for id in leaving]
+        mass = math.fsum(row.mass for row in (*members.values(), *arriving.values()))
+        weight = class_weight(mass or 1)
+        total = self._add(arriving.values(), weight)
+        if old:
+            total += old.sum - self._add(gone, -old.weight)
+            if weight != old.weight:
+                self._add(members.values(), weight - old.weight)
+        members.update(arriving)
+        if members:
+            rows = members.values()
+            self._classes[label] = _Class(
+                self._stack(rows), _masses(rows), weight, total, list(members)
+            )
+        else:
+            del self._members[label]
+
+    def _add(self, rows: Collection[Row], weight: float) -> Tensor:
+        """Add the rows to the Gram matrix, and return the sum of their features by mass."""
+        features = self._stack(rows).double()
+        by_mass = features.T * _masses(rows)
+        self._gram.addmm_(by_mass, features, alpha=weight)
+        return by_mass.sum(dim=1)
+
+    def _stack(self, rows: Collection[Row]) -> Tensor:
+        return torch.stack([row.feature for row in rows]) if rows else torch.empty(0, self.width)
+
+
+def _masses(rows: Iterable[Row]) -> Tensor:
+    return torch.tensor([row.mass for row in rows], dtype=torch.float64)

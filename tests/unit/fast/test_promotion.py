@@ -1,0 +1,161 @@
+from unittest.mock import Mock
+
+import pytest
+import torch
+
+from dualnet.schemas import Labeled, Query
+from dualnet.serving.versions import ReadOutVersion
+from dualnet_fast.promotion.trial import clearly_lower
+from tests.unit.support import DIGITS, LEARNS, PIXELS, digits, load_digit_pixels, make, settle
+
+
+def digit_accuracy(classifier):
+    predictions = classifier.predict(PIXELS[-300:], [Query()] * 300)
+    labels = map(str, DIGITS.target[-300:])
+    return sum(each.label == label for each, label in zip(predictions, labels, strict=True)) / 300
+
+
+def test_a_better_candidate_is_promoted_with_the_labels_that_came_meanwhile():
+    classifier = make(load_digit_pixels, **LEARNS)
+    classifier.record(digits(range(600)))
+    classifier.work()
+    first, before = classifier.serving.version, digit_accuracy(classifier)
+    for number in range(600, 900):
+        classifier.record(digits([number]))
+        classifier.work()
+        if classifier.serving.promotions:
+            break
+    served = classifier.serving.version
+    assert served.name.split("-")[1] != first.name.split("-")[1]
+    assert served.table.rows.keys() == {str(id) for id in range(number + 1)}
+    assert digit_accuracy(classifier) > before
+
+
+def ruin(learner):
+    for network in (learner.network, learner.average):
+        network.backbone.stem[1].bias.data.fill_(-100)
+
+
+def test_a_ruined_candidate_is_not_promoted(caplog):
+    caplog.set_level("INFO")
+    classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
+    classifier.record(digits(range(300)))
+    classifier.work()
+    before = digit_accuracy(classifier)
+    ruin(classifier.learner)
+    for _ in range(30):
+        classifier.work()
+    assert "did not win" in caplog.text
+    assert classifier.serving.promotions == 0
+    assert digit_accuracy(classifier) == before
+
+
+def test_the_untrained_network_wins_back_from_a_worse_version():
+    classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
+    untrained = classifier.serving.version.name
+    ruin(classifier.learner)
+    classifier.serving.version = worse = ReadOutVersion(classifier.learner.average.copy(), number=2)
+    classifier.serving.history.add(worse.name, scores=None)
+    classifier.record(digits(range(300)))
+    while classifier.serving.version is worse:
+        assert classifier.work()
+    assert classifier.serving.version.name == untrained.replace("v1", "v3")
+
+
+def test_too_few_rows_hold_no_trial(caplog):
+    caplog.set_level("INFO")
+    classifier = make(load_digit_pixels, **LEARNS | {"promotion_interval": 1})
+    classifier.record(digits(range(12)))
+    settle(classifier)
+    assert classifier.learner.steps
+    assert "Candidate" not in caplog.text
+
+
+def hold_trial(classifier):
+    classifier.serving.start_trial()
+    while classifier.serving.in_trial:
+        classifier.work()
+
+
+@pytest.fixture(scope="module")
+def good_weights():
+    teacher = make(load_digit_pixels, serving="latest", **LEARNS)
+    teacher.record(digits(range(500, 1000)))
+    settle(teacher)
+    return teacher.learner.average.feature_weights()
+
+
+def test_five_labels_a_class_are_enough_to_promote(good_weights):
+    classifier = make(load_digit_pixels)
+    five_each = [at for digit in range(10) for at in (DIGITS.target == digit).nonzero()[0][:5]]
+    classifier.record(digits(five_each))
+    before = digit_accuracy(classifier)
+    classifier.learner.average.load_learned(good_weights)
+    hold_trial(classifier)
+    assert classifier.serving.promotions == 1
+    assert digit_accuracy(classifier) > before + 0.1
+
+
+def test_training_restarts_from_the_served_weights_when_candidates_keep_losing():
+    classifier = make(load_digit_pixels, promotion_patience=3)
+    learner, served = classifier.learner, classifier.serving.version.network
+    classifier.record(digits(range(200)))
+    classifier.work()
+    ruin(learner)
+    restarts = []
+    for _ in range(3):
+        hold_trial(classifier)
+        restarts.append(learner.restarts)
+    assert restarts == [0, 0, 1]
+    for network in (learner.network, learner.average):
+        torch.testing.assert_close(network.feature_weights(), served.feature_weights())
+
+
+def test_two_classes_of_five_labels_hold_a_trial(caplog):
+    caplog.set_level("INFO")
+    classifier = make(load_digit_pixels)
+    classifier.record(digits([0, 10, 20, 30, 36, 1, 11, 21, 42, 47]))
+    hold_trial(classifier)
+    assert "over 8 samples" in caplog.text
+
+
+def test_training_goes_on_after_an_outage_during_a_trial():
+    load = Mock(side_effect=load_digit_pixels)
+    classifier = make(load)
+    classifier.record(digits(range(200)))
+    load.side_effect = ConnectionError
+    with pytest.raises(ConnectionError):
+        hold_trial(classifier)
+    load.side_effect = load_digit_pixels
+    classifier.work()
+    assert classifier.learner.steps == 1
+
+
+def test_a_small_class_beside_a_large_one_renews_the_calibration():
+    classifier = make(load_digit_pixels)
+    zeros, ones = ((DIGITS.target == digit).nonzero()[0] for digit in (0, 1))
+    calibrations = []
+    for numbers in (zeros[:150], zeros[150:155], ones[:5]):
+        classifier.record(digits(numbers))
+        classifier.serving.refit()
+        calibrations.append(classifier.serving.version.calibration)
+    assert calibrations[0] == calibrations[1] != calibrations[2]
+
+
+def test_held_out_labels_never_reach_training():
+    def train(reorder):
+        classifier = make(load_digit_pixels, promotion_interval=10**6, repeat_distance=0)
+        classifier.record(digits(range(100)))
+        held_out = classifier.serving.ledger.held_out()
+        classifier.record(list(map(Labeled, held_out, reorder(held_out.values()))))
+        classifier.work()
+        return classifier.learner.network.learned()
+
+    torch.testing.assert_close(train(reversed), train(iter))
+
+
+def test_a_gain_must_stand_out_from_its_noise():
+    noise = torch.tensor([1.0, -1]).repeat(50)
+    assert clearly_lower(torch.zeros(100), 0.2 + noise)
+    assert not clearly_lower(torch.zeros(100), 0.1 + noise)
+    assert not clearly_lower(torch.zeros(12), 0.5 + noise[:12])
