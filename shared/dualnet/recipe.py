@@ -1,5 +1,6 @@
-"""The settings that decide how the model learns, and the presets that name sets of them."""
+"""The settings that decide how the model learns, in a section for each concern."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,11 +18,13 @@ from pydantic import (
 )
 
 from dualnet.errors import SetupError, explain
+from dualnet.presets import PERCEPTRON as PERCEPTRON
+from dualnet.presets import PRESETS as PRESETS
+from dualnet.presets import SCRATCH as SCRATCH
+from dualnet.presets import UNTRAINED as UNTRAINED
 
-SCRATCH = "scratch"
-PERCEPTRON = "mlp"
-UNTRAINED = (SCRATCH, PERCEPTRON)
 GPU_IMAGE_SIZE = 224
+STORED_SIDE = 256
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -29,95 +32,16 @@ FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve
 OptimizerName = Literal["adamw", "sgd"]
 ObjectiveName = Literal["barlow-twins", "simclr", "supcon", "simsiam", "byol", "classification"]
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "paper": {
-        "backbone": SCRATCH,
-        "image_size": 84,
-        "gates": "paper",
-        "early_features": False,
-        "head": "linear",
-        "serving": "latest",
-        "fast_optimizer": "sgd",
-        "fast_rate": 0.03,
-        "fast_backbone_rate": 0.03,
-        "weight_decay": 0,
-        "fast_batch": 10,
-        "replay_batch": 10,
-        "updates_per_batch": 2,
-        "memory_per_class": 100,
-        "balanced_replay": False,
-        "max_backlog": 20_000,  # Above max_pending, so that every label gets its step.
-        "rehearsals": 0,
-        "soft_label_weight": 1.2,  # 10, summed over 10 samples and averaged over 85 classes.
-        "augment_labeled": "none",
-        "average_decay": 0,
-        "ewc_strength": 100,
-        "slow_optimizer": "sgd",
-        "slow_rate": 3e-4,
-        "patch_dropout": 0,
-        "projector_rate": 3e-4,
-        "projector_hidden": 256,
-        "projector_output": 512,
-        "projector_warmup": 0,
-        "redundancy_weight": 2e-3,
-        "neighbour_weight": 0,
-        "lookahead_steps": 2,
-        "lookahead_rate": 0.05,
-        "crop_min": 84 / 128,
-        "crop_max": 84 / 128,
-        "brightness": 0.4,
-        "contrast": 0.4,
-        "saturation": 0.2,
-        "hue": 0.1,
-        "grey": 0.2,
-        "blur_first_view": 1,
-        "blur_second_view": 0.1,
-    },
-    "scratch": {
-        "backbone": SCRATCH,
-        "width": 20,
-        "image_size": 32,
-        "fast_rate": 1e-3,
-        "fast_backbone_rate": 1e-3,
-        "fast_batch": 10,
-        "replay_batch": 22,
-        "weight_decay": 0.1,
-        "rehearsals": 0,
-        "soft_label_weight": 2,
-        "mask_absent_classes": True,
-        "augment_labeled": "shift",
-        "average_decay": 0.98,
-        "ewc_strength": 100,
-        "learned_strength": 2,
-        "objective": "supcon",
-        "slow_rate": 2e-3,
-        "slow_batch": 48,
-        "slow_newest": 10,
-        "patch_dropout": 0,
-        "projector_rate": 2e-3,
-        "projector_hidden": 256,
-        "projector_output": 128,
-        "projector_warmup": 0,
-        "contrast_temperature": 0.1,
-        "neighbour_weight": 0,
-        "crop_min": 0.45,
-        "brightness": 0.4,
-        "contrast": 0.4,
-        "saturation": 0.3,
-        "hue": 0.05,
-        "grey": 0.15,
-    },
-}
 
-
-class Recipe(BaseModel):
-    """All that a learner needs to know. Values given outright override the preset's."""
+class Section(BaseModel):
+    """Users see no sections: every setting has one flat name."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+
+class GeneralSettings(Section):
     preset: Literal["default", "paper", "scratch"] = "default"
     """`default` adapts a pretrained backbone. `paper`, as published, and `scratch` need none."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -125,6 +49,8 @@ class Recipe(BaseModel):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """Of forward passes. `auto` is bf16 on GPUs and x86 processors that have it in hardware."""
 
+
+class ModelSettings(Section):
     backbone: str = Field("facebook/dinov2-small", min_length=1)
     """Hub name or folder of a DINOv2 or a timm convolutional network, `scratch` or `mlp`."""
     width: PositiveInt = 64
@@ -148,6 +74,8 @@ class Recipe(BaseModel):
     gate_dropout: float = Field(0.1, ge=0, lt=1)
     """Chance that training drops a channel of a gated map. 0 turns DualNet++ into DualNet."""
 
+
+class FastSettings(Section):
     fast_optimizer: OptimizerName = "adamw"
     """Optimiser of supervised steps."""
     fast_rate: PositiveFloat = 3e-4
@@ -189,6 +117,8 @@ class Recipe(BaseModel):
     average_decay: float = Field(0.9, ge=0, lt=1)
     """Decay of the moving average of the weights, from which new versions are made."""
 
+
+class RuleSettings(Section):
     update_rule: Literal["plain", "ewc", "learned"] = "plain"
     """`ewc` and `learned` hold on to the weights that earlier tasks need."""
     task_samples: PositiveInt = 1000
@@ -202,6 +132,8 @@ class Recipe(BaseModel):
     learned_strength: PositiveFloat = 16
     """More keeps old tasks better under the learned rule, and learns new ones worse."""
 
+
+class ServingSettings(Section):
     max_table_rows: PositiveInt = 20_000
     """Samples that the read-out is fitted to. Past it, the largest class loses one."""
     held_out_share: Probability = 0.2
@@ -221,6 +153,8 @@ class Recipe(BaseModel):
     unknown_share: float = Field(0.02, ge=0, lt=1)
     """Share of known classes' images that may be called unknown. More catches more strangers."""
 
+
+class SlowSettings(Section):
     slow_learning: bool = True
     """False leaves the slow learner idle, and unlabelled images unused."""
     objective: ObjectiveName = "barlow-twins"
@@ -258,6 +192,8 @@ class Recipe(BaseModel):
     lookahead_rate: Share = 0.5
     """Lookahead's β, the share of a round's progress that is kept. 1 turns Lookahead off."""
 
+
+class DistortionSettings(Section):
     crop_min: Share = 0.55
     """Smallest random crop, as a share of the image's side."""
     crop_max: Share = 1
@@ -280,6 +216,21 @@ class Recipe(BaseModel):
     """Chance of blur in the slow learner's first view."""
     blur_second_view: Probability = 0
     """Chance of blur in its second view."""
+
+
+class Recipe(
+    DistortionSettings,
+    SlowSettings,
+    ServingSettings,
+    RuleSettings,
+    FastSettings,
+    ModelSettings,
+    GeneralSettings,
+):
+    """All that a learner needs to know. Values given outright override the preset's.
+
+    The last base's fields come first, and the names of benchmarks' files depend on that order.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -310,6 +261,17 @@ class Recipe(BaseModel):
     def slow_image_size(self) -> int:
         """The side of an image whose widest crop has `image_size`."""
         return round(self.image_size / self.crop_max)
+
+    @property
+    def hides_labels(self) -> bool:
+        """Whether the slow learner trains on labels, of which some are held out."""
+        uses_labels = self.slow_learning and self.objective in ("supcon", "classification")
+        return uses_labels and self.serving == "promoted"
+
+    @property
+    def ample_side(self) -> int:
+        """Stored with the area of this square, even a 16:9 image has all the rows that are used."""
+        return max(STORED_SIDE, math.ceil(self.slow_image_size * 4 / 3))
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:

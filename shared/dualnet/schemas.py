@@ -8,6 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+SMALL_REQUEST = 4
+"""A request of up to this many images goes ahead of larger ones."""
+
 
 def normalize_name(name: str) -> str:
     """Labels, ids and tasks that differ only by outer spaces or Unicode form are the same."""
@@ -110,6 +113,9 @@ class Prediction(Reply):
     """How unlike the labelled samples it is. Above 1 is unknown. Null with too few labels."""
     top: list[Ranked]
     model_version: str
+    """Names the weights."""
+    revision: str = ""
+    """Names all that decides answers. One image under one revision gets one answer."""
     id: str | None = _optional()
     """The stored sample, with `store=true`."""
     similar: list[Similar] | None = _optional()
@@ -141,6 +147,10 @@ class LearnerStatus(Reply):
     checkpoint_trouble: str | None = None
     processes: int = 0
     """How many have run this learner, over all starts of the service."""
+    starved: bool = False
+    """Its training has had next to no processor time of late, as other work takes it all."""
+    start_error: str | None = None
+    """Why it cannot start. The other fields are then those of its last run."""
 
 
 class SlowStatus(LearnerStatus):
@@ -171,8 +181,10 @@ class Served(Reply):
     event: int = 0
     lag: int = 0
     """Labels up to that event which still need a gradient step to count."""
+    fitted: bool = True
     classes: dict[str, int] = {}
     model_version: str | None = None
+    revision: str | None = None
     pinned: bool = False
     accuracy: float | None = None
     unknown_share: float | None = None
@@ -186,6 +198,10 @@ class Status(Reply):
     slow: SlowStatus
     fast: FastStatus
     model_version: str | None
+    revision: str | None = None
+    """That of the next prediction, unless something changes first."""
+    settled: bool = True
+    """Nothing is pending, and confidences and thresholds are fitted to the labels."""
     pinned: bool = False
     """Predictions are fixed. `pending` and `classes` then follow the model that learns on."""
     accuracy: float | None = None

@@ -20,12 +20,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from dualnet.errors import SetupError
-from dualnet.recipe import FullPath, Recipe, Share
+from dualnet.recipe import STORED_SIDE, FullPath, Recipe, Section, Share
 
 PREFIX = "DUALNET_"
-LOCAL = {"host", "port", "dashboard_host", "dashboard_port", "data_dir", "ray_address", "redis_url"}
-LOCAL |= {"volatile_redis_url", "api_key", "predict_key", "allow_keyless", "allowed_hosts"}
-LOCAL |= {"dashboard_url", "update_predictor", "gateways", "dashboard", "compile", "mps"}
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +36,13 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 Key = Annotated[SecretStr | None, AfterValidator(_trimmed)]
 
 
-class Settings(Recipe):
-    """A recipe, plus where the service runs and how much it takes in."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class NetworkSettings(Section):
     host: str = "127.0.0.1"
     """Address that the API listens on."""
     port: Port = 8000
     """Port of the API. 0 picks a free one."""
     gateways: int = Field(1, ge=1, le=64)
-    """They go round the cluster's nodes. A node's first takes `port`, and its others the next."""
+    """HTTP servers. A node's first listens on `port`, its second on `port` + 1, and so on."""
     dashboard: bool = True
     """Run the private Ray's dashboard, which its metrics need too."""
     dashboard_host: str = "127.0.0.1"
@@ -58,6 +51,15 @@ class Settings(Recipe):
     """Port of the Ray dashboard. 0 picks a free one."""
     dashboard_url: str = Field("", pattern="^(https?://.+)?$")
     """Where the console's link to the Ray dashboard leads, if not to that address and port."""
+    ray_address: str | None = None
+    """A running Ray cluster, in place of the private one."""
+
+    @property
+    def runs_dashboard(self) -> bool:
+        return self.dashboard and not self.ray_address
+
+
+class AccessSettings(Section):
     api_key: Key = None
     """When set, all but health checks and the console's page need `Authorization: Bearer <key>`."""
     predict_key: Key = None
@@ -66,15 +68,36 @@ class Settings(Recipe):
     """Listen beyond loopback with no `api_key`, so that anyone who reaches the port is let in."""
     allowed_hosts: str = ""
     """Domain names, with commas between, by which a service with no key may be reached."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.predict_key and self.api_key in (None, self.predict_key):
+            raise ValueError("predict_key needs an api_key that differs from it")
+        return self
+
+
+class StorageSettings(Section):
     data_dir: FullPath = Field(Path("dualnet-data"), validate_default=True)
     """Folder for the model, and for the samples unless `redis_url` is set."""
     redis_url: SecretStr | None = None
     """A Redis for the samples, in place of the private one."""
     volatile_redis_url: SecretStr | None = None
     """A Redis for snapshots, which need not persist. Defaults to `redis_url`."""
-    ray_address: str | None = None
-    """A running Ray cluster, in place of the private one."""
 
+    @property
+    def model_dir(self) -> Path:
+        return self.data_dir / "model"
+
+    @property
+    def backbone_dir(self) -> Path:
+        return self.model_dir / "backbone"
+
+    @property
+    def versions_dir(self) -> Path:
+        return self.model_dir / "versions"
+
+
+class ProcessSettings(Section):
     slow_cpu_share: Share = 0.5
     """Share of the machine's cores that the slow learner may use when it has no GPU."""
     compile: bool = False
@@ -86,8 +109,10 @@ class Settings(Recipe):
     checkpoint_seconds: PositiveFloat = 300
     """Time between checkpoints. A crash loses this much training at most, and no samples."""
 
-    stored_side: int = Field(256, ge=32)
-    """Larger images are stored shrunk to the area of a square with this side."""
+
+class LimitSettings(Section):
+    stored_side: int = Field(STORED_SIDE, ge=32)
+    """Images are shrunk to the area of this square. If not given, it grows with `image_size`."""
     max_labeled: PositiveInt = 100_000
     """Labelled samples stored. Past it, new ones are rejected."""
     max_unlabeled: PositiveInt = 20_000
@@ -101,35 +126,37 @@ class Settings(Recipe):
     max_request_images: PositiveInt = 1000
     """Images in a request."""
 
-    @model_validator(mode="after")
-    def _check_keys(self) -> Self:
-        if self.predict_key and self.api_key in (None, self.predict_key):
-            raise ValueError("predict_key needs an api_key that differs from it")
-        return self
+
+class LearnerSettings(LimitSettings, ProcessSettings, StorageSettings, Recipe):
+    """All that a learner's process is given. It has no API key."""
+
+    @property
+    def side_to_store(self) -> int:
+        return self.stored_side if "stored_side" in self.model_fields_set else self.ample_side
+
+
+class Settings(AccessSettings, NetworkSettings, LearnerSettings):
+    """A recipe, plus where the service runs, who may use it, and how much it takes in."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     def portable(self) -> dict[str, Any]:
         """Those that were given, less the ones about this machine and who may use it."""
-        return self.model_dump(mode="json", exclude_unset=True, exclude=LOCAL)
+        sections = NetworkSettings, AccessSettings, StorageSettings
+        local = {name for section in sections for name in section.model_fields}
+        local |= {"update_predictor", "compile", "mps"}
+        return self.model_dump(mode="json", exclude_unset=True, exclude=local)
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(**self.model_dump(include=set(Recipe.model_fields), exclude_unset=True))
+        return Recipe(**self._given(Recipe))
 
     @property
-    def runs_dashboard(self) -> bool:
-        return self.dashboard and not self.ray_address
+    def for_learners(self) -> LearnerSettings:
+        return LearnerSettings(**self._given(LearnerSettings))
 
-    @property
-    def model_dir(self) -> Path:
-        return self.data_dir / "model"
-
-    @property
-    def backbone_dir(self) -> Path:
-        return self.model_dir / "backbone"
-
-    @property
-    def versions_dir(self) -> Path:
-        return self.model_dir / "versions"
+    def _given(self, kind: type[Recipe]) -> dict[str, Any]:
+        return self.model_dump(include=set(kind.model_fields), exclude_unset=True)
 
 
 class _Variables(Settings, BaseSettings):  # type: ignore[misc]

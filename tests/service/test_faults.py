@@ -68,6 +68,7 @@ def test_the_ledger_balances_after_faults(tmp_path):
         samples = list(teacher.acknowledged.values())
         labels = {sample.id: sample.label for sample in samples if sample.label}
         assert_stored_once(victim.client, samples, labels)
+        eventually(lambda: not victim.client.status().fast.backlog)
     assert_learned_once(victim.checkpointed("fast")["classifier"], labels)
     assert "Traceback" not in victim.earlier_logs
     print(f"{len(samples)} samples, {len(labels)} of them labelled, all counted once")
@@ -91,8 +92,11 @@ def assert_stored_once(client, samples, labels):
 
 def assert_learned_once(state, labels):
     """Each sample has one row, and is held out, or waits for its step, or has had it."""
-    rows = [(id, label) for id, label, _ in state["serving"]["version"]["rows"]]
-    held_out = [(id, label) for id, label, _, is_held, *_ in state["ledger"] if is_held]
-    waiting = [(id, label) for id, label, *_ in state["learner"]["backlog"]]
-    trained = [(id, label) for (id, label, *_), _ in state["learner"]["memory"]["examples"]]
+    served, learner = state["index"]["current"], state["training"]["learner"]
+    rows = [(id, label) for id, label, _ in served["version"]["rows"]]
+    held_out = [(id, label) for id, label, _, is_held, *_ in served["ledger"] if is_held]
+    waiting = [(id, label) for id, label, *_ in learner["backlog"]]
+    trained = [(id, label) for (id, label, *_), _ in learner["memory"]["examples"]]
+    start, lessons = state["index"]["lessons"]
+    assert start + len(lessons) == state["training"]["read"]
     assert sorted(rows) == sorted(held_out + waiting + trained) == sorted(labels.items())

@@ -1,11 +1,13 @@
 """A tiny classifier, and handwritten digits for it to learn."""
 
+from operator import call
+
 import torch
 from sklearn.datasets import load_digits
 from torch.nn import functional as F
 
 from dualnet.model.loading import load_backbone
-from dualnet.schemas import Labeled
+from dualnet.schemas import Labeled, TrialScores
 from dualnet_fast.classifier import Classifier
 from tests.support import CPU, load_pictures, tiny
 
@@ -14,6 +16,7 @@ PIXELS = F.interpolate(torch.tensor(DIGITS.images[:, None] * 15), size=32, mode=
 PIXELS = PIXELS.byte().permute(0, 2, 3, 1).expand(-1, -1, -1, 3)
 LEARNS = {"fast_backbone_rate": 3e-3, "fast_rate": 3e-3, "average_decay": 0.8, "flip": 0}
 LEARNS |= {"crop_min": 0.9, "promotion_share": 1, "promotion_interval": 60}
+SCORES = TrialScores(samples=0, accuracy=0, loss=0, previous_accuracy=0, previous_loss=0)
 
 
 def load_digit_pixels(ids):
@@ -28,11 +31,17 @@ def colours(colour, count, task=None):
     return [Labeled(f"{colour}-{seed}", colour, task) for seed in range(count)]
 
 
-def make(load=load_pictures, hardware=CPU, folder=None, **changes):
+def make(load=load_pictures, hardware=CPU, folder=None, writer=call, **changes):
     recipe = tiny(**changes)
-    return Classifier(load_backbone(recipe), recipe, hardware, load, folder=folder)
+    return Classifier(load_backbone(recipe), recipe, hardware, load, folder=folder, writer=writer)
 
 
 def settle(classifier):
     while classifier.work():
         pass
+
+
+def hold_trial(classifier):
+    classifier.serving.start_trial()
+    while classifier.serving.in_trial:
+        classifier.work()

@@ -19,10 +19,9 @@ from dualnet.recipe import Recipe
 from dualnet.rules import UpdatePredictor
 from dualnet.runtime.cpu import keep_freed_memory
 from dualnet.runtime.hardware import Hardware
-from dualnet.serving.versions import HeadVersion
 from dualnet_bench.continual import streams
 from dualnet_bench.continual.catalogue import Catalogue
-from dualnet_bench.continual.examiner import Examiner
+from dualnet_bench.continual.examiner import Examiner, Version
 from dualnet_bench.continual.flops import FlopCounter
 from dualnet_bench.continual.methods import JOINT
 from dualnet_bench.continual.plan import Method, Plan
@@ -112,7 +111,7 @@ class Course:
         for arrived in self._arrivals(self._lessons[number], chance):
             new = [picture for picture in arrived if picture.label is not None]
             if new and self._plan.recipe.epochs == 1:
-                result.hits += self._examiner.hits(HeadVersion(student.fast.average, 0), new)
+                result.hits += self._examiner.hits(Version.with_head(student.fast.average), new)
                 result.tested += len(new)
             with self._metered():
                 student.learn(arrived, chance, advance)

@@ -19,7 +19,7 @@ from dualnet_bench.quality.examiner import Answer, Examiner, accuracy, balanced_
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
-from dualnet_fast.promotion.promoted import PromotedServing
+from dualnet_fast.classifier import Classifier
 
 TASKS = 5
 IMBALANCE = 100
@@ -73,9 +73,9 @@ class Cases:
         """The read-out before any training, which is a quick way to compare backbones."""
         simulation, start = Simulation(self.recipe, self.hardware), time.perf_counter()
         simulation.teach(self._train)
-        simulation.serving.refit()
+        simulation.fast.refit()
         milliseconds = 1000 * (time.perf_counter() - start) / len(self._train)
-        answers = self.examiner.ask(simulation.serving.version, self.data.test)
+        answers = self.examiner.ask(simulation.fast.model, self.data.test)
         return {"accuracy": accuracy(answers), "milliseconds": milliseconds}
 
     def all_labels(self) -> Figures:
@@ -89,7 +89,7 @@ class Cases:
             "known_called_unknown": _called_unknown(answers),
         }
         for name, pictures in self.data.others.items():
-            strangers = self.examiner.ask(simulation.serving.version, pictures)
+            strangers = self.examiner.ask(simulation.fast.model, pictures)
             figures[f"auroc/{name}"] = _auroc(answers, strangers)
             figures[f"called_unknown/{name}"] = _called_unknown(strangers)
         return figures
@@ -137,7 +137,7 @@ class Cases:
         simulation.finish()
         return {
             "before": accuracy(before),
-            "after": accuracy(self.examiner.ask(simulation.serving.version, self.data.test)),
+            "after": accuracy(self.examiner.ask(simulation.fast.model, self.data.test)),
             "promotions": simulation.serving.promotions - promotions,
             "restarts": simulation.fast.learner.restarts,
         }
@@ -154,31 +154,31 @@ class Cases:
 
     def suspects(self) -> Figures:
         noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
-        return {"found": labelling.flips_found(self._read_out(noisy), flipped)}
+        return {"found": labelling.flips_found(self._read_out(noisy).model, flipped)}
 
     def suspects_trained(self) -> Figures:
         """Training on wrong labels can bend the features until those look right."""
         noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
         simulation = self._stream(noisy, [self._classes]).simulation
-        found = labelling.flips_found(simulation.serving, flipped)
+        found = labelling.flips_found(simulation.fast.model, flipped)
         return {"found": found, "promotions": simulation.promotions}
 
     def drift(self) -> Figures:
-        serving, figures = self._read_out(self._train), Figures()
+        model, figures = self._read_out(self._train).model, Figures()
         test = random.Random(self.recipe.seed).sample(self.data.test, len(self.data.test))
         for mishap in labelling.MISHAPS:
             features = self.examiner.untrained_features(labelling.after_mishap(test, mishap))
             figures[f"unknown/{mishap}"], figures[f"flagged/{mishap}"] = labelling.drift(
-                serving, torch.stack(list(features.values())), self.recipe.unknown_share
+                model, torch.stack(list(features.values())), self.recipe.unknown_share
             )
         return figures
 
-    def _read_out(self, pictures: Sequence[Picture] = ()) -> PromotedServing:
+    def _read_out(self, pictures: Sequence[Picture] = ()) -> Classifier:
         """With no training."""
-        serving = Simulation(self.recipe, self.hardware).serving
+        classifier = Simulation(self.recipe, self.hardware).fast
         if pictures:
-            labelling.teach(serving, pictures, self.examiner.untrained_features(pictures))
-        return serving
+            labelling.teach(classifier, pictures, self.examiner.untrained_features(pictures))
+        return classifier
 
     @functools.cached_property
     def _with_all_labels(self) -> Run:
@@ -201,7 +201,7 @@ class Cases:
         simulation, figures = Simulation(recipe, self.hardware, always_rehearse), Figures()
 
         def exam() -> list[Answer]:
-            return self.examiner.ask(simulation.serving.version, self.data.test)
+            return self.examiner.ask(simulation.fast.model, self.data.test)
 
         for task in tasks:
             if watch and task is tasks[-1] and len(tasks) > 1:

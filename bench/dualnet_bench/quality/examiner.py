@@ -13,10 +13,11 @@ from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
-from dualnet.serving.versions import ReadOutVersion
+from dualnet.serving.encoder import Encoder
+from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.peer import peer_predictions
-from dualnet_fast.promotion.candidate import Candidate, Features
+from dualnet_fast.index.candidate import Candidate, Features
 
 
 class Answer(NamedTuple):
@@ -35,11 +36,11 @@ class Examiner:
         self._side = recipe.image_size
         recipe = recipe.model_copy(update={"gates": "identity"})
         network = DualNet(load_backbone(recipe), recipe, hardware).eval()
-        self._untrained = ReadOutVersion(network, number=1)
+        self._untrained = Encoder(network, 1, network)
         self._features: defaultdict[int, Features] = defaultdict(dict)
 
-    def ask(self, version: ReadOutVersion, pictures: Sequence[Picture]) -> list[Answer]:
-        classes, logits, novelties = version.score(self._embed(version, pictures))
+    def ask(self, model: ServedModel, pictures: Sequence[Picture]) -> list[Answer]:
+        classes, logits, novelties = model.score(self._embed(model.encoder, pictures))
         confidences, best = logits.softmax(dim=1).max(dim=1)
         columns = pictures, best.tolist(), confidences.tolist(), novelties
         return [
@@ -58,14 +59,14 @@ class Examiner:
         predictions = peer_predictions(seen, [str(each.label) for each in train], unseen)
         return 100 * float(accuracy_score([each.label for each in test], predictions))
 
-    def _embed(self, version: ReadOutVersion, pictures: Sequence[Picture]) -> Tensor:
+    def _embed(self, encoder: Encoder, pictures: Sequence[Picture]) -> Tensor:
         by_id = {picture.id: picture for picture in pictures}
-        features = self._features[version.fingerprint]
+        features = self._features[encoder.fingerprint]
 
         def load(ids: Sequence[str]) -> Tensor:
             return pixels([by_id[id] for id in ids], self._side)
 
-        Candidate(version, features, load).embed_now({id: id for id in by_id})
+        Candidate(encoder, features, load).embed_now({id: id for id in by_id})
         return torch.stack([features[picture.id] for picture in pictures])
 
 

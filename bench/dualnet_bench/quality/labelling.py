@@ -10,12 +10,13 @@ from torch import Tensor
 
 from dualnet.images import standardize
 from dualnet.schemas import Labeled, Query
-from dualnet.serving.answers import answer
+from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import STORED_SIDE, Picture
 from dualnet_bench.quality.results import Figures
+from dualnet_fast.classifier import Classifier
 from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import choose
-from dualnet_fast.promotion.promoted import PromotedServing
+from dualnet_fast.monitoring.suspects import rank_suspects
 
 ROUND = 20
 MOST_LABELS = 500
@@ -33,13 +34,13 @@ Features = Mapping[str, Tensor]
 """The untrained network's, by picture id."""
 
 
-def teach(serving: PromotedServing, pictures: Sequence[Picture], features: Features) -> None:
-    serving.record([Labeled(each.id, str(each.label)) for each in pictures], features)
-    serving.refit()
+def teach(classifier: Classifier, pictures: Sequence[Picture], features: Features) -> None:
+    classifier.record([Labeled(each.id, str(each.label)) for each in pictures], features=features)
+    classifier.refit()
 
 
 def label_in_rounds(
-    serving: PromotedServing,
+    classifier: Classifier,
     shuffled: Sequence[Picture],
     test: Sequence[Picture],
     features: Features,
@@ -54,10 +55,10 @@ def label_in_rounds(
     for labels in range(ROUND, min(MOST_LABELS, len(pool)) + 1, ROUND):
         if labels > ROUND and repeat_distance is not None:
             rest = torch.stack([features[each.id] for each in pool])
-            picks = choose(rest, serving.version.readout, ROUND, repeat_distance)
-        teach(serving, [pool[at] for at in picks], features)
+            picks = choose(rest, classifier.model.read_out.readout, ROUND, repeat_distance)
+        teach(classifier, [pool[at] for at in picks], features)
         pool = [each for at, each in enumerate(pool) if at not in picks]
-        classes, logits, _ = serving.version.score(tested)
+        classes, logits, _ = classifier.model.score(tested)
         best = zip(logits.argmax(dim=1).tolist(), test, strict=True)
         curve[str(labels)] = 100 * sum(classes[at] == each.label for at, each in best) / len(test)
     return curve
@@ -73,8 +74,8 @@ def flip(pictures: Sequence[Picture], chance: random.Random) -> tuple[list[Pictu
     return [flipped.get(each.id, each) for each in pictures], set(flipped)
 
 
-def flips_found(serving: PromotedServing, flipped: set[str]) -> float:
-    ranked = serving.suspects()
+def flips_found(model: ServedModel, flipped: set[str]) -> float:
+    ranked = rank_suspects(model)
     top = ranked[: round(CHECKED_SHARE * len(ranked))]
     return 100 * len(flipped.intersection(each.id for each in top)) / len(flipped)
 
@@ -89,10 +90,10 @@ def after_mishap(pictures: Sequence[Picture], mishap: str) -> list[Picture]:
     return changed
 
 
-def drift(serving: PromotedServing, features: Tensor, unknown_share: float) -> tuple[float, bool]:
+def drift(model: ServedModel, features: Tensor, unknown_share: float) -> tuple[float, bool]:
     """The percentage of these inputs that are unknown, and whether they raise the flag."""
     watch, queries = Drift(unknown_share), [Query(1)] * len(features)
-    for prediction in answer(serving.version, serving.ledger.classes, features, queries):
+    for prediction in model.answer(features, queries):
         watch.see(prediction)
     share, _, is_flagged = watch.verdict()
     return 100 * (share or 0), is_flagged

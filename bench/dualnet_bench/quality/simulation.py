@@ -12,8 +12,8 @@ from dualnet.schemas import Labeled
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_fast.classifier import Classifier
-from dualnet_fast.promotion.promoted import PromotedServing
-from dualnet_fast.worker import EVENT_BATCH
+from dualnet_fast.feed import EVENT_BATCH
+from dualnet_fast.promotion import PromotedServing
 from dualnet_slow.learner import SlowLearner
 
 
@@ -42,7 +42,7 @@ class Simulation:
     @property
     def promotions(self) -> int:
         """Those that led to the served weights: none, if the frozen backbone has won back."""
-        return 0 if self.serving.is_untrained else self.serving.promotions
+        return self.serving.promotions if self.fast.model.encoder.is_trained else 0
 
     def store(self, pictures: Sequence[Picture]) -> None:
         """Post the images without their labels."""
@@ -79,9 +79,9 @@ class Simulation:
     def _slow_step(self) -> None:
         stored = list(self._store.values())
         drawn = self._chance.sample(stored, min(len(stored), self._recipe.slow_batch))
-        self.slow.step(
-            pixels(drawn, self.slow.input_size), [self._labels.get(each.id) for each in drawn]
-        )
+        held_out = self.fast.model.labels.held_out
+        labels = [None if each.id in held_out else self._labels.get(each.id) for each in drawn]
+        self.slow.step(pixels(drawn, self.slow.input_size), labels)
         if self.slow.lookahead.between_rounds:
             stamp = Stamp(0, 0, self.slow.steps)
             self._slow_side.receive(Snapshot(stamp, self._fast_side.own_sum()))
@@ -89,7 +89,7 @@ class Simulation:
             self.fast.note_slow_update()
             if self._followed != self.serving.promotions:
                 self._followed = self.serving.promotions
-                self.slow.neighbours.follow(self.serving.version.network.backbone.trainable())
+                self.slow.neighbours.follow(self.fast.model.encoder.network.backbone.trainable())
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         self._clock += len(ids)

@@ -14,7 +14,7 @@ from dualnet_bench.speed.timing import race
 def measure(settings: Settings, seconds: float) -> Row:
     file, side = Photos().from_camera(), settings.image_size
     ours, plain = race(
-        lambda: to_pixels([standardize(file, settings.stored_side)], side),
+        lambda: to_pixels([standardize(file, settings.side_to_store)], side),
         lambda: Image.open(io.BytesIO(file)).resize((side, side)),
         seconds=seconds,
     )

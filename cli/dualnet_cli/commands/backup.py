@@ -56,6 +56,7 @@ def _restore(file: Path, settings: Settings) -> tuple[int, Path]:
     from dualnet_cli.launch.data_folder import sole_use
     from dualnet_cli.launch.redis_servers import redis_servers
     from dualnet_fast.classifier import ids_in
+    from dualnet_fast.migration import migrated
 
     source = Backup(file)
     with sole_use(settings.data_dir), redis_servers(settings) as settings:
@@ -76,9 +77,13 @@ def _restore(file: Path, settings: Settings) -> tuple[int, Path]:
                 for key, value in source.settings.items()
             )
             saved.write_text("".join(lines), encoding="utf-8")
-            model = state["classifier"]
+            model = migrated(state["classifier"])
             count = transfer.finish(
-                redis, source.meta, source.pages(), model["event"], ids_in(model)
+                redis,
+                source.meta,
+                source.pages(),
+                model["index"]["current"]["event"],
+                ids_in(model),
             )
             return count, saved
         except RedisError as error:

@@ -29,11 +29,12 @@ def model(file: Target = Path("dualnet.onnx"), url: Url = DEFAULT_URL) -> None:
             with connect(url) as client:
                 client.download_model(download)
             from dualnet.files import backup
-            from dualnet_fast import onnx_file
+            from dualnet.serving import onnx
+            from dualnet_fast.export import answering_model
 
             settings = backup.read_model(download, Path(folder))
-        version = onnx_file.write(settings, draft)
-    out.print(f"Wrote {version} to {file}, {file.stat().st_size / 1e6:.1f} MB")
+        onnx.write(served := answering_model(settings), draft)
+    out.print(f"Wrote {served.version} to {file}, {file.stat().st_size / 1e6:.1f} MB")
 
 
 @app.command()

@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
     """Yield when both are ready, and have them checkpoint at the end."""
     both = Learners(
-        _learner(SlowLearnerActor, SLOW, slow).remote(settings),
-        _learner(FastLearnerActor, FAST, fast).remote(settings),
+        _learner(SlowLearnerActor, SLOW, slow).remote(settings.for_learners),
+        _learner(FastLearnerActor, FAST, fast).remote(settings.for_learners),
     )
     _wait_until_ready(both)
     try:

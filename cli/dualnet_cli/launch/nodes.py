@@ -9,7 +9,7 @@ from ray.exceptions import RayError
 from redis import RedisError
 
 from dualnet.errors import SetupError
-from dualnet.settings import Settings
+from dualnet.settings import Settings, StorageSettings
 from dualnet.stores import connect
 from dualnet_cli.launch.placement import Node
 
@@ -33,7 +33,7 @@ def check(nodes: Iterable[Node], settings: Settings) -> None:
         probe = ray.remote(_lack).options(num_cpus=0, label_selector={"ray.io/node-id": node.id})
         mark.touch()
         try:
-            lack = ray.get(probe.remote(settings, mark), timeout=PROBE_SECONDS)
+            lack = ray.get(probe.remote(settings.for_learners, mark), timeout=PROBE_SECONDS)
         except RayError as error:
             lack = f"cannot run dualnet. Install the same version there. {error}"
         finally:
@@ -42,7 +42,7 @@ def check(nodes: Iterable[Node], settings: Settings) -> None:
             raise SetupError(f"The Ray node {node.address} {lack}")
 
 
-def _lack(settings: Settings, mark: Path) -> str | None:
+def _lack(settings: StorageSettings, mark: Path) -> str | None:
     if not mark.exists():
         return f"does not see {mark.parent}. Give a --data-dir that all nodes share."
     try:

@@ -21,7 +21,7 @@ from huggingface_hub.constants import HF_HOME
 
 from dualnet.errors import SetupError
 from dualnet.runtime.ports import free_port, is_loopback
-from dualnet.settings import Settings
+from dualnet.settings import PREFIX, Settings
 from dualnet_cli.launch.processes import STOP_SIGNALS
 
 QUIET = {
@@ -48,6 +48,8 @@ def token_path(settings: Settings) -> Path:
 def ray_cluster(settings: Settings) -> contextlib.AbstractContextManager[None]:
     assert "ray" not in sys.modules, "Ray was imported before its settings were made."
     os.environ.update(QUIET)
+    for key in ("API_KEY", "PREDICT_KEY"):  # Ray's workers would inherit them, learners included.
+        os.environ.pop(PREFIX + key, None)
     return _joined(settings.ray_address) if settings.ray_address else _private(settings)
 
 

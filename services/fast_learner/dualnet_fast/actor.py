@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from redis import RedisError
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import LearnerActor, prepare_process
 from dualnet.schemas import Prediction, Quality, Query, Review, Suspect, Versions
-from dualnet.settings import Settings
+from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
     from dualnet_fast.worker import FastWorker
@@ -16,49 +19,55 @@ POLL_SECONDS = 0.1
 
 
 class FastLearnerActor(LearnerActor["FastWorker"]):
-    """Whatever may wait for a lock runs on a thread, so that it holds up no prediction."""
+    """Whatever may take long runs on a thread, so that it holds up no prediction."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: LearnerSettings) -> None:
         super().__init__(lambda: _build(settings), settings.data_dir / "fast.lock")
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
-        worker = self._runner.worker
-        predictions = await asyncio.gather(*map(asyncio.wrap_future, worker.predict(images, query)))
-        if any(each.label is None for each in predictions):
-            worker.explain_no_label(query)
-        return predictions
+        return await self._runner.worker.predictions.predict(images, query)
 
     async def review(self, limit: int, wait: float, after: int) -> Review:
-        return await asyncio.to_thread(self._runner.worker.review, limit, wait, after)
+        return await asyncio.to_thread((await self._reflecting(after)).review, limit, wait)
 
     async def suspects(self, after: int) -> list[Suspect]:
-        return await asyncio.to_thread(self._runner.worker.suspects, after)
+        return await asyncio.to_thread((await self._reflecting(after)).suspects)
 
-    async def quality(self) -> Quality:
-        return await asyncio.to_thread(self._runner.worker.classifier.quality)
+    async def quality(self, task: str | None = None) -> Quality:
+        return await asyncio.to_thread(self._runner.worker.classifier.quality, task)
 
     async def versions(self) -> Versions:
         return self._runner.worker.classifier.versions()
 
     async def pin(self, name: str | None, after: int) -> Versions:
-        await self._run(self._runner.worker.pin(name, after))
-        return await self.versions()
+        worker = await self._reflecting(after)
+        return await self._order(worker, lambda: worker.steering.pin(name))
 
     async def roll_back(self, name: str) -> Versions:
-        await self._run(self._runner.worker.roll_back(name))
-        return await self.versions()
+        worker = self._runner.worker
+        return await self._order(worker, lambda: worker.steering.roll_back(name))
 
     async def reset(self) -> Versions:
         """It answers when the new model does, so that `pending` is already that one's."""
-        await self._run(self._runner.worker.reset())
+        await asyncio.to_thread(self._runner.worker.persistence.reset)
         while True:
             await asyncio.sleep(POLL_SECONDS)
             with contextlib.suppress(UnavailableError):
-                if not self._runner.worker.is_spent:
+                if not self._runner.worker.persistence.is_reset:
                     return await self.versions()
 
+    async def _reflecting(self, event: int) -> "FastWorker":
+        await self._runner.worker.feed.reflect(event)
+        return self._runner.worker
 
-def _build(settings: Settings) -> "FastWorker":
+    async def _order(self, worker: "FastWorker", order: Callable[[], None]) -> Versions:
+        await asyncio.to_thread(order)
+        with contextlib.suppress(RedisError):  # The order stands, and a later report tells of it.
+            await asyncio.to_thread(worker.reports.send)
+        return worker.classifier.versions()
+
+
+def _build(settings: LearnerSettings) -> "FastWorker":
     prepare_process(settings)
     # The launcher imports this module too, and torch would cost it 500 MB.
     from dualnet_fast.worker import FastWorker

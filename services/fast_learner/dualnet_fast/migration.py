@@ -3,7 +3,14 @@
 import math
 from typing import Any
 
-from dualnet.serving.table import Row, Table
+from dualnet.serving.encoder import version_name
+from dualnet.serving.scorers import table_in
+
+
+def migrated(state: dict[str, Any]) -> dict[str, Any]:
+    if "index" in state:
+        return state
+    return from_format_2(state if "scorecard" in state else from_format_1(state))
 
 
 def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
@@ -17,16 +24,29 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Its index and its training were saved at one moment, so it has no unread lessons."""
+    serving, archive = state["serving"], None
+    version = serving["version"]
+    if "number" in version:
+        name = version_name(version["number"], version["weights"])
+        unrecorded = [{"name": name, "promoted_at": None, "scores": None}]
+        archive = {"current": name, "versions": serving["history"] or unrecorded}
+    index = {
+        "current": {"version": version, "ledger": state["ledger"], "event": state["event"]},
+        "pin": state["pin"],
+        "lessons": [0, []],
+        "unfitted": serving.get("changes_since_fit", []),
+        "archive": archive,
+        "scorecard": state["scorecard"],
+    }
+    policy = {"defeats": serving.get("defeats", 0)}
+    return {"index": index, "training": {"read": 0, "learner": state["learner"], "serving": policy}}
+
+
 def _with_scaled_limit(version: dict[str, Any]) -> dict[str, Any]:
     """Its leverage was of weights that were not scaled to a mean of 1."""
     if (limit := version.get("calibration", {}).get("strangeness_limit")) is None:
         return version
-    table = Table(version["features"].shape[1])
-    rows = zip(version["rows"], version["features"], strict=True)
-    table.update({id: Row(label, feature, repeat) for (id, label, repeat), feature in rows})
-    limit += math.log(table.summary().mean_weight)
+    limit += math.log(table_in(version).summary().mean_weight)
     return version | {"calibration": version["calibration"] | {"strangeness_limit": limit}}
-
-
-def unrecorded_history(served: str) -> list[dict[str, Any]]:
-    return [{"name": served, "promoted_at": None, "scores": None}]

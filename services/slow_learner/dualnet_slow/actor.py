@@ -1,23 +1,24 @@
 """The slow learner's Ray actor."""
 
+import asyncio
 from typing import TYPE_CHECKING
 
 from dualnet.runtime.actor import LearnerActor, prepare_process
-from dualnet.settings import Settings
+from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
     from dualnet_slow.worker import SlowWorker
 
 
 class SlowLearnerActor(LearnerActor["SlowWorker"]):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: LearnerSettings) -> None:
         super().__init__(lambda: _build(settings), settings.data_dir / "slow.lock")
 
     async def settle(self) -> None:
-        await self._run(self._runner.worker.settle())
+        await asyncio.to_thread(self._runner.worker.settle)
 
 
-def _build(settings: Settings) -> "SlowWorker":
+def _build(settings: LearnerSettings) -> "SlowWorker":
     prepare_process(settings)
     # The launcher imports this module too, and torch would cost it 500 MB.
     from dualnet_slow.worker import SlowWorker

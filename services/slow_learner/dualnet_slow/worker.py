@@ -4,7 +4,9 @@ import logging
 import math
 import os
 import socket
+import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -21,13 +23,13 @@ from dualnet.runtime.cpu import (
     release_freed_memory,
 )
 from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.idle import IdleWork
 from dualnet.runtime.interval import Interval
-from dualnet.runtime.jobs import Job, Jobs
 from dualnet.runtime.progress import ProgressLog
 from dualnet.runtime.runner import Loop, StartOver
-from dualnet.runtime.saver import Saver
+from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import SlowStatus
-from dualnet.settings import Settings
+from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
@@ -44,7 +46,7 @@ log = logging.getLogger(__name__)
 
 
 class SlowWorker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: LearnerSettings) -> None:
         self._settings = settings
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
@@ -69,40 +71,51 @@ class SlowWorker:
         torch.manual_seed(settings.seed + self._learner.steps)
 
         self._exchanging = Interval(settings.exchange_seconds, at_once=True)
-        self.saver = Saver(self._checkpoint, settings.checkpoint_seconds)
-        self.jobs, self.progress = Jobs(), ProgressLog(self._learner.steps)
+        self._training, self.progress = IdleWork(self._turn), ProgressLog(self._learner.steps)
         self._processes = self._store.count_process("slow")
-        self._reporting = Interval(REPORT_SECONDS)
+        self._reporting = threading.Lock()
         self._reported: SlowStatus | None = None
         self._releasing = Interval(RELEASE_SECONDS, at_once=True)
         self._logging = Interval(LOG_SECONDS, at_once=True)
-        self.loops = [Loop(self._turn, yields=True)]
+        saver = Saver(self._training, self._save_changes, settings.checkpoint_seconds)
+        self.loops = [self._training.loop, Loop(saver.turn), Loop(self._watch)]
         self._report()
         log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
 
+    def checkpoint(self) -> Path | None:
+        """A new one, as an old one may be damaged. Starved, it has little to add to the last."""
+        with self._training.paused(REQUEST_PATIENCE) as is_paused:
+            if is_paused and self._learner.steps:
+                self._save()
+        return self._checkpoints.newest_whole
+
     def close(self, keep: bool) -> None:
         if keep:
-            self._learner.lookahead.end_round()
-            self._checkpoint()
+            with self._training.paused(STOP_PATIENCE) as is_paused:
+                self._save_changes(is_paused)
 
-    def settle(self) -> Job[None]:
+    def settle(self) -> None:
         """After a pause, this ends when the status has the last step."""
-        yield
+        with self._training.paused(REQUEST_PATIENCE):
+            self._report()
+
+    def _watch(self) -> float:
         self._report()
+        if (base := self._board.stamp("base")) and base.epoch != self._shared.epoch:
+            raise StartOver("The fast learner has started from new weights")
+        return REPORT_SECONDS
 
     def _turn(self) -> float:
         wall, cpu = time.monotonic(), time.process_time()
         learner = self._learner
-        self._reporting.run(self._report)
         self._releasing.run(release_freed_memory)
         if learner.lookahead.between_rounds:
-            self.saver.attend()
-            if self.jobs.attend():
-                return 0
             self._exchanging.run(self._exchange)
         if not self._settings.slow_learning or self._store.is_slow_learner_paused():
             return self._idle()
-        drawn = self._store.draw(self._settings.slow_batch, self._settings.slow_newest)
+        drawn = self._store.draw(
+            self._settings.slow_batch, self._settings.slow_newest, self._hidden()
+        )
         if len(drawn.images) < min(MIN_IMAGES, self._settings.slow_batch):
             return self._idle()
         learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
@@ -111,21 +124,28 @@ class SlowWorker:
             return 0
         return max(0, (time.process_time() - cpu) / self._core_budget - (time.monotonic() - wall))
 
+    def _hidden(self) -> Callable[[str, int], bool]:
+        """Labels that are held out, or that the fast learner has yet to decide on."""
+        if not self._settings.hides_labels:
+            return lambda id, event: False
+        held_out = self._board.fetch_held_out()
+        if held_out is None or held_out.epoch != self._shared.epoch:
+            return lambda id, event: True
+        ids = set(held_out.ids)
+        return lambda id, event: id in ids or event > held_out.event
+
     def _idle(self) -> float:
-        """Checkpoints and exchanges would otherwise wait for a round that may never end."""
+        """An exchange would otherwise wait for a round that may never end."""
         self._learner.lookahead.end_round()
         return IDLE_SECONDS
 
     def _exchange(self) -> None:
-        if (base := self._board.stamp("base")) and base.epoch != self._shared.epoch:
-            raise StartOver("The fast learner has started from new weights")
         self._link.exchange(self._learner.steps)
         if served := self._link.fetch_served():
             self._learner.neighbours.follow(served)
 
-    def _report(self) -> None:
-        """Reading the loss waits for a GPU, so nothing else here does."""
-        status = SlowStatus(
+    def _status(self) -> SlowStatus:
+        return SlowStatus(
             steps=self._learner.steps,
             loss=self._learner.loss,
             pid=os.getpid(),
@@ -135,24 +155,31 @@ class SlowWorker:
             skipped=self._learner.skipped,
             checkpoint_trouble=self._checkpoints.trouble,
             processes=self._processes,
+            starved=self._training.is_starved(),
             snapshot=self._link.counter,
             fast_snapshot=self._shared.other.stamp.counter,
             unlabeled_seen=self._unlabeled_seen,
         )
-        self.progress.note(status.steps, status.loss)
-        is_learning = self._reported and status.steps != self._reported.steps
-        if is_learning and status.loss is not None and self._logging.due():
-            log.info("Step %d, loss %.2f, snapshot %d", status.steps, status.loss, status.snapshot)
-        if status != self._reported:
-            self._store.report(slow=status)
-            self._reported = status
 
-    def _checkpoint(self, anew: bool = False) -> Path | None:
-        if self._learner.steps != self._checkpointed_steps or (anew and self._learner.steps):
+    def _report(self) -> None:
+        with self._reporting:
+            status = self._status()
+            self.progress.note(status.steps, status.loss)
+            is_learning = self._reported and status.steps != self._reported.steps
+            if is_learning and status.loss is not None and self._logging.due():
+                log.info(
+                    "Step %d, loss %.2f, snapshot %d", status.steps, status.loss, status.snapshot
+                )
+            if status != self._reported:
+                self._store.report(slow=status)
+                self._reported = status
+
+    def _save_changes(self, is_paused: bool) -> None:
+        if is_paused and self._learner.steps != self._checkpointed_steps:
             self._save()
-        return self._checkpoints.newest_whole
 
     def _save(self) -> None:
+        self._learner.lookahead.end_round()
         self._checkpoints.save(
             {
                 "store": self._store_id,

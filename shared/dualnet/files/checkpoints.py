@@ -38,7 +38,7 @@ class Checkpoints:
         advice = "Some training was lost, and no sample. Delete it to end this warning."
         return self._failure or (f"{damaged} was damaged. {advice}" if damaged else None)
 
-    def save(self, state: State) -> None:
+    def save(self, state: State) -> Path:
         older, draft = self._newest_first(), self._folder / "draft"
         numbers = (int(path.stem) for path in self._folder.glob(f"{NUMBERED}*"))
         saved = self._folder / f"{max(numbers, default=0) + 1:08}"
@@ -53,6 +53,7 @@ class Checkpoints:
             if path != self.newest_whole:
                 shutil.rmtree(path)
         self.newest_whole, self._failure = saved, None
+        return saved
 
     def load(self) -> State | None:
         """The newest whole checkpoint, if there is any. Damaged ones are set aside."""
@@ -73,13 +74,7 @@ class Checkpoints:
         return bool(self._newest_first())
 
     def clear(self) -> None:
-        """All go at once, so that no crash brings an older one back."""
-        cleared = self._folder.with_suffix(".cleared")
-        shutil.rmtree(cleared, ignore_errors=True)
-        if self._folder.exists():
-            self._folder.rename(cleared)
-            atomic.flush(cleared.parent)
-            shutil.rmtree(cleared)
+        atomic.remove_folder(self._folder)
         self.newest_whole = None
 
     def _newest_first(self) -> list[Path]:

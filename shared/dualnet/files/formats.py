@@ -2,9 +2,10 @@
 
 from dualnet.errors import SetupError
 
-FORMAT = 2
+FORMAT = 3
 NUMBERED = "[0-9]" * 8
 """The pattern of a whole checkpoint's folder."""
+VERSION_LIST = "versions.json"
 
 
 def refuse_newer(format: int, what: object) -> None:

@@ -11,7 +11,7 @@ from dualnet.files import atomic
 from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.model import pretrained
 from dualnet.recipe import UNTRAINED
-from dualnet.settings import Settings
+from dualnet.settings import LearnerSettings, Settings, StorageSettings
 
 REMEMBERED = {"backbone", "image_size"}
 """A used folder's values of these take the place of the defaults."""
@@ -33,24 +33,21 @@ def prepare(settings: Settings) -> Settings:
     return settings
 
 
-def seal(settings: Settings, epoch: int) -> None:
+def seal(settings: LearnerSettings, epoch: int) -> None:
     """Record the architecture, once it is known to work, and the epoch of its weights."""
     record = {"format": FORMAT, "epoch": epoch, "settings": settings.architecture()}
     if _record(settings).exists() and _read(settings) == record:
         return
-    draft = _record(settings).with_suffix(".draft")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    draft.write_text(json.dumps(record, indent=2))
-    atomic.commit(draft, _record(settings))
+    atomic.write_text(_record(settings), json.dumps(record, indent=2))
 
 
-def files(settings: Settings, checkpoints: Iterable[Path]) -> list[Path]:
+def files(settings: StorageSettings, checkpoints: Iterable[Path]) -> list[Path]:
     """All that a copy of the folder needs, if it has only these checkpoints."""
     folders = settings.backbone_dir, *checkpoints
     return [_record(settings), *(file for folder in folders for file in folder.glob("*"))]
 
 
-def epoch(settings: Settings) -> int | None:
+def epoch(settings: StorageSettings) -> int | None:
     return int(_read(settings)["epoch"]) if _record(settings).exists() else None
 
 
@@ -67,7 +64,7 @@ def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
     return settings
 
 
-def _read(settings: Settings) -> Any:
+def _read(settings: StorageSettings) -> Any:
     try:
         record = json.loads(_record(settings).read_bytes())
         refuse_newer(record["format"], settings.data_dir)
@@ -79,5 +76,5 @@ def _read(settings: Settings) -> Any:
     return record
 
 
-def _record(settings: Settings) -> Path:
+def _record(settings: StorageSettings) -> Path:
     return settings.model_dir / "model.json"

@@ -21,10 +21,13 @@ State = dict[str, Any]
 def take_apart(state: State) -> tuple[State, dict[str, Tensor]]:
     """Plain JSON values, and the tensors that they name."""
     tensors: dict[str, Tensor] = {}
+    keys: dict[object, str] = {}
 
     def set_aside(tensor: Tensor) -> dict[str, str]:
-        key = str(len(tensors))
-        tensors[key] = tensor.detach().cpu().contiguous()
+        """One that occurs twice, as a pin's weights may, is written once."""
+        tensor = tensor.detach().cpu().contiguous()
+        key = keys.setdefault((tensor.data_ptr(), tensor.shape, tensor.dtype), str(len(keys)))
+        tensors.setdefault(key, tensor)
         return {"$tensor": key}
 
     described = json.loads(json.dumps(state, default=set_aside, allow_nan=False))

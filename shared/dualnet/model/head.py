@@ -42,6 +42,14 @@ class Head(nn.Module):
         self.rows = nn.ParameterList(self.rows[self.classes[name]] for name in names)
         self.classes = {name: position for position, name in enumerate(names)}
 
+    def rename(self, old: str, new: str) -> None:
+        """In each task that does not have the new name yet."""
+        for name in [name for name in self.classes if name.label == old]:
+            if (renamed := name._replace(label=new)) not in self.classes:
+                self.classes = {
+                    renamed if it == name else it: at for it, at in self.classes.items()
+                }
+
     def aim(self, name: Class, direction: Tensor) -> None:
         """Point a cosine row."""
         self.rows[self.classes[name]].data.copy_(F.normalize(direction, dim=0))

@@ -6,15 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic
 
-from dualnet.runtime.jobs import Job, Outcome
 from dualnet.runtime.runner import Runner, WorkerT
 from dualnet.schemas import Moment
-from dualnet.settings import Settings
+from dualnet.settings import LearnerSettings
 
 SWITCH_SECONDS = 0.0002
 
 
-def prepare_process(settings: Settings) -> None:
+def prepare_process(settings: LearnerSettings) -> None:
     """Call this before torch is imported."""
     # A pass takes the interpreter's lock hundreds of times, and would wait 5 ms for each.
     sys.setswitchinterval(SWITCH_SECONDS)
@@ -27,7 +26,7 @@ class LearnerActor(Generic[WorkerT]):
         self._runner = Runner(build, lock)
 
     async def checkpoint(self) -> Path | None:
-        return await self._run(self._runner.worker.saver.anew())
+        return await asyncio.to_thread(self._runner.worker.checkpoint)
 
     async def progress(self) -> list[Moment]:
         return self._runner.worker.progress.moments()
@@ -38,6 +37,3 @@ class LearnerActor(Generic[WorkerT]):
 
     async def stop(self) -> None:
         await asyncio.to_thread(self._runner.stop)
-
-    async def _run(self, job: Job[Outcome]) -> Outcome:
-        return await asyncio.wrap_future(self._runner.worker.jobs.submit(job))

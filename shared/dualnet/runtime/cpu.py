@@ -31,6 +31,11 @@ def use_cores(count: int) -> None:
     torch.set_num_threads(count)
 
 
+def use_half_the_cores() -> None:
+    """The slow learner has the rest."""
+    use_cores(max(1, count_cores() // 2))
+
+
 def keep_freed_memory() -> None:
     """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
     if _glibc:
@@ -44,19 +49,29 @@ def release_freed_memory() -> None:
         _glibc.malloc_trim(0)
 
 
-class AllCores:
-    """An `Executor` that has every core.
+class EachCore:
+    """An `Executor` that gives each core its own share of the images."""
 
-    A few images go to one team. With two teams, OpenMP would sleep between any two operators.
+    def __init__(self, device: torch.device) -> None:
+        self.cores = count_cores() if device.type == "cpu" else 1
+        self._singles = ThreadPoolExecutor(self.cores, initializer=use_cores, initargs=(1,))
+
+    def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        shares = pixels.tensor_split(min(self.cores, len(pixels)))
+        return torch.cat(list(self._singles.map(forward, shares)))
+
+
+class AllCores(EachCore):
+    """A few images go to one team. With two teams, OpenMP would sleep between any two operators.
+
     Of many, each core takes its own, as a team stalls whenever the gateway interrupts a member.
     """
 
     def __init__(self, device: torch.device) -> None:
-        self._cores = count_cores() if device.type == "cpu" else 1
-        self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self._cores,))
-        self._singles = ThreadPoolExecutor(self._cores, initializer=use_cores, initargs=(1,))
+        super().__init__(device)
+        self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self.cores,))
 
     def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
-        if len(pixels) < LEAST_FOR_A_CORE * self._cores:
+        if len(pixels) < LEAST_FOR_A_CORE * self.cores:
             return self._team.submit(forward, pixels).result()
-        return torch.cat(list(self._singles.map(forward, pixels.tensor_split(self._cores))))
+        return super().__call__(forward, pixels)

@@ -4,12 +4,11 @@ Ray restarts a dead actor but not a call that was running in it, so the loops st
 actor, and a loop that fails takes the process down with it.
 """
 
-import contextlib
 import gc
 import logging
 import os
-import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -19,12 +18,12 @@ from redis import RedisError
 
 from dualnet.errors import DualnetError, SetupError, UnavailableError
 from dualnet.runtime.interval import Interval
-from dualnet.runtime.jobs import Jobs
+from dualnet.runtime.priority import take_idle_time_only
 from dualnet.runtime.progress import ProgressLog
-from dualnet.runtime.saver import Saver
 
 RETRY_SECONDS = 1
-LOWEST_PRIORITY = 19
+IDLE_PATIENCE = 10
+"""Seconds to wait for the last turn of a loop that yields. A busy machine may never allow it."""
 COMPLAINT_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -44,12 +43,13 @@ class StartOver(Exception):
 
 
 class Worker(Protocol):
-    jobs: Jobs
     progress: ProgressLog
-    saver: Saver
 
     @property
     def loops(self) -> Sequence[Loop]: ...
+
+    def checkpoint(self) -> Path | None:
+        """Save its work so far, and say where. None means that there is none."""
 
     def close(self, keep: bool) -> None:
         """Unless its work is to be dropped, this checkpoints."""
@@ -92,12 +92,17 @@ class Runner(Generic[WorkerT]):
                 self._stopping.wait(RETRY_SECONDS)
 
     def _work(self, worker: WorkerT) -> None:
-        threads = [threading.Thread(target=self._repeat, args=[loop]) for loop in worker.loops]
+        threads = {
+            threading.Thread(target=self._repeat, args=[worker, loop], daemon=True): loop.yields
+            for loop in worker.loops
+        }
         for thread in threads:
             thread.start()
-        for thread in threads:
+        for thread in (thread for thread, yields in threads.items() if not yields):
             thread.join()
-        worker.jobs.drop_all()
+        deadline = time.monotonic() + IDLE_PATIENCE
+        for thread in threads:
+            thread.join(deadline - time.monotonic())
         try:
             worker.close(keep=self._worker is worker)
         except (RedisError, UnavailableError) as error:
@@ -115,18 +120,19 @@ class Runner(Generic[WorkerT]):
             self._obstacle = SetupError(f"A learner cannot start: {error!r}")
         return self._worker is not None
 
-    def _repeat(self, loop: Loop) -> None:
+    def _repeat(self, worker: WorkerT, loop: Loop) -> None:
         if loop.yields:
-            _give_way()
+            take_idle_time_only()
         loop.prepare()
         rest, complaining = 0.0, Interval(COMPLAINT_SECONDS, at_once=True)
-        while not self._stopping.wait(rest) and self._worker is not None:
+        while not self._stopping.wait(rest) and self._worker is worker:
             try:
                 rest = loop.turn()
             except StartOver as reason:
-                log.info("%s", reason)
-                self._obstacle = UnavailableError("The learner is starting over. Try again.")
-                self._worker = None
+                if self._worker is worker:  # A starved loop can outlast its worker.
+                    log.info("%s", reason)
+                    self._obstacle = UnavailableError("The learner is starting over. Try again.")
+                    self._worker = None
             except RedisError as error:
                 if complaining.due():
                     log.warning("Redis is out of reach: %s", error)
@@ -134,15 +140,6 @@ class Runner(Generic[WorkerT]):
             except Exception:
                 log.exception("Restarting from the last checkpoint")
                 os._exit(1)
-
-
-def _give_way() -> None:
-    """On Linux, both apply to the calling thread alone, and to those that it starts."""
-    if sys.platform == "linux":
-        os.nice(LOWEST_PRIORITY)
-        # A core with a nice thread still counts as busy, so a pass's threads would share another.
-        with contextlib.suppress(OSError):  # Some sandboxes have no such policy.
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def start_logging() -> None:

@@ -4,6 +4,7 @@ import bisect
 import math
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
@@ -16,9 +17,7 @@ PENALTIES = [4.0**power for power in range(-5, 4)]
 NEARNESSES = [0, 0.25, 0.5, 1, 2, 4, 8]
 TEMPERATURES = [2 ** (step / 4) for step in range(-40, 9)]
 MIN_ROWS = 5
-
-Labels = Mapping[str, str]
-"""By sample id."""
+MAX_ROWS = 1000
 
 
 class Fit(NamedTuple):
@@ -29,7 +28,7 @@ class Fit(NamedTuple):
     """By leave-one-out too, and with all classes alike."""
 
 
-def scorable(labels: Labels) -> dict[str, str]:
+def scorable(labels: Mapping[str, str]) -> dict[str, str]:
     """The rows that leave another of their class behind when left out."""
     counts = Counter(labels.values())
     return {id: label for id, label in labels.items() if counts[label] > 1}
@@ -38,8 +37,7 @@ def scorable(labels: Labels) -> dict[str, str]:
 def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
     """The rows must be scorable, and the network must not have been trained on them."""
     merged, nearest = merge_twins(table, rows)
-    shares = rows.weights / rows.targets.bincount(rows.weights)[rows.targets]
-    shares /= shares.sum()
+    shares = _shares(rows)
 
     def left_out(penalty: float) -> Evidence:
         return ReadOut.solve(table, Calibration(penalty)).leave_one_out(merged, nearest)
@@ -75,6 +73,22 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
         best = min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
     limit = _limit(evidences[best.calibration.penalty].strangeness(), shares, unknown_share)
     return best._replace(calibration=best.calibration._replace(strangeness_limit=limit))
+
+
+def with_own_limit(
+    calibration: Calibration, table: Summary, rows: Rows, unknown_share: float
+) -> ReadOut:
+    """A read-out of another table, for which only the limit of the known is fitted anew."""
+    readout = ReadOut.solve(table, calibration)
+    strangeness = readout.leave_one_out(*merge_twins(table, rows)).strangeness()
+    limit = _limit(strangeness, _shares(rows), unknown_share)
+    return replace(readout, calibration=calibration._replace(strangeness_limit=limit))
+
+
+def _shares(rows: Rows) -> Tensor:
+    """They add up to 1, and each class's to as much as any other's."""
+    shares = rows.weights / rows.targets.bincount(rows.weights)[rows.targets]
+    return shares / shares.sum()
 
 
 def _doublings(chosen: Calibration) -> float:

@@ -76,14 +76,15 @@ class Evidence(NamedTuple):
         """Leverage finds images of another kind, and a weak best score those of a new class."""
         return self.leverage.clamp(min=1e-30).log() - self.ridge.amax(dim=1)
 
+    def novelty(self, calibration: Calibration) -> Tensor | None:
+        """It is 1 at the limit of the known."""
+        limit = calibration.strangeness_limit
+        return None if limit is None else (self.strangeness() - limit).exp()
+
     def score(self, calibration: Calibration) -> tuple[Tensor, Tensor | None]:
-        """Logits, and novelty, which is 1 at the limit of the known."""
-        logits, limit = self.logits(calibration), calibration.strangeness_limit
-        if limit is None:
-            return logits, None
-        novelty = (self.strangeness() - limit).exp()
-        # The temperature was fitted to familiar images, and is too bold for others.
-        return logits / novelty.clamp(min=1)[:, None], novelty
+        """Logits and novelty."""
+        novelty = self.novelty(calibration)
+        return tempered(self.logits(calibration), novelty), novelty
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,10 @@ class ReadOut:
         return cls(table.classes, table.members, table.ids, calibration, unit, cholesky, solution)
 
     def score(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
-        return self._evidence(features, distances(self.members, features)).score(self.calibration)
+        return self.evidence(features).score(self.calibration)
+
+    def evidence(self, features: Tensor) -> Evidence:
+        return self._evidence(features, distances(self.members, features))
 
     def similar(self, feature: Tensor, count: int) -> list[Similar]:
         cosines = torch.cat([rows @ feature for rows in self.members])
@@ -133,6 +137,11 @@ class ReadOut:
         features = features.double()
         whitened = torch.linalg.solve_triangular(self.cholesky, features.T, upper=False)
         return Evidence(features @ self.coefficients, distances, whitened.square().sum(dim=0))
+
+
+def tempered(logits: Tensor, novelty: Tensor | None) -> Tensor:
+    """The temperature was fitted to familiar images, and is too bold for others."""
+    return logits if novelty is None else logits / novelty.clamp(min=1)[:, None]
 
 
 def gaps(features: Tensor, others: Tensor) -> Tensor:

@@ -1,9 +1,10 @@
 """A version's table of id, label and feature, with the sums that its read-out needs."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -40,6 +41,8 @@ def class_weight(mass: float) -> float:
 
 
 class _Class(NamedTuple):
+    rows: dict[str, Row]
+    """Oldest first."""
     features: Tensor
     masses: Tensor
     weight: float
@@ -48,28 +51,30 @@ class _Class(NamedTuple):
 
 
 class Table:
-    """A row weighs its mass times its class's weight, whatever changes led to it."""
+    """Immutable. A row weighs its mass times its class's weight, whatever changes led to it."""
 
     def __init__(self, width: int) -> None:
         self.rows: dict[str, Row] = {}
         self.width = width
-        self._members: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         self._classes: dict[str, _Class] = {}
         self._gram = torch.zeros(width, width, dtype=torch.float64)
 
-    def update(self, changes: Mapping[str, Row | None]) -> None:
-        """Set the rows of some ids. None removes a row."""
+    def changed(self, changes: Mapping[str, Row | None]) -> Self:
+        """A table with these rows for these ids. None removes a row."""
+        new = copy.copy(self)
+        new.rows, new._classes, new._gram = dict(self.rows), dict(self._classes), self._gram.clone()
         leaving: defaultdict[str, list[str]] = defaultdict(list)
         arriving: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         for id, row in changes.items():
-            if old := self.rows.pop(id, None):
+            if old := new.rows.pop(id, None):
                 leaving[old.label].append(id)
             if row:
-                self.rows[id] = arriving[row.label][id] = row
+                new.rows[id] = arriving[row.label][id] = row
         for label in sorted(leaving.keys() | arriving.keys()):
-            self._update_class(label, leaving[label], arriving[label])
-        if not self.rows:
-            self._gram.zero_()  # Rounding leaves a trace.
+            new._update_class(label, leaving[label], arriving[label])
+        if not new.rows:
+            new._gram.zero_()  # Rounding leaves a trace.
+        return new
 
     def features(self, ids: Iterable[str]) -> Tensor:
         return self._stack([self.rows[id] for id in ids])
@@ -81,15 +86,16 @@ class Table:
 
     def members(self, label: str) -> dict[str, Tensor]:
         """A class's features by id, oldest first."""
-        return {id: row.feature for id, row in self._members.get(label, {}).items()}
+        rows = self._classes[label].rows if label in self._classes else {}
+        return {id: row.feature for id, row in rows.items()}
 
     def spread(self, limit: int) -> dict[str, str]:
         """About `limit` labels by id, shared evenly among classes and spaced evenly within each."""
-        quota = max(2, limit // max(1, len(self._members)))
+        quota = max(2, limit // max(1, len(self._classes)))
         return {
             id: label
-            for label, members in sorted(self._members.items())
-            for id in list(members)[:: math.ceil(len(members) / quota)]
+            for label, members in sorted(self._classes.items())
+            for id in members.ids[:: math.ceil(len(members.ids) / quota)]
         }
 
     def select(self, ids: Iterable[str]) -> Rows:
@@ -103,7 +109,6 @@ class Table:
         )
 
     def summary(self) -> Summary:
-        """It stays as it is when the table changes."""
         labels = sorted(self._classes)
         classes = [self._classes[label] for label in labels]
         weights = [each.weight * each.masses for each in classes]
@@ -113,12 +118,13 @@ class Table:
             ids=[each.ids for each in classes],
             weights=weights,
             mean_weight=torch.cat(weights).mean().item(),
-            gram=self._gram.clone(),
+            gram=self._gram,
             sums=torch.stack([each.weight * each.sum for each in classes], dim=1),
         )
 
     def _update_class(self, label: str, leaving: list[str], arriving: dict[str, Row]) -> None:
-        members, old = self._members[label], self._classes.pop(label, None)
+        old = self._classes.pop(label, None)
+        members = dict(old.rows) if old else {}
         gone = [members.pop(id) for id in leaving]
         mass = math.fsum(row.mass for row in (*members.values(), *arriving.values()))
         weight = class_weight(mass or 1)
@@ -131,10 +137,8 @@ class Table:
         if members:
             rows = members.values()
             self._classes[label] = _Class(
-                self._stack(rows), _masses(rows), weight, total, list(members)
+                members, self._stack(rows), _masses(rows), weight, total, list(members)
             )
-        else:
-            del self._members[label]
 
     def _add(self, rows: Collection[Row], weight: float) -> Tensor:
         """Add the rows to the Gram matrix, and return the sum of their features by mass."""

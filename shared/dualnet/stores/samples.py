@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from redis import Redis
@@ -62,13 +62,22 @@ class SampleStore:
         """Empty for an id that is not stored."""
         return [image or b"" for (image,) in read_fields(self._redis, ids, "image")]
 
-    def draw(self, count: int, newest: int = 0) -> Drawn:
-        """Up to `count` different images, labelled or not: the newest, then others at random."""
+    def draw(
+        self, count: int, newest: int = 0, is_hidden: Callable[[str, int], bool] = lambda *_: False
+    ) -> Drawn:
+        """Up to `count` different images, labelled or not: the newest, then others at random.
+
+        `is_hidden` is given a sample's id and its last event. It then comes with no label.
+        """
         latest = self._redis.zrange(ALL, -min(newest, count), -1) if newest else []
         ids = [id.decode() for id in dict.fromkeys(latest + self._redis.zrandmember(ALL, count))]
-        # A sample may be dropped between the two calls.
-        rows = [row for row in read_fields(self._redis, ids, "image", "label") if row[0]][:count]
-        return Drawn([image for image, _ in rows], [label and label.decode() for _, label in rows])
+        drawn, rows = Drawn([], []), read_fields(self._redis, ids, "image", "label", "event")
+        for id, (image, label, event) in zip(ids, rows, strict=True):
+            if image and len(drawn.images) < count:  # It may have been dropped meanwhile.
+                drawn.images.append(image)
+                is_shown = label and not is_hidden(id, int(event))
+                drawn.labels.append(label.decode() if is_shown else None)
+        return drawn
 
     def unlabeled(self, newest: int) -> dict[int, str]:
         """Ids by their place, which tells apart two images that had one id. Oldest first."""
@@ -149,7 +158,8 @@ class SampleStore:
             stream=StreamStatus(labeled=total - unlabeled, unlabeled=unlabeled, pending=pending),
             slow=slow,
             fast=FastStatus.model_validate_json(reports.get(b"fast", "{}")),
-            **served.model_dump(exclude={"event", "lag"}),
+            settled=served.fitted and not pending,
+            **served.model_dump(exclude={"event", "lag", "fitted"}),
         )
 
 

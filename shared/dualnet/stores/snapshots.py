@@ -22,6 +22,14 @@ class _Manifest(NamedTuple):
     shapes: dict[str, list[int]]
 
 
+class HeldOut(NamedTuple):
+    """The samples that one model holds out, of those that it had heard of by the event."""
+
+    epoch: int
+    event: int
+    ids: list[str]
+
+
 class SnapshotBoard:
     """A snapshot is a hash of chunks and a manifest. None always means absent, never zero."""
 
@@ -63,6 +71,16 @@ class SnapshotBoard:
         parts = zip(manifest.shapes.items(), numbers.split(sizes), strict=True)
         return Snapshot(manifest.stamp, {key: part.view(shape) for (key, shape), part in parts})
 
+    def publish_held_out(self, held_out: HeldOut) -> None:
+        self._redis.set(f"{self._prefix}held-out", json.dumps(held_out))
+
+    def has_held_out(self) -> bool:
+        return bool(self._redis.exists(f"{self._prefix}held-out"))
+
+    def fetch_held_out(self) -> HeldOut | None:
+        text = self._redis.get(f"{self._prefix}held-out")
+        return HeldOut(*json.loads(text)) if text else None
+
     def _manifest(self, name: Name) -> _Manifest | None:
         key = self._prefix + name
         manifest, fields = self._redis.pipeline().hget(key, "manifest").hlen(key).execute()
@@ -77,7 +95,7 @@ class Link:
 
     def __init__(self, board: SnapshotBoard, shared: SharedWeights, own: Name, start: int) -> None:
         self.counter = 0
-        self._board, self._shared, self._start = board, shared, start
+        self.shared, self._board, self._start = shared, board, start
         self._own = own
         self._other: Name = "fast" if own == "slow" else "slow"
         self._published_steps = 0
@@ -85,9 +103,9 @@ class Link:
 
     def exchange(self, steps: int) -> bool:
         """Publish if there is something new or the board lost it. True if weights came in."""
-        board, shared = self._board, self._shared
-        if self._own == "fast" and board.stamp("base") != shared.base.stamp:
-            board.publish("base", shared.base)
+        board, shared = self._board, self.shared
+        if self._own == "fast":
+            self.publish_base()
         if steps and (steps != self._published_steps or board.stamp(self._own) is None):
             self.counter += 1
             stamp = Stamp(shared.epoch, self._start, self.counter)
@@ -97,15 +115,19 @@ class Link:
         snapshot = board.fetch(self._other) if latest and shared.is_news(latest) else None
         return snapshot is not None and shared.receive(snapshot)
 
+    def publish_base(self) -> None:
+        if self._board.stamp("base") != self.shared.base.stamp:
+            self._board.publish("base", self.shared.base)
+
     def publish_served(self, version: int, weights: Weights) -> None:
-        stamp = Stamp(self._shared.epoch, self._start, version)
+        stamp = Stamp(self.shared.epoch, self._start, version)
         if self._board.stamp("served") != stamp:
             self._board.publish("served", Snapshot(stamp, weights))
 
     def fetch_served(self) -> Weights | None:
         """None unless they have changed since the last call."""
         latest = self._board.stamp("served")
-        if latest is None or latest == self._served or latest.epoch != self._shared.epoch:
+        if latest is None or latest == self._served or latest.epoch != self.shared.epoch:
             return None
         if (snapshot := self._board.fetch("served")) is None:
             return None

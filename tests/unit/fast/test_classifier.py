@@ -34,7 +34,20 @@ def test_the_trained_head_reflects_a_label_only_after_its_step():
     classifier = make(preset="paper")
     classifier.record(colours("red", 10) + colours("blue", 3))
     classifier.work()
-    assert (classifier.serving.classes, classifier.serving.lag) == ({"red": 10}, 3)
+    now = classifier.index.published
+    assert (now.classes, len(now.untaught)) == ({"red": 10}, 3)
+
+
+def test_a_correction_during_a_step_is_not_lost():
+    def load(ids):
+        if corrections and classifier.learner.backlog:
+            classifier.record([corrections.pop()])
+        return load_pictures(ids)
+
+    classifier, corrections = make(load), [Labeled("red-0", "blue")]
+    classifier.record(colours("red", 1))
+    settle(classifier)
+    assert [example.label for example in classifier.learner.memory] == ["blue"]
 
 
 def test_a_task_narrows_the_classes():
@@ -77,7 +90,7 @@ def test_a_flood_of_frames_counts_for_little():
     classifier.record(digits(range(100)))
     for frame in range(50):
         classifier.record([Labeled(f"0/{frame}", "0")])
-    rows = classifier.serving.version.table.rows
+    rows = classifier.model.read_out.table.rows
     repeats = {id for id, row in rows.items() if row.repeat}
     assert {f"0/{at}" for at in range(9, 50)} <= repeats <= {f"0/{at}" for at in range(50)}
 
@@ -93,10 +106,14 @@ def test_a_restored_classifier_goes_on_exactly_as_the_original(tmp_path, preset)
     original.work()
     Checkpoints(tmp_path).save(original.state())
     restored.restore(Checkpoints(tmp_path).load())
-    assert (restored.event, restored.serving.classes) == (150, original.serving.classes)
-    versions = (each.serving.version for each in (original, restored))
+    assert (restored.event, restored.index.published.classes) == (
+        150,
+        original.index.published.classes,
+    )
+    assert restored.model.revision == original.model.revision
+    models = (each.model for each in (original, restored))
     torch.testing.assert_close(
-        *(each.score(each.embed(PIXELS[:9]), [None] * 9).logits for each in versions)
+        *(each.score(each.encoder.embed(PIXELS[:9])).logits for each in models)
     )
 
     for classifier in (original, restored):

@@ -111,16 +111,3 @@ def test_overflow_of_the_backlog_goes_to_replay():
     learner = make(max_backlog=5)
     teach(learner, "red", 12)
     assert (learner.backlog, len(learner.memory)) == (5, 7)
-
-
-def test_a_correction_during_a_step_is_not_lost():
-    def load_and_correct(ids):
-        if learner.steps == 0:
-            learner.learn("red-0", "blue")
-        return load_pictures(ids)
-
-    learner = make(load_and_correct)
-    learner.learn("red-0", "red")
-    while learner.step():
-        pass
-    assert [example.label for example in learner.memory.draw(9)] == ["blue"]

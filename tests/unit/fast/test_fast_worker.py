@@ -1,15 +1,27 @@
 """What the fast learner's worker makes of its checkpoints, with its loops turned by hand."""
 
+import asyncio
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 import pytest
 import torch
 
+from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
+from dualnet.schemas import Query
+from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
+from dualnet_fast import feed
+from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.worker import FastWorker
+from tests.service.faults import frozen
 from tests.support import TINY, picture
+from tests.unit.support import SCORES
 
 
 @pytest.fixture
@@ -24,21 +36,74 @@ def start(tmp_path, redis_url):
     def start():
         urls = {"redis_url": redis_url, "volatile_redis_url": redis_url}
         worker = FastWorker(model_folder.prepare(Settings(**TINY, **urls, data_dir=tmp_path)))
-        worker.loops[0].turn()
+        worker.feed.turn()
         return worker
 
     yield start
     torch.set_num_threads(1)
 
 
-def test_a_pin_whose_checkpoint_was_not_written_is_in_the_next(edits, start):
-    start().close(keep=True)
+@contextlib.contextmanager
+def starved(worker):
+    """Its training thread is in the middle of a step."""
+    with ThreadPoolExecutor(1) as thread:
+        step = worker._training.paused(0)
+        assert thread.submit(step.__enter__).result()
+        yield
+        thread.submit(step.__exit__, None, None, None).result()
+
+
+def test_a_pin_and_a_checkpoint_need_nothing_of_training(edits, start):
     worker = start()
-    next(worker.pin("current", after=0))
-    worker.close(keep=True)
+    with starved(worker):
+        worker.steering.pin("current")
+    worker.close(keep=False)
     resumed = start()
+    assert resumed.classifier.index.published.pinned.revision == worker.classifier.model.revision
+    resumed.classifier.work()
     resumed.close(keep=False)
-    assert resumed.classifier.pinned
+    assert {each.id for each in resumed.classifier.learner.memory} == {"red", "blue"}
+
+
+def test_a_pin_that_cannot_be_saved_does_not_happen(edits, start, tmp_path):
+    worker = start()
+    (tmp_path / "model" / "fast" / "draft").touch()
+    with pytest.raises(UnavailableError, match="Cannot write"):
+        worker.steering.pin("current")
+    worker.close(keep=False)
+    assert worker.classifier.versions().pinned is None
+
+
+def test_only_a_reset_deletes_versions(edits, start, tmp_path):
+    worker = start()
+    first = worker.classifier.model.encoder
+    winner = Candidate(Encoder(first.network, 2, first.untrained), {}, worker._load)
+    worker.classifier.index.promote(winner, SCORES, read=0)
+    worker.close(keep=True)
+    for manifest in tmp_path.glob("model/fast/*/manifest.json"):
+        manifest.write_text("damaged")
+
+    resumed = start()
+    assert resumed.classifier.versions() == worker.classifier.versions()
+    assert resumed.classifier.index.published.classes == {"blue": 1, "red": 1}
+    resumed.persistence.reset()
+    with pytest.raises(UnavailableError, match="being reset"):
+        resumed.checkpoint()
+    resumed.close(keep=True)
+    assert [path.name for path in (tmp_path / "model").iterdir()] == ["model.json"]
+
+
+def test_a_prediction_stops_waiting_for_labels_that_a_frozen_store_holds_back(
+    redis, edits, start, monkeypatch
+):
+    monkeypatch.setattr(feed, "LABEL_WAIT_SECONDS", 10**6)
+    worker = start()
+    edits.label("red", "blue")
+    with ThreadPoolExecutor(1) as thread, frozen(psutil.Process(redis.info()["process_id"])):
+        thread.submit(worker.feed.turn)
+        asking = worker.predictions.predict([picture("red")], Query(after=edits.last_event))
+        assert asyncio.run(asyncio.wait_for(asking, 60))[0].label == "red"
+    worker.close(keep=False)
 
 
 def test_an_old_copy_of_the_model_hears_of_deletions_whose_events_are_gone(redis, edits, start):
@@ -47,4 +112,4 @@ def test_an_old_copy_of_the_model_hears_of_deletions_whose_events_are_gone(redis
     SampleStore(redis).trim_events(through=edits.last_event)
     resumed = start()
     resumed.close(keep=False)
-    assert resumed.classifier.serving.classes == {"blue": 1}
+    assert resumed.classifier.index.published.classes == {"blue": 1}

@@ -1,9 +1,14 @@
 import random
+from collections import Counter
 
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled
 from dualnet.serving.calibration import scorable
 from dualnet_fast.index.ledger import Ledger
+
+
+def held_out(ledger):
+    return {id: entry.label for id, entry in ledger.entries.items() if entry.held_out}
 
 
 def samples(label, count):
@@ -14,10 +19,10 @@ def test_most_of_a_few_labels_are_held_out_and_a_fifth_of_many():
     ledger = Ledger(Recipe(), hold_out=True)
     for label in "abcdefghij":
         ledger.record(samples(label, 8))
-    assert len(ledger.held_out()) == 60
+    assert len(held_out(ledger)) == 60
     changes = ledger.record(samples("many", 1000))
     assert 750 < len(changes.to_train) < 850
-    assert not changes.to_train.keys() & ledger.held_out().keys()
+    assert not changes.to_train.keys() & held_out(ledger).keys()
 
 
 def test_recording_again_changes_nothing():
@@ -31,8 +36,8 @@ def test_a_trained_sample_is_never_held_out():
     trained = ledger.record(samples("a", 100)).to_train
     assert len(trained) == 95
     ledger.record([Labeled(id, "b", relabeled=True) for id in trained])
-    assert len(ledger.held_out()) == 5
-    assert not trained.keys() & ledger.held_out().keys()
+    assert len(held_out(ledger)) == 5
+    assert not trained.keys() & held_out(ledger).keys()
 
 
 def test_with_more_classes_than_places_some_still_hold_out_a_pair():
@@ -40,7 +45,7 @@ def test_with_more_classes_than_places_some_still_hold_out_a_pair():
     chance = random.Random(0)
     for number in range(500):
         ledger.record([Labeled(str(number), str(chance.randrange(30)))])
-    assert len(scorable(ledger.held_out())) == 20
+    assert len(scorable(held_out(ledger))) == 20
 
 
 def test_twins_are_held_out_together_or_not_at_all():
@@ -54,7 +59,7 @@ def test_twins_are_held_out_together_or_not_at_all():
 def test_the_largest_class_loses_its_oldest():
     ledger = Ledger(Recipe(max_held_out=5, max_table_rows=20), hold_out=False)
     changes = ledger.record(samples("rare", 3) + samples("common", 19))
-    assert ledger.classes() == {"common": 17, "rare": 3}
+    assert Counter(each.label for each in ledger.entries.values()) == {"common": 17, "rare": 3}
     assert [id for id, entry in changes.entries.items() if entry is None] == ["common0", "common1"]
 
 

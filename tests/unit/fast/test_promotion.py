@@ -4,9 +4,20 @@ import pytest
 import torch
 
 from dualnet.schemas import Labeled, Query
-from dualnet.serving.versions import ReadOutVersion
+from dualnet.serving.encoder import Encoder
+from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.promotion.trial import clearly_lower
-from tests.unit.support import DIGITS, LEARNS, PIXELS, digits, load_digit_pixels, make, settle
+from tests.unit.support import (
+    DIGITS,
+    LEARNS,
+    PIXELS,
+    SCORES,
+    digits,
+    hold_trial,
+    load_digit_pixels,
+    make,
+    settle,
+)
 
 
 def digit_accuracy(classifier):
@@ -19,15 +30,15 @@ def test_a_better_candidate_is_promoted_with_the_labels_that_came_meanwhile():
     classifier = make(load_digit_pixels, **LEARNS)
     classifier.record(digits(range(600)))
     classifier.work()
-    first, before = classifier.serving.version, digit_accuracy(classifier)
+    first, before = classifier.model, digit_accuracy(classifier)
     for number in range(600, 900):
         classifier.record(digits([number]))
         classifier.work()
         if classifier.serving.promotions:
             break
-    served = classifier.serving.version
-    assert served.name.split("-")[1] != first.name.split("-")[1]
-    assert served.table.rows.keys() == {str(id) for id in range(number + 1)}
+    served = classifier.model
+    assert served.version.split("-")[1] != first.version.split("-")[1]
+    assert served.read_out.table.rows.keys() == {str(id) for id in range(number + 1)}
     assert digit_accuracy(classifier) > before
 
 
@@ -52,14 +63,14 @@ def test_a_ruined_candidate_is_not_promoted(caplog):
 
 def test_the_untrained_network_wins_back_from_a_worse_version():
     classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
-    untrained = classifier.serving.version.name
+    untrained = classifier.model.version
     ruin(classifier.learner)
-    classifier.serving.version = worse = ReadOutVersion(classifier.learner.average.copy(), number=2)
-    classifier.serving.history.add(worse.name, scores=None)
+    worse = Encoder(classifier.learner.average.copy(), 2, classifier.model.encoder.untrained)
+    classifier.index.promote(Candidate(worse, {}, load_digit_pixels), SCORES, read=0)
     classifier.record(digits(range(300)))
-    while classifier.serving.version is worse:
+    while classifier.model.encoder is worse:
         assert classifier.work()
-    assert classifier.serving.version.name == untrained.replace("v1", "v3")
+    assert classifier.model.version == untrained.replace("v1", "v3")
 
 
 def test_too_few_rows_hold_no_trial(caplog):
@@ -69,20 +80,6 @@ def test_too_few_rows_hold_no_trial(caplog):
     settle(classifier)
     assert classifier.learner.steps
     assert "Candidate" not in caplog.text
-
-
-def hold_trial(classifier):
-    classifier.serving.start_trial()
-    while classifier.serving.in_trial:
-        classifier.work()
-
-
-@pytest.fixture(scope="module")
-def good_weights():
-    teacher = make(load_digit_pixels, serving="latest", **LEARNS)
-    teacher.record(digits(range(500, 1000)))
-    settle(teacher)
-    return teacher.learner.average.feature_weights()
 
 
 def test_five_labels_a_class_are_enough_to_promote(good_weights):
@@ -98,7 +95,7 @@ def test_five_labels_a_class_are_enough_to_promote(good_weights):
 
 def test_training_restarts_from_the_served_weights_when_candidates_keep_losing():
     classifier = make(load_digit_pixels, promotion_patience=3)
-    learner, served = classifier.learner, classifier.serving.version.network
+    learner, served = classifier.learner, classifier.model.encoder.network
     classifier.record(digits(range(200)))
     classifier.work()
     ruin(learner)
@@ -137,8 +134,8 @@ def test_a_small_class_beside_a_large_one_renews_the_calibration():
     calibrations = []
     for numbers in (zeros[:150], zeros[150:155], ones[:5]):
         classifier.record(digits(numbers))
-        classifier.serving.refit()
-        calibrations.append(classifier.serving.version.calibration)
+        classifier.refit()
+        calibrations.append(classifier.model.read_out.calibration)
     assert calibrations[0] == calibrations[1] != calibrations[2]
 
 
@@ -146,7 +143,7 @@ def test_held_out_labels_never_reach_training():
     def train(reorder):
         classifier = make(load_digit_pixels, promotion_interval=10**6, repeat_distance=0)
         classifier.record(digits(range(100)))
-        held_out = classifier.serving.ledger.held_out()
+        held_out = classifier.model.labels.held_out
         classifier.record(list(map(Labeled, held_out, reorder(held_out.values()))))
         classifier.work()
         return classifier.learner.network.learned()

@@ -1,8 +1,11 @@
 """The scorecard and the drift flag."""
 
+from dataclasses import replace
+
 import pytest
 
 from dualnet.schemas import Labeled, News, Query
+from dualnet.serving.encoder import Encoder
 from dualnet_fast.monitoring.accuracy import PER_CLASS, Scorecard
 from dualnet_fast.monitoring.sampler import DriftSampler
 from tests.support import load_pictures
@@ -63,7 +66,9 @@ def classifier():
 
 def show(classifier, colour, count):
     ids = [f"{colour}-{seed}" for seed in range(1000, 1000 + count)]
-    classifier.predict(load_pictures(ids), [Query()] * count)
+    features = classifier.model.encoder.embed(load_pictures(ids))
+    for pair in zip(classifier.model.answer(features, [Query()] * count), features, strict=True):
+        classifier.index.monitor.drift.see(*pair)
     return classifier.quality()
 
 
@@ -78,19 +83,23 @@ def test_the_flag_needs_more_than_a_few_strangers_and_falls_again(classifier):
 
 def test_drift_shows_in_unlabelled_samples_and_labels_for_them_end_it(classifier):
     stream = {place: f"green-{1000 + place}" for place in range(40)}
-    lookout = DriftSampler(classifier, lambda newest: stream, load_pictures)
+    drift = classifier.index.monitor.drift
+    sampler = DriftSampler(classifier.index.current, drift, lambda newest: stream, load_pictures)
     for _ in stream:
-        lookout.turn()
+        sampler.turn()
     assert (classifier.quality().drift, classifier.quality().inputs) == (True, len(stream))
     classifier.record(colours("green", 60))
     classifier.work()
-    lookout.turn()
+    sampler.turn()
     assert not classifier.quality().drift
 
 
 def test_a_new_version_judges_the_inputs_for_itself(classifier):
-    lookout = DriftSampler(classifier, lambda newest: {}, load_pictures)
+    model = classifier.model
+    other = replace(model, encoder=Encoder(model.encoder.network, 2, model.encoder.untrained))
+    sampler = DriftSampler(
+        lambda: other, classifier.index.monitor.drift, lambda _: {}, load_pictures
+    )
     assert show(classifier, "green", 40).drift
-    classifier.serving.version.name = "v2-other"
-    lookout.turn()
+    sampler.turn()
     assert classifier.quality().inputs == 0

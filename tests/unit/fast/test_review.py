@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from dualnet.errors import ConflictError
 from dualnet.schemas import Query
 from dualnet_fast.monitoring.review import ReviewQueue, choose
-from tests.support import load_pictures, tiny
+from dualnet_fast.monitoring.suspects import rank_suspects
+from tests.support import load_pictures
 from tests.unit.support import colours, digits, load_digit_pixels, make
 
 
@@ -18,10 +19,8 @@ def unlabelled(**counts):
     return dict(enumerate(ids))
 
 
-def review(classifier, pool, limit, wait=60, **changes):
-    return ReviewQueue(classifier.promoted, tiny(**changes), load_pictures).review(
-        pool, limit, wait
-    )
+def review(classifier, pool, limit, wait=60):
+    return ReviewQueue(classifier.index.current, load_pictures).review(pool, limit, wait)
 
 
 def colours_in(queue):
@@ -52,7 +51,7 @@ def test_near_duplicates_of_a_pick_come_last():
 
 
 def test_a_large_pool_is_bounded_and_a_hasty_answer_says_what_it_lacks():
-    queue = review(make(), unlabelled(red=300), limit=5, wait=0, review_pool=100)
+    queue = review(make(review_pool=100), unlabelled(red=300), limit=5, wait=0)
     assert queue.considered + queue.waiting == 100
     assert min(queue.considered, queue.waiting) > 0
 
@@ -66,7 +65,7 @@ def test_flipped_labels_head_the_suspects():
     classifier = make(load_digit_pixels)
     classifier.record([wrong.get(each.id, each) for each in samples])
     classifier.work()
-    found = [each for each in classifier.promoted.suspects()[:60] if each.id in wrong]
+    found = [each for each in rank_suspects(classifier.model)[:60] if each.id in wrong]
     assert len(found) >= 24
     assert sum(each.suggested == samples[int(each.id)].label for each in found) >= 20
 
@@ -83,4 +82,4 @@ def test_an_explanation_names_the_most_similar_samples():
 
 def test_without_a_read_out_the_refusal_names_the_setting():
     with pytest.raises(ConflictError, match="serving = latest"):
-        make(preset="paper").promoted.suspects()
+        rank_suspects(make(preset="paper").model)

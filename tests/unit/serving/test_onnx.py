@@ -5,20 +5,16 @@ import onnxruntime
 import pytest
 
 from dualnet.errors import ConflictError
-from dualnet.files.checkpoints import Checkpoints
 from dualnet.schemas import Labeled, Query
-from dualnet.settings import Settings
-from dualnet_fast import onnx_file
-from tests.support import TINY, load_pictures
+from dualnet.serving import onnx
+from tests.support import load_pictures
 from tests.unit.support import colours, make, settle
 
 PAPER = {"preset": "paper", "task_aware": True}
 
 
 def export(classifier, folder):
-    settings = Settings(**TINY, **PAPER, data_dir=folder)
-    Checkpoints(settings.model_dir / "fast").save({"classifier": classifier.state()})
-    onnx_file.write(settings, folder / "model.onnx")
+    onnx.write(classifier.model, folder / "model.onnx")
     return onnxruntime.InferenceSession(folder / "model.onnx")
 
 

@@ -35,9 +35,7 @@ def weights_of(rows):
 
 
 def table_of(rows):
-    table = Table(len(rows[0].feature))
-    table.update({str(id): row for id, row in enumerate(rows)})
-    return table
+    return Table(len(rows[0].feature)).changed({str(id): row for id, row in enumerate(rows)})
 
 
 CHANGES = st.none() | st.tuples(st.sampled_from("aabc"), st.booleans())
@@ -48,7 +46,7 @@ def test_streaming_equals_the_batch_solution(batches):
     table, truth = Table(WIDTH), {}
     for batch in [*batches, {0: ("b", False)}]:
         changes = {str(id): to and Row(to[0], FEATURES[id], to[1]) for id, to in batch.items()}
-        table.update(changes)
+        table = table.changed(changes)
         truth |= changes
     rows = [row for row in truth.values() if row]
     readout = ReadOut.solve(table.summary(), Calibration(penalty=0.3))

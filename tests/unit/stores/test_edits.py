@@ -11,12 +11,11 @@ from hypothesis import strategies as st
 
 from dualnet.images import to_pixels
 from dualnet.schemas import Query
-from dualnet.serving.versions import ReadOutVersion
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
-from dualnet_fast.promotion.candidate import Candidate
+from dualnet_fast.index.candidate import Candidate
 from tests.support import load_pictures, picture
 from tests.unit.support import make, settle
 
@@ -130,14 +129,14 @@ def test_a_sample_that_was_gone_for_a_moment_is_not_remembered_as_grey(redis, ed
     sample, classifier = Incoming("a", "digest", picture("red"), "red"), make(load)
     edits.add([sample])
     hear_all(classifier, redis)
-    served, entries = classifier.serving.version, classifier.serving.ledger.entries
-    rival = Candidate(ReadOutVersion(served.network, 2), {}, load)
+    served, entries = classifier.model.encoder, classifier.model.labels.entries
+    candidate = Candidate(served, {}, load)
     edits.delete("a")
-    rival.catch_up(entries)
+    candidate.catch_up(entries)
     edits.add([sample])
     hear_all(classifier, redis)
-    rival.catch_up(entries)
-    torch.testing.assert_close(rival.version.table.rows["a"].feature, served.embed(load("a"))[0])
+    candidate.catch_up(classifier.model.labels.entries)
+    torch.testing.assert_close(candidate.table.rows["a"].feature, served.embed(load("a"))[0])
 
 
 def test_renames_cost_no_accuracy_however_they_are_heard(redis, edits):
@@ -185,9 +184,9 @@ def test_after_any_changes_the_classifier_agrees_with_the_store(redis, edits, ca
             getattr(edits, method)(*arguments)
         hear_all(classifier, redis)
         stored = {id: label for id, label in labels(catalogue).items() if label}
-        rows = classifier.serving.version.table.rows
+        rows = classifier.model.read_out.table.rows
         assert {id: row.label for id, row in rows.items()} == stored
-        assert classifier.serving.classes == catalogue.classes() == Counter(stored.values())
+        assert classifier.index.published.classes == catalogue.classes() == Counter(stored.values())
         assert classifier.quality().per_class.keys() <= set(stored.values())
 
 

@@ -69,13 +69,13 @@ def test_the_slow_learner_on_identical_images(objective):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_fast_learner_that_diverges_keeps_finite_weights(tmp_path, preset):
     classifier = make(preset=preset, fast_rate=1e20, fast_backbone_rate=1e20, **EAGER)
-    first = classifier.serving.version.name
+    first = classifier.model.version
     classifier.record([Labeled(f"{c}-{seed}", c) for seed in range(20) for c in ("red", "blue")])
     settle(classifier)
     assert classifier.learner.skipped > 0
     assert_sound(classifier, load_pictures(["red-99"]), tmp_path)
     if preset == "default":
-        assert classifier.serving.version.name == first
+        assert classifier.model.version == first
 
 
 def test_a_slow_learner_that_diverges_keeps_finite_weights_and_ends_its_round():

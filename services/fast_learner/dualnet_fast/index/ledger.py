@@ -1,26 +1,17 @@
-"""Which labelled samples the served model reflects, and which of them are held out."""
+"""Decides which labelled samples the served model keeps, and which of them are held out."""
 
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from dualnet.model.head import Class
-from dualnet.recipe import Recipe
+from dualnet.recipe import ServingSettings
 from dualnet.schemas import Labeled
+from dualnet.serving.labels import Entry, Labels
 
 FEW_HELD_OUT = 10
 TRAINED_WHILE_FEW = 5
 """Until a class has that many held out, only every fifth sample is trained on."""
-
-
-class Entry(NamedTuple):
-    label: str
-    task: str | None
-    held_out: bool
-    repeat: bool
-    image: str
-    """Names the image, which an id may not do for ever."""
 
 
 class Changes(NamedTuple):
@@ -32,10 +23,9 @@ class Changes(NamedTuple):
 class Ledger:
     """A sample is held out from its first label on, or never: it can only move to training."""
 
-    def __init__(self, recipe: Recipe, hold_out: bool) -> None:
+    def __init__(self, settings: ServingSettings, hold_out: bool) -> None:
         self.entries: dict[str, Entry] = {}
-        self._recipe, self._hold_out = recipe, hold_out
-        self._counts: Counter[tuple[str, str | None]] = Counter()
+        self._settings, self._hold_out = settings, hold_out
         # Ids by label, oldest first.
         self._held: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._trained: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -62,11 +52,11 @@ class Ledger:
             changes.entries[sample.id] = entry
             if not held_out:
                 changes.to_train[sample.id] = entry
-        while sum(map(len, self._held.values())) > self._recipe.max_held_out:
+        while sum(map(len, self._held.values())) > self._settings.max_held_out:
             id = self._most_spare(max(self._held.values(), key=_spareness))
             changes.to_train[id] = self._remove(id)._replace(held_out=False)
             self._add(id, changes.to_train[id])
-        while len(self.entries) > self._recipe.max_table_rows:
+        while len(self.entries) > self._settings.max_table_rows:
             id = self._most_spare(max(self._trained.values(), key=len))
             self._remove(id)
             changes.entries[id] = None
@@ -81,32 +71,9 @@ class Ledger:
         for id in self.entries.keys() & ids:
             self._remove(id)
 
-    def head_classes(self) -> set[Class]:
-        """Safe to call from any thread."""
-        task_aware = self._recipe.task_aware
-        return {Class(label, task if task_aware else None) for label, task in dict(self._counts)}
-
-    def held_out(self) -> dict[str, str]:
-        return {id: label for label, ids in self._held.items() for id in ids}
-
-    def trained_classes(self) -> set[str]:
-        """Safe to call from any thread."""
-        return {label for label, ids in dict(self._trained).items() if ids}
-
-    def classes(self, task: str | None = None) -> dict[str, int]:
-        """Count samples by class, over one task or all. Safe to call from any thread."""
-        counts: Counter[str] = Counter()
-        for (label, its_task), count in dict(self._counts).items():
-            if task in (None, its_task):
-                counts[label] += count
-        return dict(sorted(counts.items()))
-
-    def state(self) -> list[Any]:
-        return [(id, *entry) for id, entry in self.entries.items()]
-
-    def restore(self, state: list[Any]) -> None:
-        for id, *entry in state:
-            self._add(id, Entry(*entry))
+    def restore(self, labels: Labels) -> None:
+        for id, entry in labels.entries.items():
+            self._add(id, entry)
 
     def _holds_out(self, sample: Labeled, twin: Entry | None) -> bool:
         # A relabelled sample may have been trained on before it was evicted.
@@ -117,7 +84,7 @@ class Ledger:
         held, trained = len(self._held[sample.label]), len(self._trained[sample.label])
         if held < FEW_HELD_OUT:
             return (held + trained) % TRAINED_WHILE_FEW > 0
-        return zlib.crc32(sample.id.encode()) < self._recipe.held_out_share * 2**32
+        return zlib.crc32(sample.id.encode()) < self._settings.held_out_share * 2**32
 
     def _most_spare(self, ids: Collection[str]) -> str:
         """The oldest repeat, or else the oldest sample."""
@@ -125,15 +92,10 @@ class Ledger:
 
     def _add(self, id: str, entry: Entry) -> None:
         self.entries[id] = entry
-        self._counts[entry.label, entry.task] += 1
         (self._held if entry.held_out else self._trained)[entry.label][id] = None
 
     def _remove(self, id: str) -> Entry:
         entry = self.entries.pop(id)
-        name = entry.label, entry.task
-        self._counts[name] -= 1
-        if not self._counts[name]:
-            del self._counts[name]
         by_label = self._held if entry.held_out else self._trained
         del by_label[entry.label][id]
         if not by_label[entry.label]:

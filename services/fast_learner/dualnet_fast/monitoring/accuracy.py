@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from dualnet.schemas import Labeled, Recall, Stretch
@@ -63,6 +63,13 @@ class Scorecard:
     def forget(self, ids: Iterable[str]) -> None:
         for id in self._labels.keys() & ids:
             self._remove(id)
+
+    def only(self, ids: Container[str]) -> "Scorecard":
+        """It has no history, which is not kept by sample."""
+        part = Scorecard()
+        scored = [row for row in self.state()["scored"] if row[0] in ids]
+        part.restore({"scored": scored, "stretches": []})
+        return part
 
     def confusion(self) -> dict[str, dict[str, int]]:
         return {label: Counter(window.values()) for label, window in sorted(self._windows.items())}

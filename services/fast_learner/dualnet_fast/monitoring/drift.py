@@ -1,16 +1,14 @@
 """Notices when the inputs stop resembling the labelled samples."""
 
 import math
-import threading
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from dualnet.schemas import Prediction
-from dualnet.serving.versions import AnyVersion
+from dualnet.serving.model import ServedModel
 
 WINDOW = 100
 FEWEST = 20
@@ -21,43 +19,48 @@ BY_CHANCE = 1e-3
 
 @dataclass
 class _Input:
-    unknown: bool
+    unknown: bool | None
+    """None once it counts no more."""
     version: str
     feature: Tensor | None
+    task: str | None
 
 
 class Drift:
-    """Safe to use from any thread."""
+    """Safe to use from any thread, as appending to a deque and copying one are atomic."""
 
     def __init__(self, unknown_share: float) -> None:
         self._usual = min(unknown_share + SLACK, 1)
         self._inputs: deque[_Input] = deque(maxlen=WINDOW)
-        self._lock = threading.Lock()
 
-    def see(self, prediction: Prediction, feature: Tensor | None = None) -> None:
+    def see(
+        self, prediction: Prediction, feature: Tensor | None = None, task: str | None = None
+    ) -> None:
         """With its feature, an input can be reconsidered."""
         if prediction.novelty is not None:
-            with self._lock:
-                self._inputs.append(_Input(prediction.unknown, prediction.model_version, feature))
+            self._inputs.append(_Input(prediction.unknown, prediction.model_version, feature, task))
 
-    def reconsider(self, version: AnyVersion) -> None:
+    def reconsider(self, model: ServedModel) -> None:
         """Inputs are no longer strange once labels have covered their kind.
 
         Those that another version saw are dropped, as its features mean nothing to this one.
         """
-        with self._lock:
-            inputs = [each for each in self._inputs if each.version == version.name]
-            self._inputs = deque(inputs, maxlen=WINDOW)
-        if known := [(each, each.feature) for each in inputs if each.feature is not None]:
-            features = torch.stack([feature for _, feature in known])
-            novelties: Sequence[float | None] = version.score(features, []).novelties
-            for (each, _), novelty in zip(known, novelties, strict=True):
+        known, features = [], []
+        for each in self._inputs.copy():
+            if each.version != model.version:
+                each.unknown = None
+            elif each.feature is not None:
+                known.append(each)
+                features.append(each.feature)
+        if known:
+            scores = model.score(torch.stack(features), [each.task for each in known])
+            for each, novelty in zip(known, scores.novelties, strict=True):
                 each.unknown = (novelty or 0) > 1
 
-    def verdict(self) -> tuple[float | None, int, bool]:
+    def verdict(self, task: str | None = None) -> tuple[float | None, int, bool]:
         """The share of unknown inputs, their number, and whether that is drift."""
-        with self._lock:
-            count, unknown = len(self._inputs), sum(each.unknown for each in self._inputs)
+        flags = [each.unknown for each in self._inputs.copy() if task in (None, each.task)]
+        count, unknown = len(flags) - flags.count(None), flags.count(True)
         usual = self._usual
         chance = sum(
             math.comb(count, more) * usual**more * (1 - usual) ** (count - more)

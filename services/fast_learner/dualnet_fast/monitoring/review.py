@@ -2,21 +2,18 @@
 
 import heapq
 import itertools
-import threading
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
-from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Query, Review, ToReview
-from dualnet.serving.answers import answer
+from dualnet.serving.encoder import CHUNK
+from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import ReadOut, distances, gaps
-from dualnet_fast.promotion.candidate import CHUNK
-from dualnet_fast.promotion.promoted import PromotedServing
 
 INTEREST_SECONDS = 600
 SUGGESTIONS = 9
@@ -27,34 +24,35 @@ Unlabeled = Mapping[int, str]
 
 
 class ReviewQueue:
-    """Features cost a forward pass each, so they are computed only while someone is asking."""
+    """Features cost a forward pass each, so they are computed only while someone is asking.
 
-    def __init__(self, serving: PromotedServing, recipe: Recipe, load: PixelLoader) -> None:
-        self._serving, self._recipe, self._load = serving, recipe, load
-        self._lock = threading.Lock()
-        self._version = serving.version
+    Threads share it with no lock: at worst, two compute the same features.
+    """
+
+    def __init__(self, current: Callable[[], ServedModel], load: PixelLoader) -> None:
+        self._current, self._load = current, load
         self._pool: Unlabeled = {}
-        self._features: dict[int, Tensor] = {}
+        self._known: tuple[str, dict[int, Tensor]] = "", {}
+        """A version, and its features by place."""
         self._interest_ends = 0.0
 
     def review(self, unlabeled: Unlabeled, limit: int, wait: float) -> Review:
         """Choose among those that have features after `wait` seconds at most."""
-        deadline = time.monotonic() + wait
-        with self._lock:
-            self._pool = pool = _pool(unlabeled, self._recipe.review_pool)
-            self._features = {at: each for at, each in self._features.items() if at in pool}
-            self._interest_ends = deadline + INTEREST_SECONDS
-        while self.prepare() and time.monotonic() < deadline:
+        deadline, model = time.monotonic() + wait, self._current()
+        readout, recipe = model.read_out.readout, model.recipe
+        self._pool = pool = _pool(unlabeled, recipe.review_pool)
+        self._interest_ends = deadline + INTEREST_SECONDS
+        known = self._features(model)
+        for place in known.copy().keys() - pool.keys():
+            known.pop(place, None)
+        while self._embed_some(model, pool, known) and time.monotonic() < deadline:
             pass
-        with self._lock:
-            version = self._version
-            ready = {id: self._features[at] for at, id in pool.items() if at in self._features}
+        ready = {id: it for at, id in pool.items() if (it := known.get(at)) is not None}
         samples = []
         if ready:
             ids, features = list(ready), torch.stack(list(ready.values()))
-            chosen = choose(features, version.readout, limit, self._recipe.repeat_distance)
-            queries = [Query(SUGGESTIONS)] * len(chosen)
-            predictions = answer(version, self._serving.ledger.classes, features[chosen], queries)
+            chosen = choose(features, readout, limit, recipe.repeat_distance)
+            predictions = model.answer(features[chosen], [Query(SUGGESTIONS)] * len(chosen))
             samples = [
                 ToReview(id=ids[at], prediction=prediction)
                 for at, prediction in zip(chosen, predictions, strict=True)
@@ -63,16 +61,22 @@ class ReviewQueue:
 
     def prepare(self) -> bool:
         """Compute a few of the missing features. False means there was nothing to do."""
-        with self._lock:
-            if self._version is not self._serving.version:
-                self._version, self._features = self._serving.version, {}
-            if time.monotonic() > self._interest_ends:
-                return False
-            missing = (place for place in self._pool if place not in self._features)
-            if places := list(itertools.islice(missing, CHUNK)):
-                pixels = self._load([self._pool[place] for place in places])
-                self._features.update(zip(places, self._version.embed(pixels), strict=True))
-            return bool(places)
+        if time.monotonic() > self._interest_ends:
+            return False
+        model = self._current()
+        return self._embed_some(model, self._pool, self._features(model))
+
+    def _features(self, model: ServedModel) -> dict[int, Tensor]:
+        version, features = self._known
+        if version != model.version:
+            self._known = model.version, (features := {})
+        return features
+
+    def _embed_some(self, model: ServedModel, pool: Unlabeled, known: dict[int, Tensor]) -> bool:
+        if places := list(itertools.islice((at for at in pool if at not in known), CHUNK)):
+            features = model.encoder.embed(self._load([pool[at] for at in places]))
+            known.update(zip(places, features, strict=True))
+        return bool(places)
 
 
 def choose(

@@ -1,4 +1,4 @@
-"""Shows the classifier some of the unlabelled stream, so that it notices drift there too."""
+"""Shows the served model some of the unlabelled stream, so that drift is noticed there too."""
 
 import random
 import time
@@ -6,12 +6,10 @@ from collections.abc import Callable
 
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Query
-from dualnet.serving.readout import ReadOut
-from dualnet.serving.versions import ReadOutVersion
-from dualnet_fast.classifier import Classifier
-from dualnet_fast.monitoring.drift import WINDOW
+from dualnet.serving.encoder import CHUNK
+from dualnet.serving.model import ServedModel
+from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import Unlabeled
-from dualnet_fast.promotion.candidate import CHUNK
 
 SHARE_OF_TIME = 0.1
 IDLE_SECONDS = 1
@@ -19,29 +17,34 @@ IDLE_SECONDS = 1
 
 class DriftSampler:
     def __init__(
-        self, classifier: Classifier, newest: Callable[[int], Unlabeled], load: PixelLoader
+        self,
+        answering: Callable[[], ServedModel],
+        drift: Drift,
+        newest: Callable[[int], Unlabeled],
+        load: PixelLoader,
     ) -> None:
-        self._classifier, self._newest, self._load = classifier, newest, load
+        self._answering, self._drift, self._newest, self._load = answering, drift, newest, load
         self._seen: set[int] = set()
-        self._version_name = ""
-        self._readout: ReadOut | None = None
+        self._version = self._revision = ""
 
     def turn(self) -> float:
         """Returns the seconds to rest."""
-        version, _ = self._classifier.answering()
-        if not isinstance(version, ReadOutVersion) or version.calibration.strangeness_limit is None:
+        model = self._answering()
+        if model.read_out.calibration.strangeness_limit is None:
             return IDLE_SECONDS
         start = time.thread_time()
-        if version.name != self._version_name:
-            self._version_name, self._seen = version.name, set()
-        if version.readout is not self._readout:
-            self._readout = version.readout
-            self._classifier.drift.reconsider(version)
+        if model.version != self._version:
+            self._version, self._seen = model.version, set()
+        if model.revision != self._revision:
+            self._revision = model.revision
+            self._drift.reconsider(model)
         newest = self._newest(WINDOW)
         self._seen.intersection_update(newest)
         unseen = sorted(newest.keys() - self._seen)
         if places := random.sample(unseen, min(CHUNK, len(unseen))):
-            pixels = self._load([newest[place] for place in places])
-            self._classifier.predict(pixels, [Query(1)] * len(places))
+            features = model.encoder.embed(self._load([newest[place] for place in places]))
+            predictions = model.answer(features, [Query(1)] * len(places))
+            for prediction, feature in zip(predictions, features, strict=True):
+                self._drift.see(prediction, feature)
             self._seen.update(places)
         return max(IDLE_SECONDS, (time.thread_time() - start) / SHARE_OF_TIME)

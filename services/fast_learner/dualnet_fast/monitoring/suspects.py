@@ -3,14 +3,16 @@
 import torch
 
 from dualnet.schemas import Suspect
-from dualnet.serving.readout import Calibration, ReadOut, Rows, Summary
+from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import Rows
 
 
-def rank_suspects(table: Summary, calibration: Calibration) -> list[Suspect]:
+def rank_suspects(model: ServedModel) -> list[Suspect]:
     """By ridge scores alone. Nearest rows find few more, and their cost grows with the square."""
-    if len(table.classes) < 2:
+    readout = model.read_out.readout
+    if readout is None or len(readout.classes) < 2:
         return []
-    readout, suspects = ReadOut.solve(table, calibration), []
+    table, suspects = model.read_out.table.summary(), []
     for position, label in enumerate(table.classes):
         ids = table.ids[position]
         rows = Rows(

@@ -1,7 +1,5 @@
 """Supervised steps on the labelled stream and the replay memory."""
 
-import threading
-from collections import Counter
 from collections.abc import Container, Mapping, Set
 from typing import Any, NamedTuple
 
@@ -38,8 +36,6 @@ class Batch(NamedTuple):
 
 
 class FastLearner:
-    """`learn` and `forget` may be called from another thread while `step` runs."""
-
     def __init__(self, network: DualNet, recipe: Recipe, load: PixelLoader) -> None:
         self.network = network.train()
         self.average = network.copy()
@@ -50,7 +46,6 @@ class FastLearner:
         self._backlog: dict[str, Example] = {}
         self._rehearsals_due = 0
         self._open_tasks: list[str | None] = []
-        self._examples_lock = threading.Lock()
         self._task_rules, self._task = TaskRules(network, recipe, load), OpenTask(recipe)
         self.rule = self._task_rules.rule
         self._guard = Guard(network, self.rule.plain, network.hardware.device)
@@ -68,9 +63,9 @@ class FastLearner:
     def backlog(self) -> int:
         return len(self._backlog)
 
-    def backlog_by_class(self) -> Counter[str]:
-        with self._examples_lock:
-            return Counter(example.label for example in self._backlog.values())
+    def waiting(self) -> dict[str, str]:
+        """The backlog's labels, by id."""
+        return {id: example.label for id, example in self._backlog.items()}
 
     def knows(self, label: str) -> bool:
         """Whether the task-free head has the class."""
@@ -84,37 +79,38 @@ class FastLearner:
         repeat: bool = False,
         revisited: bool = False,
     ) -> None:
-        """Queue a sample for a step, in place of any earlier label of it. This never blocks."""
+        """Queue a sample for a step, in place of any earlier label of it."""
         head = task if self._recipe.task_aware else None
-        with self._examples_lock:
-            self.memory.discard(id)
-            self._task.forget({id})
-            self._backlog[id] = Example(
-                id, label, head, repeat, given_task=task, revisited=revisited
-            )
-            if self.backlog > self._recipe.max_backlog:
-                self._remember(next(iter(self._backlog.values())))
+        self.memory.discard(id)
+        self._task.forget({id})
+        self._backlog[id] = Example(id, label, head, repeat, given_task=task, revisited=revisited)
+        if self.backlog > self._recipe.max_backlog:
+            self._remember(next(iter(self._backlog.values())))
 
     def forget(self, ids: Set[str]) -> None:
         """Train on these samples no more. What the weights have learned from them stays."""
-        with self._examples_lock:
-            self.memory.discard_all(ids)
-            self._task.forget(ids)
-            for id in ids & self._backlog.keys():
-                del self._backlog[id]
+        self.memory.discard_all(ids)
+        self._task.forget(ids)
+        for id in ids & self._backlog.keys():
+            del self._backlog[id]
+
+    def rename(self, old: str, new: str) -> None:
+        """A class keeps its row, unless it is merged into one that has a row."""
+        for network in (self.network, self.average):
+            network.head.rename(old, new)
+        self.memory.keep_classes({*self.network.head.classes, *(each.name for each in self.memory)})
 
     def drop_classes_but(self, live: Container[Class]) -> None:
         """A row with no samples would compete with the class that has taken them over."""
         head = self.network.head
         if all(name in live for name in head.classes):
             return
-        with self._examples_lock:
-            examples = [*self.memory, *self._backlog.values()]
-            in_use = {example.name for example in examples}
-            kept = [name for name in head.classes if name in live or name in in_use]
-            if len(kept) == len(head.classes):
-                return
-            self.memory.keep_classes({*kept, *in_use})
+        examples = [*self.memory, *self._backlog.values()]
+        in_use = {example.name for example in examples}
+        kept = [name for name in head.classes if name in live or name in in_use]
+        if len(kept) == len(head.classes):
+            return
+        self.memory.keep_classes({*kept, *in_use})
         columns = torch.tensor([head.classes[name] for name in kept], dtype=torch.long)
         for example in examples:
             example.logits = example.logits[columns[columns < len(example.logits)]]
@@ -167,21 +163,18 @@ class FastLearner:
         Without `new_classes`, samples wait until the head has their class.
         """
         recipe, known = self._recipe, self.network.head.classes
-        with self._examples_lock:
-            ready = (each for each in self._backlog.values() if new_classes or each.name in known)
-            new = self.memory.pick(self._task.next_in_line(ready), recipe.fast_batch)
-            may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
+        ready = (each for each in self._backlog.values() if new_classes or each.name in known)
+        new = self.memory.pick(self._task.next_in_line(ready), recipe.fast_batch)
+        may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
         if not new and not may_rehearse:
             return False
         if self._task.ends_before(new):
             self._task_rules.end_task(self._task.witnesses)
-            with self._examples_lock:
-                self._task.close()
+            self._task.close()
         if new and recipe.task_aware:
             self._close_tasks_but(new)
         for _ in range(recipe.updates_per_batch):
-            with self._examples_lock:
-                replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images, new)
+            replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images, new)
             if new or replayed:
                 self._update(new, replayed)
         self._follow_with_average()
@@ -190,11 +183,9 @@ class FastLearner:
             self._earn_rehearsals()
         else:
             self._rehearsals_due -= 1
-        with self._examples_lock:
-            unchanged = [each for each in new if self._backlog.get(each.id) is each]
-            self._task.note(unchanged)
-            for example in unchanged:
-                self._finish_epoch(example)
+        self._task.note(new)
+        for example in new:
+            self._finish_epoch(example)
         return True
 
     def _finish_epoch(self, example: Example) -> None:
@@ -269,8 +260,7 @@ class FastLearner:
         ended, self._open_tasks = set(self._open_tasks).difference(tasks), tasks
         if not ended or not self._recipe.soft_label_weight:
             return
-        with self._examples_lock:
-            due = [each for each in self.memory if each.task in ended and not len(each.logits)]
+        due = [each for each in self.memory if each.task in ended and not len(each.logits)]
         network, size = self.average, self._recipe.step_images
         for examples in (due[start : start + size] for start in range(0, len(due), size)):
             logits = network.head(network(self._images(examples)))
@@ -288,21 +278,20 @@ class FastLearner:
         self.average.follow(self.network, self._recipe.average_decay)
 
     def state(self) -> dict[str, Any]:
-        with self._examples_lock:
-            return {
-                "steps": self.steps,
-                "restarts": self.restarts,
-                "rehearsals_due": self._rehearsals_due,
-                "open_tasks": self._open_tasks,
-                "classes": list(self.network.head.classes),
-                "backlog": [example.fields() for example in self._backlog.values()],
-                "memory": self.memory.state(),
-                "network": self.network.learned(),
-                "average": self.average.learned(),
-                "optimizer": optimizer_state(self.rule.plain, self.network),
-                "keeper": self._task_rules.state(),
-                "task": self._task.state(self._backlog.values()),
-            }
+        return {
+            "steps": self.steps,
+            "restarts": self.restarts,
+            "rehearsals_due": self._rehearsals_due,
+            "open_tasks": self._open_tasks,
+            "classes": list(self.network.head.classes),
+            "backlog": [example.fields() for example in self._backlog.values()],
+            "memory": self.memory.state(),
+            "network": self.network.learned(),
+            "average": self.average.learned(),
+            "optimizer": optimizer_state(self.rule.plain, self.network),
+            "keeper": self._task_rules.state(),
+            "task": self._task.state(self._backlog.values()),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps, self._rehearsals_due = state["steps"], state["rehearsals_due"]

@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from dualnet.settings import Settings
+from dualnet.settings import AccessSettings
 from dualnet_gateway.http.errors import problem
 
 OPEN_PATHS = re.compile(r"/healthz|/readyz|/|/console/[^/]+")
@@ -21,7 +21,7 @@ ONLY_PREDICTS = "This key can only predict. Use the service's API key."
 @dataclass(repr=False)
 class Access:
     app: ASGIApp
-    settings: Settings
+    settings: AccessSettings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None

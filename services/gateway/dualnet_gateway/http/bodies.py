@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dualnet.errors import InputError, explain
 from dualnet.schemas import Posted, Result
-from dualnet.settings import Settings
+from dualnet.settings import LimitSettings
 from dualnet_gateway.http.fields import (
     MAX_NAME_LENGTH,
     Fields,
@@ -41,7 +41,7 @@ class Json(NamedTuple):
 Body = Form | Json
 
 
-async def read_body(request: Request, settings: Settings) -> Body:
+async def read_body(request: Request, settings: LimitSettings) -> Body:
     """A bare image is read as a form with one file."""
     content_type = request.headers.get("content-type", "").lower()
     if content_type.startswith("multipart/form-data") and "boundary" in content_type:
@@ -64,12 +64,12 @@ async def read_json(request: Request, kind: type[FieldsT]) -> FieldsT:
     return kind.model_validate_json(data.removeprefix(BOM_UTF8))
 
 
-def check_count(images: Sized, settings: Settings) -> None:
+def check_count(images: Sized, settings: LimitSettings) -> None:
     if len(images) > settings.max_request_images:
         raise _too_many(settings)
 
 
-def _too_many(settings: Settings) -> HTTPException:
+def _too_many(settings: LimitSettings) -> HTTPException:
     detail = f"A request takes {settings.max_request_images} images at most. Split this one."
     return HTTPException(413, detail)
 
@@ -98,7 +98,7 @@ def images_in(body: Body) -> tuple[list[bytes], bool]:
     raise InputError('The JSON must have either "image" or "images".')
 
 
-async def _read_form(request: Request, settings: Settings) -> Form:
+async def _read_form(request: Request, settings: LimitSettings) -> Form:
     images = settings.max_request_images
     fields = images * len(SampleFields.model_fields)
     parser = MultiPartParser(request.headers, request.stream(), max_files=images, max_fields=fields)

@@ -46,7 +46,7 @@ class Ingest:
 
     def prepare(self, sample: Posted) -> Incoming:
         digest, sha1 = digest_of(sample.image), hashlib.sha1(sample.image).hexdigest()
-        image = standardize(sample.image, self._settings.stored_side)
+        image = standardize(sample.image, self._settings.side_to_store)
         return Incoming(sample.id or digest, digest, image, sample.label, sample.task, sha1)
 
     def add(self, samples: Sequence[Incoming]) -> list[Result]:

@@ -1,4 +1,4 @@
-"""The version that answers as one ONNX graph, from an image's pixels to its class's name."""
+"""A served model as one ONNX graph, from an image's pixels to its class's name."""
 
 import json
 import logging
@@ -15,47 +15,33 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
-from dualnet.files.checkpoints import Checkpoints
-from dualnet.model.loading import load_backbone
-from dualnet.model.network import DualNet
-from dualnet.runtime.hardware import Hardware
+from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Evidence, ReadOut, gaps
-from dualnet.serving.versions import HeadVersion
-from dualnet.settings import Settings
-from dualnet_fast.frozen import Frozen
+from dualnet.serving.scorers import HeadScorer
 
 OPSET = 18
 """The first whose Resize can antialias."""
 
 
-def write(settings: Settings, path: Path) -> str:
-    """Convert the model in the settings' folder, and return the version's name."""
-    served = _served(settings)
-    version, classes = served.version, list(served.ledger.classes())
-    if not (classes := [label for label in version.classes if label in classes]):
+def write(model: ServedModel, path: Path) -> None:
+    """The model must be on the CPU, in fp32, and not packed."""
+    side = model.recipe.image_size
+    if not (classes := model.classes):
         raise ConflictError("The service has no classes yet, so there is no model to export.")
-    if isinstance(version, HeadVersion):
-        scorer: nn.Module = _HeadScorer(version, classes)
+    if isinstance(model.scorer, HeadScorer):
+        scorer: nn.Module = _HeadScorer(model.scorer, classes)
     else:
-        assert version.readout is not None
-        scorer = _ReadOutScorer(version.readout)
-    graph = _trace(nn.Sequential(_Pixels(), version.network, scorer).eval(), settings.image_size)
-    _resize_first(graph, settings.image_size)
+        assert model.read_out.readout is not None
+        scorer = _ReadOutScorer(model.read_out.readout)
+    graph = _trace(nn.Sequential(_Pixels(), model.encoder.network, scorer).eval(), side)
+    _resize_first(graph, side)
     _name_the_best(graph, classes)
-    facts = {"classes": json.dumps(classes), "model_version": version.name}
-    helper.set_model_props(graph, facts | {"image_size": str(settings.image_size)})
+    facts = {"classes": json.dumps(classes), "image_size": str(side)}
+    helper.set_model_props(
+        graph, facts | {"model_version": model.version, "revision": model.revision}
+    )
     onnx.checker.check_model(graph)
     path.write_bytes(graph.SerializeToString())
-    return version.name
-
-
-def _served(settings: Settings) -> Frozen:
-    checkpoint = Checkpoints(settings.model_dir / "fast").load()
-    assert checkpoint is not None
-    state, backbone = checkpoint["classifier"], load_backbone(settings, settings.backbone_dir)
-    untrained = DualNet(backbone, settings, Hardware(torch.device("cpu"), bf16=False))
-    current = {"version": state["serving"]["version"], "ledger": state["ledger"]}
-    return Frozen.restore(state["pin"] or current, untrained, settings)
 
 
 class _Pixels(nn.Module):
@@ -89,10 +75,10 @@ class _ReadOutScorer(nn.Module):
 class _HeadScorer(nn.Module):
     """A label that is in several tasks' heads gets its best score."""
 
-    def __init__(self, version: HeadVersion, classes: Sequence[str]) -> None:
+    def __init__(self, scorer: HeadScorer, classes: Sequence[str]) -> None:
         super().__init__()
-        self.head = version.network.head
-        others = [[name.label != label for name in self.head.classes] for label in classes]
+        self.head = scorer.head
+        others = [[name.label != label for name in scorer.names] for label in classes]
         self.others = nn.Buffer(torch.tensor(others))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,76 @@
+"""Brings the store's events to the index, and lets an answer wait for those that it should know."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+
+from dualnet.runtime.cpu import Executor
+from dualnet.runtime.hardware import PixelLoader
+from dualnet.stores.samples import SampleStore
+from dualnet_fast.index.index import LabelIndex
+
+EVENT_BATCH = 128
+"""The read-out is solved once for them all."""
+FIRST_BATCH = 8
+"""A blank model has nothing to say, so its first labels are not held up by the rest."""
+BUSY_EVENTS = 32
+FOLLOW_SECONDS = 0.5
+FEW_LABELS = 4
+LABEL_WAIT_SECONDS = 2
+STALL_SECONDS = 0.5
+POLL_SECONDS = 0.005
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    def __init__(
+        self, store: SampleStore, load: PixelLoader, index: LabelIndex, executor: Executor
+    ) -> None:
+        self._store, self._load, self._index, self._executor = store, load, index, executor
+        self._is_asking = False
+        self._doubted_at: float | None = None
+
+    def turn(self) -> float:
+        known, heard = self._index.current().labels.classes(), self._index.current().event
+        with self._asking():
+            count = EVENT_BATCH if known else FIRST_BATCH
+            news, event = self._store.follow(heard, count, FOLLOW_SECONDS)
+        if event > heard:
+            self._index.hear(news, event, self._executor, self._asking()(self._load))
+            for label in {sample.label for sample in news.samples} - known.keys():
+                log.info("New class %r", label)
+        return 0
+
+    def is_busy(self) -> bool:
+        return self._store.last_event() - self._index.current().event > BUSY_EVENTS
+
+    async def reflect(self, event: int) -> None:
+        """Wait a moment for the model to reflect the event, if it is about to."""
+        deadline = time.monotonic() + LABEL_WAIT_SECONDS
+        while self._is_worth_waiting_for(event) and time.monotonic() < deadline:
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _is_worth_waiting_for(self, event: int) -> bool:
+        """Few labels are missing, or there is no class to name yet."""
+        now = self._index.published
+        missing, is_blank = event - now.current.event, event > 0 and not now.current.scorer.classes
+        if missing > 0:
+            return (missing <= FEW_LABELS or is_blank) and not self._is_stalled()
+        return is_blank and bool(now.untaught)
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Around each call to the store. One that fails still counts as unanswered."""
+        self._is_asking = True
+        yield
+        self._is_asking, self._doubted_at = False, None
+
+    def _is_stalled(self) -> bool:
+        """Ask only while the store has news, as a call may otherwise be waiting for some."""
+        if not self._is_asking:
+            return False
+        self._doubted_at = since = self._doubted_at or time.monotonic()
+        return time.monotonic() - since > STALL_SECONDS

@@ -1,0 +1,47 @@
+"""Keeps the current model's confidences and thresholds fitted to its labels."""
+
+import threading
+
+from dualnet.serving.calibration import MAX_ROWS, MIN_ROWS, calibrate, scorable
+from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import Calibration
+from dualnet_fast.index.index import LabelIndex
+from dualnet_fast.index.published import Published
+
+REFIT_AFTER = 0.1
+"""The share of the table that must have changed, by rows or with all classes alike."""
+
+
+class Fitter:
+    """A fit takes seconds, so it is made of a snapshot, and the index does not wait for it."""
+
+    def __init__(self, index: LabelIndex) -> None:
+        self._index, self._one_at_a_time = index, threading.Lock()
+
+    def refit(self) -> bool:
+        """False means that none was due."""
+        with self._one_at_a_time:
+            if due := is_due(snapshot := self._index.published):
+                self._index.calibrate(snapshot, _fit(snapshot.current))
+            return due
+
+
+def is_due(published: Published) -> bool:
+    changes, sizes = published.unfitted, published.current.labels.classes()
+    if not (changes and sizes):
+        return False
+    if published.current.read_out.calibration.strangeness_limit is None:
+        return True
+    by_class = sum(changes[label] / size for label, size in sizes.items()) / len(sizes)
+    return max(by_class, changes.total() / sum(sizes.values())) > REFIT_AFTER
+
+
+def _fit(model: ServedModel) -> Calibration:
+    table = model.read_out.table
+    # Rows that the network was trained on would make it look surer than it is.
+    labels = scorable(model.labels.held_out if model.encoder.is_trained else table.spread(MAX_ROWS))
+    if len(labels) >= MIN_ROWS:
+        unknown_share = model.recipe.unknown_share
+        return calibrate(table.summary(), table.select(labels), unknown_share).calibration
+    is_void = len(table.rows) < MIN_ROWS  # What it was fitted to has been deleted.
+    return Calibration() if is_void else model.read_out.calibration

@@ -1,0 +1,168 @@
+"""The one writer of what is served."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from operator import call
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from dualnet.runtime.cpu import Executor
+from dualnet.runtime.hardware import PixelLoader
+from dualnet.schemas import Labeled, News, Quality, TrialScores
+from dualnet.serving.encoder import StepEncoder
+from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import Calibration
+from dualnet.serving.scorers import HeadScorer, ReadOutScorer
+from dualnet_fast.index.archive import Archive
+from dualnet_fast.index.candidate import Candidate
+from dualnet_fast.index.published import Lessons, Published
+from dualnet_fast.index.recorder import Features, Recorder
+from dualnet_fast.monitoring.quality import Monitor
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+
+Writer = Callable[[Callable[[], Any]], Any]
+"""Runs jobs one at a time, and returns their outcome. `operator.call` runs them in place."""
+
+
+def in_order(
+    method: Callable[Concatenate["LabelIndex", Arguments], Outcome],
+) -> Callable[Concatenate["LabelIndex", Arguments], Outcome]:
+    """Whichever thread calls the method, the writer runs it."""
+
+    @functools.wraps(method)
+    def run(index: "LabelIndex", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
+        return cast(Outcome, index._writer(lambda: method(index, *args, **kwargs)))
+
+    return run
+
+
+class LabelIndex:
+    """It takes events and commands in order, and ends each by assigning `published` once."""
+
+    def __init__(
+        self, first: ServedModel, load: PixelLoader, archive: Archive | None, writer: Writer = call
+    ) -> None:
+        self.published, self.archive = Published(first), archive
+        self.monitor = Monitor(first.recipe.unknown_share)
+        self._load, self._writer = load, writer
+        self._recorder = Recorder(first, self.monitor)
+
+    def current(self) -> ServedModel:
+        return self.published.current
+
+    @in_order
+    def hear(
+        self, news: News, event: int, executor: Executor = call, load: PixelLoader | None = None
+    ) -> None:
+        """Make the model agree with the store. Hearing something twice changes nothing."""
+        draft = self._recorder.hear(self.published, news, load or self._load, executor)
+        self._publish(draft, event=event)
+
+    @in_order
+    def record(
+        self, samples: Sequence[Labeled], event: int = 0, features: Features | None = None
+    ) -> None:
+        """For callers that have no store. The samples are scored as one part."""
+        features = features or self._recorder.embed(self.current(), samples, self._load, call)
+        self._publish(self._recorder.record(self.published, samples, features), event=event)
+
+    @in_order
+    def calibrate(self, fitted_to: Published, calibration: Calibration) -> None:
+        now = self.published
+        if now.current.encoder is fitted_to.current.encoder:
+            scorer = ReadOutScorer(now.current.read_out.table, calibration)
+            self._publish(now._replace(unfitted=now.unfitted - fitted_to.unfitted), scorer=scorer)
+
+    @in_order
+    def promote(self, winner: Candidate, scores: TrialScores, read: int) -> bool:
+        """A trainer that has not `read` of a rollback offers the weights that were rejected."""
+        if is_heeded := not self.published.lessons.since(read, "restart"):
+            self._switch(self.published, winner, scores)
+        return is_heeded
+
+    @in_order
+    def roll_back(self, earlier: Candidate) -> None:
+        """Serve its weights with today's labels, and have training go on from them."""
+        now = self.published
+        everything = Counter(now.current.labels.classes())
+        self._switch(
+            now._replace(lessons=now.lessons.plus([("restart",)]), unfitted=everything), earlier
+        )
+
+    @in_order
+    def serve_step(self, encoder: StepEncoder, backlog: Mapping[str, str], read: int) -> bool:
+        """A trainer that has not `read` of a rename offers a head with the old name."""
+        now = self.published
+        if now.lessons.since(read, "rename"):
+            return False
+        untaught = dict(backlog)
+        for lesson in now.lessons.since(read):
+            match lesson:
+                case ["learn", id, label, *_]:
+                    untaught[id] = label
+                case ["forget", ids]:
+                    for id in ids:
+                        untaught.pop(id, None)
+        scorer = HeadScorer(encoder.network.head)
+        self._publish(now._replace(untaught=untaught), encoder=encoder, scorer=scorer)
+        return True
+
+    @in_order
+    def pin(self, model: ServedModel | None) -> None:
+        self.published = self.published._replace(pinned=model)
+
+    @in_order
+    def drop_lessons(self, before: int) -> None:
+        now = self.published
+        self.published = now._replace(lessons=Lessons(before, now.lessons.since(before)))
+
+    @in_order
+    def discard_versions(self) -> None:
+        if self.archive:
+            self.archive.discard()
+
+    @in_order
+    def quality(self, task: str | None = None) -> Quality:
+        return self.monitor.report(self.current().labels, task)
+
+    def _switch(self, draft: Published, to: Candidate, scores: TrialScores | None = None) -> None:
+        assert self.archive
+        left = draft.current
+        to.catch_up(left.labels.entries)
+        model = replace(left, encoder=to.encoder, scorer=ReadOutScorer(to.table, to.calibration))
+        self.archive.switch(left, model, scores)  # It is on disk before it is served.
+        self.published = draft._replace(current=model)
+
+    def _publish(self, draft: Published, **changes: Any) -> None:
+        """The changes are to the current model."""
+        current, accuracy = replace(draft.current, **changes), self.monitor.scorecard.accuracy
+        self.published = draft._replace(current=current, accuracy=accuracy)
+
+    @in_order
+    def state(self) -> dict[str, Any]:
+        now = self.published
+        return {
+            "current": now.current.state(),
+            "pin": now.pinned and now.pinned.state(),
+            "lessons": now.lessons,
+            "unfitted": list(now.unfitted.items()),
+            "archive": self.archive and self.archive.state(),
+            "scorecard": self.monitor.scorecard.state(),
+        }
+
+    @in_order
+    def restore(self, state: dict[str, Any]) -> None:
+        first = self.current()
+        current, pinned = (
+            first.restored(state["current"]),
+            state["pin"] and first.restored(state["pin"]),
+        )
+        self._recorder = Recorder(current, self.monitor)
+        self.monitor.scorecard.restore(state["scorecard"])
+        if self.archive:
+            self.archive.restore(state["archive"])
+        lessons, unfitted = Lessons(*state["lessons"]), Counter(dict(state["unfitted"]))
+        self._publish(Published(current, pinned, lessons, unfitted))

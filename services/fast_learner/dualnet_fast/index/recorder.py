@@ -1,0 +1,139 @@
+"""Works labels, corrections and deletions into the current model."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+
+from torch import Tensor
+
+from dualnet.runtime.cpu import Executor
+from dualnet.runtime.hardware import PixelLoader
+from dualnet.schemas import Labeled, News
+from dualnet.serving.model import ServedModel
+from dualnet.serving.near_duplicates import earlier_twins
+from dualnet.serving.table import Row, Table
+from dualnet_fast.index.candidate import Candidate, features_of
+from dualnet_fast.index.ledger import Ledger
+from dualnet_fast.index.published import Published
+from dualnet_fast.monitoring.quality import Monitor
+
+LARGEST_PART = 250
+"""Finding twins takes memory for each of these times the size of its class."""
+ROWS_NEAR_A_REPEAT = 10
+
+Features = Mapping[str, Tensor]
+"""By sample id."""
+
+
+class Recorder:
+    """Its methods take what is published, and return what should be. It owns the ledger."""
+
+    def __init__(self, model: ServedModel, monitor: Monitor) -> None:
+        self._ledger = Ledger(model.recipe, hold_out=model.scorer.table is not None)
+        self._ledger.restore(model.labels)
+        self._monitor = monitor
+
+    def hear(
+        self, draft: Published, news: News, load: PixelLoader, executor: Executor
+    ) -> Published:
+        entries = self._ledger.entries
+        # A new name is no reason to bring back what the table has evicted.
+        left_out = {each.id for each in news.samples if each.renamed and each.id not in entries}
+        samples = [each for each in news.samples if each.id not in left_out]
+        features = self.embed(draft.current, samples, load, executor)  # First, as it can fail.
+        if gone := left_out.union(news.removed):
+            draft = self._forget(draft, gone)
+        # New names come first, or new samples of those classes would be scored as misses.
+        draft = self.record(draft, [each for each in samples if each.renamed], features)
+        for part in self._parts(draft, [each for each in samples if not each.renamed]):
+            draft = self.record(draft, part, features)
+        for old, new in news.renames:
+            self._monitor.scorecard.rename(old, new)
+            renamed = replace(draft.current, scorer=draft.current.scorer.renamed(old, new))
+            lessons = draft.lessons.plus([("rename", old, new)])
+            draft = draft._replace(current=renamed, lessons=lessons)
+        return draft
+
+    def embed(
+        self, model: ServedModel, samples: Sequence[Labeled], load: PixelLoader, executor: Executor
+    ) -> Features:
+        entries = self._ledger.entries
+        known = {each.id: entries[each.id] for each in samples if each.id in entries}
+        if table := model.scorer.table:
+            features = features_of(table, known)
+        else:  # A head needs those of new samples only, to be scored by.
+            features, samples = {}, [each for each in samples if each.id not in known]
+        images = {each.id: each.image for each in samples}
+        Candidate(model.encoder, features, load).embed_now(images, executor)
+        return {id: features[image] for id, image in images.items()}
+
+    def record(self, draft: Published, samples: Sequence[Labeled], features: Features) -> Published:
+        model, ledger = draft.current, self._ledger
+        if not (samples := [each for each in samples if not ledger.has(each)]):
+            return draft
+        self._monitor.test(model, samples, features)
+        if table := model.scorer.table:
+            changes = ledger.record(samples, *self._look_alikes(model, table, samples, features))
+            rows = {
+                id: entry and Row(entry.label, features[id], entry.repeat)
+                for id, entry in changes.entries.items()
+            }
+            scorer = model.read_out.changed(rows)
+            unfitted = draft.unfitted + Counter(row.label for row in rows.values() if row)
+            draft = draft._replace(current=replace(model, scorer=scorer), unfitted=unfitted)
+        else:
+            changes = ledger.record(samples)
+            untaught = {id: entry.label for id, entry in changes.to_train.items()}
+            draft = draft._replace(untaught={**draft.untaught, **untaught})
+        new = {each.id for each in samples if each.id not in model.labels.entries}
+        lessons = draft.lessons.plus(
+            ("learn", id, entry.label, entry.task, entry.repeat, id not in new)
+            for id, entry in changes.to_train.items()
+        )
+        touched = changes.entries | changes.to_train
+        labels = model.labels.changed({id: ledger.entries.get(id) for id in touched})
+        return draft._replace(current=replace(draft.current, labels=labels), lessons=lessons)
+
+    def _forget(self, draft: Published, ids: Set[str]) -> Published:
+        model, unfitted = draft.current, draft.unfitted
+        known = dict.fromkeys(ids & model.labels.entries.keys())
+        self._ledger.forget(known)
+        self._monitor.scorecard.forget(ids)
+        if known and model.scorer.table:
+            unfitted = unfitted + Counter(model.labels.entries[id].label for id in known)
+            model = replace(model, scorer=model.read_out.changed(known))
+        return draft._replace(
+            current=replace(model, labels=model.labels.changed(known)),
+            lessons=draft.lessons.plus([("forget", sorted(ids))]),
+            unfitted=unfitted,
+            untaught={id: label for id, label in draft.untaught.items() if id not in ids},
+        )
+
+    def _look_alikes(
+        self, model: ServedModel, table: Table, samples: Sequence[Labeled], features: Features
+    ) -> tuple[set[str], dict[str, str]]:
+        """The ids of the repeats, and the earlier twin of each sample that has one."""
+        given, distance = (
+            [each for each in samples if not each.renamed],
+            model.recipe.repeat_distance,
+        )
+        twins = earlier_twins(table, given, features)
+        crowded = {
+            id
+            for id, label, *_ in given
+            if table.count_near(label, features[id], distance) >= ROWS_NEAR_A_REPEAT
+        }
+        renamed = (each.id for each in samples if each.renamed and each.id in table.rows)
+        return {*twins, *crowded, *(id for id in renamed if table.rows[id].repeat)}, twins
+
+    def _parts(self, draft: Published, samples: Sequence[Labeled]) -> Iterator[Sequence[Labeled]]:
+        """A part is scored as one. It ends when a class has doubled, to give the rest a chance."""
+        sizes, start = Counter(draft.current.labels.classes()), 0
+        room = sizes.copy()
+        for end, sample in enumerate(samples, 1):
+            is_new = sample.id not in draft.current.labels.entries
+            room[sample.label] -= is_new
+            sizes[sample.label] += is_new
+            if room[sample.label] < 0 or end in (start + LARGEST_PART, len(samples)):
+                yield samples[start:end]
+                start, room = end, sizes.copy()

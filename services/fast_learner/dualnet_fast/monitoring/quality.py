@@ -1,0 +1,56 @@
+"""Tests the model on each label before it learns it, and reports with the drift flag."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from dualnet.errors import NotFoundError
+from dualnet.schemas import Labeled, Quality, Query
+from dualnet.serving.labels import Labels
+from dualnet.serving.model import ServedModel
+from dualnet_fast.monitoring.accuracy import Scorecard
+from dualnet_fast.monitoring.drift import Drift
+
+ESTABLISHED = 20
+"""Until a class has this many samples, an unknown image of it is no sign of drift."""
+
+
+class Monitor:
+    def __init__(self, unknown_share: float) -> None:
+        self.scorecard, self.drift = Scorecard(), Drift(unknown_share)
+
+    def test(
+        self, model: ServedModel, samples: Sequence[Labeled], features: Mapping[str, Tensor]
+    ) -> None:
+        for sample in samples:
+            self.scorecard.correct(sample)
+        entries, sizes = model.labels.entries, model.labels.classes()
+        if not (new := [it for it in samples if it.id not in entries and it.id in features]):
+            return
+        queries = [Query(1, each.task if model.recipe.task_aware else None) for each in new]
+        predictions = model.answer(torch.stack([features[each.id] for each in new]), queries)
+        for sample, prediction in zip(new, predictions, strict=True):
+            if prediction.label is not None:
+                self.scorecard.score(sample, prediction.label)
+            # A late label's image has been an input already, and was often picked for being odd.
+            if not sample.late and sizes.get(sample.label, 0) >= ESTABLISHED:
+                self.drift.see(prediction, task=sample.task)
+
+    def report(self, labels: Labels, task: str | None) -> Quality:
+        card = self.scorecard
+        if task is not None:
+            if not (ids := {id for id, entry in labels.entries.items() if entry.task == task}):
+                raise NotFoundError(f"No labelled sample has the task {task!r}.")
+            card = card.only(ids)
+        unknown_share, inputs, drift = self.drift.verdict(task)
+        return Quality(
+            accuracy=card.accuracy,
+            count=card.count,
+            per_class=card.recalls(),
+            confusion=card.confusion(),
+            history=card.history(),
+            unknown_share=unknown_share,
+            inputs=inputs,
+            drift=drift,
+        )

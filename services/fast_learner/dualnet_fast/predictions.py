@@ -1,0 +1,57 @@
+"""Answers requests with the model that is served when they arrive."""
+
+import asyncio
+from collections.abc import Sequence
+
+import torch
+
+from dualnet.errors import NotFoundError, UnavailableError
+from dualnet.runtime.cpu import EachCore, Executor
+from dualnet.runtime.priority import give_way
+from dualnet.schemas import SMALL_REQUEST, Prediction, Query
+from dualnet.serving.batcher import Batcher
+from dualnet.serving.model import Answer, ServedModel
+from dualnet_fast.feed import Feed
+from dualnet_fast.index.index import LabelIndex
+
+
+class Predictions:
+    """Large requests have a batcher of their own, which gives way to the small ones'."""
+
+    def __init__(
+        self, index: LabelIndex, feed: Feed, executor: Executor, device: torch.device
+    ) -> None:
+        self._index, self._feed = index, feed
+        self._small, self._large = Batcher(executor), Batcher(EachCore(device), give_way)
+
+    async def predict(self, images: Sequence[bytes], query: Query) -> list[Prediction]:
+        if not self._index.published.pinned:
+            await self._feed.reflect(query.after)
+        answers = await self._ask(self._model_for(query), images, query)
+        for feature, prediction in answers:
+            self._index.monitor.drift.see(prediction, feature, query.task)
+        return [each.prediction for each in answers]
+
+    def stop(self) -> None:
+        self._small.stop()
+        self._large.stop()
+
+    async def _ask(self, model: ServedModel, images: Sequence[bytes], query: Query) -> list[Answer]:
+        batcher = self._small if len(images) <= SMALL_REQUEST else self._large
+        return await asyncio.wrap_future(batcher.submit(model, images, query))
+
+    def _model_for(self, query: Query) -> ServedModel:
+        """A request that it cannot answer is refused here, or it would fail its whole batch."""
+        now, task = self._index.published, query.task
+        model = now.answering
+        if query.similar:
+            _ = model.read_out
+        if task is None or not model.labels.entries:
+            return model
+        if (labeled := model.labels.classes(task)).keys() & model.scorer.classes:
+            return model
+        if now.pinned:
+            raise NotFoundError(f"{model.version} is pinned, and does not know the task {task!r}.")
+        if labeled or model.event < query.after:
+            raise UnavailableError(f"No label of the task {task!r} has been learned yet.")
+        raise NotFoundError(f"No labelled sample has the task {task!r}.")

@@ -1,0 +1,17 @@
+"""What the two kinds of serving share."""
+
+from typing import Any, Protocol
+
+
+class Serving(Protocol):
+    """Spends the trainer's time, and hands the index the weights that should be served."""
+
+    @property
+    def promotions(self) -> int: ...
+
+    def work(self, busy: bool) -> bool:
+        """Do one step's worth. False means there was nothing to do. `busy` is the index."""
+
+    def state(self) -> dict[str, Any]: ...
+
+    def restore(self, state: dict[str, Any]) -> None: ...

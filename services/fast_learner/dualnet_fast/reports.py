@@ -1,0 +1,74 @@
+"""Tells the store how the fast learner is doing, for `GET /status`."""
+
+import os
+import socket
+import threading
+
+from dualnet.files.checkpoints import Checkpoints
+from dualnet.runtime.progress import ProgressLog
+from dualnet.schemas import FastStatus, Served
+from dualnet.stores.samples import SampleStore
+from dualnet_fast.classifier import Classifier
+from dualnet_fast.index import fitting
+from dualnet_fast.training.loop import Training
+
+
+class Reports:
+    def __init__(
+        self,
+        store: SampleStore,
+        classifier: Classifier,
+        training: Training,
+        checkpoints: Checkpoints,
+    ) -> None:
+        self._store, self._classifier = store, classifier
+        self._training, self._checkpoints = training, checkpoints
+        self.progress = ProgressLog(classifier.learner.steps)
+        self._processes = store.count_process("fast")
+        self._sent: tuple[FastStatus, Served] | None = None
+        self._one_at_a_time = threading.Lock()
+
+    def send(self) -> None:
+        with self._one_at_a_time:
+            served, fast = self._served(), self._fast_status()
+            self.progress.note(fast.steps, fast.loss)
+            if (fast, served) != self._sent:
+                self._store.report(fast=fast, served=served)
+                self._sent = fast, served
+
+    def _served(self) -> Served:
+        now = self._classifier.index.published
+        unknown_share, _, drift = self._classifier.index.monitor.drift.verdict()
+        return Served(
+            event=now.current.event,
+            lag=len(now.untaught),
+            fitted=not fitting.is_due(now),
+            classes=now.classes,
+            model_version=now.answering.version,
+            revision=now.answering.revision,
+            pinned=now.pinned is not None,
+            accuracy=now.accuracy,
+            unknown_share=unknown_share,
+            drift=drift,
+        )
+
+    def _fast_status(self) -> FastStatus:
+        classifier, training, learner = self._classifier, self._training, self._classifier.learner
+        unread = classifier.index.published.lessons.since(classifier.trainer.read, "learn")
+        return FastStatus(
+            steps=learner.steps,
+            loss=learner.loss,
+            pid=os.getpid(),
+            node=socket.gethostname(),
+            device=learner.network.hardware.device.type,
+            exchange_seconds=round(training.exchanging.spent, 2),
+            skipped=learner.skipped,
+            checkpoint_trouble=self._checkpoints.trouble,
+            processes=self._processes,
+            starved=training.is_starved(),
+            backlog=len(unread) + learner.backlog,
+            slow_snapshot=training.link.shared.other.stamp.counter,
+            slow_snapshot_at=training.slow_snapshot_at,
+            promotions=classifier.serving.promotions,
+            restarts=learner.restarts,
+        )

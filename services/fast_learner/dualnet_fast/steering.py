@@ -1,0 +1,31 @@
+"""What people order of the fast learner. Each order is on disk when it returns, or has failed."""
+
+import contextlib
+import logging
+
+from dualnet.errors import UnavailableError
+from dualnet.runtime.hardware import PixelLoader
+from dualnet_fast.classifier import Classifier
+from dualnet_fast.index import versions
+from dualnet_fast.persistence import PIN_PATIENCE, Persistence
+
+log = logging.getLogger(__name__)
+
+
+class Steering:
+    def __init__(self, classifier: Classifier, persistence: Persistence, load: PixelLoader) -> None:
+        self._index, self._refit = classifier.index, classifier.refit
+        self._persistence, self._load = persistence, load
+
+    def pin(self, name: str | None) -> None:
+        """None releases the pin."""
+        self._refit()  # Or thresholds that are about to change would be frozen.
+        self._persistence.pin(None if name is None else versions.to_pin(self._index, name))
+        log.info("Predictions come from %s", self._index.published.answering.version)
+
+    def roll_back(self, name: str) -> None:
+        versions.roll_back(self._index, name, self._load)
+        self._refit()
+        log.info("Rolled back to %s", self._index.current().version)
+        with contextlib.suppress(UnavailableError):  # The archive has it, and this only helps.
+            self._persistence.save_now(PIN_PATIENCE)

@@ -1,0 +1,23 @@
+"""Lets a thread give way to others. On Linux, it holds for the threads that it starts too."""
+
+import contextlib
+import os
+import sys
+
+LOWEST = 19
+BULK = 5
+"""A thread this nice gets a third of an ordinary one's share of a core."""
+
+
+def give_way() -> None:
+    """For a large job that somebody waits for: small ones pass it, and it is never starved."""
+    if sys.platform == "linux":  # Elsewhere, the whole process would.
+        os.nice(BULK)
+
+
+def take_idle_time_only() -> None:
+    if sys.platform == "linux":
+        os.nice(LOWEST)
+        # A core with a nice thread still counts as busy, so a pass's threads would share another.
+        with contextlib.suppress(OSError):  # Some sandboxes have no such policy.
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

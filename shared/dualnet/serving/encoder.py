@@ -1,0 +1,74 @@
+"""Weights that are served, and so never change. They turn pixels into features."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from dualnet.model.head import Class
+from dualnet.model.network import DualNet
+
+CHUNK = 16
+"""Images that a long job embeds between two pauses."""
+
+
+class Encoder:
+    """A version's weights. Their features have unit length, as a read-out needs."""
+
+    def __init__(self, network: DualNet, number: int, untrained: DualNet) -> None:
+        self.network, self.number, self.untrained = network, number, untrained
+        self.fingerprint = _checksum(network.feature_weights().values())
+        self.is_trained = self.fingerprint != _checksum(untrained.feature_weights().values())
+        self.name = version_name(number, network.feature_weights())
+        self._packed = network.packed()
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        """Zeros stand for features that overflowed, which would spoil the whole read-out."""
+        return F.normalize(self._packed.embed(pixels)).nan_to_num().cpu()
+
+    def state(self) -> dict[str, Any]:
+        return {"number": self.number, "weights": self.network.feature_weights()}
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        """An encoder of this architecture, with the weights of the state."""
+        network = self.untrained.copy()
+        network.load_learned(state["weights"])
+        return type(self)(network, state["number"], self.untrained)
+
+
+class StepEncoder(Encoder):
+    """The weights after a step, with their head. Too short-lived to be worth packing."""
+
+    def __init__(self, network: DualNet, steps: int) -> None:
+        self.network, self.number, self.name = network, steps, f"step-{steps}"
+        # After a crash, the same step can give other weights. It then gives another head too.
+        self.fingerprint, self.is_trained = _checksum(network.head.rows), steps > 0
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        return self.network.embed(pixels)
+
+    def state(self) -> dict[str, Any]:
+        return {"steps": self.number, "weights": self.network.learned()}
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        network = self.network.copy()
+        network.head.keep([])
+        blank = network.backbone.mean.new_zeros(network.feature_width)
+        # The scorer names the rows, and after a merge gives two of them one name.
+        for position, (_, task) in enumerate(state["classes"]):
+            network.head.add_class(Class(str(position), task), blank)
+        network.load_learned(state["weights"])
+        return type(self)(network, state["steps"])
+
+
+def version_name(number: int, weights: Mapping[str, Tensor]) -> str:
+    return f"v{number}-{_checksum(weights.values()):08x}"
+
+
+def _checksum(tensors: Iterable[Tensor]) -> int:
+    checksum = 0
+    for each in tensors:
+        checksum = zlib.crc32(each.detach().cpu().numpy().tobytes(), checksum)
+    return checksum

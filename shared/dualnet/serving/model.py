@@ -1,0 +1,145 @@
+"""The served model: one value that decides every answer."""
+
+import functools
+import hashlib
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from operator import call
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from dualnet.errors import ConflictError
+from dualnet.images import to_pixels
+from dualnet.model.network import DualNet
+from dualnet.recipe import Recipe
+from dualnet.runtime.cpu import Executor
+from dualnet.schemas import Prediction, Query, Ranked
+from dualnet.serving.encoder import Encoder, StepEncoder
+from dualnet.serving.labels import Labels
+from dualnet.serving.readout import Calibration, ReadOut
+from dualnet.serving.scorers import HeadScorer, ReadOutScorer, Scorer, Scores, Tasks
+from dualnet.serving.table import Table
+from dualnet.serving.task_readouts import TaskReadOuts
+
+
+class Answer(NamedTuple):
+    feature: Tensor
+    prediction: Prediction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ServedModel:
+    """Nothing changes it, so any thread may use it, and a pin is a reference to one."""
+
+    recipe: Recipe
+    stored_side: int
+    """Images are shrunk to the area of this square before they are resized for the network."""
+    encoder: Encoder
+    scorer: Scorer
+    labels: Labels
+    event: int
+    """The last event that it reflects."""
+    _task_readouts: TaskReadOuts
+
+    @classmethod
+    def first(cls, untrained: DualNet, recipe: Recipe, stored_side: int) -> Self:
+        """The model before any label."""
+        scorer: Scorer
+        if recipe.serving == "promoted":
+            encoder = Encoder(untrained, 1, untrained)
+            scorer = ReadOutScorer(Table(untrained.feature_width), Calibration())
+        else:
+            encoder, scorer = StepEncoder(untrained, 0), HeadScorer(untrained.head)
+        by_task = TaskReadOuts(recipe.unknown_share)
+        return cls(recipe, stored_side, encoder, scorer, Labels(), 0, by_task)
+
+    def __repr__(self) -> str:
+        return f"<ServedModel {self.version}, revision {self.revision}>"
+
+    @property
+    def version(self) -> str:
+        """Names the weights."""
+        return self.encoder.name
+
+    @functools.cached_property
+    def revision(self) -> str:
+        """Names all that decides answers. It is a digest, so no crash can give one two meanings."""
+        weights = self.version, self.encoder.fingerprint
+        settings = self.stored_side, float(self.recipe.unknown_share)
+        content = weights, settings, self.labels.digests.total(), self.scorer.signature
+        return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that it can name."""
+        labeled = self.labels.classes()
+        return [label for label in self.scorer.classes if label in labeled]
+
+    @property
+    def read_out(self) -> ReadOutScorer:
+        """For what only a table of features can do."""
+        if not isinstance(self.scorer, ReadOutScorer):
+            raise ConflictError("This needs the read-out, which serving = latest does not have.")
+        return self.scorer
+
+    def look(
+        self, stored: Sequence[bytes], queries: Sequence[Query], executor: Executor = call
+    ) -> list[Answer]:
+        """At images that have been through `standardize`."""
+        pixels = torch.from_numpy(to_pixels(stored, self.recipe.image_size))
+        features = executor(self.encoder.embed, pixels)
+        return list(map(Answer, features, self.answer(features, queries)))
+
+    def answer(self, features: Tensor, queries: Sequence[Query]) -> list[Prediction]:
+        classes, logits, novelties = self.score(features, [query.task for query in queries])
+        allowed, predictions = functools.cache(self.labels.classes), []
+        for feature, row, novelty, query in zip(features, logits, novelties, queries, strict=True):
+            top, similar = _rank(classes, row, allowed(query.task), query.top_k), None
+            if query.similar:
+                readout = self.read_out.readout
+                similar = readout.similar(feature, query.similar) if readout else []
+            predictions.append(
+                Prediction(
+                    label=top[0].label if top else None,
+                    confidence=top[0].probability if top else 0,
+                    unknown=not top or (novelty or 0) > 1,
+                    novelty=novelty,
+                    top=top,
+                    model_version=self.version,
+                    revision=self.revision,
+                    similar=similar,
+                )
+            )
+        return predictions
+
+    def score(self, features: Tensor, tasks: Tasks = ()) -> Scores:
+        return self.scorer.score(features, tasks, self._narrow)
+
+    def _narrow(self, task: str) -> ReadOut | None:
+        return self._task_readouts.get(task, self.encoder, self.read_out, self.labels)
+
+    def state(self) -> dict[str, Any]:
+        version = self.encoder.state() | self.scorer.state()
+        return {"version": version, "ledger": self.labels.state(), "event": self.event}
+
+    def restored(self, state: dict[str, Any]) -> Self:
+        """A model of this one's recipe, in that state."""
+        encoder = self.encoder.restored(state["version"])
+        return replace(
+            self,
+            encoder=encoder,
+            scorer=self.scorer.restored(encoder, state["version"]),
+            labels=Labels.restore(state["ledger"]),
+            event=state.get("event", 0),  # Format 2's pins and earlier versions have none.
+        )
+
+
+def _rank(classes: list[str], logits: Tensor, allowed: Container[str], count: int) -> list[Ranked]:
+    positions = [position for position, label in enumerate(classes) if label in allowed]
+    best = logits[positions].softmax(dim=0).topk(min(count, len(positions)))
+    return [
+        Ranked(label=classes[positions[index]], probability=probability)
+        for index, probability in zip(best.indices.tolist(), best.values.tolist(), strict=True)
+    ]
