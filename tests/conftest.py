@@ -3,10 +3,12 @@ import shutil
 import subprocess
 import sys
 
+import httpx
 import hypothesis
 import pytest
 import torch
 
+from dualnet import Client
 from dualnet.stores import connect
 from dualnet_cli.launch.redis_servers import VOLATILE, private_server, server_program
 
@@ -65,3 +67,16 @@ def redis(redis_url):
     with connect(redis_url) as client:
         client.flushall()
         yield client
+
+
+@pytest.fixture
+def client(service):
+    """tests/http and tests/service each have a `service` of their own."""
+    with Client(service.url) as connected:
+        yield connected
+
+
+@pytest.fixture
+def http(service):
+    with httpx.Client(base_url=service.url, timeout=60) as connected:
+        yield connected

@@ -14,10 +14,9 @@ from torch import Tensor
 
 from dualnet.errors import InputError
 from dualnet.images import standardize, to_pixels
-from dualnet.settings import Settings
+from dualnet.recipe import STORED_SIDE
 from dualnet.sources import Source
 
-STORED_SIDE = Settings.model_fields["stored_side"].default
 DECODED_IMAGES = 30_000
 SENSOR_NOISE = 3
 """In levels of 255."""
@@ -45,11 +44,11 @@ class Gallery:
         return torch.from_numpy(np.concatenate([self._decode(id, side) for id in ids]))
 
 
-def read(source: Source, name: str) -> list[Picture]:
+def read(source: Source, name: str, side: int = STORED_SIDE) -> list[Picture]:
     pictures = []
     for position, item in enumerate(source):
         try:
-            image = standardize(item.read(), STORED_SIDE)
+            image = standardize(item.read(), side)
         except (InputError, OSError) as error:
             log.warning("Skipped %s: %s", item.name, error)
         else:

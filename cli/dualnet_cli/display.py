@@ -1,6 +1,7 @@
 """What the commands print for people."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -37,8 +38,14 @@ def show_failures(failures: Sequence[str]) -> None:
 
 
 def show_warnings(warnings: Iterable[str]) -> None:
-    for warning in dict.fromkeys(warnings):
-        err.print(f"Warning: {warning}")
+    for warning in warnings:
+        warn(warning)
+
+
+@functools.cache
+def warn(warning: str) -> None:
+    """Once in a command."""
+    err.print(f"Warning: {warning}")
 
 
 def describe(prediction: Prediction) -> str:
@@ -67,7 +74,8 @@ def show_status(status: Status) -> None:
         f"Fast learner  step {fast.steps} on {fast.device}, backlog {fast.backlog}, "
         f"has slow snapshot {fast.slow_snapshot}\n"
         f"Serving       {status.model_version}{', pinned' * status.pinned}, "
-        f"promotions {fast.promotions}"
+        f"promotions {fast.promotions}, revision {status.revision}"
+        f"{', not settled yet' * (not status.settled)}"
     )
     if status.classes:
         table = _table("Class", "Samples")

@@ -30,6 +30,10 @@ class UnavailableError(DualnetError):
     """A part of the service is down or starting. Trying again may work."""
 
 
+class BacklogError(UnavailableError):
+    """Too many labels wait for the fast learner."""
+
+
 class DivergedError(DualnetError):
     """Training has made numbers that are not finite."""
 

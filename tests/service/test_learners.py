@@ -1,3 +1,5 @@
+"""The gateway and the learners, with Ray between them."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support import eventually, picture, pictures
@@ -19,3 +21,8 @@ def test_concurrent_predictions_each_get_their_own_answer(client):
     with ThreadPoolExecutor(16) as pool:
         answers = pool.map(lambda colour: client.predict(picture(colour, 7)).label, colours)
     assert list(answers) == colours
+
+
+def test_a_learners_refusal_keeps_its_status_and_its_words(http):
+    reply = http.post("/versions/v99/pin")
+    assert (reply.status_code, reply.json()["detail"]) == (404, "No version has the name 'v99'.")

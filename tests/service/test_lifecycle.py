@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from dualnet import Client, Sample
@@ -114,6 +115,10 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
         eventually(lambda: "Labels are being rejected" in up.log)
         password = httpx.URL(redis_url.get_secret_value()).password
         token = (tmp_path / "ray" / ".ray" / "auth_token").read_text().strip()
+        for learner in (client.status().slow, client.status().fast):
+            assert not {"sésame", "on-the-line\n"} & {
+                *psutil.Process(learner.pid).environ().values()
+            }
         assert_kept_secret(up, ["sésame", "on-the-line", password, token])
 
     # Another model learns the stored samples, though Redis still has the old one's weights.

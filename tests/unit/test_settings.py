@@ -43,7 +43,7 @@ def test_a_misspelt_variable_is_pointed_out(monkeypatch, caplog):
 
 
 def test_the_docs_list_the_settings_as_they_are(pytestconfig):
-    assert settings_table() in (pytestconfig.rootpath / "docs" / "settings.md").read_text()
+    assert settings_table() in (pytestconfig.rootpath / "docs/reference/settings.md").read_text()
 
 
 def test_the_command_line_loads_neither_torch_nor_ray():
@@ -64,6 +64,11 @@ def test_a_gpu_enlarges_only_the_default_image_size(given, side):
 def test_a_key_that_only_predicts_needs_another_beside_it(api_key):
     with pytest.raises(SetupError, match="predict_key needs an api_key"):
         load_settings(api_key=api_key, predict_key="same")
+
+
+def test_learners_are_given_no_key():
+    given = load_settings(api_key="first secret", predict_key="second secret", width=4).for_learners
+    assert (given.width, vars(given).keys() & {"api_key", "predict_key"}) == (4, set())
 
 
 def test_no_secret_or_address_travels_in_a_backup():

@@ -42,7 +42,7 @@ def split(whole: Task, stream: Stream, seed: int) -> list[Task]:
     return [Task(of_classes(train, group), of_classes(test, group)) for group in groups]
 
 
-def read_whole(stream: Stream, root: Path | None) -> Task:
+def read_whole(stream: Stream, root: Path | None, side: int) -> Task:
     train, test = open_dataset(stream.data, root)
     if not train.classes:
         raise InputError(f"The training images in {stream.data} have no labels.")
@@ -55,7 +55,7 @@ def read_whole(stream: Stream, root: Path | None) -> Task:
         test, train = train.divide(lambda size: math.ceil(VALIDATION_SHARE * size))
     train = train.at_most(stream.per_class or len(train))
     test = test.at_most(stream.tested_per_class or len(test))
-    return Task(read(train, "train"), read(test, "test"))
+    return Task(read(train, "train", side), read(test, "test", side))
 
 
 def batches(

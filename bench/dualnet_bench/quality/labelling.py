@@ -9,9 +9,10 @@ from PIL import Image, ImageEnhance, ImageFilter
 from torch import Tensor
 
 from dualnet.images import standardize
+from dualnet.recipe import STORED_SIDE
 from dualnet.schemas import Labeled, Query
 from dualnet.serving.model import ServedModel
-from dualnet_bench.pictures import STORED_SIDE, Picture
+from dualnet_bench.pictures import Picture
 from dualnet_bench.quality.results import Figures
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.monitoring.drift import WINDOW, Drift

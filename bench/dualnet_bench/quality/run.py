@@ -63,12 +63,13 @@ def _read(plan: Plan, train: Source, test: Source, others: Mapping[str, Source])
     if (tested := test.classes) != classes:
         label = min(set(tested).symmetric_difference(classes))
         raise InputError(f"Only one of the training and test sets has the class {label!r}.")
+    side = plan.recipe.ample_side
     return Data(
-        train=read(chosen, "train"),
-        spare=read(rest.at_most(max(0, IMBALANCE * plan.few - plan.per_class)), "spare"),
-        test=read(test.at_most(len(test) if plan.test else plan.per_class), "test"),
+        train=read(chosen, "train", side),
+        spare=read(rest.at_most(max(0, IMBALANCE * plan.few - plan.per_class)), "spare", side),
+        test=read(test.at_most(len(test) if plan.test else plan.per_class), "test", side),
         others={
-            name: read(source.spread(OTHER_IMAGES), f"other-{name}")
+            name: read(source.spread(OTHER_IMAGES), f"other-{name}", side)
             for name, source in others.items()
         },
     )

@@ -9,7 +9,8 @@ from sklearn.datasets import load_sample_images
 
 from dualnet.client.inputs import Sample
 from dualnet.images import standardize
-from dualnet_bench.pictures import STORED_SIDE, Picture
+from dualnet.recipe import STORED_SIDE
+from dualnet_bench.pictures import Picture
 
 SIDE = 224
 CAMERA_SIZE = 4000, 3000

@@ -11,10 +11,8 @@ from dualnet.errors import InputError, ServiceError
 from dualnet.schemas import normalize_name
 from dualnet.sources import open_source
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, SourcePath, Url, connect
+from dualnet_cli.commands.options import AsJson, SourcePath, Task, Url, connect
 from dualnet_cli.display import err, out
-
-Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]
 
 app = typer.Typer()
 
@@ -23,7 +21,9 @@ app = typer.Typer()
 def send(
     path: SourcePath,
     unlabeled: Annotated[bool, typer.Option("--unlabeled", help="Leave out the labels.")] = False,
-    wait: Annotated[bool, typer.Option("--wait", help="Return when pending is 0.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return when answers reflect it all.")
+    ] = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="Send just this class. Repeatable.")
     ] = None,
@@ -46,7 +46,7 @@ def send(
             sent = datasets.send(client, source, not unlabeled, advance, task)
         if wait:
             with display.progress("Learning", client.status().stream.pending) as advance:
-                client.wait(advance)
+                client.wait(advance, display.warn)
         now = client.status()
     display.show_warnings([*sent.warnings, *now.warnings])
     if now.pinned:

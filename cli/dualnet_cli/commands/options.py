@@ -12,6 +12,7 @@ from dualnet.client import Client
 SOURCE_HELP = "A folder of class folders, a zip of one, a CSV of paths and labels, or Parquet."
 
 SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Config = Annotated[

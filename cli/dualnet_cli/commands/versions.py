@@ -6,7 +6,7 @@ import typer
 
 from dualnet.client import DEFAULT_URL
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, Url, Yes, connect
+from dualnet_cli.commands.options import AsJson, Task, Url, Yes, connect
 from dualnet_cli.display import out
 
 VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
@@ -15,10 +15,10 @@ app = typer.Typer()
 
 
 @app.command()
-def quality(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def quality(task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
     """Show how often the model was right about labelled samples before it learned them."""
     with connect(url) as client:
-        scores = client.quality()
+        scores = client.quality(task)
     if as_json:
         print(scores.model_dump_json())
     else:
@@ -68,7 +68,7 @@ def reset(yes: Yes = False, url: Url = DEFAULT_URL) -> None:
     with connect(url) as client:
         version = client.reset().current
         with display.progress("Learning", client.status().stream.pending) as advance:
-            client.wait(advance)
+            client.wait(advance, display.warn)
         out.print(f"Serving {version}, from {client.status().stream.labeled} labelled samples")
 
 

@@ -16,7 +16,9 @@ from dualnet.runtime import ports
 from dualnet.settings import Settings
 from dualnet_cli.launch.placement import Node, Place
 from dualnet_fast.actor import FastLearnerActor
-from dualnet_gateway.actor import DRAIN_SECONDS, GatewayActor
+from dualnet_gateway.actor import GatewayActor
+from dualnet_gateway.remote import Remote
+from dualnet_gateway.server import DRAIN_SECONDS
 from dualnet_gateway.service.learners import FAST, SLOW, Learners
 from dualnet_slow.actor import SlowLearnerActor
 
@@ -32,16 +34,16 @@ log = logging.getLogger(__name__)
 @contextlib.contextmanager
 def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
     """Yield when both are ready, and have them checkpoint at the end."""
-    both = Learners(
+    both = (
         _learner(SlowLearnerActor, SLOW, slow).remote(settings.for_learners),
         _learner(FastLearnerActor, FAST, fast).remote(settings.for_learners),
     )
-    _wait_until_ready(both)
+    _wait_until_ready(Learners(*map(Remote, both)))
     try:
         yield
     finally:
         try:
-            ray.get([both.slow.stop.remote(), both.fast.stop.remote()], timeout=STOP_SECONDS)
+            ray.get([each.stop.remote() for each in both], timeout=STOP_SECONDS)
         except RayError as error:
             log.warning("A learner stopped without a last checkpoint. No sample is lost. %s", error)
 

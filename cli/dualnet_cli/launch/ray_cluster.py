@@ -33,12 +33,19 @@ LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It has that effect
 PRIVATE = LOOPBACK_ONLY | {
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # Each of the learners' threads sets its own.
+    # A busy machine takes longer than Ray allows by default.
+    "RAY_worker_register_timeout_seconds": "300",
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "180",
 }
 # glibc's small-block caches and per-thread arenas keep freed tensors from being reused.
 THRIFTY_MALLOC = "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.arena_max=1"
 OBJECT_STORE_BYTES = 100 * 2**20
 CONNECT_SECONDS = 10
 EXIT_SECONDS = 10
+STARTS = 4
+"""Ray gives its node 30 s to start, and no setting changes that."""
+
+log = logging.getLogger(__name__)
 
 
 def token_path(settings: Settings) -> Path:
@@ -85,9 +92,18 @@ def _private(settings: Settings) -> Iterator[None]:
         dir="/tmp", prefix="dn", ignore_cleanup_errors=True
     ) as scratch:
         _confine(_home(settings), scratch)
-        import ray
-
         _free_the_agents_port()
+        try:
+            _start_patiently(settings, others)
+            yield
+        finally:
+            _stop(others)
+
+
+def _start_patiently(settings: Settings, others: set[psutil.Process]) -> None:
+    import ray
+
+    for start in range(1, STARTS + 1):
         try:
             with _signals_held():
                 ray.init(
@@ -97,17 +113,30 @@ def _private(settings: Settings) -> Iterator[None]:
                     include_dashboard=settings.dashboard,
                     dashboard_host=settings.dashboard_host,
                     dashboard_port=settings.dashboard_port,
-                    logging_level=logging.ERROR,
+                    logging_level=logging.CRITICAL,
                 )
-            yield
-        finally:
-            started = set(psutil.Process().children(recursive=True)) - others
-            ray.shutdown()
-            # Ray's agents take a while to notice that it has gone.
-            for process in started:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.kill()
-            psutil.wait_procs(started, timeout=EXIT_SECONDS)
+            return
+        except Exception as error:  # Ray's timeouts have no type of their own.
+            cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+            if start == STARTS:
+                raise SetupError(
+                    f"Ray did not start in {STARTS} tries ({cause}). "
+                    "If the machine is very busy, try again when it is less so."
+                ) from error
+            log.warning("Ray did not start (%s). Trying again", cause)
+            _stop(others)
+
+
+def _stop(others: set[psutil.Process]) -> None:
+    import ray
+
+    started = set(psutil.Process().children(recursive=True)) - others
+    ray.shutdown()
+    # Ray's agents take a while to notice that it has gone.
+    for process in started:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(started, timeout=EXIT_SECONDS)
 
 
 @contextlib.contextmanager

@@ -33,10 +33,8 @@ def run(settings: Settings) -> None:
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
 
-        from dualnet_cli.launch import (
-            actors,  # They import Ray, which waited for its settings.
-            nodes,  # They import Ray, which waited for its settings.
-        )
+        # They import Ray, which waited for its settings.
+        from dualnet_cli.launch import actors, nodes
 
         cluster = nodes.alive()
         slow, fast = place_learners(cluster)

@@ -104,6 +104,11 @@ class Classifier:
         self.serving.restore(training["serving"])
 
 
+def event_in(state: dict[str, Any]) -> int:
+    """The last event that a classifier in this state has heard of."""
+    return int(migrated(state)["index"]["current"]["event"])
+
+
 def ids_in(state: dict[str, Any]) -> set[str]:
     """The samples that a classifier in this state predicts by, or will train on."""
     state = migrated(state)

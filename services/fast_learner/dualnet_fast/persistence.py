@@ -13,7 +13,7 @@ from dualnet.files.state_file import State
 from dualnet.schemas import News
 from dualnet.serving.model import ServedModel
 from dualnet.stores.samples import SampleStore
-from dualnet_fast.classifier import Classifier, ids_in
+from dualnet_fast.classifier import Classifier, event_in, ids_in
 from dualnet_fast.migration import migrated
 from dualnet_fast.training.loop import Training
 
@@ -47,7 +47,7 @@ class Persistence:
     def resume(self, state: State | None, model_dir: Path) -> None:
         classifier, store, link = self._classifier, self._store, self._training.link
         if state:
-            event = migrated(state["classifier"])["index"]["current"]["event"]
+            event = event_in(state["classifier"])
             if state["store"] != self._store_id or event > store.last_event():
                 raise SetupError(
                     f"The model in {model_dir.parent} learned from samples that this Redis does "

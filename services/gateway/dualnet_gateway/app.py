@@ -10,8 +10,17 @@ from dualnet_gateway.http.auth import Access
 from dualnet_gateway.http.body_limits import BodyLimits
 from dualnet_gateway.http.errors import handle_errors
 from dualnet_gateway.http.paths import RawPaths
-from dualnet_gateway.metrics import Timing
-from dualnet_gateway.routes import console, predict, samples, status, versions
+from dualnet_gateway.http.timing import Timing
+from dualnet_gateway.routes import (
+    admin,
+    console,
+    predict,
+    review,
+    samples,
+    status,
+    stream,
+    versions,
+)
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.service import Service
 
@@ -30,7 +39,7 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
     app.add_middleware(Access, settings=settings)
     app.add_middleware(Timing, metrics=service.metrics)
     app.add_middleware(RawPaths)
-    for group in (predict, samples, versions, status):
+    for group in (stream, predict, samples, review, versions, admin, status):
         app.include_router(group.routes(service))
     app.include_router(console.routes())
     return app

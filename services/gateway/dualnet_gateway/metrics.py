@@ -9,7 +9,6 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client import generate_latest as render
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dualnet.schemas import Prediction, Result, Status
 
@@ -61,28 +60,6 @@ class Metrics:
 
 
 @dataclass
-class Timing:
-    app: ASGIApp
-    metrics: Metrics
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        start, status = time.perf_counter(), 500
-
-        async def note_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self.app(scope, receive, note_status)
-        finally:
-            route = scope["route"].path_format if "route" in scope else "other"
-            self.metrics.count_request(route, scope["method"], status, time.perf_counter() - start)
-
-
-@dataclass
 class _Reading(Collector):
     status: Status | None
     up: Mapping[str, bool]
@@ -116,6 +93,7 @@ class _Reading(Collector):
         slow_again, fast_again = (max(0, each.processes - 1) for each in (slow, fast))
         for name, meaning, of_slow, of_fast in [
             ("steps_total", "Training steps.", slow.steps, fast.steps),
+            ("starved", "Whether training gets no processor time.", slow.starved, fast.starved),
             ("loss", "Of the last step.", slow.loss, fast.loss),
             ("skipped_updates_total", "Updates that were not finite.", slow.skipped, fast.skipped),
             ("learner_restarts_total", "Processes after the first.", slow_again, fast_again),

@@ -1,7 +1,6 @@
 """Relays the private Ray's metrics, which listen on loopback and want the dashboard's token."""
 
 import os
-from typing import Literal
 
 import httpx
 import ray
@@ -10,10 +9,8 @@ from ray._private.authentication.http_token_authentication import get_auth_heade
 from dualnet.errors import UnavailableError
 from dualnet.runtime.ports import LOOPBACK, url_of
 
-Exporter = Literal["node", "dashboard", "autoscaler"]
 
-
-def read(exporter: Exporter) -> bytes:
+def read(exporter: str) -> bytes:
     if exporter == "node":
         port = ray.nodes()[0]["MetricsExportPort"]
     else:

@@ -3,6 +3,8 @@
 import base64
 import io
 import itertools
+import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from datetime import datetime
@@ -11,7 +13,7 @@ from urllib.parse import quote
 
 from dualnet.client.http import Connection
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
-from dualnet.errors import InputError, ServiceError
+from dualnet.errors import InputError, ServiceError, UnavailableError
 from dualnet.schemas import (
     Classes,
     Prediction,
@@ -32,7 +34,11 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 BATCH_IMAGES = 32
 BATCH_BYTES = 8 * 2**20
 POLL_SECONDS = 0.1
+START_PATIENCE = 10
+"""Seconds for which a learner may fail to start before waiting for it is given up."""
 TOO_LARGE = 413
+
+log = logging.getLogger(__name__)
 
 Label = str | int
 Item = dict[str, Any]
@@ -147,13 +153,28 @@ class Client:
     def status(self) -> Status:
         return Status.model_validate(self._call("GET", "/status"))
 
-    def wait(self, advance: Callable[[int], object] = lambda done: None) -> None:
-        """Return when `pending` is 0. `advance` is told how many more changes are done."""
-        pending = self.status().stream.pending
-        while pending:
+    def wait(
+        self,
+        advance: Callable[[int], object] = lambda done: None,
+        warn: Callable[[str], object] = log.warning,
+    ) -> None:
+        """Return when the service has settled: answers reflect every change so far.
+
+        `advance` is told how many more changes are done, and `warn` each warning that comes up.
+        """
+        status, warned, failing_since = self.status(), set[str](), time.monotonic()
+        while status.stream.pending or not status.settled:
+            for warning in status.warnings:
+                if (kind := re.sub(r"\d+", "", warning)) not in warned:  # Counts in it may change.
+                    warned.add(kind)
+                    warn(warning)
+            if not (error := status.fast.start_error):
+                failing_since = time.monotonic()
+            elif time.monotonic() - failing_since > START_PATIENCE:
+                raise UnavailableError(f"The fast learner cannot start. {error}")
             time.sleep(POLL_SECONDS)
-            before, pending = pending, self.status().stream.pending
-            advance(before - pending)
+            before, status = status, self.status()
+            advance(before.stream.pending - status.stream.pending)
 
     def sample(self, id: str) -> StoredSample:
         return StoredSample.model_validate(self._call("GET", f"/samples/{_segment(id)}"))
@@ -221,8 +242,8 @@ class Client:
         """The labelled samples most likely to be mislabelled."""
         return Suspects.model_validate(self._call("GET", "/review/suspects", limit=limit)).samples
 
-    def quality(self) -> Quality:
-        return Quality.model_validate(self._call("GET", "/quality"))
+    def quality(self, task: str | None = None) -> Quality:
+        return Quality.model_validate(self._call("GET", "/quality", task=task))
 
     def versions(self) -> Versions:
         return Versions.model_validate(self._call("GET", "/versions"))

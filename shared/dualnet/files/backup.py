@@ -1,6 +1,7 @@
 """A service's whole state as one zip: a manifest, the model folder, and pages of samples."""
 
 import contextlib
+import fnmatch
 import io
 import itertools
 import json
@@ -11,10 +12,11 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from pydantic import ValidationError
 from redis import Redis
 
-from dualnet.errors import InputError
-from dualnet.files import atomic, model_folder
+from dualnet.errors import InputError, UnavailableError
+from dualnet.files import atomic, formats, model_folder
 from dualnet.files.formats import FORMAT, NUMBERED, refuse_newer
 from dualnet.settings import Settings
 from dualnet.stores import transfer
@@ -34,14 +36,14 @@ def write(settings: Settings, redis: Redis, checkpoints: Iterable[Path]) -> Iter
         (f"{SAMPLES}{number:06}.json", page.model_dump_json())
         for number, page in enumerate(transfer.read_pages(redis, meta))
     )
-    folders = [*checkpoints, *settings.versions_dir.glob(f"*/{NUMBERED}")]
     texts = itertools.chain([(MANIFEST, json.dumps(manifest, indent=2))], pages)
-    yield from _zip(settings, folders, texts)
+    yield from _zip(settings, itertools.chain(_versions(settings), _files_of(checkpoints)), texts)
 
 
 def write_model(settings: Settings, checkpoints: Iterable[Path]) -> Iterator[bytes]:
     """What `read_model` reads."""
-    return _zip(settings, checkpoints, [(MODEL_SETTINGS, json.dumps(settings.portable()))])
+    texts = [(MODEL_SETTINGS, json.dumps(settings.portable()))]
+    return _zip(settings, _files_of(checkpoints), texts)
 
 
 def read_model(file: IO[bytes], data_dir: Path) -> Settings:
@@ -52,18 +54,32 @@ def read_model(file: IO[bytes], data_dir: Path) -> Settings:
     return model_folder.prepare(Settings.of(given | {"data_dir": data_dir}))
 
 
+def _versions(settings: Settings) -> Iterator[Path]:
+    """The list comes first, so that every version that it names is already on disk."""
+    yield from settings.versions_dir.glob(formats.VERSION_LIST)
+    yield from _files_of(settings.versions_dir.glob(f"*/{NUMBERED}"))
+
+
+def _files_of(checkpoints: Iterable[Path]) -> Iterator[Path]:
+    """By name, as a listing would pass over a checkpoint that has gone."""
+    return (each / name for each in checkpoints for name in (formats.MANIFEST, formats.TENSORS))
+
+
 def _zip(
-    settings: Settings, checkpoints: Iterable[Path], texts: Iterable[tuple[str, str]]
+    settings: Settings, paths: Iterable[Path], texts: Iterable[tuple[str, str]]
 ) -> Iterator[bytes]:
     sink = _Sink()
     with contextlib.ExitStack() as stack, ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as zip:
-        # An open file stays readable when a newer checkpoint takes its place.
-        files = {
-            MODEL + path.relative_to(settings.model_dir).as_posix(): stack.enter_context(
-                path.open("rb")
-            )
-            for path in model_folder.files(settings, checkpoints)
-        }
+        files = {}
+        try:
+            # An open file stays readable when a newer checkpoint or a reset removes it.
+            for path in itertools.chain(model_folder.fixed_files(settings), paths):
+                name = MODEL + path.relative_to(settings.model_dir).as_posix()
+                files[name] = stack.enter_context(path.open("rb"))
+        except FileNotFoundError as error:
+            raise UnavailableError("The model changed as it was copied. Try again.") from error
+        except OSError as error:
+            raise UnavailableError(f"Cannot read {error.filename}: {error.strerror}") from error
         for name, file in files.items():
             with zip.open(name, "w", force_zip64=True) as member:
                 while chunk := file.read(CHUNK_BYTES):
@@ -101,6 +117,7 @@ class Backup:
                 refuse_newer(manifest["format"], path)
                 if damaged := zip.testzip():
                     raise BadZipFile(f"{damaged} is damaged")
+                _check_model(zip, path)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}") from error
         except (BadZipFile, EOFError, KeyError, ValueError, zlib.error) as error:
@@ -118,4 +135,14 @@ class Backup:
         with ZipFile(self._path) as zip:
             for name in zip.namelist():
                 if name.startswith(SAMPLES):
-                    yield transfer.Page.model_validate_json(zip.read(name))
+                    try:
+                        yield transfer.Page.model_validate_json(zip.read(name))
+                    except ValidationError as error:
+                        raise InputError(f"{name} in {self._path} is damaged.") from error
+
+
+def _check_model(zip: ZipFile, path: Path) -> None:
+    if not (found := fnmatch.filter(zip.namelist(), f"{MODEL}fast/{NUMBERED}/{formats.MANIFEST}")):
+        raise BadZipFile("it has no model")
+    with zip.open(max(found).replace(formats.MANIFEST, formats.TENSORS)) as tensors:
+        formats.checked_state(zip.read(max(found)), tensors, path)

@@ -1,23 +1,19 @@
 """A learner's state on disk: numbered folders, each with safetensors and a JSON manifest."""
 
 import errno
-import hashlib
 import json
 import logging
 import shutil
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 from safetensors import SafetensorError
 
-from dualnet.errors import UnavailableError
+from dualnet.errors import SetupError, UnavailableError
 from dualnet.files import atomic
-from dualnet.files.formats import FORMAT, NUMBERED, refuse_newer
+from dualnet.files.formats import FORMAT, MANIFEST, NUMBERED, TENSORS, checked_state, checksum
 from dualnet.files.state_file import State, put_together, take_apart
 
-MANIFEST = "manifest.json"
-TENSORS = "tensors.safetensors"
 DAMAGED = ".damaged"
 
 log = logging.getLogger(__name__)
@@ -56,18 +52,27 @@ class Checkpoints:
         return saved
 
     def load(self) -> State | None:
-        """The newest whole checkpoint, if there is any. Damaged ones are set aside."""
+        """The newest whole checkpoint, if there is any. Damaged ones are set aside.
+
+        One that cannot be read may be whole, so it is left alone, and is never taken for none.
+        """
+        failure = None
         for path in self._newest_first():
             try:
                 state = _read(path)
-            except (OSError, LookupError, TypeError, ValueError) as error:
-                if isinstance(error, OSError) and error.errno not in (errno.ENOENT, errno.EIO):
-                    raise
+            except (FileNotFoundError, LookupError, TypeError, ValueError) as error:
                 log.warning("Passed over the damaged checkpoint %s: %s", path, error)
                 path.rename(path.with_suffix(DAMAGED))
-                continue
-            self.newest_whole = path
-            return state
+            except OSError as error:
+                failure = f"Cannot read the checkpoint {path}: {error.strerror or error}."
+                if error.errno != errno.EIO:  # Only a bad spot on the disk spares the older one.
+                    break
+                log.warning("%s", failure)
+            else:
+                self.newest_whole = path
+                return state
+        if failure:
+            raise SetupError(f"{failure} If that lasts, move {self._folder} away to train anew.")
         return None
 
     def exist(self) -> bool:
@@ -85,20 +90,12 @@ def _write(path: Path, state: State) -> None:
     described, tensors = take_apart(state)
     path.mkdir(parents=True, exist_ok=True)
     safetensors.torch.save_file(tensors, path / TENSORS)
-    manifest = {"format": FORMAT, "sha256": _digest(path, described), "state": described}
+    with (path / TENSORS).open("rb") as file:
+        manifest = {"format": FORMAT, "sha256": checksum(file, described), "state": described}
     (path / MANIFEST).write_text(json.dumps(manifest))
 
 
 def _read(path: Path) -> State:
-    manifest = json.loads((path / MANIFEST).read_bytes())
-    refuse_newer(manifest["format"], path)
-    if manifest["sha256"] != _digest(path, manifest["state"]):
-        raise ValueError("it does not match its checksum")
-    return put_together(manifest["state"], safetensors.torch.load_file(path / TENSORS))
-
-
-def _digest(path: Path, described: Any) -> str:
     with (path / TENSORS).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(json.dumps(described).encode())
-    return digest.hexdigest()
+        described = checked_state((path / MANIFEST).read_bytes(), file, path)
+    return put_together(described, safetensors.torch.load_file(path / TENSORS))

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +40,9 @@ def seal(settings: LearnerSettings, epoch: int) -> None:
     atomic.write_text(_record(settings), json.dumps(record, indent=2))
 
 
-def files(settings: StorageSettings, checkpoints: Iterable[Path]) -> list[Path]:
-    """All that a copy of the folder needs, if it has only these checkpoints."""
-    folders = settings.backbone_dir, *checkpoints
-    return [_record(settings), *(file for folder in folders for file in folder.glob("*"))]
+def fixed_files(settings: StorageSettings) -> list[Path]:
+    """All that a copy of the folder needs, besides checkpoints."""
+    return [_record(settings), *settings.backbone_dir.glob("*")]
 
 
 def epoch(settings: StorageSettings) -> int | None:

@@ -28,6 +28,7 @@ JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
 LARGE_AREA = 4_000_000
+TINY_BYTES, LARGE_BYTES = 2**12, 2**20
 OVERSAMPLING = 1.5
 """A JPEG is decoded at this many times the stored side or more, so that resizing can smooth it."""
 
@@ -59,6 +60,16 @@ def standardize(posted: bytes, side: int) -> bytes:
     else:
         image.save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling=0)
     return encoded.getvalue()
+
+
+def is_large(posted: bytes) -> bool:
+    """Whether it will take long to decode. This reads the header at most."""
+    if not TINY_BYTES < len(posted) <= LARGE_BYTES:
+        return len(posted) > LARGE_BYTES
+    try:
+        return _area_to_decode(Image.open(io.BytesIO(posted), formats=FORMATS)) > LARGE_AREA
+    except Exception:  # `standardize` will say what is wrong with it.
+        return False
 
 
 def to_pixels(standardized: Iterable[bytes], side: int) -> NDArray[np.uint8]:

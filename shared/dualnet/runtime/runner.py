@@ -83,13 +83,13 @@ class Runner(Generic[WorkerT]):
         self._thread.join()
 
     def _run(self, build: Callable[[], WorkerT]) -> None:
-        self._lock.acquire()
-        while not self._stopping.is_set():
-            if self._try_to_build(build):
-                self._work(self.worker)
-                gc.collect()  # Or two models would be in memory.
-            else:
-                self._stopping.wait(RETRY_SECONDS)
+        with self._lock:
+            while not self._stopping.is_set():
+                if self._try_to_build(build):
+                    self._work(self.worker)
+                    gc.collect()  # Or two models would be in memory.
+                else:
+                    self._stopping.wait(RETRY_SECONDS)
 
     def _work(self, worker: WorkerT) -> None:
         threads = {
@@ -117,7 +117,7 @@ class Runner(Generic[WorkerT]):
             self._obstacle = UnavailableError(f"Redis is out of reach: {error}")
         except Exception as error:
             log.exception("Cannot start")
-            self._obstacle = SetupError(f"A learner cannot start: {error!r}")
+            self._obstacle = SetupError(f"A learner failed as it started: {error!r}")
         return self._worker is not None
 
     def _repeat(self, worker: WorkerT, loop: Loop) -> None:

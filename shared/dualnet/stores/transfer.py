@@ -68,6 +68,16 @@ def begin(redis: Any) -> None:
     if redis.exists(ALL) and not was_interrupted(redis):
         raise SetupError("That Redis already holds samples. Restore into an empty one.")
     redis.set(RESTORING, 1)
+    _clear(redis)
+
+
+def abandon(redis: Any) -> None:
+    """Leave the store that was begun empty."""
+    _clear(redis)
+    redis.delete(RESTORING)
+
+
+def _clear(redis: Any) -> None:
     keys = (key for key in redis.scan_iter("dualnet:*", count=PAGE) if key != RESTORING.encode())
     while some := list(itertools.islice(keys, PAGE)):
         redis.unlink(*some)

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 
@@ -5,6 +6,7 @@ import pytest
 import torch
 
 from dualnet.errors import DivergedError, SetupError
+from dualnet.files import checkpoints as module
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.files.formats import FORMAT
 
@@ -60,3 +62,21 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "00000001" / "manifest.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(SetupError, match="newer dualnet"):
         Checkpoints(tmp_path).load()
+
+
+@pytest.mark.parametrize("code", [errno.EIO, errno.EMFILE, errno.EACCES])
+def test_one_that_cannot_be_read_is_not_taken_for_damaged(tmp_path, monkeypatch, code):
+    def read(path, whole=module._read):
+        if path.name == "00000002":
+            raise OSError(code, "No luck")
+        return whole(path)
+
+    save(Checkpoints(tmp_path), 1, 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(module, "_read", read)
+        if code == errno.EIO:
+            assert Checkpoints(tmp_path).load()["number"] == 1
+        else:
+            with pytest.raises(SetupError, match="00000002: No luck"):
+                Checkpoints(tmp_path).load()
+    assert Checkpoints(tmp_path).load()["number"] == 2

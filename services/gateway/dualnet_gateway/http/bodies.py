@@ -6,6 +6,7 @@ from collections.abc import Sized
 from typing import NamedTuple, TypeVar
 
 from fastapi import HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -25,6 +26,8 @@ from dualnet_gateway.http.fields import (
 MARKS_A_SAMPLE = 50
 """Commas and brackets. A sample needs six, and its names may hold some."""
 MAX_FIELDS_BYTES = 10_000
+PARSED_IN_PLACE = 2**20
+"""Bytes of JSON. A frozen Redis can tie up the threads, so small predictions need none."""
 
 FieldsT = TypeVar("FieldsT", bound=Fields)
 
@@ -85,8 +88,16 @@ def samples_in(body: Body, defaults: SampleFields) -> list[Posted | Result]:
     return [_with_defaults(item, defaults) if isinstance(item, Posted) else item for item in items]
 
 
-def images_in(body: Body) -> tuple[list[bytes], bool]:
+async def read_images(request: Request, settings: LimitSettings) -> tuple[list[bytes], bool]:
     """The images to predict, and whether they came as a list."""
+    body = await read_body(request, settings)
+    is_long = isinstance(body, Json) and len(body.text) > PARSED_IN_PLACE
+    images, is_list = await run_in_threadpool(_images_in, body) if is_long else _images_in(body)
+    check_count(images, settings)
+    return images, is_list
+
+
+def _images_in(body: Body) -> tuple[list[bytes], bool]:
     if isinstance(body, Form):
         _check_form(body, allowed=set())
         return body.images, len(body.images) > 1

@@ -13,7 +13,14 @@ from redis import RedisError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from dualnet.errors import ConflictError, DualnetError, InputError, NotFoundError, explain
+from dualnet.errors import (
+    BacklogError,
+    ConflictError,
+    DualnetError,
+    InputError,
+    NotFoundError,
+    explain,
+)
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "2"}
@@ -35,14 +42,6 @@ def problem(
     return JSONResponse(body.model_dump() | extra, status, headers, MEDIA_TYPE)
 
 
-def no_sample(id: str) -> NotFoundError:
-    return NotFoundError(f"No stored sample has the id {id!r}.")
-
-
-def no_class(name: str) -> NotFoundError:
-    return NotFoundError(f"No class has the name {name!r}.")
-
-
 def handle_errors(app: FastAPI) -> None:
     expected = DualnetError, HTTPException, RequestValidationError, ValidationError, RedisError
     for kind in (*expected, ClientDisconnect, Exception):
@@ -59,10 +58,12 @@ async def _describe(request: Request, error: Exception) -> JSONResponse:
             return problem(404, str(error))
         case ConflictError():
             return problem(409, str(error))
+        case BacklogError():
+            return problem(429, str(error), RETRY_SOON)
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case ClientDisconnect():
-            return problem(400, "The connection closed before the body was complete.")
+            return problem(400, "The connection closed before the request was answered.")
         case DualnetError():
             return problem(503, str(error), RETRY_SOON)
         case RedisError():

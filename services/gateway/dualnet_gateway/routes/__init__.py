@@ -1,1 +1,1 @@
-"""The routes, by what people do with them."""
+"""The routes, by resource."""

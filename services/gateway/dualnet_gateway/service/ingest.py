@@ -4,17 +4,18 @@ import hashlib
 import logging
 from collections.abc import Sequence
 
-from fastapi import HTTPException
+from anyio import to_thread
 
-from dualnet.errors import InputError
+from dualnet.errors import BacklogError, InputError
 from dualnet.images import standardize
 from dualnet.runtime.interval import Interval
-from dualnet.schemas import Posted, Result, digest_of
-from dualnet.settings import Settings
+from dualnet.schemas import Posted, Receipt, Result, digest_of
+from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming, Outcome
 from dualnet.stores.samples import SampleStore
-from dualnet_gateway.http.errors import RETRY_SOON
+from dualnet_gateway.metrics import Metrics
+from dualnet_gateway.service.decoder import Decoder, is_heavy
 from dualnet_gateway.service.warnings import about_case
 
 COMPLAINT_SECONDS = 60
@@ -22,32 +23,42 @@ COMPLAINT_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
+def incoming(sample: Posted, standardized: bytes) -> Incoming:
+    digest, sha1 = digest_of(sample.image), hashlib.sha1(sample.image).hexdigest()
+    return Incoming(sample.id or digest, digest, standardized, sample.label, sample.task, sha1)
+
+
 class Ingest:
     def __init__(
-        self, store: SampleStore, catalogue: Catalogue, edits: Edits, settings: Settings
+        self,
+        store: SampleStore,
+        catalogue: Catalogue,
+        edits: Edits,
+        decoder: Decoder,
+        metrics: Metrics,
+        settings: LearnerSettings,
     ) -> None:
-        self._store, self._catalogue, self._edits, self._settings = (
-            store,
-            catalogue,
-            edits,
-            settings,
-        )
+        self._store, self._catalogue, self._edits = store, catalogue, edits
+        self._decoder, self._metrics, self._settings = decoder, metrics, settings
+        self._side = settings.side_to_store
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
 
-    def stream(self, items: Sequence[Posted | Result]) -> list[Result]:
+    async def stream(self, items: Sequence[Posted | Result]) -> Receipt:
         """Store the good samples. Items that are already rejected keep their place."""
-        labeled = any(isinstance(item, Posted) and item.label for item in items)
-        if labeled and self._store.status().stream.pending >= self._settings.max_pending:
-            detail = "Too many labels are pending. Try again when the learner has caught up."
-            raise HTTPException(429, detail, RETRY_SOON)
-        checked = [self._check(item) if isinstance(item, Posted) else item for item in items]
-        stored = iter(self.add([item for item in checked if isinstance(item, Incoming)]))
-        return [next(stored) if isinstance(item, Incoming) else item for item in checked]
-
-    def prepare(self, sample: Posted) -> Incoming:
-        digest, sha1 = digest_of(sample.image), hashlib.sha1(sample.image).hexdigest()
-        image = standardize(sample.image, self._settings.side_to_store)
-        return Incoming(sample.id or digest, digest, image, sample.label, sample.task, sha1)
+        posted = [item for item in items if isinstance(item, Posted)]
+        if any(each.label for each in posted):
+            status = await to_thread.run_sync(self._store.status)
+            if status.stream.pending >= self._settings.max_pending:
+                raise BacklogError(
+                    "Too many labels are pending. Try again when the learner has caught up."
+                )
+        heavy = is_heavy([each.image for each in posted])
+        checked = await self._decoder.map(self._check, items, heavy)
+        good = [item for item in checked if isinstance(item, Incoming)]
+        stored = iter(await to_thread.run_sync(self.add, good))
+        results = [next(stored) if isinstance(item, Incoming) else item for item in checked]
+        self._metrics.count_results(results)
+        return Receipt(accepted=sum(each.status == "accepted" for each in results), results=results)
 
     def add(self, samples: Sequence[Incoming]) -> list[Result]:
         outcomes = self._edits.add(samples)
@@ -60,9 +71,11 @@ class Ingest:
                     log.warning("%s", result.warning)
         return results
 
-    def _check(self, sample: Posted) -> Incoming | Result:
+    def _check(self, sample: Posted | Result) -> Incoming | Result:
+        if isinstance(sample, Result):
+            return sample
         try:
-            return self.prepare(sample)
+            return incoming(sample, standardize(sample.image, self._side))
         except InputError as error:
             return Result(id=sample.id, status="rejected", error=str(error))
 

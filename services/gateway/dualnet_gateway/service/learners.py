@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ray.exceptions import RayError, RayTaskError
-
 from dualnet.errors import DualnetError, UnavailableError
 from dualnet.schemas import Prediction, Progress, Quality, Query, Review, Suspect, Versions
 
@@ -22,6 +20,8 @@ Learner = Literal["slow", "fast"]
 
 @dataclass(frozen=True)
 class Learners:
+    """Each has the async methods of its actor, whether through Ray or in this process."""
+
     slow: Any
     fast: Any
 
@@ -35,8 +35,8 @@ class Learners:
     async def suspects(self, after: int) -> list[Suspect]:
         return list(await self._call("fast", "suspects", ASK_SECONDS, after))
 
-    async def quality(self) -> Quality:
-        quality: Quality = await self._call("fast", "quality", ASK_SECONDS)
+    async def quality(self, task: str | None) -> Quality:
+        quality: Quality = await self._call("fast", "quality", ASK_SECONDS, task)
         return quality
 
     async def versions(
@@ -49,15 +49,15 @@ class Learners:
     async def progress(self) -> Progress:
         """A learner that is down has none."""
         progress = Progress(slow=[], fast=[])
-        with contextlib.suppress(UnavailableError):
+        with contextlib.suppress(DualnetError):
             progress.slow = await self._call("slow", "progress", CHECK_SECONDS)
-        with contextlib.suppress(UnavailableError):
+        with contextlib.suppress(DualnetError):
             progress.fast = await self._call("fast", "progress", CHECK_SECONDS)
         return progress
 
     async def await_pause(self) -> None:
         """A slow learner that is down takes no step either."""
-        with contextlib.suppress(UnavailableError):
+        with contextlib.suppress(DualnetError):
             await self._call("slow", "settle", JOB_SECONDS)
 
     async def checkpoint(self, *learners: Learner) -> list[Path]:
@@ -70,18 +70,17 @@ class Learners:
         await self._call("fast", "check", CHECK_SECONDS)
         await self._call("slow", "check", CHECK_SECONDS)
 
-    async def is_up(self, learner: Learner) -> bool:
+    async def obstacle(self, learner: Learner) -> DualnetError | None:
+        """What keeps it from running."""
         try:
             await self._call(learner, "check", CHECK_SECONDS)
-        except DualnetError:
-            return False
-        return True
+        except DualnetError as error:
+            return error
+        return None
 
     async def _call(self, learner: Learner, method: str, seconds: float, *arguments: Any) -> Any:
-        call = getattr(getattr(self, learner), method).remote(*arguments)
         try:
-            return await asyncio.wait_for(call, seconds)
-        except RayTaskError as error:
-            raise error.cause from None
-        except (RayError, TimeoutError) as error:
+            async with asyncio.timeout(seconds):
+                return await getattr(getattr(self, learner), method)(*arguments)
+        except (ConnectionError, TimeoutError) as error:
             raise UnavailableError(f"The {learner} learner is not answering. Try again.") from error

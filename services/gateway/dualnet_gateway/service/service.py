@@ -1,9 +1,4 @@
-"""What the routes work with."""
-
-import contextlib
-
-from anyio import CapacityLimiter, move_on_after, to_thread
-from redis import RedisError
+"""Puts the use cases together. Routes only translate to and from these."""
 
 from dualnet.settings import Settings
 from dualnet.stores import connect
@@ -12,31 +7,32 @@ from dualnet.stores.edits import Edits
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
+from dualnet_gateway.service.admin import Admin
+from dualnet_gateway.service.decoder import Decoder
+from dualnet_gateway.service.health import Health
 from dualnet_gateway.service.ingest import Ingest
 from dualnet_gateway.service.learners import Learners
-
-EVENT_SECONDS = 0.25
-ASKING_THREADS = 8
+from dualnet_gateway.service.predictions import Predictions
+from dualnet_gateway.service.recency import Recency
+from dualnet_gateway.service.review import Reviewing
+from dualnet_gateway.service.samples import Samples
 
 
 class Service:
     def __init__(self, settings: Settings, learners: Learners) -> None:
         self.settings, self.learners, self.metrics = settings, learners, Metrics()
-        self.durable = connect(settings.redis_url)
-        self.volatile = connect(settings.volatile_redis_url)
+        durable, volatile = connect(settings.redis_url), connect(settings.volatile_redis_url)
         bounds = Bounds(
             settings.max_labeled, settings.max_unlabeled, settings.max_classes, settings.task_aware
         )
-        self.store, self.catalogue = SampleStore(self.durable), Catalogue(self.durable)
-        self._asking = CapacityLimiter(ASKING_THREADS)
-        self.edits = Edits(self.durable, bounds)
-        self.ingest = Ingest(self.store, self.catalogue, self.edits, settings)
+        store, catalogue, edits = SampleStore(durable), Catalogue(durable), Edits(durable, bounds)
+        decoder, recency = Decoder(), Recency(store, edits, settings.gateways)
 
-    async def last_event(self) -> int:
-        """The newest change that a caller may have made, and so expects an answer to reflect."""
-        if self.settings.gateways > 1:
-            # It may have gone through another gateway. Predictions go on while Redis is down.
-            with move_on_after(EVENT_SECONDS), contextlib.suppress(RedisError):
-                ask = self.store.last_event
-                return await to_thread.run_sync(ask, abandon_on_cancel=True, limiter=self._asking)
-        return self.edits.last_event
+        self.ingest = Ingest(store, catalogue, edits, decoder, self.metrics, settings)
+        self.predictions = Predictions(
+            learners, recency, decoder, self.ingest, self.metrics, settings.side_to_store
+        )
+        self.samples = Samples(store, catalogue, edits, self.ingest)
+        self.review = Reviewing(learners, recency, catalogue)
+        self.admin = Admin(learners, recency, durable, settings)
+        self.health = Health(learners, durable, volatile, self.metrics, settings)

@@ -1,12 +1,20 @@
 """What a person should look into, in the words of `GET /status` and of receipts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
+from dualnet.errors import DualnetError, SetupError
 from dualnet.schemas import Status
 from dualnet.settings import Settings
+from dualnet_gateway.service.learners import Learner
 
 NEARLY_FULL = 0.9
+
+
+def about_learners(down: Mapping[Learner, DualnetError]) -> Iterator[str]:
+    for name, error in down.items():
+        state = "cannot start" if isinstance(error, SetupError) else "is not running"
+        yield f"The {name} learner {state}. {error}"
 
 
 def about_status(status: Status, settings: Settings) -> Iterator[str]:
@@ -21,6 +29,11 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             f"The read-out keeps {settings.max_table_rows} of the {labeled} labelled samples, and "
             "drops the largest classes' oldest. Raise max_table_rows to keep more."
         )
+    if settings.side_to_store < settings.image_size:
+        yield (
+            f"Images are shrunk to stored_side, {settings.stored_side}, and then enlarged to "
+            f"image_size, {settings.image_size}, which adds no detail. Leave stored_side unset."
+        )
     if status.drift:
         yield (
             f"{status.unknown_share:.0%} of the latest images resemble no known class. "
@@ -30,6 +43,11 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
     for name, learner in {"slow": status.slow, "fast": status.fast}.items():
         if learner.checkpoint_trouble:
             yield learner.checkpoint_trouble
+        if learner.starved:
+            yield (
+                f"The {name} learner's training gets almost no processor time, as other work takes "
+                "it all. Labels and predictions go on, but the weights do not improve."
+            )
         if learner.skipped:
             yield (
                 f"The {name} learner left out {learner.skipped} updates that were not finite. "

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.service.support import empty
 from tests.support import picture
 
 GUIDE = Path(__file__).parents[2] / "docs" / "guide.md"
@@ -36,7 +35,6 @@ def lay_out(root):
 
 
 def test_the_guide_does_what_it_says(service, client, tmp_path):
-    empty(client)
     lay_out(tmp_path)
     script = "".join(re.findall(r"^```sh\n(.*?)^```", GUIDE.read_text(), re.DOTALL | re.MULTILINE))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -44,8 +42,6 @@ def test_the_guide_does_what_it_says(service, client, tmp_path):
     run = subprocess.run(
         ["sh", "-ec", script], cwd=tmp_path, env=variables, capture_output=True, text=True
     )
-    versions = client.versions()
-    client.unpin()  # Other tests share the service.
     assert run.returncode == 0, run.stderr
 
     assert "bottle.jpg: glass" in run.stdout
@@ -54,5 +50,5 @@ def test_the_guide_does_what_it_says(service, client, tmp_path):
     assert "Took back 10 labels" in run.stdout
     assert run.stdout.splitlines()[-1].startswith("Accuracy 100.0% on 30 images")
     assert "Rolled back to v1-" in run.stdout
-    assert versions.pinned is None
+    assert client.versions().pinned is None
     assert client.classes() == {"glass": 15, "metal": 12, "paper": 15}

@@ -12,6 +12,7 @@ from tests.support import encode, eventually, picture, pictures, png
 
 SEEDS = itertools.count(1000)
 IMAGE = picture("grey", 999)
+FIELDS = {"label", "confidence", "unknown", "novelty", "top", "model_version", "revision"}
 
 
 def fresh(colour="yellow"):
@@ -99,7 +100,7 @@ def test_the_ways_to_predict_agree_and_teach_nothing(http, client):
         http.get("/predict?top_k=2&id=stored/1").json(),
     ]
     for reply in replies:
-        assert reply.keys() == {"label", "confidence", "unknown", "novelty", "top", "model_version"}
+        assert reply.keys() == FIELDS
         assert reply["top"][0] == {"label": "red", "probability": reply["confidence"]}
         assert (reply["label"], len(reply["top"])) == ("red", 2)
     assert client.status().stream == before
@@ -109,7 +110,7 @@ def test_an_image_like_no_known_class_is_unknown(client):
     client.learn(pictures("red", 20) + pictures("blue", 20))
     client.wait()
     stripes = encode(np.tile(np.array([[0, 255]], np.uint8), (32, 16)))
-    eventually(lambda: client.predict(stripes).unknown)
+    assert client.predict(stripes).unknown
     assert client.predict(picture("red")).novelty < client.predict(stripes).novelty
 
 

@@ -1,35 +1,26 @@
-"""The console and the Ray dashboard, in a real browser, on a service that has a key."""
+"""The console, in a real browser, on a service that has a key."""
 
-import contextlib
-import socket
 from datetime import datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 from dualnet import Client
-from dualnet.runtime.ports import free_port
-from dualnet_cli.launch.temporary_service import service_in
-from tests.service.browser import chromium, drop
-from tests.service.support import WITH_DASHBOARD, empty, needs
+from tests.browser import chromium, drop
+from tests.http.support import service_here
+from tests.service.support import empty, needs
 from tests.support import eventually, picture, pictures
 
 pytestmark = needs("chromium")
 
 KEY = "open sésame"
-RAYS_AGENT_PORT = 52365
 MARKUP = "<img src=x onerror=alert(1)> a/b #1 %2F"
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    folder, flags = tmp_path_factory.mktemp("console"), [f"--dashboard-port={free_port()}"]
-    with socket.socket() as another_ray:
-        with contextlib.suppress(OSError):  # A real one has it.
-            another_ray.bind(("127.0.0.1", RAYS_AGENT_PORT))
-            another_ray.listen()
-        with service_in(folder, flags, **WITH_DASHBOARD, DUALNET_API_KEY=KEY) as running:
-            yield running
+    with service_here(tmp_path_factory.mktemp("console"), api_key=KEY) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
@@ -251,18 +242,3 @@ def test_any_label_is_text_and_fits_a_phone(page, client):
     page.goto("/#predict")
     drop(page.locator(".stage"), [picture("blue", 99)])
     assert_shown(labels["blue"])
-
-
-def test_the_ray_dashboard_has_both_learners_and_their_logs(page, service):
-    page.goto("/#overview")
-    with page.expect_popup() as popup:
-        page.get_by_role("link", name="Ray dashboard").click()
-    ray = popup.value
-    ray.get_by_role("dialog").locator("input").fill(
-        (service.folder / "ray/.ray/auth_token").read_text()
-    )
-    ray.keyboard.press("Enter")
-    for learner in ("slow-learner", "fast-learner"):
-        ray.get_by_role("link", name="Actors", exact=True).first.click()
-        ray.get_by_role("row").filter(has_text=learner).get_by_role("link", name="Log").click()
-        expect(ray.get_by_text(f"{learner.replace('-', ' ')} ready on")).to_be_visible()

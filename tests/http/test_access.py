@@ -72,7 +72,7 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
     command += ["--seed=1", "--max-examples=25", "--phases=examples,coverage,fuzzing"]
     command += ["--checks=not_a_server_error,status_code_conformance,response_schema_conformance"]
-    # These would wipe or freeze the service that other tests share. test_steering.py calls them.
+    # These would wipe or freeze the service that other tests share. Other tests call them.
     command += ["--exclude-path-regex=^/(reset|slow/pause|versions/.version./(pin|rollback))$"]
     environment = os.environ | {"no_proxy": LOOPBACK}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)

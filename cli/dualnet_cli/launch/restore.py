@@ -1,0 +1,75 @@
+"""Makes a data folder from a backup. A restore that fails leaves nothing behind."""
+
+import contextlib
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from redis import Redis, RedisError
+
+from dualnet import stores
+from dualnet.errors import InputError, SetupError
+from dualnet.files.backup import Backup
+from dualnet.files.checkpoints import Checkpoints
+from dualnet.settings import Settings
+from dualnet.stores import transfer
+from dualnet.stores.snapshots import SnapshotBoard
+from dualnet_cli.launch.data_folder import sole_use
+from dualnet_cli.launch.redis_servers import redis_servers
+from dualnet_fast.classifier import event_in, ids_in
+
+SETTINGS_FILE = "restored-settings.toml"
+
+
+def restore_backup(file: Path, settings: Settings) -> tuple[int, Path]:
+    """Returns the number of samples, and the file of the backup's settings."""
+    source = Backup(file)
+    with _used_or_left_as_it_was(settings.data_dir), redis_servers(settings) as settings:
+        redis = stores.connect(settings.redis_url)
+        try:
+            if settings.model_dir.exists() and not transfer.was_interrupted(redis):
+                raise SetupError(f"{settings.data_dir} has a model. Name a new --data-dir.")
+            transfer.begin(redis)
+            try:
+                return _fill(source, settings, redis), settings.data_dir / SETTINGS_FILE
+            except BaseException:
+                shutil.rmtree(settings.model_dir, ignore_errors=True)
+                with contextlib.suppress(RedisError):  # The next restore clears it, then.
+                    transfer.abandon(redis)
+                raise
+        except RedisError as error:
+            raise SetupError(f"Redis failed: {error}. Run this again.") from error
+
+
+def _fill(source: Backup, settings: Settings, redis: Redis) -> int:
+    # Snapshots from after the backup would pass for newer than the restored learners' own.
+    SnapshotBoard(stores.connect(settings.volatile_redis_url), source.meta["id"]).clear()
+    source.unpack_model(settings)
+    if (state := Checkpoints(settings.model_dir / "fast").load()) is None:
+        raise InputError("The model in the backup is damaged.")
+    # JSON spells numbers, truth values and text as TOML does.
+    lines = (
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in source.settings.items()
+    )
+    (settings.data_dir / SETTINGS_FILE).write_text("".join(lines), encoding="utf-8")
+    model = state["classifier"]
+    return transfer.finish(redis, source.meta, source.pages(), event_in(model), ids_in(model))
+
+
+@contextlib.contextmanager
+def _used_or_left_as_it_was(data_dir: Path) -> Iterator[None]:
+    """Holds the folder. After a failure, whatever is new in it goes, and so do new folders."""
+    new_folders = [each for each in (data_dir, *data_dir.parents) if not each.exists()]
+    found = set(data_dir.glob("*"))
+    with sole_use(data_dir):
+        try:
+            yield
+        except BaseException:
+            for path in set(data_dir.glob("*")) - found:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            for folder in new_folders:
+                with contextlib.suppress(OSError):  # Somebody else has put a file there.
+                    folder.rmdir()
+            raise

@@ -1,0 +1,37 @@
+"""Serves the routes on a thread of its own."""
+
+import os
+import socket
+import threading
+
+import uvicorn
+
+from dualnet.settings import Settings
+from dualnet_gateway.service.learners import Learners
+
+DRAIN_SECONDS = 10
+
+
+class Server:
+    """If the thread fails, it takes the process down, so that Ray restarts it."""
+
+    def __init__(self, settings: Settings, learners: Learners, listener: socket.socket) -> None:
+        from dualnet_gateway.app import create_app  # The launcher imports this module too.
+
+        app = create_app(settings, learners)
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
+        self._uvicorn = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._serve, args=[listener], daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Requests that have begun may finish."""
+        self._uvicorn.should_exit = True
+        self._thread.join()
+
+    def _serve(self, listener: socket.socket) -> None:
+        try:
+            self._uvicorn.run([listener])
+        finally:
+            if not self._uvicorn.should_exit:
+                os._exit(1)

@@ -1,0 +1,89 @@
+"""How the service is doing."""
+
+import asyncio
+import os
+import time
+
+from anyio import to_thread
+from redis import Redis, RedisError
+
+from dualnet.errors import DualnetError, SetupError
+from dualnet.runtime.ports import url_of
+from dualnet.schemas import Status
+from dualnet.settings import Settings
+from dualnet.stores.samples import SampleStore
+from dualnet_gateway.metrics import Metrics
+from dualnet_gateway.service import warnings
+from dualnet_gateway.service.learners import Learner, Learners
+
+LEARNERS: tuple[Learner, Learner] = "slow", "fast"
+STORE_SECONDS = 5
+"""Within Prometheus's patience, so that a frozen Redis is reported as such."""
+CHECK_SECONDS = 1
+CHECK_PATIENCE = 0.25
+
+
+class Health:
+    def __init__(
+        self,
+        learners: Learners,
+        durable: Redis,
+        volatile: Redis,
+        metrics: Metrics,
+        settings: Settings,
+    ) -> None:
+        self._learners, self._metrics, self._settings = learners, metrics, settings
+        self._servers, self._store = (durable, volatile), SampleStore(durable)
+        own = url_of(settings.dashboard_host, settings.dashboard_port)
+        self._dashboard_url = settings.dashboard_url or (own if settings.runs_dashboard else None)
+        self._obstacles: dict[Learner, DualnetError | None] = {}
+        self._checking: asyncio.Task[None] | None = None
+        self._checked_at = 0.0
+
+    async def status(self) -> Status:
+        await self._check_learners()
+        status = await to_thread.run_sync(self._store.status, abandon_on_cancel=True)
+        status.gateway_pid, status.dashboard_url = os.getpid(), self._dashboard_url
+        down = {name: error for name, error in self._obstacles.items() if error}
+        for name, error in down.items():
+            getattr(status, name).start_error = (
+                str(error) if isinstance(error, SetupError) else None
+            )
+        status.warnings = [
+            *warnings.about_learners(down),
+            *warnings.about_status(status, self._settings),
+        ]
+        return status
+
+    async def metrics(self) -> bytes:
+        """It answers whichever other parts are down."""
+        status, slow, fast = await asyncio.gather(
+            self._status_if_any(), self._learners.obstacle("slow"), self._learners.obstacle("fast")
+        )
+        up = {"store": status is not None, "slow": not slow, "fast": not fast}
+        return self._metrics.render(status, up)
+
+    async def require_ready(self) -> None:
+        for redis in self._servers:
+            await to_thread.run_sync(redis.ping)
+        await self._learners.check()
+
+    async def _status_if_any(self) -> Status | None:
+        try:
+            return await asyncio.wait_for(self.status(), STORE_SECONDS)
+        except (RedisError, TimeoutError):
+            return None
+
+    async def _check_learners(self) -> None:
+        """A learner that is down cannot report so. The status is polled, so this is cached."""
+
+        async def check() -> None:
+            found = await asyncio.gather(*map(self._learners.obstacle, LEARNERS))
+            self._obstacles = dict(zip(LEARNERS, found, strict=True))
+            self._checked_at = time.monotonic()
+
+        is_stale = time.monotonic() - self._checked_at > CHECK_SECONDS
+        is_idle = self._checking is None or self._checking.done()
+        if is_idle and (is_stale or any(self._obstacles.values())):
+            self._checking = asyncio.create_task(check())
+            await asyncio.wait([self._checking], timeout=CHECK_PATIENCE)

@@ -1,0 +1,33 @@
+"""What is worth a person's look: images to label, and labels to check."""
+
+import itertools
+from collections.abc import Iterator
+
+from anyio import to_thread
+
+from dualnet.schemas import Review, Suspect
+from dualnet.stores.catalogue import Catalogue
+from dualnet_gateway.service.learners import Learners
+from dualnet_gateway.service.recency import Recency
+
+CHECKED_AT_ONCE = 200
+
+
+class Reviewing:
+    def __init__(self, learners: Learners, recency: Recency, catalogue: Catalogue) -> None:
+        self._learners, self._recency, self._catalogue = learners, recency, catalogue
+
+    async def queue(self, limit: int, wait: float) -> Review:
+        return await self._learners.review(limit, wait, await self._recency.last_event())
+
+    async def suspects(self, limit: int) -> list[Suspect]:
+        ranked = await self._learners.suspects(await self._recency.last_event())
+        wanted = itertools.islice(self._unconfirmed(ranked), limit)
+        return await to_thread.run_sync(lambda: list(wanted))
+
+    def _unconfirmed(self, ranked: list[Suspect]) -> Iterator[Suspect]:
+        for start in range(0, len(ranked), CHECKED_AT_ONCE):
+            some = {each.id: each for each in ranked[start : start + CHECKED_AT_ONCE]}
+            for sample in self._catalogue.describe(list(some)):
+                if sample.label == some[sample.id].label and not sample.confirmed:
+                    yield some[sample.id]

@@ -1,0 +1,91 @@
+"""The whole service in the tests' own process: real routes, Redis and learners, and no Ray."""
+
+import asyncio
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest import mock
+
+import httpx
+
+from dualnet import Client
+from dualnet.files import model_folder
+from dualnet.runtime import ports, runner
+from dualnet.settings import PREFIX, Settings
+from dualnet_cli.launch.redis_servers import redis_servers
+from dualnet_fast.actor import FastLearnerActor
+from dualnet_gateway.server import Server
+from dualnet_gateway.service.learners import Learners
+from dualnet_slow.actor import SlowLearnerActor
+from tests.service.support import VARIABLES
+from tests.support import eventually
+
+
+class Service(NamedTuple):
+    url: str
+    settings: Settings
+
+
+@contextlib.contextmanager
+def service_here(folder: Path, ready=True, **changes):
+    """Settings may be named as they are, or as their variables are."""
+    given = (VARIABLES | changes).items()
+    values = {name.removeprefix(PREFIX).lower(): value for name, value in given}
+    with contextlib.ExitStack() as stack:
+        # A loop that fails would end this process without a word. This way, it fails the test.
+        stack.enter_context(mock.patch.object(runner, "os", SimpleNamespace(_exit=_raise_again)))
+        settings = model_folder.prepare(Settings.of(values | {"data_dir": folder}))
+        settings = stack.enter_context(redis_servers(settings))
+        slow, fast = (kind(settings.for_learners) for kind in (SlowLearnerActor, FastLearnerActor))
+        stack.callback(_stop, slow, fast)
+        listener = stack.enter_context(ports.listen(ports.LOOPBACK, 0))
+        stack.callback(Server(settings, Learners(slow, fast), listener).stop)
+        url = ports.url_of(*listener.getsockname())
+        if ready:
+            with httpx.Client() as http:
+                eventually(lambda: http.get(f"{url}/readyz", timeout=60).is_success)
+        yield Service(url, settings)
+
+
+def _stop(*learners):
+    with ThreadPoolExecutor() as pool:  # A browser may be running a loop on this thread.
+        list(pool.map(asyncio.run, [each.stop() for each in learners]))
+
+
+def _raise_again(status):
+    raise
+
+
+@contextlib.contextmanager
+def client_here(folder, **changes):
+    with service_here(folder, **changes) as service, Client(service.url) as client:
+        yield client
+
+
+class Gate:
+    """Holds up the calls of a function, or only those whose arguments `when` picks."""
+
+    def __init__(self, owner, name, when=lambda *arguments: True):
+        self.calls, self._open = [], threading.Event()
+        self._owner, self._name, self._function = owner, name, getattr(owner, name)
+        self._when = when
+
+    def __enter__(self):
+        def held(*arguments, **options):
+            if self._when(*arguments):
+                self.calls.append(arguments)
+                self._open.wait()
+            return self._function(*arguments, **options)
+
+        setattr(self._owner, self._name, held)
+        return self
+
+    def open(self):
+        self._open.set()
+
+    def __exit__(self, *exception):
+        self.open()
+        setattr(self._owner, self._name, self._function)

@@ -1,0 +1,59 @@
+"""What was stored opens whole in a later release."""
+
+import shutil
+from collections import Counter
+from datetime import datetime
+
+import pytest
+
+from dualnet.files.formats import FORMAT
+from dualnet.schemas import Status
+from dualnet.settings import Settings
+from dualnet_cli.launch.restore import restore_backup
+from tests.http.support import client_here
+from tests.service.support import names
+from tests.stored.make import CORRECTED, HERE, SMALLEST
+from tests.support import picture
+
+
+def from_data_folder(stored, home):
+    """Returns the classes that came after the stored status."""
+    shutil.unpack_archive(stored / "data-folder.zip", home)
+    return {"blue": 4}
+
+
+def from_backup(stored, home):
+    restore_backup(stored / "backup.zip", Settings(data_dir=home))
+    return {}
+
+
+@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+@pytest.mark.parametrize("bring", [from_data_folder, from_backup])
+def test_every_format_opens_whole(tmp_path, format, bring):
+    stored = HERE / f"format-{format}"
+    then = Status.model_validate_json((stored / "status.json").read_bytes())
+    classes = then.classes | bring(stored, tmp_path)
+    with client_here(tmp_path, **SMALLEST) as client:
+        resumed = client.status()
+        assert resumed.slow.steps >= then.slow.steps > 0
+        assert resumed.fast.steps >= then.fast.steps > 0
+        client.wait()
+        now = client.status()
+        assert (now.classes, now.stream.unlabeled) == (classes, then.stream.unlabeled)
+        assert (now.model_version, now.warnings) == (then.model_version, [])
+        assert (now.pinned, now.slow.paused) == (then.pinned, then.slow.paused)
+        client.unpin()
+        assert names(client, *classes) == tuple(classes)
+        known, stranger = client.predict([picture("red", 3), picture("yellow")])
+        assert known.novelty < 1 < stranger.novelty
+        assert names(client, "red", task=CORRECTED.task) == (CORRECTED.label,)
+        assert client.learn([CORRECTED._replace(label="red")]).accepted == 0
+
+        assert Counter(each.label for each in client.samples()) == classes | {None: 3}
+        assert client.rename_class("red", "rouge") == classes["red"]
+        since = datetime.now()
+        client.label(CORRECTED.id, "lime")
+        assert client.take_back(since, restore=True) == 1
+        assert client.sample(CORRECTED.id).label == CORRECTED.label
+        client.wait()
+        assert names(client, "red") == ("rouge",)

@@ -1,0 +1,71 @@
+"""What the service does, and says, when a learner is starved or cannot start."""
+
+import errno
+import os
+
+import pytest
+
+from dualnet.client import client as client_module
+from dualnet.errors import UnavailableError
+from dualnet.files import checkpoints
+from dualnet.files.backup import Backup
+from dualnet.runtime.idle import IdleWork
+from dualnet_fast import worker as fast_worker
+from dualnet_fast.training.learner import FastLearner
+from dualnet_slow import worker as slow_worker
+from dualnet_slow.learner import SlowLearner
+from tests.http.support import Gate, client_here
+from tests.service.support import names
+from tests.support import eventually, pictures
+
+
+def test_checkpoints_pins_and_backups_go_on_while_training_is_starved(tmp_path, monkeypatch):
+    for worker in (fast_worker, slow_worker):
+        monkeypatch.setattr(worker, "REQUEST_PATIENCE", 0.1)
+    with (
+        client_here(tmp_path, checkpoint_seconds=0.5) as client,
+        Gate(FastLearner, "step") as fast,
+        Gate(SlowLearner, "step") as slow,
+    ):
+        client.learn(pictures("red", 20))
+        eventually(lambda: fast.calls and slow.calls)
+        saved = set(tmp_path.glob("model/fast/0*"))
+        client.learn(pictures("blue", 20))
+        client.wait()
+        assert names(client, "red", "blue") == ("red", "blue")
+        eventually(lambda: set(tmp_path.glob("model/fast/0*")) - saved)
+        assert client.pin().pinned
+        with (tmp_path / "backup.zip").open("wb") as file:
+            client.backup(file)
+        Backup(tmp_path / "backup.zip")
+
+        monkeypatch.setattr(IdleWork, "is_starved", lambda _: True)
+        eventually(lambda: sum("no processor" in each for each in client.status().warnings) == 2)
+
+
+def test_a_checkpoint_that_cannot_be_read_is_reported_and_costs_nothing(tmp_path, monkeypatch):
+    def fail(path):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    with client_here(tmp_path) as client:
+        client.learn(pictures("red", 20))
+        pinned = client.pin().pinned
+    files = set(tmp_path.glob("model/**/*"))
+
+    monkeypatch.setattr(client_module, "START_PATIENCE", 0.5)
+    with monkeypatch.context() as disk:
+        disk.setattr(checkpoints, "_read", fail)
+        with client_here(tmp_path, ready=False) as client:
+            eventually(lambda: client.status().fast.start_error)
+            client.learn(pictures("blue", 20))
+            warnings = []
+            with pytest.raises(UnavailableError, match=r"cannot start.*Input/output error"):
+                client.wait(warn=warnings.append)
+            assert any("The fast learner cannot start" in each for each in warnings)
+            assert set(tmp_path.glob("model/**/*")) == files
+
+            disk.undo()
+            eventually(lambda: not client.status().warnings)
+            client.wait()
+            assert client.status().classes == {"blue": 20, "red": 20}
+            assert client.versions().pinned == pinned
