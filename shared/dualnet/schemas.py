@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 SMALL_REQUEST = 4
 """A request of up to this many images goes ahead of larger ones."""
+SIMILAR_SAMPLES = 5
+"""How many an explained prediction names."""
 
 
 def normalize_name(name: str) -> str:
@@ -124,6 +126,12 @@ class Prediction(Reply):
 
 class Predictions(Reply):
     predictions: list[Prediction]
+
+
+class Embeddings(Reply):
+    embeddings: list[list[float]]
+    """One of unit length for each image. Only those of one `model_version` are comparable."""
+    model_version: str
 
 
 class StreamStatus(Reply):

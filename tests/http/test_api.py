@@ -165,7 +165,7 @@ BAD_BODIES = {
 BAD_REQUESTS = {
     f"{name} to {path}": (path, *case)
     for name, case in BAD_BODIES.items()
-    for path in ("/stream", "/predict")
+    for path in ("/stream", "/predict", "/embed")
 } | {
     "no samples": ("/stream", {"json": {"samples": []}}, 422, "at least 1"),
     "too many samples": ("/stream", {"json": {"samples": [{}] * 51}}, 413, "50 images"),

@@ -57,7 +57,13 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
 def assert_only_predicts(url, key):
     with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}) as http:
         assert http.post("/predict", content=picture("red")).is_success
-        for path in ("/predict?store=true", "/predict?explain=true", "/stream", "/backup"):
+        for path in (
+            "/predict?store=true",
+            "/predict?explain=true",
+            "/stream",
+            "/backup",
+            "/embed",
+        ):
             assert http.post(path, content=picture("red")).status_code == 403
         for path in ("/status", "/samples", "/metrics", "/model"):
             assert http.get(path).status_code == 403

@@ -29,8 +29,24 @@ def labels(client):
     return [each.label for each in client.predict(IMAGES)]
 
 
-def accuracy(client):
-    return np.mean(np.array(labels(client)) == TEST.labels)
+def losses(client):
+    """On images that it has never been sent."""
+    tops = (each.top for each in client.predict(IMAGES, top_k=10))
+    pairs = zip(tops, TEST.labels, strict=True)
+    given = [next(it.probability for it in top if it.label == label) for top, label in pairs]
+    return -np.log(np.array(given) + 1e-6)
+
+
+def assert_promotions_were_earned(client, pinned):
+    """Each beat the version before on held-out labels, and new images bear that out."""
+    *promoted, first = client.versions().versions
+    for version in promoted:
+        assert version.scores.loss < version.scores.previous_loss
+    after = losses(client)
+    client.pin(first.name)
+    gains = losses(client) - after
+    assert client.pin(pinned).pinned == pinned
+    assert gains.mean() > -2 * gains.std() / np.sqrt(len(gains))
 
 
 def test_versions_can_be_steered_and_all_of_it_lasts(tmp_path):
@@ -42,7 +58,7 @@ def test_versions_can_be_steered_and_all_of_it_lasts(tmp_path):
         eventually(lambda: client.status().fast.promotions, seconds=300)
         pinned = client.pin().pinned
         assert pinned.split("-")[1] != first.split("-")[1]
-        assert accuracy(client) > 0.8  # The first winner may come after 20 steps, near 0.9.
+        assert_promotions_were_earned(client, pinned)
 
         fixed, steps = labels(client), client.status().fast.steps
         client.pause()
@@ -75,7 +91,9 @@ def test_versions_can_be_steered_and_all_of_it_lasts(tmp_path):
         assert [each.name for each in client.reset().versions] == [first]
         client.wait()
         assert client.status().classes == classes
-        eventually(lambda: accuracy(client) > 0.6)  # Two of the ten classes are gone or renamed.
+        assert set(labels(client)) == classes.keys()
+        kept = [(a, b) for a, b in zip(labels(client), TEST.labels, strict=True) if b not in "79"]
+        assert np.mean([named == true for named, true in kept]) > 0.8
         eventually(lambda: client.status().fast.slow_snapshot)
         stop(service, signal.SIGTERM, os.killpg)  # As a supervisor may.
 
@@ -85,13 +103,15 @@ def assert_exported(service, client, file):
     assert exported.returncode == 0, exported.stderr
     session = onnxruntime.InferenceSession(file)
     pixels = np.stack([Image.open(io.BytesIO(image)).convert("RGB") for image in IMAGES])
-    named, novelty = session.run(["label", "novelty"], {"image": pixels})
+    named, probabilities, novelty = session.run(
+        ["label", "probabilities", "novelty"], {"image": pixels}
+    )
     served = client.predict(IMAGES)
-    # The file resizes a little differently, which may tip a close call.
-    assert np.mean(named == [each.label for each in served]) >= 0.97
-    for label, prediction in zip(named, served, strict=True):
-        assert label in [each.label for each in prediction.top[:3]]
-    assert np.median(abs(novelty - [each.novelty for each in served])) < 0.05
+    assert list(named) == [each.label for each in served]
+    assert probabilities.max(axis=1) == pytest.approx(
+        [each.confidence for each in served], abs=0.01
+    )
+    assert novelty == pytest.approx([each.novelty for each in served], abs=0.01)
     facts = session.get_modelmeta().custom_metadata_map
     assert facts["model_version"] == served[0].model_version
     assert json.loads(facts["classes"]) == TRAIN.classes

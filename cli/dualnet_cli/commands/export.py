@@ -21,19 +21,29 @@ app = typer.Typer(help="Take the model or the samples elsewhere.", no_args_is_he
 
 @app.command()
 def model(file: Target = Path("dualnet.onnx"), url: Url = DEFAULT_URL) -> None:
-    """Write the served version as one ONNX file, with its preprocessing and class names."""
-    if not importlib.util.find_spec("onnxscript"):
+    """Write the served model as one file, with its preprocessing and class names.
+
+    A name that ends in .safetensors gives a file for `dualnet.load_model`. Any other gives ONNX.
+    """
+    is_onnx = file.suffix.lower() != ".safetensors"
+    if is_onnx and not importlib.util.find_spec("onnxscript"):
         raise SetupError("This needs the `export` extra. In the clone: pip install '.[export]'")
     with replacing(file) as draft, tempfile.TemporaryDirectory() as folder:
         with tempfile.TemporaryFile() as download:
             with connect(url) as client:
                 client.download_model(download)
             from dualnet.files import backup
-            from dualnet.serving import onnx
+            from dualnet.serving import model_file
             from dualnet_fast.export import answering_model
 
             settings = backup.read_model(download, Path(folder))
-        onnx.write(served := answering_model(settings), draft)
+        served = answering_model(settings)
+        if is_onnx:
+            from dualnet.serving import onnx
+
+            onnx.write(served, draft)
+        else:
+            model_file.save(served, settings.backbone_dir, draft)
     out.print(f"Wrote {served.version} to {file}, {file.stat().st_size / 1e6:.1f} MB")
 
 

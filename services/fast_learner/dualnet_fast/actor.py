@@ -9,7 +9,7 @@ from redis import RedisError
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import LearnerActor, prepare_process
-from dualnet.schemas import Prediction, Quality, Query, Review, Suspect, Versions
+from dualnet.schemas import Embeddings, Prediction, Quality, Query, Review, Suspect, Versions
 from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ class FastLearnerActor(LearnerActor["FastWorker"]):
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
         return await self._runner.worker.predictions.predict(images, query)
+
+    async def embed(self, images: list[bytes]) -> Embeddings:
+        return await self._runner.worker.predictions.embed(images)
 
     async def review(self, limit: int, wait: float, after: int) -> Review:
         return await asyncio.to_thread((await self._reflecting(after)).review, limit, wait)

@@ -8,9 +8,9 @@ import torch
 from dualnet.errors import NotFoundError, UnavailableError
 from dualnet.runtime.cpu import EachCore, Executor
 from dualnet.runtime.priority import give_way
-from dualnet.schemas import SMALL_REQUEST, Prediction, Query
+from dualnet.schemas import SMALL_REQUEST, Embeddings, Prediction, Query
 from dualnet.serving.batcher import Batcher
-from dualnet.serving.model import Answer, ServedModel
+from dualnet.serving.model import Answer, ServedModel, embeddings_in
 from dualnet_fast.feed import Feed
 from dualnet_fast.index.index import LabelIndex
 
@@ -31,6 +31,11 @@ class Predictions:
         for feature, prediction in answers:
             self._index.monitor.drift.see(prediction, feature, query.task)
         return [each.prediction for each in answers]
+
+    async def embed(self, images: Sequence[bytes]) -> Embeddings:
+        model = self._index.published.answering
+        rows = embeddings_in(await self._ask(model, images, Query(top_k=1))).tolist()
+        return Embeddings.model_construct(embeddings=rows, model_version=model.version)
 
     def stop(self) -> None:
         self._small.stop()

@@ -8,14 +8,19 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from datetime import datetime
-from typing import IO, Any, Self, TypeVar, overload
+from typing import IO, Any, Self, cast, overload
 from urllib.parse import quote
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dualnet.client.batches import TOO_LARGE, Item, in_batches
 from dualnet.client.http import Connection
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
-from dualnet.errors import InputError, ServiceError, UnavailableError
+from dualnet.errors import ConflictError, InputError, ServiceError, UnavailableError
 from dualnet.schemas import (
     Classes,
+    Embeddings,
     Prediction,
     Predictions,
     Quality,
@@ -31,18 +36,13 @@ from dualnet.schemas import (
 )
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-BATCH_IMAGES = 32
-BATCH_BYTES = 8 * 2**20
 POLL_SECONDS = 0.1
 START_PATIENCE = 10
 """Seconds for which a learner may fail to start before waiting for it is given up."""
-TOO_LARGE = 413
 
 log = logging.getLogger(__name__)
 
 Label = str | int
-Item = dict[str, Any]
-Answer = TypeVar("Answer")
 
 
 class Client:
@@ -93,7 +93,7 @@ class Client:
             raise InputError("One id cannot name several images. Give each a Sample of its own.")
         samples: Any = [images] if is_lone else images
         items = (_item(image, its, id, task) for image, its in _with_labels(samples, label))
-        results = _in_batches(post, items)
+        results = in_batches(post, items)
         if is_lone and results[0].error:
             raise ServiceError(results[0].error, 422)
         return Receipt(accepted=sum(each.status == "accepted" for each in results), results=results)
@@ -143,7 +143,26 @@ class Client:
 
         if is_one_image(images):
             return post([_item(images)])[0]
-        return _in_batches(post, map(_item, images))
+        return in_batches(post, map(_item, images))
+
+    def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
+        """An image's features, of unit length, or a row of them for each of any number."""
+        versions = set()
+
+        def post(items: list[Item]) -> list[NDArray[np.float32]]:
+            body = {"images": [item["image"] for item in items]}
+            reply = Embeddings.model_validate(self._call("POST", "/embed", body))
+            versions.add(reply.model_version)
+            if len(versions) > 1:
+                raise ConflictError(
+                    "The model's weights changed midway, so the features cannot be compared. "
+                    "Pin the model, and call this again."
+                )
+            return list(np.array(reply.embeddings, np.float32))
+
+        if is_one_image(images):
+            return post([_item(images)])[0]
+        return np.array(in_batches(post, map(_item, cast(Iterable[ImageLike], images))), np.float32)
 
     def label(self, id: str, label: Label | None) -> StoredSample:
         """Label a stored sample, or correct it. None leaves it unlabelled."""
@@ -308,24 +327,3 @@ def _text(label: Any) -> Any:
 def _segment(name: Label) -> str:
     """URLs drop a segment of one or two dots, and the service drops outer spaces."""
     return quote(f"{name} " if name in (".", "..") else str(name), safe="")
-
-
-def _in_batches(post: Callable[[list[Item]], list[Answer]], items: Iterable[Item]) -> list[Answer]:
-    answers, batch = [], []
-    for item in items:
-        batch.append(item)
-        if len(batch) == BATCH_IMAGES or sum(len(each["image"]) for each in batch) > BATCH_BYTES:
-            answers += _within_limits(post, batch)
-            batch = []
-    return answers + _within_limits(post, batch) if batch else answers
-
-
-def _within_limits(post: Callable[[list[Item]], list[Answer]], batch: list[Item]) -> list[Answer]:
-    """A service may be set to take smaller requests than these."""
-    try:
-        return post(batch)
-    except ServiceError as error:
-        if error.status != TOO_LARGE or len(batch) == 1:
-            raise
-    half = len(batch) // 2
-    return _within_limits(post, batch[:half]) + _within_limits(post, batch[half:])

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from dualnet.client.client import BATCH_BYTES, BATCH_IMAGES, Client
+from dualnet.client.batches import BATCH_BYTES, BATCH_IMAGES
+from dualnet.client.client import Client
 from dualnet.client.inputs import Sample
 from dualnet.errors import InputError, ServiceError
 from dualnet.schemas import Prediction

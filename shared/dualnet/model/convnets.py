@@ -1,7 +1,8 @@
 """Convolutional backbones: the paper's ResNet-18, and timm's pretrained networks."""
 
+import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import timm
 from torch import Tensor, nn
@@ -49,6 +50,22 @@ def _halving_layer(channels: int) -> nn.Module:
     )
 
 
+class _ByThread:
+    """Some of timm's networks collect their maps by device, which two passes at once would mix."""
+
+    def __init__(self) -> None:
+        self._maps: dict[int, dict[str, Tensor]] = {}
+
+    def __getitem__(self, device: object) -> dict[str, Tensor]:
+        return self._maps.setdefault(threading.get_ident(), {})
+
+    def __setitem__(self, device: object, empty: object) -> None:
+        del self._maps[threading.get_ident()]
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return type(self)()
+
+
 class TimmNetwork(Backbone):
     """The last stages of a network saved in timm's hub layout."""
 
@@ -60,6 +77,8 @@ class TimmNetwork(Backbone):
         stages = list(map(Stage, info.channels(), info.reduction()))
         super().__init__(stages[-STAGES:], mean=config["mean"], std=config["std"])
         self.network = network
+        if hooks := getattr(network, "hooks", None):
+            hooks._feature_outputs = _ByThread()
 
     def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         return self.network(images)[-STAGES:], images.new_empty(len(images), 0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional as F
 
-from dualnet.serving.near_duplicates import merge_twins
+from dualnet.serving.near_duplicates import merge_near_duplicates
 from dualnet.serving.readout import Calibration, Evidence, ReadOut, Rows, Summary
 
 PENALTIES = [4.0**power for power in range(-5, 4)]
@@ -36,7 +36,7 @@ def scorable(labels: Mapping[str, str]) -> dict[str, str]:
 
 def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
     """The rows must be scorable, and the network must not have been trained on them."""
-    merged, nearest = merge_twins(table, rows)
+    merged, nearest = merge_near_duplicates(table, rows)
     shares = _shares(rows)
 
     def left_out(penalty: float) -> Evidence:
@@ -80,7 +80,7 @@ def with_own_limit(
 ) -> ReadOut:
     """A read-out of another table, for which only the limit of the known is fitted anew."""
     readout = ReadOut.solve(table, calibration)
-    strangeness = readout.leave_one_out(*merge_twins(table, rows)).strangeness()
+    strangeness = readout.leave_one_out(*merge_near_duplicates(table, rows)).strangeness()
     limit = _limit(strangeness, _shares(rows), unknown_share)
     return replace(readout, calibration=calibration._replace(strangeness_limit=limit))
 

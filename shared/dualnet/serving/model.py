@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
 from dualnet.images import to_pixels
@@ -27,6 +28,11 @@ from dualnet.serving.task_readouts import TaskReadOuts
 class Answer(NamedTuple):
     feature: Tensor
     prediction: Prediction
+
+
+def embeddings_in(answers: Sequence[Answer]) -> Tensor:
+    """A trained head takes features of any length, and people compare them by their cosine."""
+    return F.normalize(torch.stack([each.feature for each in answers]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -46,7 +46,7 @@ def write(model: ServedModel, path: Path) -> None:
 
 class _Pixels(nn.Module):
     def forward(self, levels: Tensor) -> Tensor:
-        return levels.round().clamp(0, 255).permute(0, 3, 1, 2) / 255
+        return levels.permute(0, 3, 1, 2) / 255
 
 
 class _ReadOutScorer(nn.Module):
@@ -107,20 +107,28 @@ def _trace(module: nn.Module, side: int) -> onnx.ModelProto:
 
 
 def _resize_first(model: onnx.ModelProto, side: int) -> None:
-    """As Pillow's bicubic filter does, from any size."""
+    """As Pillow's bicubic filter does: across, then down, with whole levels after each."""
     graph = model.graph
-    graph.initializer.append(helper.make_tensor("side", TensorProto.INT64, [2], [side, side]))
     bicubic: dict[str, Any] = {
         "mode": "cubic",
         "cubic_coeff_a": -0.5,
         "antialias": 1,
         "exclude_outside": 1,
     }
-    graph.node.insert(0, helper.make_node("Cast", ["image"], ["levels"], to=TensorProto.FLOAT))
-    resize = helper.make_node(
-        "Resize", ["levels", "", "", "side"], ["resized"], axes=[1, 2], **bicubic
-    )
-    graph.node.insert(1, resize)
+    graph.initializer.append(helper.make_tensor("side", TensorProto.INT64, [1], [side]))
+    for name, level in {"half": 0.5, "black": 0, "white": 255}.items():
+        graph.initializer.append(helper.make_tensor(name, TensorProto.FLOAT, [], [level]))
+    nodes = [helper.make_node("Cast", ["image"], ["levels"], to=TensorProto.FLOAT)]
+    for axis, source, result in [(2, "levels", "narrowed"), (1, "narrowed", "resized")]:
+        smooth, raised, whole = (f"{result}_{step}" for step in ("smooth", "raised", "whole"))
+        nodes += [
+            helper.make_node("Resize", [source, "", "", "side"], [smooth], axes=[axis], **bicubic),
+            helper.make_node("Add", [smooth, "half"], [raised]),
+            helper.make_node("Floor", [raised], [whole]),
+            helper.make_node("Clip", [whole, "black", "white"], [result]),
+        ]
+    for position, node in enumerate(nodes):
+        graph.node.insert(position, node)
     shape: list[str | int] = ["images", "rows", "columns", 3]
     graph.input[0].CopyFrom(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
 

@@ -50,7 +50,7 @@ def test_with_more_classes_than_places_some_still_hold_out_a_pair():
 
 def test_twins_are_held_out_together_or_not_at_all():
     ledger = Ledger(Recipe(), hold_out=True)
-    ledger.record(samples("a", 200), twins={f"a{at + 100}": f"a{at}" for at in range(100)})
+    ledger.record(samples("a", 200), originals={f"a{at + 100}": f"a{at}" for at in range(100)})
     sides = [entry.held_out for entry in ledger.entries.values()]
     assert sides[:100] == sides[100:]
     assert 10 < sum(sides[:100]) < 50

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import timm
 import torch
@@ -5,6 +8,7 @@ import transformers
 from timm.models._hub import save_for_hf
 
 from dualnet.errors import SetupError
+from dualnet.model.backbone import inference_copy
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
@@ -71,6 +75,20 @@ def test_timm_networks_fit_the_gates_at_an_odd_size(tmp_path, architecture, gate
     assert features.shape == (2, network.feature_width)
     last_stage = features[:, : network.backbone.feature_width]
     assert torch.equal(last_stage, network.backbone.features(images)) == (gates == "identity")
+
+
+def test_a_network_with_hooks_can_be_in_two_passes_at_once(tmp_path):
+    save_timm(tmp_path, "legacy_xception")
+    backbone = inference_copy(load_backbone(Recipe(backbone=str(tmp_path))))
+    images, both = torch.rand(2, 1, 3, 64, 64), threading.Barrier(2, timeout=60)
+    expected = [backbone(each)[0] for each in images]
+
+    def meet(*_):
+        both.wait()
+
+    backbone.network.body.conv4.register_forward_hook(meet)
+    with ThreadPoolExecutor() as pool:
+        torch.testing.assert_close([maps for maps, _ in pool.map(backbone, images)], expected)
 
 
 def test_pretrained_weights_load_and_their_statistics_stay(tmp_path):

@@ -3,6 +3,8 @@
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import ValueInfoProto, helper
+from PIL import Image
 
 from dualnet.errors import ConflictError
 from dualnet.schemas import Labeled, Query
@@ -36,3 +38,17 @@ def test_a_label_in_two_heads_gets_the_services_probability(tmp_path):
 def test_with_no_class_there_is_nothing_to_export(tmp_path):
     with pytest.raises(ConflictError, match="no classes yet"):
         export(make(**PAPER), tmp_path)
+
+
+def test_images_of_any_size_are_resized_as_the_service_does():
+    graph = helper.make_graph([], "resize", [ValueInfoProto()], [ValueInfoProto(name="resized")])
+    model = helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("", onnx.OPSET)], ir_version=9
+    )
+    onnx._resize_first(model, 32)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    for size in [(8, 8), (32, 32), (20, 50), (101, 77), (32, 90)]:
+        pixels = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+        [[resized]] = session.run(None, {"image": pixels[None]})
+        apart = abs(resized - np.asarray(Image.fromarray(pixels).resize((32, 32))))
+        assert (apart.max() <= 1, apart.mean() < 0.002) == (True, True)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from dualnet.schemas import Labeled
 from dualnet.serving.calibration import calibrate
-from dualnet.serving.near_duplicates import earlier_twins, merge_twins
+from dualnet.serving.near_duplicates import merge_near_duplicates, originals_of
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet.serving.table import Row, Table, class_weight
 
@@ -65,7 +65,7 @@ def test_weights_balance_the_classes():
 def test_leave_one_out_equals_refitting_without_the_row_and_its_twins(copies):
     rows = list(map(Row, "a" * 30 + "b" * 10, cluster(0, 40, spread=1))) * copies
     table, weights = table_of(rows), weights_of(rows)
-    merged = merge_twins(table.summary(), table.select(table.rows))
+    merged = merge_near_duplicates(table.summary(), table.select(table.rows))
     evidence = ReadOut.solve(table.summary(), Calibration(penalty=0.3)).leave_one_out(*merged)
     for out, row in enumerate(rows):
         kept = [each is not row for each in rows]
@@ -117,7 +117,7 @@ def test_a_burst_has_twins_and_one_of_a_few_cameras_has_none(scenes, oldest_twin
     features = {str(id): each for id, each in enumerate(bursts(cluster(0, scenes), 10))}
     *old, last = features
     table = table_of([Row("a", features[id]) for id in old])
-    assert earlier_twins(table, [Labeled(last, "a")], features).get(last) == oldest_twin
+    assert originals_of(table, [Labeled(last, "a")], features).get(last) == oldest_twin
 
 
 def test_confidence_matches_accuracy_where_classes_overlap():

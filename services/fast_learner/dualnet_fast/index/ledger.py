@@ -34,19 +34,21 @@ class Ledger:
         self,
         samples: Iterable[Labeled],
         repeats: Container[str] = (),
-        twins: Mapping[str, str] = {},
+        originals: Mapping[str, str] = {},
     ) -> Changes:
         """Make the entries agree with the samples. Recording one twice changes nothing.
 
-        `twins` names an earlier sample for some. They are held out only if that one is.
+        A near-duplicate is held out only if the sample that `originals` names for it is.
         """
         changes = Changes({}, {})
         for sample in samples:
             old = self.entries.get(sample.id)
             if self.has(sample):
                 continue
-            twin = self.entries.get(twins.get(sample.id, sample.id))
-            held_out = self._remove(sample.id).held_out if old else self._holds_out(sample, twin)
+            original = self.entries.get(originals.get(sample.id, sample.id))
+            held_out = (
+                self._remove(sample.id).held_out if old else self._holds_out(sample, original)
+            )
             entry = Entry(sample.label, sample.task, held_out, sample.id in repeats, sample.image)
             self._add(sample.id, entry)
             changes.entries[sample.id] = entry
@@ -75,12 +77,12 @@ class Ledger:
         for id, entry in labels.entries.items():
             self._add(id, entry)
 
-    def _holds_out(self, sample: Labeled, twin: Entry | None) -> bool:
+    def _holds_out(self, sample: Labeled, original: Entry | None) -> bool:
         # A relabelled sample may have been trained on before it was evicted.
         if not self._hold_out or sample.relabeled:
             return False
-        if twin:
-            return twin.held_out
+        if original:
+            return original.held_out
         held, trained = len(self._held[sample.label]), len(self._trained[sample.label])
         if held < FEW_HELD_OUT:
             return (held + trained) % TRAINED_WHILE_FEW > 0

@@ -10,7 +10,7 @@ from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Labeled, News
 from dualnet.serving.model import ServedModel
-from dualnet.serving.near_duplicates import earlier_twins
+from dualnet.serving.near_duplicates import originals_of
 from dualnet.serving.table import Row, Table
 from dualnet_fast.index.candidate import Candidate, features_of
 from dualnet_fast.index.ledger import Ledger
@@ -18,7 +18,7 @@ from dualnet_fast.index.published import Published
 from dualnet_fast.monitoring.quality import Monitor
 
 LARGEST_PART = 250
-"""Finding twins takes memory for each of these times the size of its class."""
+"""Finding near-duplicates takes memory for each of these times the size of its class."""
 ROWS_NEAR_A_REPEAT = 10
 
 Features = Mapping[str, Tensor]
@@ -112,19 +112,19 @@ class Recorder:
     def _look_alikes(
         self, model: ServedModel, table: Table, samples: Sequence[Labeled], features: Features
     ) -> tuple[set[str], dict[str, str]]:
-        """The ids of the repeats, and the earlier twin of each sample that has one."""
+        """The ids of the repeats, and the original of each near-duplicate."""
         given, distance = (
             [each for each in samples if not each.renamed],
             model.recipe.repeat_distance,
         )
-        twins = earlier_twins(table, given, features)
+        originals = originals_of(table, given, features)
         crowded = {
             id
             for id, label, *_ in given
             if table.count_near(label, features[id], distance) >= ROWS_NEAR_A_REPEAT
         }
         renamed = (each.id for each in samples if each.renamed and each.id in table.rows)
-        return {*twins, *crowded, *(id for id in renamed if table.rows[id].repeat)}, twins
+        return {*originals, *crowded, *(id for id in renamed if table.rows[id].repeat)}, originals
 
     def _parts(self, draft: Published, samples: Sequence[Labeled]) -> Iterator[Sequence[Labeled]]:
         """A part is scored as one. It ends when a class has doubled, to give the rest a chance."""

@@ -7,15 +7,13 @@ from fastapi import Query as QueryString
 from fastapi.concurrency import run_in_threadpool
 
 from dualnet.errors import InputError
-from dualnet.schemas import Prediction, Predictions, Query
+from dualnet.schemas import SIMILAR_SAMPLES, Embeddings, Prediction, Predictions, Query
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.auth import ONLY_PREDICTS, only_predicts
 from dualnet_gateway.http.bodies import read_images
 from dualnet_gateway.http.disconnects import while_connected
-from dualnet_gateway.http.fields import GetPredictOptions, PredictOptions
+from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions
 from dualnet_gateway.service.service import Service
-
-SIMILAR = 5
 
 
 def routes(service: Service) -> APIRouter:
@@ -44,10 +42,16 @@ def routes(service: Service) -> APIRouter:
         image = await run_in_threadpool(service.samples.image, options.id)
         return await while_connected(request, predictions.predict_stored(image, query))
 
+    @router.post("/embed", openapi_extra=openapi.PREDICT_BODY)
+    async def embed(request: Request, _: Annotated[Fields, QueryString()]) -> Embeddings:
+        """Give the features of an image, or of each in a list, for search or clustering."""
+        images, _is_list = await read_images(request, service.settings)
+        return await while_connected(request, predictions.embed(images))
+
     return router
 
 
 def _query(request: Request, options: PredictOptions) -> Query:
     if (options.store or options.explain) and only_predicts(request):
         raise HTTPException(403, ONLY_PREDICTS)
-    return Query(options.top_k, options.task, similar=SIMILAR * options.explain)
+    return Query(options.top_k, options.task, similar=SIMILAR_SAMPLES * options.explain)

@@ -7,7 +7,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dualnet.errors import DualnetError, UnavailableError
-from dualnet.schemas import Prediction, Progress, Quality, Query, Review, Suspect, Versions
+from dualnet.schemas import (
+    Embeddings,
+    Prediction,
+    Progress,
+    Quality,
+    Query,
+    Review,
+    Suspect,
+    Versions,
+)
 
 SLOW, FAST = "slow-learner", "fast-learner"
 CHECK_SECONDS = 5
@@ -27,6 +36,12 @@ class Learners:
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
         return list(await self._call("fast", "predict", ASK_SECONDS + len(images), images, query))
+
+    async def embed(self, images: list[bytes]) -> Embeddings:
+        embeddings: Embeddings = await self._call(
+            "fast", "embed", ASK_SECONDS + len(images), images
+        )
+        return embeddings
 
     async def review(self, limit: int, wait: float, after: int) -> Review:
         review: Review = await self._call("fast", "review", ASK_SECONDS + wait, limit, wait, after)

@@ -7,7 +7,7 @@ from anyio import to_thread
 
 from dualnet.errors import InputError
 from dualnet.images import standardize
-from dualnet.schemas import Posted, Prediction, Query
+from dualnet.schemas import Embeddings, Posted, Prediction, Query
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
 from dualnet_gateway.service.decoder import Decoder, is_heavy
@@ -48,6 +48,10 @@ class Predictions:
     async def predict_stored(self, image: bytes, query: Query) -> Prediction:
         with self._light.turn(1):
             return (await self._ask([image], query))[0]
+
+    async def embed(self, images: Sequence[bytes]) -> Embeddings:
+        async with self._admitted(images) as standardized:
+            return await self._learners.embed(standardized)
 
     async def _ask(self, standardized: list[bytes], query: Query) -> list[Prediction]:
         query = query._replace(after=await self._recency.last_event())

@@ -1,0 +1,49 @@
+"""A served model as one file, with its recipe and its backbone, so that it loads anywhere."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dualnet.files import state_file
+from dualnet.files.state_file import State
+from dualnet.model import pretrained
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.recipe import UNTRAINED, Recipe
+from dualnet.runtime.hardware import Hardware
+from dualnet.serving.model import ServedModel
+
+KIND = "dualnet model"
+
+
+def on_cpu(recipe: Recipe, stored_side: int, backbone_dir: Path, state: State) -> ServedModel:
+    """In fp32, whatever it was served with."""
+    with torch.random.fork_rng(devices=[]):  # Building it seeds torch, which is the caller's too.
+        backbone = load_backbone(recipe, backbone_dir)
+        untrained = DualNet(backbone, recipe, Hardware(torch.device("cpu"), bf16=False)).eval()
+        return ServedModel.first(untrained, recipe, stored_side).restored(state)
+
+
+def save(model: ServedModel, backbone_dir: Path, path: Path) -> None:
+    names = () if model.recipe.backbone in UNTRAINED else pretrained.FILES
+    files = [torch.from_numpy(np.fromfile(backbone_dir / name, np.uint8)) for name in names]
+    state = {
+        "recipe": model.recipe.model_dump(
+            mode="json", include=Recipe.model_fields.keys() - {"update_predictor"}
+        ),
+        "stored_side": model.stored_side,
+        "backbone": files,
+        "model": model.state(),
+    }
+    state_file.save(path, KIND, state)
+
+
+def load(path: Path) -> ServedModel:
+    state = state_file.load(path, KIND)
+    with tempfile.TemporaryDirectory() as folder:  # timm reads a network only from files.
+        for name, content in zip(pretrained.FILES, state["backbone"], strict=False):
+            content.numpy().tofile(Path(folder, name))
+        recipe = Recipe.of(state["recipe"])
+        return on_cpu(recipe, state["stored_side"], Path(folder), state["model"])
