@@ -43,107 +43,107 @@ class Section(BaseModel):
 
 class GeneralSettings(Section):
     preset: Literal["default", "paper", "scratch"] = "default"
-    """`default` adapts a pretrained backbone. `paper`, as published, and `scratch` need none."""
+    """`default` adapts a pretrained backbone. `paper` and `scratch` start from random weights."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the initial weights and the random draws."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """Of forward passes. `auto` is bf16 on GPUs and x86 processors that have it in hardware."""
+    """Number format of forward passes. `auto` is bf16 where the GPU or x86 CPU has it, or fp32."""
 
 
 class ModelSettings(Section):
     backbone: str = Field("facebook/dinov2-small", min_length=1)
-    """Hub name or folder of a DINOv2 or a timm convolutional network, `scratch` or `mlp`."""
+    """A DINOv2 or timm convolutional network, by hub name or folder. Or `scratch`, or `mlp`."""
     width: PositiveInt = 64
-    """Channels in the first stage of `scratch`, or units in each hidden layer of `mlp`."""
+    """Channels in the `scratch` backbone's first stage, or units in each hidden layer of `mlp`."""
     stem_pool: bool = True
-    """`scratch` halves the image before its first stage. Without, it costs four times as much."""
+    """The `scratch` backbone halves the image's sides first. False takes four times the work."""
     image_size: int = Field(112, ge=28)
-    """Side of the square that images are resized to; 224 on a GPU. A multiple of 14 for DINOv2."""
+    """Side in pixels of the model's square input; 224 on a GPU. A multiple of 14 for DINOv2."""
     trainable_share: Share = 1 / 3
-    """Share of a pretrained backbone's layers that learn, counted from the top."""
+    """Share of a pretrained backbone's layers that are trained, counted from the output."""
     gates: Literal["identity", "paper", "none"] = "identity"
-    """`identity` gates start out changing nothing, and `paper` gates at random. Or `none`."""
+    """`identity` gates change nothing at first, `paper` gates start random, `none` omits gates."""
     early_features: bool = True
-    """Classify by the earlier stages' means too, and not by the last stage alone."""
+    """Add the mean outputs of the backbone's earlier stages to each image's feature."""
     head: Literal["cosine", "linear"] = "cosine"
-    """The classifier that supervised steps train."""
+    """Kind of classifier layer that the fast learner trains: `cosine` or `linear`."""
     task_aware: bool = False
     """Give each `task` a head of its own. Needs `serving = latest`."""
     serving: Literal["promoted", "latest"] = "promoted"
-    """Serve tested weights with the read-out, or the latest weights with the trained head."""
+    """`promoted` serves trial winners with the read-out; `latest`, new weights with the head."""
     gate_dropout: float = Field(0.1, ge=0, lt=1)
-    """Chance that training drops a channel of a gated map. 0 turns DualNet++ into DualNet."""
+    """Chance that training drops a channel after a gate. 0 turns DualNet++ into DualNet."""
 
 
 class FastSettings(Section):
     fast_optimizer: OptimizerName = "adamw"
-    """Optimiser of supervised steps."""
+    """The fast learner's optimiser: `adamw` or `sgd`."""
     fast_rate: PositiveFloat = 3e-4
     """Learning rate of the gates and the head."""
     fast_backbone_rate: NonNegativeFloat = 5e-5
-    """Learning rate of the backbone in supervised steps."""
+    """Learning rate of the backbone in the fast learner."""
     weight_decay: NonNegativeFloat = 0.01
-    """Weight decay of supervised steps."""
+    """The fast learner's weight decay."""
     fast_batch: PositiveInt = 16
-    """New samples in a supervised step."""
+    """New samples in each step of the fast learner."""
     replay_batch: NonNegativeInt = 16
-    """Replayed samples in a step, and in the place of new ones if none wait. 0 is no replay."""
+    """Replayed samples per step, plus `fast_batch` in a replay-only step. 0 turns replay off."""
     updates_per_batch: PositiveInt = 1
     """Gradient updates on each batch of new samples, each with a fresh replay batch."""
     epochs: PositiveInt = 1
-    """Steps in which each sample counts as new. More than 1 is the paper's batch setting."""
+    """Times that each sample is trained on as new. More than 1 is the paper's batch setting."""
     memory_per_class: NonNegativeInt = 500
-    """The replay memory holds this many samples times the number of classes."""
+    """Size of the replay memory, in samples for each class."""
     max_memory: NonNegativeInt = 20_000
-    """And no more than this in all."""
+    """Most samples in the replay memory, over all classes."""
     balanced_replay: bool = True
-    """Keep and draw all classes alike. False is one reservoir, or a ring buffer for each task."""
+    """Store and replay all classes equally. False uses the paper's reservoir or ring buffers."""
     memory_per_task: NonNegativeInt = 50
-    """Samples in each of those ring buffers, which `task_aware` calls for."""
+    """Latest samples of each task kept for replay, with `task_aware` and no `balanced_replay`."""
     repeat_distance: NonNegativeFloat = 0.15
-    """A sample with ten of its class this near in features is a repeat, and counts a twentieth."""
+    """A sample counts 1/20 if ten samples of its class have features within this distance."""
     max_backlog: PositiveInt = 5000
-    """Samples that may wait for a step. Past it, the oldest go straight to the replay memory."""
+    """Most samples waiting for training. Beyond this, the oldest skip to the replay memory."""
     rehearsals: NonNegativeInt = 2
-    """Replay-only steps earned by each batch of new samples and each slow snapshot."""
+    """Replay-only steps allowed for each batch of new samples and each slow-learner snapshot."""
     soft_label_weight: NonNegativeFloat = 0.2
-    """Weight of the soft-label divergence of a replayed sample."""
+    """Weight of the loss that pulls a replayed sample towards its stored logits (soft label)."""
     soft_label_temperature: PositiveFloat = 2
     """Temperature of the soft labels."""
     mask_absent_classes: bool = False
-    """New samples compete only among the classes in their batch (ER-ACE)."""
+    """Limit the loss of new samples to the classes in their batch (ER-ACE)."""
     augment_labeled: Literal["all", "shift", "none"] = "all"
-    """Supervised steps get `all` the distortions below, only a `shift` and a flip, or `none`."""
+    """Distortions of the fast learner's images: `all`, `shift` (shifts and flips) or `none`."""
     average_decay: float = Field(0.9, ge=0, lt=1)
-    """Decay of the moving average of the weights, from which new versions are made."""
+    """Decay of the moving average of the weights. Candidates are copies of this average."""
 
 
 class RuleSettings(Section):
     update_rule: Literal["plain", "ewc", "learned"] = "plain"
-    """`ewc` and `learned` hold on to the weights that earlier tasks need."""
+    """`ewc` and `learned` protect the weights that earlier tasks need. `plain` does not."""
     task_samples: PositiveInt = 1000
-    """A task ends when `task` changes, or after this many samples that name none."""
+    """An update rule ends a task after this many samples that name no task or an earlier task."""
     importance_decay: Probability = 1
-    """Share of earlier tasks' importance that outlasts each task. 0 remembers only the last."""
+    """Share of earlier tasks' importance kept when a task ends. 0 protects only the last task."""
     ewc_strength: NonNegativeFloat = 1e7
-    """EWC's λ."""
+    """EWC's λ, the weight of the penalty for moving weights that earlier tasks need."""
     update_predictor: FullPath | None = None
-    """The file of a predictor from `dualnet meta-train`, in place of the one that is shipped."""
+    """A file from `dualnet meta-train`, to replace the learned rule's shipped predictor."""
     learned_strength: PositiveFloat = 16
-    """More keeps old tasks better under the learned rule, and learns new ones worse."""
+    """Higher values make the learned rule keep old tasks better, and learn new tasks worse."""
 
 
 class ServingSettings(Section):
     max_table_rows: PositiveInt = 20_000
-    """Samples that the read-out is fitted to. Past it, the largest class loses one."""
+    """Most samples in the read-out's table. Beyond this, the largest class loses a sample."""
     held_out_share: Probability = 0.2
-    """Share of a class that is kept from supervised steps, to judge candidates by."""
+    """Share of a class's new samples held out for trials, once the class has ten held out."""
     max_held_out: PositiveInt = 1000
-    """Held-out samples in all. Past it, the largest class releases one to training."""
+    """Most held-out samples. Beyond this, the largest class releases a sample to training."""
     promotion_interval: PositiveInt = 20
-    """Supervised steps plus slow snapshots between two candidates, at least."""
+    """Fewest updates between trials, counting fast-learner steps and slow-learner snapshots."""
     promotion_share: Share = 0.25
-    """Share of the fast learner's time that promotion may take."""
+    """Largest share of the time that the fast learner may spend on trials."""
     promotion_patience: PositiveInt = 4
     """After this many worse candidates in a row, training restarts from the served weights."""
     kept_versions: NonNegativeInt = 10
@@ -151,32 +151,32 @@ class ServingSettings(Section):
     review_pool: PositiveInt = 3000
     """Unlabelled samples that the review queue chooses from: half the newest, half at random."""
     unknown_share: float = Field(0.02, ge=0, lt=1)
-    """Share of known classes' images that may be called unknown. More catches more strangers."""
+    """Share of known classes' images that may be called unknown. Raise it to catch more."""
 
 
 class SlowSettings(Section):
     slow_learning: bool = True
     """False leaves the slow learner idle, and unlabelled images unused."""
     objective: ObjectiveName = "barlow-twins"
-    """Slow loss. Also `simclr`, `simsiam`, `byol`, and with labels `supcon`, `classification`."""
+    """The slow learner's loss. Others: `simclr`, `simsiam`, `byol`, `supcon`, `classification`."""
     slow_optimizer: OptimizerName = "adamw"
-    """Optimiser inside Lookahead."""
+    """The slow learner's optimiser, which Lookahead wraps: `adamw` or `sgd`."""
     slow_rate: PositiveFloat = 8e-5
-    """Learning rate of the backbone in self-supervised steps."""
+    """Learning rate of the backbone in the slow learner."""
     slow_batch: int = Field(32, ge=2)
-    """Images in a self-supervised step. Each is seen in two views."""
+    """Images in each step of the slow learner. Each image is distorted into two views."""
     slow_newest: NonNegativeInt = 0
-    """How many of them are the latest arrivals. The rest are drawn at random."""
+    """How many images of each `slow_batch` are the newest stored. The rest are drawn at random."""
     patch_dropout: float = Field(0.5, ge=0, lt=1)
     """Share of each view's patches that is hidden from DINOv2's trainable blocks."""
     projector_rate: PositiveFloat = 1e-3
-    """Learning rate of the projector."""
+    """Learning rate of the projector, the network between the backbone and the slow loss."""
     projector_hidden: PositiveInt = 1024
     """Width of the projector's hidden layer."""
     projector_output: PositiveInt = 256
     """Width of the projector's output."""
     projector_warmup: NonNegativeInt = 15
-    """First steps, in which the projector trains alone so as not to harm the backbone."""
+    """Initial steps in which only the projector trains, so that it cannot harm the backbone."""
     redundancy_weight: NonNegativeFloat = 5e-3
     """Barlow Twins' λ, the weight of the off-diagonal correlations."""
     contrast_temperature: PositiveFloat = 0.5
@@ -184,9 +184,9 @@ class SlowSettings(Section):
     target_decay: float = Field(0.99, ge=0, lt=1)
     """Decay of the moving average that is BYOL's target network."""
     neighbour_weight: NonNegativeFloat = 300
-    """Weight of the pull towards similar images. 0 leaves the objective alone."""
+    """Weight of the slow learner's pull towards similar images. 0 turns the pull off."""
     neighbours: PositiveInt = 4
-    """Similar images that each is pulled towards."""
+    """Number of similar images that each image is pulled towards."""
     lookahead_steps: PositiveInt = 5
     """Lookahead's K, the steps in a round."""
     lookahead_rate: Share = 0.5
@@ -197,11 +197,11 @@ class DistortionSettings(Section):
     crop_min: Share = 0.55
     """Smallest random crop, as a share of the image's side."""
     crop_max: Share = 1
-    """Largest random crop."""
+    """Largest random crop, as a share of the image's side."""
     flip: Probability = 0.5
     """Chance of a left-right flip."""
     jitter: Probability = 0.8
-    """Chance that the four colour changes below are applied."""
+    """Chance that an image's brightness, contrast, saturation and hue are changed."""
     brightness: Probability = 0.2
     """Largest relative change of brightness."""
     contrast: Probability = 0
@@ -209,13 +209,13 @@ class DistortionSettings(Section):
     saturation: Probability = 0
     """Largest relative change of saturation."""
     hue: float = Field(0, ge=0, le=0.5)
-    """Largest change of hue, in turns."""
+    """Largest change of hue, as a share of the colour circle."""
     grey: Probability = 0
-    """Chance of losing all colour."""
+    """Chance that an image is turned grey."""
     blur_first_view: Probability = 0
-    """Chance of blur in the slow learner's first view."""
+    """Chance that the slow learner blurs the first of an image's two views."""
     blur_second_view: Probability = 0
-    """Chance of blur in its second view."""
+    """Chance that the slow learner blurs the second of an image's two views."""
 
 
 class Recipe(

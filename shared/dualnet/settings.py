@@ -42,17 +42,17 @@ class NetworkSettings(Section):
     port: Port = 8000
     """Port of the API. 0 picks a free one."""
     gateways: int = Field(1, ge=1, le=64)
-    """HTTP servers. A node's first listens on `port`, its second on `port` + 1, and so on."""
+    """Number of HTTP servers. Those on one node listen on `port`, `port` + 1, and so on."""
     dashboard: bool = True
-    """Run the private Ray's dashboard, which its metrics need too."""
+    """Run Ray's dashboard, which also provides Ray's metrics. Ignored with `ray_address`."""
     dashboard_host: str = "127.0.0.1"
     """Address of the Ray dashboard. Whoever reaches it with its token can run code."""
     dashboard_port: Port = 8265
     """Port of the Ray dashboard. 0 picks a free one."""
     dashboard_url: str = Field("", pattern="^(https?://.+)?$")
-    """Where the console's link to the Ray dashboard leads, if not to that address and port."""
+    """URL for the console's link to the Ray dashboard, such as a proxy's or a tunnel's."""
     ray_address: str | None = None
-    """A running Ray cluster, in place of the private one."""
+    """Address of a running Ray cluster. By default, `dualnet up` starts a private Ray."""
 
     @property
     def runs_dashboard(self) -> bool:
@@ -61,13 +61,13 @@ class NetworkSettings(Section):
 
 class AccessSettings(Section):
     api_key: Key = None
-    """When set, all but health checks and the console's page need `Authorization: Bearer <key>`."""
+    """Key that requests send as `Authorization: Bearer <key>`. Health checks need no key."""
     predict_key: Key = None
     """A second key, which can only predict."""
     allow_keyless: bool = False
-    """Listen beyond loopback with no `api_key`, so that anyone who reaches the port is let in."""
+    """Allow listening beyond loopback with no `api_key`. Anyone who reaches the port is let in."""
     allowed_hosts: str = ""
-    """Domain names, with commas between, by which a service with no key may be reached."""
+    """Comma-separated domain names by which a service with no key may be reached."""
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -80,9 +80,9 @@ class StorageSettings(Section):
     data_dir: FullPath = Field(Path("dualnet-data"), validate_default=True)
     """Folder for the model, and for the samples unless `redis_url` is set."""
     redis_url: SecretStr | None = None
-    """A Redis for the samples, in place of the private one."""
+    """URL of your own Redis for the samples. By default, `dualnet up` starts a private Redis."""
     volatile_redis_url: SecretStr | None = None
-    """A Redis for snapshots, which need not persist. Defaults to `redis_url`."""
+    """URL of a Redis for snapshots, which need not persist. Defaults to `redis_url`."""
 
     @property
     def model_dir(self) -> Path:
@@ -101,30 +101,30 @@ class ProcessSettings(Section):
     slow_cpu_share: Share = 0.5
     """Share of the machine's cores that the slow learner may use when it has no GPU."""
     compile: bool = False
-    """Train through torch.compile and CUDA graphs, on an NVIDIA GPU. It needs a C compiler."""
+    """Train through torch.compile and CUDA graphs, on an NVIDIA GPU. Needs a C compiler."""
     mps: bool = False
-    """Run the slow learner on Apple's GPU, if there is one. It needs torch 2.13 or later."""
+    """Run the slow learner on Apple's GPU, if there is one. Needs torch 2.13 or later."""
     exchange_seconds: PositiveFloat = 5
-    """Shortest time between two snapshots by one learner."""
+    """Fewest seconds between two snapshots from the same learner."""
     checkpoint_seconds: PositiveFloat = 300
-    """Time between checkpoints. A crash loses this much training at most, and no samples."""
+    """Seconds between checkpoints. A crash loses this much training at most, and no samples."""
 
 
 class LimitSettings(Section):
     stored_side: int = Field(STORED_SIDE, ge=32)
-    """Images are shrunk to the area of this square. If not given, it grows with `image_size`."""
+    """Stored images are shrunk to this side squared in area. Unset, it grows with `image_size`."""
     max_labeled: PositiveInt = 100_000
-    """Labelled samples stored. Past it, new ones are rejected."""
+    """Most labelled samples stored. Beyond this, new labelled samples are rejected."""
     max_unlabeled: PositiveInt = 20_000
-    """Unlabelled samples stored. Past it, the oldest are dropped."""
+    """Most unlabelled samples stored. Beyond this, the oldest are dropped."""
     max_classes: PositiveInt = 2000
-    """Classes. Past it, a label that names a new one is rejected."""
+    """Most classes. Beyond this, a label that names a new class is rejected."""
     max_pending: PositiveInt = 10_000
-    """Changes not yet in predictions. Past it, requests with labels get 429."""
+    """Most changes not yet in predictions. Beyond this, requests with labels get HTTP 429."""
     max_request_bytes: PositiveInt = 128 * 2**20
-    """Size of a request's body."""
+    """Most bytes in a request's body."""
     max_request_images: PositiveInt = 1000
-    """Images in a request."""
+    """Most images in a request."""
 
 
 class LearnerSettings(LimitSettings, ProcessSettings, StorageSettings, Recipe):
