@@ -57,6 +57,7 @@ def test_a_checkpoint_that_cannot_be_read_is_reported_and_costs_nothing(tmp_path
         disk.setattr(checkpoints, "_read", fail)
         with client_here(tmp_path, ready=False) as client:
             eventually(lambda: client.status().fast.start_error)
+            assert not client.status().settled
             client.learn(pictures("blue", 20))
             warnings = []
             with pytest.raises(UnavailableError, match=r"cannot start.*Input/output error"):

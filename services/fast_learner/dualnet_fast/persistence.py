@@ -122,7 +122,11 @@ class Persistence:
         }
 
     def _last_training_part(self) -> State:
-        if state := self.checkpoints.load():
+        try:
+            state = self.checkpoints.load()
+        except SetupError as error:  # No reason to stop a learner that is running.
+            raise UnavailableError(str(error)) from error
+        if state:
             training = migrated(state["classifier"])["training"]
             if training["read"] >= self._index.published.lessons.start:
                 return state | {"classifier": {"training": training}}

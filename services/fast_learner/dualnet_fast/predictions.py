@@ -27,7 +27,10 @@ class Predictions:
     async def predict(self, images: Sequence[bytes], query: Query) -> list[Prediction]:
         if not self._index.published.pinned:
             await self._feed.reflect(query.after)
-        answers = await self._ask(self._model_for(query), images, query)
+        model = self._model_for(query)
+        if query.task is not None:  # Or the batcher would fit it, while other requests wait.
+            await asyncio.to_thread(model.for_task, query.task)
+        answers = await self._ask(model, images, query)
         for feature, prediction in answers:
             self._index.monitor.drift.see(prediction, feature, query.task)
         return [each.prediction for each in answers]

@@ -142,9 +142,10 @@ class FastWorker:
         return self._writer.submit(run).result()
 
     def _refit(self) -> float:
-        """A fit would soon be outdated while many labels wait, and would slow them."""
+        """While many labels wait, a fit slows them and is soon outdated, so few are made."""
         _await(self._to_fit)
-        if fitting.is_due(self.classifier.index.published) and not self.feed.is_busy():
+        now = self.classifier.index.published
+        if fitting.is_due(now) and (fitting.is_overdue(now) or not self.feed.is_busy()):
             self.classifier.refit()
         return 0
 

@@ -1,5 +1,6 @@
 """A learner's state on disk: numbered folders, each with safetensors and a JSON manifest."""
 
+import contextlib
 import errno
 import json
 import logging
@@ -62,7 +63,8 @@ class Checkpoints:
                 state = _read(path)
             except (FileNotFoundError, LookupError, TypeError, ValueError) as error:
                 log.warning("Passed over the damaged checkpoint %s: %s", path, error)
-                path.rename(path.with_suffix(DAMAGED))
+                with contextlib.suppress(FileNotFoundError):  # It was deleted as it was read.
+                    path.rename(path.with_suffix(DAMAGED))
             except OSError as error:
                 failure = f"Cannot read the checkpoint {path}: {error.strerror or error}."
                 if error.errno != errno.EIO:  # Only a bad spot on the disk spares the older one.
@@ -72,7 +74,9 @@ class Checkpoints:
                 self.newest_whole = path
                 return state
         if failure:
-            raise SetupError(f"{failure} If that lasts, move {self._folder} away to train anew.")
+            raise SetupError(
+                f"{failure} If that lasts, move {self._folder} away to go on without it."
+            )
         return None
 
     def exist(self) -> bool:

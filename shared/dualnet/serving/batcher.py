@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from dualnet.errors import UnavailableError
 from dualnet.runtime.cpu import Executor, use_cores
 from dualnet.schemas import Query
 from dualnet.serving.model import Answer, ServedModel
@@ -31,17 +32,23 @@ class Batcher:
     def __init__(self, executor: Executor, prepare: Callable[[], object] = lambda: None) -> None:
         self._executor = executor
         self._arriving: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
+        self._door, self._is_stopped = threading.Lock(), False
         threading.Thread(target=self._serve, args=[prepare], daemon=True).start()
 
     def submit(
         self, model: ServedModel, images: Sequence[bytes], query: Query
     ) -> Future[list[Answer]]:
-        self._arriving.put(request := _Request(model, images, query))
+        with self._door:
+            if self._is_stopped:
+                raise UnavailableError("The fast learner is starting over. Try again.")
+            self._arriving.put(request := _Request(model, images, query))
         return request.outcome
 
     def stop(self) -> None:
         """Those that are waiting still get their answers."""
-        self._arriving.put(None)
+        with self._door:
+            self._is_stopped = True
+            self._arriving.put(None)
 
     def _serve(self, prepare: Callable[[], object]) -> None:
         use_cores(1)

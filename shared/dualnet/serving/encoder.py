@@ -1,5 +1,6 @@
 """Weights that are served, and so never change. They turn pixels into features."""
 
+import functools
 import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -19,10 +20,13 @@ class Encoder:
 
     def __init__(self, network: DualNet, number: int, untrained: DualNet) -> None:
         self.network, self.number, self.untrained = network, number, untrained
-        self.fingerprint = _checksum(network.feature_weights().values())
         self.is_trained = self.fingerprint != _checksum(untrained.feature_weights().values())
         self.name = version_name(number, network.feature_weights())
         self._packed = network.packed()
+
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        return _checksum(self.network.feature_weights().values())
 
     def embed(self, pixels: Tensor) -> Tensor:
         """Zeros stand for features that overflowed, which would spoil the whole read-out."""
@@ -43,8 +47,12 @@ class StepEncoder(Encoder):
 
     def __init__(self, network: DualNet, steps: int) -> None:
         self.network, self.number, self.name = network, steps, f"step-{steps}"
-        # After a crash, the same step can give other weights. It then gives another head too.
-        self.fingerprint, self.is_trained = _checksum(network.head.rows), steps > 0
+        self.is_trained = steps > 0
+
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        """After a restart, the same step can have other weights."""
+        return _checksum(self.network.learned().values())
 
     def embed(self, pixels: Tensor) -> Tensor:
         return self.network.embed(pixels)

@@ -72,7 +72,7 @@ class ServedModel:
     @functools.cached_property
     def revision(self) -> str:
         """Names all that decides answers. It is a digest, so no crash can give one two meanings."""
-        weights = self.version, self.encoder.fingerprint
+        weights = self.version, self.encoder.fingerprint, self.encoder.is_trained
         settings = self.stored_side, float(self.recipe.unknown_share)
         content = weights, settings, self.labels.digests.total(), self.scorer.signature
         return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
@@ -121,9 +121,12 @@ class ServedModel:
         return predictions
 
     def score(self, features: Tensor, tasks: Tasks = ()) -> Scores:
-        return self.scorer.score(features, tasks, self._narrow)
+        return self.scorer.score(features, tasks, self.for_task)
 
-    def _narrow(self, task: str) -> ReadOut | None:
+    def for_task(self, task: str) -> ReadOut | None:
+        """The read-out that judges what is unknown to a task, if it needs one. A fit is slow."""
+        if self.scorer.table is None:
+            return None
         return self._task_readouts.get(task, self.encoder, self.read_out, self.labels)
 
     def state(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ Ridge finds the directions that tell classes apart. The nearest row adds what no
 boundary can, such as having seen this very object before.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import torch
@@ -105,6 +105,12 @@ class ReadOut:
         cholesky = torch.linalg.cholesky(system)
         solution = torch.cholesky_solve(table.sums / unit, cholesky)
         return cls(table.classes, table.members, table.ids, calibration, unit, cholesky, solution)
+
+    def among(self, classes: list[str]) -> Self:
+        positions = list(map(self.classes.index, classes))
+        members, ids = [self.members[at] for at in positions], [self.ids[at] for at in positions]
+        coefficients = self.coefficients[:, positions]
+        return replace(self, classes=classes, members=members, ids=ids, coefficients=coefficients)
 
     def score(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         return self.evidence(features).score(self.calibration)

@@ -29,7 +29,7 @@ class TaskReadOuts:
     def get(
         self, task: str, encoder: Encoder, scorer: ReadOutScorer, labels: Labels
     ) -> ReadOut | None:
-        """None if the task has all the classes, or too few samples to set a limit by."""
+        """None if the task has all the classes."""
         classes = list(labels.classes(task))
         if len(classes) in (0, len(scorer.classes)):
             return None
@@ -53,7 +53,8 @@ class TaskReadOuts:
         # Rows that the weights were trained on look more familiar than new images will.
         unseen = held_out if encoder.is_trained else drawn
         if len(telling := scorable(unseen)) < MIN_ROWS:
-            return None
+            # With no limit of its own, an image is known only if it scores well in these classes.
+            return scorer.readout and scorer.readout.among(classes)
         table = Table(whole.width).changed({id: whole.rows[id] for id in drawn | unseen})
         return with_own_limit(
             scorer.calibration, table.summary(), table.select(telling), self._unknown_share

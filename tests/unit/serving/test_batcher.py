@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from dualnet.errors import UnavailableError
 from dualnet.schemas import Query
 from dualnet.serving.batcher import Batcher
 
@@ -69,3 +70,10 @@ def test_a_failure_reaches_its_caller_and_no_later_one(batcher, model):
     with pytest.raises(ZeroDivisionError):
         batcher.submit(model, [0], Query()).result(60)
     assert batcher.submit(model, [10], Query()).result(60) == [0.5]
+
+
+def test_a_request_that_comes_after_the_stop_is_refused(batcher, model):
+    model.release.set()
+    batcher.stop()
+    with pytest.raises(UnavailableError):
+        batcher.submit(model, [1], Query())

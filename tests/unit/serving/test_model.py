@@ -89,6 +89,29 @@ def test_a_renamed_class_is_never_taken_for_another(preset):
     assert answers[-1] == "warm"
 
 
+def test_renames_that_the_samples_already_reflect_are_not_made_again():
+    classifier = make(preset="paper")
+    red = [each._replace(label="old a") for each in colours("red", 40)]
+    blue = [each._replace(label="a") for each in colours("blue", 40)]
+    classifier.hear(News([each for pair in zip(red, blue, strict=True) for each in pair]), 1)
+    settle(classifier)
+    renamed, before = [each._replace(renamed=True) for each in red + blue], classifier.model
+    classifier.hear(News(renamed, renames=[("a", "old a"), ("b", "a")]), 3)
+    settle(classifier)
+    assert classifier.model.classes == ["old a", "a"]
+    assert ask(classifier.model, "blue") == ask(before, "blue")
+
+
+def test_a_head_that_is_served_on_other_features_is_another_revision():
+    classifier = make(preset="paper")
+    classifier.record(colours("red", 10))
+    settle(classifier)
+    next(classifier.learner.average.backbone.parameters()).data += 0.1  # As a slow snapshot does.
+    resumed = make(preset="paper")
+    resumed.restore(classifier.state())
+    assert resumed.model.revision != classifier.model.revision
+
+
 @pytest.fixture
 def two_tasks():
     classifier = make()
@@ -102,6 +125,14 @@ def test_unknown_is_judged_among_the_tasks_classes(two_tasks):
     assert [ask(two_tasks.model, *each).unknown for each in cases] == [True, False, False, False]
     two_tasks.record([Labeled(f"red-{seed}", "blue", "tyres") for seed in range(100, 140)])
     assert not ask(two_tasks.model, "red", "tyres").unknown
+
+
+def test_a_task_with_too_few_labels_for_a_limit_still_tells_other_classes_apart():
+    classifier = make()
+    classifier.record(colours("red", 30, "tiles") + colours("blue", 4, "tyres"))
+    classifier.refit()
+    tile, tyre = (ask(classifier.model, each, "tyres") for each in ("red", "blue"))
+    assert (tile.unknown, tyre.unknown) == (True, ask(classifier.model, "blue").unknown)
 
 
 def test_quality_is_narrowed_to_a_task(two_tasks):

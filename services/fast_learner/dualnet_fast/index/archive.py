@@ -67,7 +67,7 @@ class Archive:
             later.append(Version(name=to.version, promoted_at=now, scores=scores))
         versions = [first, *later[1 - LISTED :]]
         if self._folder:
-            for model in [left, to] if scores else [left]:
+            for model in [left] if self.is_kept(to.version) and not scores else [left, to]:
                 Checkpoints(self._folder / model.version).save(model.state())
             try:
                 atomic.write_text(

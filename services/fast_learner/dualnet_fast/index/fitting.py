@@ -36,6 +36,11 @@ def is_due(published: Published) -> bool:
     return max(by_class, changes.total() / sum(sizes.values())) > REFIT_AFTER
 
 
+def is_overdue(published: Published) -> bool:
+    """Half of the table is new to the last fit."""
+    return 2 * published.unfitted.total() > len(published.current.labels.entries)
+
+
 def _fit(model: ServedModel) -> Calibration:
     table = model.read_out.table
     # Rows that the network was trained on would make it look surer than it is.

@@ -41,18 +41,33 @@ class Recorder:
         left_out = {each.id for each in news.samples if each.renamed and each.id not in entries}
         samples = [each for each in news.samples if each.id not in left_out]
         features = self.embed(draft.current, samples, load, executor)  # First, as it can fail.
+        renames = self._unheard(news)
         if gone := left_out.union(news.removed):
             draft = self._forget(draft, gone)
         # New names come first, or new samples of those classes would be scored as misses.
         draft = self.record(draft, [each for each in samples if each.renamed], features)
         for part in self._parts(draft, [each for each in samples if not each.renamed]):
             draft = self.record(draft, part, features)
-        for old, new in news.renames:
+        for old, new in renames:
             self._monitor.scorecard.rename(old, new)
             renamed = replace(draft.current, scorer=draft.current.scorer.renamed(old, new))
             lessons = draft.lessons.plus([("rename", old, new)])
             draft = draft._replace(current=renamed, lessons=lessons)
         return draft
+
+    def _unheard(self, news: News) -> list[tuple[str, str]]:
+        """Samples are read as they stand now, so a model that lags may have the new names already.
+
+        To rename again could then hit another class, which has since taken the old name.
+        """
+        pairs = ((self._ledger.entries.get(each.id), each) for each in news.samples)
+        outdated = {entry.label for entry, each in pairs if entry and entry.label != each.label}
+        renames = []
+        for old, new in news.renames:
+            if old in outdated:
+                renames.append((old, new))
+                outdated.add(new)
+        return renames
 
     def embed(
         self, model: ServedModel, samples: Sequence[Labeled], load: PixelLoader, executor: Executor

@@ -45,6 +45,7 @@ class Health:
         status = await to_thread.run_sync(self._store.status, abandon_on_cancel=True)
         status.gateway_pid, status.dashboard_url = os.getpid(), self._dashboard_url
         down = {name: error for name, error in self._obstacles.items() if error}
+        status.settled &= "fast" not in down  # It may come back from an older checkpoint.
         for name, error in down.items():
             getattr(status, name).start_error = (
                 str(error) if isinstance(error, SetupError) else None
