@@ -1,8 +1,9 @@
 """Gets the most out of the CPU: its cores, and memory that has been touched before."""
 
+import contextlib
 import ctypes
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -70,8 +71,24 @@ class AllCores(EachCore):
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
         self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self.cores,))
+        self._team_size = self._wanted_size = self.cores
 
     def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
         if len(pixels) < LEAST_FOR_A_CORE * self.cores:
-            return self._team.submit(forward, pixels).result()
+            return self._team.submit(self._as_team, forward, pixels).result()
         return super().__call__(forward, pixels)
+
+    @contextlib.contextmanager
+    def sparing_one(self) -> Iterator[None]:
+        """Around a job that takes a core. A member that shared it would stall the whole team."""
+        self._wanted_size = max(1, self.cores - 1)
+        try:
+            yield
+        finally:
+            self._wanted_size = self.cores
+
+    def _as_team(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        if self._team_size != (wanted := self._wanted_size):
+            use_cores(wanted)
+            self._team_size = wanted
+        return forward(pixels)
