@@ -45,7 +45,7 @@ class Digits(TensorDataset):
 
 def main(seed: int, root: Path | None) -> None:
     plan = plan_of(SPLIT_MNIST, seed)
-    recipe, tasks = plan.recipe, Catalogue(root).tasks(plan.stream, seed, plan.recipe.ample_side)
+    recipe, tasks = plan.recipe, Catalogue(root).tasks(plan.stream, seed, plan.recipe)
     stream = []
     for number, task in enumerate(tasks):
         chance = random.Random(f"{seed} {number}")

@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from dualnet.errors import InputError
-from dualnet.images import standardize, to_pixels
+from dualnet.images import PixelRange, standardize, to_pixels
 from dualnet.recipe import STORED_SIDE
 from dualnet.sources import Source
 
@@ -44,11 +44,15 @@ class Gallery:
         return torch.from_numpy(np.concatenate([self._decode(id, side) for id in ids]))
 
 
-def read(source: Source, name: str, side: int = STORED_SIDE) -> list[Picture]:
+def read(
+    source: Source, name: str, side: int = STORED_SIDE, pixel_range: PixelRange | None = None
+) -> list[Picture]:
     pictures = []
+    for skipped in source.skipped:
+        log.warning("Skipped %s", skipped)
     for position, item in enumerate(source):
         try:
-            image = standardize(item.read(), side)
+            image = standardize(item.read(), side, pixel_range)
         except (InputError, OSError) as error:
             log.warning("Skipped %s: %s", item.name, error)
         else:

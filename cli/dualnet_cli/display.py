@@ -2,20 +2,26 @@
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
+import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from dualnet.client.datasets import Advance, Evaluation
+from dualnet.client.datasets import Advance, Evaluation, Sent
+from dualnet.names import printable
 from dualnet.recipe import PRESETS
-from dualnet.schemas import Prediction, Quality, Status, StoredSample, Suspect, Versions
+from dualnet.schemas import Named, Prediction, Quality, Status, StoredSample, Suspect, Versions
 from dualnet.settings import Settings
 from dualnet_bench.continual.scores import Matrix
 from dualnet_bench.quality.report import Comparison, Score
 from dualnet_bench.series import Series
+
+WIDEST_MATRIX = 20
+MOST_MISSES = 30
 
 # Labels and file names are text, whatever brackets and colons they hold.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -35,6 +41,35 @@ def progress(description: str, total: int) -> Iterator[Advance]:
 def show_failures(failures: Sequence[str]) -> None:
     for failure in failures:
         err.print(f"Skipped {failure}")
+
+
+def fail_for(failures: Sequence[str]) -> None:
+    show_failures(failures)
+    if failures:
+        raise typer.Exit(1)
+
+
+def show_found(classes: Mapping[str, int], unlabeled: int, console: Console) -> None:
+    labeled = sum(classes.values())
+    console.print(f"Found {labeled} images in {len(classes)} classes, and {unlabeled} unlabelled")
+    for label, size in classes.items():
+        console.print(f"{size:>8}  {printable(label)}")
+
+
+def show_sent(sent: Sent) -> None:
+    out.print(
+        f"{sent.accepted} accepted, {sent.duplicates} duplicate, {len(sent.failures)} skipped"
+    )
+
+
+def show_prediction(name: str, prediction: Prediction) -> None:
+    out.print(f"{name}: {describe(prediction)}")
+    for each in prediction.similar or []:
+        out.print(f"  {each.similarity:.2f} like {title(each)}, labelled {each.label}")
+
+
+def title(sample: Named) -> str:
+    return f"{sample.id} ({sample.name})" if sample.name else sample.id
 
 
 def show_warnings(warnings: Iterable[str]) -> None:
@@ -60,8 +95,35 @@ def show_evaluation(evaluation: Evaluation) -> None:
     for label, score in evaluation.per_class.items():
         table.add_row(label, str(score.count), f"{score.accuracy:.1%}")
     out.print(table)
+    if evaluation.wrong:
+        _show_misses(evaluation)
     versions = ", ".join(evaluation.model_versions)
     out.print(f"Accuracy {evaluation.accuracy:.1%} on {evaluation.count} images, by {versions}")
+
+
+def _show_misses(evaluation: Evaluation) -> None:
+    confusion, wrong = evaluation.confusion, evaluation.wrong
+    answers = sorted({*confusion, *(answer for row in confusion.values() for answer in row)})
+    out.print()
+    if len(answers) <= WIDEST_MATRIX:
+        rows = (
+            [it, *(str(row.get(each, ".")) for each in answers)] for it, row in confusion.items()
+        )
+        show_rows(["Label \\ predicted", *answers], rows)
+    else:
+        pairs = Counter((each.label, each.predicted or "") for each in wrong).most_common(
+            MOST_MISSES
+        )
+        show_rows(["Label", "Taken for", "Images"], ([*pair, str(count)] for pair, count in pairs))
+    out.print()
+    rows = (
+        [each.name, each.label, f"{each.predicted} ({each.confidence:.0%})"]
+        for each in wrong[:MOST_MISSES]
+    )
+    show_rows(["Wrong", "Label", "Predicted"], rows)
+    if len(wrong) > MOST_MISSES:
+        out.print(f"And {len(wrong) - MOST_MISSES} more, which --json lists.")
+    out.print()
 
 
 def show_status(status: Status) -> None:
@@ -87,13 +149,18 @@ def show_status(status: Status) -> None:
 
 
 def show_samples(samples: Iterable[StoredSample]) -> None:
-    rows = ([each.id, each.label or "", _local(each.labeled_at)] for each in samples)
-    show_rows(["Id", "Label", "Labelled"], rows)
+    rows = (
+        [each.id, each.label or "", _local(each.labeled_at), each.name or ""] for each in samples
+    )
+    show_rows(["Id", "Label", "Labelled", "Name"], rows)
 
 
 def show_suspects(suspects: Iterable[Suspect]) -> None:
-    rows = ([each.id, each.label, each.suggested, f"{each.suspicion:+.2f}"] for each in suspects)
-    show_rows(["Id", "Label", "Looks like", "Suspicion"], rows)
+    rows = (
+        [each.id, each.label, each.suggested, f"{each.suspicion:+.2f}", each.name or ""]
+        for each in suspects
+    )
+    show_rows(["Id", "Label", "Looks like", "Suspicion", "Name"], rows)
 
 
 def show_versions(versions: Versions) -> None:
@@ -105,8 +172,12 @@ def show_versions(versions: Versions) -> None:
             loss = f"{scores.loss:.3f} from {scores.previous_loss:.3f}"
         marks = {"current": each.current, "pinned": each.pinned, "not kept": not each.kept}
         state = ", ".join(mark for mark, holds in marks.items() if holds)
-        rows.append([each.name, _local(each.promoted_at), accuracy, loss, state])
-    show_rows(["Version", "Promoted", "Held-out accuracy", "Loss", ""], rows)
+        test = f"{each.test.accuracy:.1%} of {each.test.samples}" if each.test else ""
+        rows.append([each.name, _local(each.promoted_at), accuracy, loss, state, test])
+    has_tests = any(each.test for each in versions.versions)
+    show_rows(
+        ["Version", "Promoted", "Held-out accuracy", "Loss", "", "Test set" * has_tests], rows
+    )
 
 
 def show_scorecard(quality: Quality) -> None:

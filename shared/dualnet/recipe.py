@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -26,6 +27,18 @@ from dualnet.presets import UNTRAINED as UNTRAINED
 GPU_IMAGE_SIZE = 224
 STORED_SIDE = 256
 
+
+def _two_numbers(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("The first number must be below the second")
+    return ends
+
+
+PixelRange = Annotated[tuple[float, float], BeforeValidator(_two_numbers), AfterValidator(_rising)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -59,6 +72,8 @@ class ModelSettings(Section):
     """The `scratch` backbone halves the image's sides first. False takes four times the work."""
     image_size: int = Field(112, ge=28)
     """Side in pixels of the model's square input; 224 on a GPU. A multiple of 14 for DINOv2."""
+    pixel_range: PixelRange | None = None
+    """The values that become black and white in images of over 8 bits, as in `29000,31000`."""
     trainable_share: Share = 1 / 3
     """Share of a pretrained backbone's layers that are trained, counted from the output."""
     gates: Literal["identity", "paper", "none"] = "identity"
@@ -292,11 +307,13 @@ class Recipe(
     def architecture(self) -> dict[str, Any]:
         """The settings that stored weights depend on, and that a data folder therefore keeps."""
         return self.model_dump(
+            mode="json",
             include={
                 "backbone",
                 "width",
                 "stem_pool",
                 "image_size",
+                "pixel_range",
                 "trainable_share",
                 "gates",
                 "early_features",
@@ -306,5 +323,5 @@ class Recipe(
                 "objective",
                 "projector_hidden",
                 "projector_output",
-            }
+            },
         )

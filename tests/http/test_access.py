@@ -1,12 +1,14 @@
 """Strangers, other sites' pages, and requests that are too large or make no sense."""
 
 import contextlib
+import gzip
 import os
 import re
 import select
 import socket
 import subprocess
 import sys
+import zlib
 
 import httpx
 import pytest
@@ -78,3 +80,45 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     assert int(re.search(r"(\d+) generated", run.stdout)[1]) > 100
+
+
+def test_head_is_get_with_no_body(http):
+    for path in ("/healthz", "/readyz", "/", "/status"):
+        reply = http.head(path)
+        assert (reply.status_code, reply.content) == (200, b"")
+    assert http.head("/stream").status_code == 405
+
+
+def test_a_compressed_body_is_unpacked_within_the_limit(http):
+    def post(body, encoding="gzip"):
+        return http.post("/stream", content=body, headers={"content-encoding": encoding})
+
+    [plain] = post(IMAGE, "identity").json()["results"]
+    halves = gzip.compress(IMAGE[:999]) + gzip.compress(IMAGE[999:])
+    for reply in (post(gzip.compress(IMAGE)), post(halves), post(zlib.compress(IMAGE), "deflate")):
+        assert reply.json()["results"][0]["id"] == plain["id"]
+    refusals = [
+        post(gzip.compress(bytes(10**8))),
+        post(halves[:-9]),
+        post(IMAGE),
+        post(IMAGE, "br"),
+    ]
+    assert [each.status_code for each in refusals] == [413, 422, 422, 415]
+    assert "gzip data" in post(halves, "").json()["detail"]
+
+
+def test_the_docs_work_under_any_path(http):
+    assert "url: 'openapi.json'" in http.get("/docs").text.replace('"', "'")
+    assert http.get("/openapi.json").json()["servers"] == [{"url": "."}]
+
+
+def test_text_that_is_not_utf8_or_comes_twice_makes_no_class(http, client):
+    before = client.classes()
+    for reply in (
+        http.post("/stream?label=%ff", content=IMAGE),
+        http.post("/stream?label=a&label=b", content=IMAGE),
+        http.post("/stream", files={"image": IMAGE, "label": (None, b"\xff")}),
+        http.delete("/classes/%ff"),
+    ):
+        assert reply.status_code == 422
+    assert client.classes() == before

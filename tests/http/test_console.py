@@ -145,6 +145,14 @@ def test_the_queue_is_labelled_from_the_keyboard(page, client):
     assert labels == {first: second_choice, skipped: None, last: "1 sun"}
 
 
+def test_photos_show_their_names_as_text(page, client):
+    client.learn(picture("grey"), name=f"belt/{MARKUP}.png", metadata={"lot": 7})
+    page.goto("/#unlabelled")
+    expect(page.locator(".tile img")).to_have_attribute("title", f"belt/{MARKUP}.png\nlot: 7")
+    page.goto("/#review")
+    expect(page.locator("p.file")).to_have_text(f"belt/{MARKUP}.png")
+
+
 def test_a_wrong_label_is_found_and_changed(page, client):
     teach_colours(client, 20)
     id = client.learn(picture("red", 99), "blue").results[0].id

@@ -125,11 +125,18 @@ def test_the_client_batches_within_the_services_limits(client):
 def test_exported_samples_come_back_as_they_were(service, client, tmp_path):
     def stored():
         samples = client.samples(images=True)
-        return {each.id: (each.label, each.task, each.image) for each in samples}
+        return {
+            each.id: (each.label, each.task, each.image, each.name, each.metadata)
+            for each in samples
+        }
 
     first, second, third = fresh(3)
     client.learn(
-        [Sample(first, "007", "=1+1", "nan"), Sample(second, id="007"), Sample(third, "nan")]
+        [
+            Sample(first, "007", "=1+1", "nan"),
+            Sample(second, "no_label", "007", None, "a/b.png", {"n": 1.5, "gap": None, "name": ""}),
+            Sample(third, "nan"),
+        ]
     )
     before, file = stored(), tmp_path / "all.parquet"
     assert dualnet("export", "data", file, DUALNET_URL=service.url).returncode == 0

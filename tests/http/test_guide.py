@@ -46,7 +46,7 @@ def test_the_guide_does_what_it_says(service, client, tmp_path):
 
     assert "bottle.jpg: glass" in run.stdout
     assert re.search(r"belt/can.jpg: .*metal", run.stdout)
-    assert re.search(r"Suspicion\n\w+ +glass +metal", run.stdout)
+    assert re.search(r"Suspicion +Name *\n\w+ +glass +metal", run.stdout)
     assert "Took back 10 labels" in run.stdout
     assert run.stdout.splitlines()[-1].startswith("Accuracy 100.0% on 30 images")
     assert "Rolled back to v1-" in run.stdout

@@ -14,7 +14,7 @@ from dualnet.runtime.ports import LOOPBACK
 from dualnet.schemas import SMALL_REQUEST
 from dualnet.serving.model import ServedModel
 from dualnet.stores import connect
-from dualnet_gateway.service import admission, ingest, predictions
+from dualnet_gateway.service import admission, ingest
 from tests.http.support import Gate
 from tests.http.test_metrics import scrape
 from tests.service.faults import frozen
@@ -80,10 +80,10 @@ def test_a_small_prediction_passes_a_large_one(http):
     assert len(large.result().json()["predictions"]) == 50
 
 
-@pytest.mark.parametrize(("path", "module"), [(b"/stream", ingest), (b"/predict", predictions)])
-def test_a_small_prediction_passes_huge_images(service, http, path, module):
+@pytest.mark.parametrize("path", [b"/stream", b"/predict"])
+def test_a_small_prediction_passes_huge_images(service, http, path):
     with (
-        Gate(module, "standardize", lambda image, side: image == HUGE) as gate,
+        Gate(ingest, "convert", lambda image, *_: image == HUGE) as gate,
         unanswered(service, 12, b"POST " + path, HUGE),
     ):
         eventually(lambda: gate.calls)

@@ -47,7 +47,13 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         known, stranger = client.predict([picture("red", 3), picture("yellow")])
         assert known.novelty < 1 < stranger.novelty
         assert names(client, "red", task=CORRECTED.task) == (CORRECTED.label,)
+        sample, described = client.sample(CORRECTED.id), (CORRECTED.name, CORRECTED.metadata)
+        assert (sample.name, sample.metadata) == (described if format >= 3 else (None, {}))
+        assert client.test_classes() == ({"red": 1} if format >= 3 else {})
+        assert "is trained on" in client.add_tests([CORRECTED]).results[0].error
         assert client.learn([CORRECTED._replace(label="red")]).accepted == 0
+        [sample] = client.samples(metadata=CORRECTED.metadata)  # Sending again adds what it lacked.
+        assert (sample.name, sample.metadata) == described
 
         assert Counter(each.label for each in client.samples()) == classes | {None: 3}
         assert client.rename_class("red", "rouge") == classes["red"]

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from dualnet.client import client as client_module
+from dualnet.client import waiting
 from dualnet.errors import UnavailableError
 from dualnet.files import checkpoints
 from dualnet.files.backup import Backup
@@ -52,7 +52,7 @@ def test_a_checkpoint_that_cannot_be_read_is_reported_and_costs_nothing(tmp_path
         pinned = client.pin().pinned
     files = set(tmp_path.glob("model/**/*"))
 
-    monkeypatch.setattr(client_module, "START_PATIENCE", 0.5)
+    monkeypatch.setattr(waiting, "START_PATIENCE", 0.5)
     with monkeypatch.context() as disk:
         disk.setattr(checkpoints, "_read", fail)
         with client_here(tmp_path, ready=False) as client:

@@ -18,7 +18,8 @@ from tests.support import eventually, picture, pictures
 
 HERE = Path(__file__).parent
 SMALLEST = VARIABLES | {"DUALNET_WIDTH": "2", "DUALNET_PROMOTION_INTERVAL": "1000000"}
-CORRECTED = Sample(picture("green", 100), "green", "corrected", "näher")
+CORRECTED = Sample(picture("green", 100), "green", "corrected", "näher", "a/ü.png", {"lot": 7})
+TEST = Sample(picture("red", 200), "red")
 
 
 def main():
@@ -31,6 +32,7 @@ def main():
             client.learn([*pictures("grey", 3, labeled=False), CORRECTED._replace(label="red")])
             client.learn([CORRECTED])
             client.delete(client.learn(picture("yellow"), "yellow").results[0].id)
+            client.add_tests(TEST)
             client.wait()
             eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
             client.pin()

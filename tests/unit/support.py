@@ -31,9 +31,10 @@ def colours(colour, count, task=None):
     return [Labeled(f"{colour}-{seed}", colour, task) for seed in range(count)]
 
 
-def make(load=load_pictures, hardware=CPU, folder=None, writer=call, **changes):
+def make(load=load_pictures, hardware=CPU, folder=None, writer=call, exam=None, **changes):
     recipe = tiny(**changes)
-    return Classifier(load_backbone(recipe), recipe, hardware, load, folder=folder, writer=writer)
+    parts = {"folder": folder, "writer": writer, "exam": exam}
+    return Classifier(load_backbone(recipe), recipe, hardware, load, **parts)
 
 
 def settle(classifier):

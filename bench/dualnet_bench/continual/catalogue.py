@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from dualnet.errors import InputError
-from dualnet.recipe import STORED_SIDE
+from dualnet.recipe import Recipe
 from dualnet_bench.continual import ctrl, streams
 from dualnet_bench.continual.datasets import STANDARD
 from dualnet_bench.continual.plan import Stream
@@ -18,12 +18,14 @@ class Catalogue:
         self._ctrl = functools.lru_cache(1)(functools.partial(ctrl.tasks, root=root))
         self._whole = functools.lru_cache(1)(functools.partial(streams.read_whole, root=root))
 
-    def tasks(self, stream: Stream, seed: int, side: int = STORED_SIDE) -> list[Task]:
+    def tasks(self, stream: Stream, seed: int, recipe: Recipe | None = None) -> list[Task]:
         stream = stream.model_copy(update={"labeled": 1})
         if stream.data in ctrl.STREAMS:
             tasks = self._ctrl(stream)
         else:
-            tasks = streams.split(self._whole(stream, side=side), stream, seed)
+            recipe = recipe or Recipe()
+            whole = self._whole(stream, storing=(recipe.ample_side, recipe.pixel_range))
+            tasks = streams.split(whole, stream, seed)
         return [task.named(f"task {number}") for number, task in enumerate(tasks, 1)]
 
 

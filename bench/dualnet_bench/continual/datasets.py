@@ -13,10 +13,11 @@ from huggingface_hub import snapshot_download
 from torchvision import datasets
 
 from dualnet.errors import InputError
-from dualnet.sources import READERS, Item, Source, open_source
+from dualnet.sources import Item, Source, open_source
 
 Splits = tuple[Source, Source]
 
+SPLIT_FILES = (".zip", ".tar", ".csv", ".tsv", ".parquet")
 TEST_NAMES = "test", "val", "valid", "validation"
 CORE50_TEST_SESSIONS = {"s3", "s7", "s10"}
 # The small-scale experiments' classes, by the set that they are part of.
@@ -75,7 +76,7 @@ def open_splits(path: Path) -> Splits:
 def _find(folder: Path, name: str) -> Path | None:
     entries = sorted(folder.iterdir()) if folder.is_dir() else []
     files = [
-        each for each in entries if each.stem.lower() == name and each.suffix.lower() in READERS
+        each for each in entries if each.stem.lower() == name and each.suffix.lower() in SPLIT_FILES
     ]
     if len(files) > 1:
         raise InputError(f"{folder} has both {files[0].name} and {files[1].name}. Keep one.")

@@ -47,7 +47,7 @@ def run(
     with shelf.reporting_errors():
         shelf.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(shelf.folder / ".locks" / plan.name, blocking=wait):
-        tasks = catalogue.tasks(plan.stream, plan.recipe.seed, plan.recipe.ample_side)
+        tasks = catalogue.tasks(plan.stream, plan.recipe.seed, plan.recipe)
         digest = _digest(tasks, plan.recipe)
         result = shelf.load(plan)
         if result is None or result.data_digest != digest:

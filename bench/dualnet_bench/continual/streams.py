@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualnet.errors import InputError
+from dualnet.images import PixelRange
 from dualnet_bench.continual.datasets import open_dataset
 from dualnet_bench.continual.plan import Stream
 from dualnet_bench.pictures import Picture, of_classes, read
@@ -42,7 +43,7 @@ def split(whole: Task, stream: Stream, seed: int) -> list[Task]:
     return [Task(of_classes(train, group), of_classes(test, group)) for group in groups]
 
 
-def read_whole(stream: Stream, root: Path | None, side: int) -> Task:
+def read_whole(stream: Stream, root: Path | None, storing: tuple[int, PixelRange | None]) -> Task:
     train, test = open_dataset(stream.data, root)
     if not train.classes:
         raise InputError(f"The training images in {stream.data} have no labels.")
@@ -55,7 +56,7 @@ def read_whole(stream: Stream, root: Path | None, side: int) -> Task:
         test, train = train.divide(lambda size: math.ceil(VALIDATION_SHARE * size))
     train = train.at_most(stream.per_class or len(train))
     test = test.at_most(stream.tested_per_class or len(test))
-    return Task(read(train, "train", side), read(test, "test", side))
+    return Task(read(train, "train", *storing), read(test, "test", *storing))
 
 
 def batches(

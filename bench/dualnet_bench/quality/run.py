@@ -63,13 +63,13 @@ def _read(plan: Plan, train: Source, test: Source, others: Mapping[str, Source])
     if (tested := test.classes) != classes:
         label = min(set(tested).symmetric_difference(classes))
         raise InputError(f"Only one of the training and test sets has the class {label!r}.")
-    side = plan.recipe.ample_side
+    storing = plan.recipe.ample_side, plan.recipe.pixel_range
     return Data(
-        train=read(chosen, "train", side),
-        spare=read(rest.at_most(max(0, IMBALANCE * plan.few - plan.per_class)), "spare", side),
-        test=read(test.at_most(len(test) if plan.test else plan.per_class), "test", side),
+        train=read(chosen, "train", *storing),
+        spare=read(rest.at_most(max(0, IMBALANCE * plan.few - plan.per_class)), "spare", *storing),
+        test=read(test.at_most(len(test) if plan.test else plan.per_class), "test", *storing),
         others={
-            name: read(source.spread(OTHER_IMAGES), f"other-{name}", side)
+            name: read(source.spread(OTHER_IMAGES), f"other-{name}", *storing)
             for name, source in others.items()
         },
     )

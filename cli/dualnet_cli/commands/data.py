@@ -1,25 +1,31 @@
-"""The commands that send images to learn from, or to be named."""
+"""The commands that send images to learn from, or to be tested on."""
 
 import json
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from dualnet.client import DEFAULT_URL, datasets
-from dualnet.errors import InputError, ServiceError
-from dualnet.schemas import normalize_name
-from dualnet.sources import open_source
+from dualnet.client import DEFAULT_URL, Client, datasets
+from dualnet.errors import InputError
+from dualnet.names import normalize_name
+from dualnet.sources import Hints, Source, open_source
+from dualnet.sources.labels import plain_spaces
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, SourcePath, Task, Url, connect
+from dualnet_cli.commands.options import AsJson, SourcePath, Task, Url, Yes, connect
+from dualnet_cli.commands.source_flags import with_hints
 from dualnet_cli.display import err, out
 
 app = typer.Typer()
+tests = typer.Typer(help="Score each version on images of your own.", no_args_is_help=True)
 
 
 @app.command()
+@with_hints
 def send(
     path: SourcePath,
+    hints: Hints,
     unlabeled: Annotated[bool, typer.Option("--unlabeled", help="Leave out the labels.")] = False,
     wait: Annotated[
         bool, typer.Option("--wait", help="Return when answers reflect it all.")
@@ -28,86 +34,96 @@ def send(
         list[str] | None, typer.Option(metavar="CLASS", help="Send just this class. Repeatable.")
     ] = None,
     task: Task = None,
-    url: Url = DEFAULT_URL,
-) -> None:
-    """Stream a data set to the service. Running it again is harmless."""
-    source = open_source(path)
-    if only:
-        wanted = set(map(normalize_name, only))
-        if absent := sorted(wanted.difference(source.classes)):
-            raise InputError(
-                f"{path} has no class {absent[0]!r}. It has: {', '.join(source.classes)}"
-            )
-        source = source.only(wanted)
-    if not unlabeled and (blank := source.labels.count(None)):
-        err.print(f"{blank} of the {len(source)} images have no label, and are sent unlabelled.")
-    with connect(url) as client:
-        with display.progress("Sending", len(source)) as advance:
-            sent = datasets.send(client, source, not unlabeled, advance, task)
-        if wait:
-            with display.progress("Learning", client.status().stream.pending) as advance:
-                client.wait(advance, display.warn)
-        now = client.status()
-    display.show_warnings([*sent.warnings, *now.warnings])
-    if now.pinned:
-        err.print(f"Predictions stay fixed at {now.model_version} until `dualnet unpin`")
-    out.print(
-        f"{sent.accepted} accepted, {sent.duplicates} duplicate, {len(sent.failures)} skipped"
-    )
-    _finish(sent.failures)
-
-
-@app.command()
-def predict(
-    files: list[Path],
-    task: Task = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Add the most similar labelled samples.")
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what was found. Needs no service.")
     ] = False,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
 ) -> None:
-    """Name the class of each image file."""
-    answers, failures = [], []
+    """Stream a data set to the service. Running it again is harmless."""
+    source = open_source(path, hints._replace(unlabeled=unlabeled and not only))
+    source = _only(source, only, path) if only else source
+    classes = {} if unlabeled else _sizes(source)
+    blank, warnings = len(source) - sum(classes.values()), list(source.warnings)
+    if dry_run:
+        warnings += [] if unlabeled else datasets.find_copies(source)
+        warnings += (f"Skipped {each}" for each in source.skipped)
+    found = {"classes": classes, "unlabeled": blank, "warnings": warnings}
+    if dry_run and as_json:
+        return print(json.dumps(found))
+    display.show_found(classes, blank, out if dry_run else err)
+    display.show_warnings(warnings)
+    if dry_run:
+        return None
+
     with connect(url) as client:
-        for file in files:
-            try:
-                answers.append(
-                    (file, client.predict(file.read_bytes(), task=task, explain=explain))
-                )
-            except (OSError, ServiceError) as error:
-                if (
-                    isinstance(error, ServiceError)
-                    and error.status not in datasets.REFUSED_FOR_CONTENT
-                ):
-                    raise
-                failures.append(f"{file}: {error}")
+        sent = _send(client, source, labeled=not unlabeled, task=task)
+        if wait:
+            with display.progress("Learning", client.status().stream.pending) as advance:
+                client.wait(advance, display.warn)
+        now = client.status()
+    display.show_warnings(now.warnings)
+    if now.pinned:
+        err.print(f"Predictions stay fixed at {now.model_version} until `dualnet unpin`")
     if as_json:
-        print(json.dumps([{"file": str(file), **each.model_dump()} for file, each in answers]))
+        print(json.dumps(found | vars(sent) | {"warnings": warnings + sent.warnings}))
     else:
-        for file, prediction in answers:
-            out.print(f"{file}: {display.describe(prediction)}")
-            for each in prediction.similar or []:
-                out.print(f"  {each.similarity:.2f} like {each.id}, labelled {each.label}")
-    _finish(failures)
+        display.show_sent(sent)
+    return display.fail_for(sent.failures)
 
 
-@app.command()
-def evaluate(
-    path: SourcePath, task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL
-) -> None:
-    """Score the service on labelled data, and teach it nothing."""
-    source = open_source(path)
-    with connect(url) as client, display.progress("Predicting", len(source)) as advance:
-        evaluation = datasets.evaluate(client, source, advance, task)
+@tests.command("add")
+@with_hints
+def add_tests(path: SourcePath, hints: Hints, task: Task = None, url: Url = DEFAULT_URL) -> None:
+    """Add a data set's labelled images to the test set, which is never trained on."""
+    whole = open_source(path, hints)
+    if not (source := whole.only(set(whole.classes))):
+        raise InputError(f"{path} has no labelled image, and a test needs labels.")
+    display.show_found(_sizes(source), 0, err)
+    display.show_warnings(source.warnings)
+    with connect(url) as client:
+        sent = _send(client, source, task=task, as_tests=True)
+        known = client.classes()
+    display.show_warnings(datasets.about_unknown(sorted(set(source.classes) - {*known}), known))
+    display.show_sent(sent)
+    err.print("`dualnet versions` lists the scores, once they have been worked out.")
+    display.fail_for(sent.failures)
+
+
+@tests.command("show")
+def show_tests(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+    """Count the test images of each class."""
+    with connect(url) as client:
+        classes = client.test_classes()
     if as_json:
-        print(evaluation.model_dump_json())
+        print(json.dumps({"classes": classes}))
     else:
-        display.show_evaluation(evaluation)
-    _finish(evaluation.failures)
+        display.show_rows(["Class", "Images"], ([it, str(size)] for it, size in classes.items()))
 
 
-def _finish(failures: list[str]) -> None:
-    display.show_failures(failures)
-    if failures:
-        raise typer.Exit(1)
+@tests.command("clear")
+def clear_tests(yes: Yes = False, url: Url = DEFAULT_URL) -> None:
+    """Remove all test images, and the scores on them."""
+    if not yes:
+        typer.confirm("Remove the whole test set?", abort=True)
+    with connect(url) as client:
+        out.print(f"Removed {client.clear_tests()} test images")
+
+
+def _send(client: Client, source: Source, **options: Any) -> datasets.Sent:
+    with display.progress("Sending", len(source)) as advance:
+        sent = datasets.send(client, source, advance=advance, **options)
+    display.show_warnings(sent.warnings)
+    return sent
+
+
+def _sizes(source: Source) -> dict[str, int]:
+    return dict(sorted(Counter(filter(None, source.labels)).items()))
+
+
+def _only(source: Source, names: list[str], path: Path) -> Source:
+    classes = source.classes
+    wanted = {it if it in classes else plain_spaces(it) for it in map(normalize_name, names)}
+    if absent := sorted(wanted.difference(classes)):
+        raise InputError(f"{path} has no class {absent[0]!r}. It has: {', '.join(classes)}")
+    return source.only(wanted)

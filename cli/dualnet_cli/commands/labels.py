@@ -11,7 +11,7 @@ import typer
 
 from dualnet.client import DEFAULT_URL
 from dualnet.client.inputs import to_bytes
-from dualnet.schemas import digest_of, normalize_name
+from dualnet.names import Metadata, digest_of, normalize_name
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, Url, Yes, connect
 from dualnet_cli.display import out
@@ -47,13 +47,25 @@ def _id(given: str, is_file: bool) -> str:
 def samples(
     label: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
     unlabeled: Annotated[bool, typer.Option("--unlabeled", help="Those with no label.")] = False,
+    name: Annotated[str | None, typer.Option(help="Those with this file name.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="With this metadata. Repeatable.")
+    ] = None,
+    since: Time = None,
+    until: Time = None,
     limit: Limit = 20,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
 ) -> None:
     """List the newest stored samples."""
+    if any("=" not in each for each in where or ()):
+        raise typer.BadParameter("Write it as KEY=VALUE.", param_hint="--where")
+    metadata: Metadata = dict(each.partition("=")[::2] for each in where or ())
     with connect(url) as client:
-        found = list(itertools.islice(client.samples(label, unlabeled=unlabeled), limit))
+        matches = client.samples(
+            label, unlabeled=unlabeled, name=name, metadata=metadata, since=since, until=until
+        )
+        found = list(itertools.islice(matches, limit))
     if as_json:
         print(json.dumps([each.model_dump(mode="json") for each in found]))
     else:
@@ -65,7 +77,7 @@ def label(id: Id, label: str, is_file: IsFile = False, url: Url = DEFAULT_URL) -
     """Label a stored sample, or correct it."""
     with connect(url) as client:
         sample = client.label(_id(id, is_file), label)
-    out.print(f"{sample.id} is labelled {sample.label}")
+    out.print(f"{display.title(sample)} is labelled {sample.label}")
 
 
 @app.command()
@@ -131,8 +143,10 @@ def review(limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL) -
     if as_json:
         print(queue.model_dump_json())
     else:
-        rows = ([each.id, display.describe(each.prediction)] for each in queue.samples)
-        display.show_rows(["Id", "Prediction"], rows)
+        rows = (
+            [each.id, display.describe(each.prediction), each.name or ""] for each in queue.samples
+        )
+        display.show_rows(["Id", "Prediction", "Name"], rows)
 
 
 @app.command()

@@ -9,7 +9,7 @@ import typer
 
 from dualnet.client import Client
 
-SOURCE_HELP = "A folder of class folders, a zip of one, a CSV of paths and labels, or Parquet."
+SOURCE_HELP = "A folder, a zip or tar archive, or a table in CSV, JSON or Parquet."
 
 SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]

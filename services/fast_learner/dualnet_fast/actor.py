@@ -40,7 +40,7 @@ class FastLearnerActor(LearnerActor["FastWorker"]):
         return await asyncio.to_thread(self._runner.worker.classifier.quality, task)
 
     async def versions(self) -> Versions:
-        return self._runner.worker.classifier.versions()
+        return self._runner.worker.scores.listed()
 
     async def pin(self, name: str | None, after: int) -> Versions:
         worker = await self._reflecting(after)
@@ -67,7 +67,7 @@ class FastLearnerActor(LearnerActor["FastWorker"]):
         await asyncio.to_thread(order)
         with contextlib.suppress(RedisError):  # The order stands, and a later report tells of it.
             await asyncio.to_thread(worker.reports.send)
-        return worker.classifier.versions()
+        return worker.scores.listed()
 
 
 def _build(settings: LearnerSettings) -> "FastWorker":

@@ -12,7 +12,7 @@ from dualnet.model.backbone import Backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware, PixelLoader
-from dualnet.schemas import Prediction, Query, Versions
+from dualnet.schemas import Prediction, Query, Questions, Versions
 from dualnet.serving.model import ServedModel
 from dualnet_fast.index import versions
 from dualnet_fast.index.archive import Archive
@@ -20,6 +20,7 @@ from dualnet_fast.index.fitting import Fitter
 from dualnet_fast.index.index import LabelIndex, Writer
 from dualnet_fast.migration import migrated
 from dualnet_fast.promotion import LatestServing, PromotedServing, Serving
+from dualnet_fast.promotion.exam import Exam
 from dualnet_fast.training.learner import FastLearner
 from dualnet_fast.training.trainer import Trainer
 
@@ -37,6 +38,7 @@ class Classifier:
         folder: Path | None = None,
         stored_side: int | None = None,
         writer: Writer = call,
+        exam: Exam | None = None,
     ) -> None:
         self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
         self.trainer = Trainer(self.learner)
@@ -46,7 +48,8 @@ class Classifier:
         if recipe.serving == "promoted":
             archive = Archive(first.version, folder, recipe.kept_versions)
             self.index = LabelIndex(first, load, archive, writer)
-            self.serving = PromotedServing(self.trainer, self.index, archive, load, clock)
+            exam = exam or Exam(Questions, load)
+            self.serving = PromotedServing(self.trainer, self.index, archive, load, clock, exam)
         else:
             self.index = LabelIndex(first, load, None, writer)
             self.serving = LatestServing(self.trainer, self.index)

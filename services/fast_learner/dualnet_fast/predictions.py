@@ -1,6 +1,7 @@
 """Answers requests with the model that is served when they arrive."""
 
 import asyncio
+import threading
 from collections.abc import Sequence
 
 import torch
@@ -8,10 +9,11 @@ import torch
 from dualnet.errors import NotFoundError, UnavailableError
 from dualnet.runtime.cpu import EachCore, Executor
 from dualnet.runtime.priority import give_way
-from dualnet.schemas import SMALL_REQUEST, Embeddings, Prediction, Query
+from dualnet.schemas import SMALL_REQUEST, Embeddings, Prediction, Query, Version
 from dualnet.serving.batcher import Batcher
 from dualnet.serving.model import Answer, ServedModel, embeddings_in
 from dualnet_fast.feed import Feed
+from dualnet_fast.index import versions
 from dualnet_fast.index.index import LabelIndex
 
 
@@ -22,16 +24,19 @@ class Predictions:
         self, index: LabelIndex, feed: Feed, executor: Executor, device: torch.device
     ) -> None:
         self._index, self._feed = index, feed
+        self._reading = threading.Lock()
+        self._read: tuple[Version, ServedModel] | None = None
         self._small, self._large = Batcher(executor), Batcher(EachCore(device), give_way)
 
     async def predict(self, images: Sequence[bytes], query: Query) -> list[Prediction]:
         if not self._index.published.pinned:
             await self._feed.reflect(query.after)
-        model = self._model_for(query)
+        earlier = await asyncio.to_thread(self._version, query.version) if query.version else None
+        model = self._model_for(query, earlier)
         if query.task is not None:  # Or the batcher would fit it, while other requests wait.
             await asyncio.to_thread(model.for_task, query.task)
         answers = await self._ask(model, images, query)
-        for feature, prediction in answers:
+        for feature, prediction in () if earlier else answers:
             self._index.monitor.drift.see(prediction, feature, query.task)
         return [each.prediction for each in answers]
 
@@ -48,16 +53,30 @@ class Predictions:
         batcher = self._small if len(images) <= SMALL_REQUEST else self._large
         return await asyncio.wrap_future(batcher.submit(model, images, query))
 
-    def _model_for(self, query: Query) -> ServedModel:
+    def _version(self, name: str) -> ServedModel:
+        """The last one that was read stays in memory, as an evaluation asks it again and again."""
+        now, archive = self._index.published, self._index.archive
+        if now.pinned and name in (now.pinned.version, now.pinned.version.partition("-")[0]):
+            return now.pinned
+        if name == "current" or archive is None or archive.find(name).name == now.current.version:
+            return versions.named(self._index, name)
+        with self._reading:
+            if self._read is None or self._read[0] != archive.find(name):
+                self._read = archive.find(name), versions.named(self._index, name)
+            return self._read[1]
+
+    def _model_for(self, query: Query, earlier: ServedModel | None) -> ServedModel:
         """A request that it cannot answer is refused here, or it would fail its whole batch."""
         now, task = self._index.published, query.task
-        model = now.answering
+        model = earlier or now.answering
         if query.similar:
             _ = model.read_out
         if task is None or not model.labels.entries:
             return model
         if (labeled := model.labels.classes(task)).keys() & model.scorer.classes:
             return model
+        if earlier:
+            raise NotFoundError(f"{model.version} does not know the task {task!r}.")
         if now.pinned:
             raise NotFoundError(f"{model.version} is pinned, and does not know the task {task!r}.")
         if labeled or model.event < query.after:

@@ -25,6 +25,7 @@ from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import Review, Suspect
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
+from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
 from dualnet.training.exchange import SharedWeights
@@ -35,8 +36,10 @@ from dualnet_fast.index import fitting, versions
 from dualnet_fast.monitoring.review import ReviewQueue
 from dualnet_fast.monitoring.sampler import DriftSampler
 from dualnet_fast.monitoring.suspects import rank_suspects
+from dualnet_fast.monitoring.version_scores import VersionScores
 from dualnet_fast.persistence import Persistence
 from dualnet_fast.predictions import Predictions
+from dualnet_fast.promotion.exam import Exam
 from dualnet_fast.reports import Reports
 from dualnet_fast.steering import Steering
 from dualnet_fast.training.loop import Training
@@ -52,7 +55,7 @@ class FastWorker:
         self._store = store = SampleStore(connect(settings.redis_url))
         board = SnapshotBoard(connect(settings.volatile_redis_url), store.identify())
         hardware = Hardware.detect(settings.precision, settings.compile)
-        executor = cpu.AllCores(hardware.device)
+        self._executor = executor = cpu.AllCores(hardware.device)
         cpu.use_cores(1)
         cpu.keep_freed_memory()
 
@@ -60,11 +63,14 @@ class FastWorker:
         self._writer = ThreadPoolExecutor(1, "index", cpu.use_cores, (1,))
         self._write(lambda: None)  # Its thread would inherit the priority of a later first caller.
         backbone = load_backbone(settings, settings.backbone_dir)
+        self._tests = FixedTests(connect(settings.redis_url))
+        exam = Exam(self._tests.questions, self._load_tests)
         self.classifier = classifier = Classifier(
             *(backbone, settings, hardware, self._load),
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
             writer=self._write,
+            exam=exam,
         )
         self.feed = Feed(store, self._load, classifier.index, executor)
 
@@ -88,6 +94,7 @@ class FastWorker:
         self.progress = self.reports.progress
         self.steering = Steering(classifier, self.persistence, self._load)
         self.predictions = Predictions(classifier.index, self.feed, executor, hardware.device)
+        self.scores = VersionScores(classifier.index, exam, self._tests)
         self._queue = ReviewQueue(classifier.index.current, self._load)
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
         self.loops = self._loops(board)
@@ -113,14 +120,15 @@ class FastWorker:
     def _loops(self, board: SnapshotBoard) -> list[Loop]:
         settings, index, on_one = self._settings, self.classifier.index, partial(cpu.use_cores, 1)
         saver = Saver(self._training, self.persistence.save_changes, settings.checkpoint_seconds)
-        prompt, idle = [self.feed.turn, self._report, saver.turn], []
+        prompt = [self.feed.turn, self._report, saver.turn]
+        idle = [Loop(self.scores.turn, yields=True, prepare=on_one)]
         if settings.serving == "promoted":
             sampler = DriftSampler(
                 lambda: index.published.answering,
                 *(index.monitor.drift, self._store.unlabeled, self._load),
             )
             prompt.append(self._refit)
-            idle = [
+            idle += [
                 Loop(sampler.turn, yields=True, prepare=on_one),
                 Loop(self._prepare_review, yields=True, prepare=cpu.use_half_the_cores),
             ]
@@ -130,6 +138,9 @@ class FastWorker:
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         return torch.from_numpy(to_pixels(self._store.images(ids), self._settings.image_size))
+
+    def _load_tests(self, ids: Sequence[str]) -> Tensor:
+        return torch.from_numpy(to_pixels(self._tests.images(ids), self._settings.image_size))
 
     def _write(self, job: Callable[[], Any]) -> Any:
         def run() -> Any:
@@ -146,7 +157,8 @@ class FastWorker:
         _await(self._to_fit)
         now = self.classifier.index.published
         if fitting.is_due(now) and (fitting.is_overdue(now) or not self.feed.is_busy()):
-            self.classifier.refit()
+            with self._executor.sparing_one():
+                self.classifier.refit()
         return 0
 
     def _prepare_review(self) -> float:

@@ -3,11 +3,14 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
 
 from dualnet.settings import Settings
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.auth import Access
 from dualnet_gateway.http.body_limits import BodyLimits
+from dualnet_gateway.http.compression import Compression
 from dualnet_gateway.http.errors import handle_errors
 from dualnet_gateway.http.paths import RawPaths
 from dualnet_gateway.http.timing import Timing
@@ -32,10 +35,19 @@ def create_app(settings: Settings, learners: Learners) -> FastAPI:
         summary="An image classifier that never stops learning.",
         version=version("dualnet"),
         responses=openapi.PROBLEMS,
+        servers=[{"url": "."}],
+        docs_url=None,
         redoc_url=None,
     )
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        """Its addresses are relative, as a proxy may put the service under any path."""
+        return get_swagger_ui_html(openapi_url="openapi.json", title="dualnet")
+
     handle_errors(app)
     app.add_middleware(BodyLimits, limit=settings.max_request_bytes)
+    app.add_middleware(Compression)
     app.add_middleware(Access, settings=settings)
     app.add_middleware(Timing, metrics=service.metrics)
     app.add_middleware(RawPaths)

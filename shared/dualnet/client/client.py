@@ -1,12 +1,9 @@
 """A client of the HTTP API."""
 
-import base64
 import io
-import itertools
+import json
 import logging
-import re
-import time
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import IO, Any, Self, cast, overload
 from urllib.parse import quote
@@ -16,8 +13,11 @@ from numpy.typing import NDArray
 
 from dualnet.client.batches import TOO_LARGE, Item, in_batches
 from dualnet.client.http import Connection
-from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
-from dualnet.errors import ConflictError, InputError, ServiceError, UnavailableError
+from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_label
+from dualnet.client.items import image_item, sample_item, with_labels
+from dualnet.client.waiting import wait_until_settled
+from dualnet.errors import ConflictError, InputError, ServiceError
+from dualnet.names import Metadata
 from dualnet.schemas import (
     Classes,
     Embeddings,
@@ -36,9 +36,6 @@ from dualnet.schemas import (
 )
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-POLL_SECONDS = 0.1
-START_PATIENCE = 10
-"""Seconds for which a learner may fail to start before waiting for it is given up."""
 
 log = logging.getLogger(__name__)
 
@@ -73,15 +70,35 @@ class Client:
         *,
         id: str | None = None,
         task: str | None = None,
+        name: str | None = None,
+        metadata: Metadata | None = None,
     ) -> Receipt:
         """Stream an image or any number, with no label, one for all, or one for each.
 
         A lone image that is rejected raises. Among several, its result says why.
         """
+        return self._post("/stream", images, label, id=id, task=task, name=name, metadata=metadata)
 
+    def add_tests(
+        self,
+        images: ImageLike | Sample | Iterable[ImageLike | Sample],
+        label: Label | Iterable[Label] | None = None,
+        *,
+        task: str | None = None,
+    ) -> Receipt:
+        """Add labelled images to the test set, which scores versions and is never trained on."""
+        return self._post("/test-set", images, label, task=task)
+
+    def test_classes(self) -> dict[str, int]:
+        return Classes.model_validate(self._call("GET", "/test-set")).classes
+
+    def clear_tests(self) -> int:
+        return int(self._call("DELETE", "/test-set")["changed"])
+
+    def _post(self, path: str, images: Any, label: Any, **fields: Any) -> Receipt:
         def post(items: list[Item]) -> list[Result]:
             try:
-                reply = self._call("POST", "/stream", {"samples": items}, also_if="results")
+                reply = self._call("POST", path, {"samples": items}, also_if="results")
             except ServiceError as error:
                 if error.status != TOO_LARGE or len(items) > 1:
                     raise
@@ -89,11 +106,10 @@ class Client:
             return Receipt.model_validate(reply).results
 
         is_lone = isinstance(images, Sample) or is_one_image(images)
-        if id is not None and not is_lone:
+        if fields.get("id") is not None and not is_lone:
             raise InputError("One id cannot name several images. Give each a Sample of its own.")
-        samples: Any = [images] if is_lone else images
-        items = (_item(image, its, id, task) for image, its in _with_labels(samples, label))
-        results = in_batches(post, items)
+        pairs = with_labels([images] if is_lone else images, label)
+        results = in_batches(post, (sample_item(it, label=its, **fields) for it, its in pairs))
         if is_lone and results[0].error:
             raise ServiceError(results[0].error, 422)
         return Receipt(accepted=sum(each.status == "accepted" for each in results), results=results)
@@ -107,6 +123,7 @@ class Client:
         *,
         explain: bool = False,
         store: bool = False,
+        version: str | None = None,
     ) -> Prediction: ...
 
     @overload
@@ -118,6 +135,7 @@ class Client:
         *,
         explain: bool = False,
         store: bool = False,
+        version: str | None = None,
     ) -> list[Prediction]: ...
 
     def predict(
@@ -128,22 +146,23 @@ class Client:
         *,
         explain: bool = False,
         store: bool = False,
+        version: str | None = None,
     ) -> Prediction | list[Prediction]:
         """Name the class of an image, or of each of any number.
 
         `explain` adds the most similar labelled samples. `store` also streams them, unlabelled.
+        `version` asks a kept version in place of the served one.
         """
 
         def post(items: list[Item]) -> list[Prediction]:
             body = {"images": [item["image"] for item in items]}
-            reply = self._call(
-                "POST", "/predict", body, top_k=top_k, task=task, explain=explain, store=store
-            )
+            options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
+            reply = self._call("POST", "/predict", body, "", version=version, **options)
             return Predictions.model_validate(reply).predictions
 
         if is_one_image(images):
-            return post([_item(images)])[0]
-        return in_batches(post, map(_item, images))
+            return post([image_item(images)])[0]
+        return in_batches(post, map(image_item, images))
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
         """An image's features, of unit length, or a row of them for each of any number."""
@@ -161,12 +180,14 @@ class Client:
             return list(np.array(reply.embeddings, np.float32))
 
         if is_one_image(images):
-            return post([_item(images)])[0]
-        return np.array(in_batches(post, map(_item, cast(Iterable[ImageLike], images))), np.float32)
+            return post([image_item(images)])[0]
+        return np.array(
+            in_batches(post, map(image_item, cast(Iterable[ImageLike], images))), np.float32
+        )
 
     def label(self, id: str, label: Label | None) -> StoredSample:
         """Label a stored sample, or correct it. None leaves it unlabelled."""
-        reply = self._call("PUT", f"/samples/{_segment(id)}/label", {"label": _text(label)})
+        reply = self._call("PUT", f"/samples/{_segment(id)}/label", {"label": to_label(label)})
         return StoredSample.model_validate(reply)
 
     def status(self) -> Status:
@@ -181,19 +202,7 @@ class Client:
 
         `advance` is told how many more changes are done, and `warn` each warning that comes up.
         """
-        status, warned, failing_since = self.status(), set[str](), time.monotonic()
-        while status.stream.pending or not status.settled:
-            for warning in status.warnings:
-                if (kind := re.sub(r"\d+", "", warning)) not in warned:  # Counts in it may change.
-                    warned.add(kind)
-                    warn(warning)
-            if not (error := status.fast.start_error):
-                failing_since = time.monotonic()
-            elif time.monotonic() - failing_since > START_PATIENCE:
-                raise UnavailableError(f"The fast learner cannot start. {error}")
-            time.sleep(POLL_SECONDS)
-            before, status = status, self.status()
-            advance(before.stream.pending - status.stream.pending)
+        wait_until_settled(self.status, advance, warn)
 
     def sample(self, id: str) -> StoredSample:
         return StoredSample.model_validate(self._call("GET", f"/samples/{_segment(id)}"))
@@ -211,9 +220,15 @@ class Client:
         unlabeled: bool = False,
         oldest_first: bool = False,
         images: bool = False,
+        name: str | None = None,
+        metadata: Metadata | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
     ) -> Iterator[StoredSample]:
-        """All that are stored, or those of a class, a page at a time."""
+        """All that are stored, or those that match, a page at a time. Times are of arrival."""
         query: Item = {"unlabeled": unlabeled, "oldest_first": oldest_first, "images": images}
+        query |= {"name": name, "metadata": json.dumps(metadata) if metadata else None}
+        query |= _span(since, until)
         while True:
             page = SamplePage.model_validate(self._call("GET", "/samples", label=label, **query))
             yield from page.samples
@@ -233,8 +248,7 @@ class Client:
         dry_run: bool = False,
     ) -> int:
         """Take back the labels of a span of time, and count them. A time with no zone is local."""
-        ends = {"since": since, "until": until}
-        span: Item = {name: end and end.astimezone().isoformat() for name, end in ends.items()}
+        span = _span(since, until)
         return int(
             self._call("DELETE", "/labels", restore=restore, dry_run=dry_run, **span)["changed"]
         )
@@ -245,7 +259,7 @@ class Client:
     def rename_class(self, name: Label, new_name: Label) -> int:
         """If the new name is taken, the two classes are merged."""
         return self._connection.remove(
-            "PATCH", f"/classes/{_segment(name)}", {"name": _text(new_name)}
+            "PATCH", f"/classes/{_segment(name)}", {"name": to_label(new_name)}
         )
 
     def delete_class(self, name: Label, *, keep_images: bool = False) -> int:
@@ -300,28 +314,9 @@ class Client:
         self._connection.download("GET", "/model", file)
 
 
-def _with_labels(images: Iterable[Any], labels: Any) -> Iterator[tuple[Any, Any]]:
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
-        return zip(images, itertools.repeat(labels))
-    if isinstance(images, Sized) and isinstance(labels, Sized) and len(images) != len(labels):
-        raise InputError(f"There are {len(images)} images and {len(labels)} labels.")
-    return zip(images, labels, strict=True)
-
-
-def _item(given: Any, label: Any = None, id: str | None = None, task: str | None = None) -> Item:
-    """A sample's own fields come before the call's."""
-    sample = given if isinstance(given, Sample) else Sample(given)
-    return {
-        "image": base64.b64encode(to_bytes(sample.image)).decode(),
-        "label": _text(label if sample.label is None else sample.label),
-        "id": id if sample.id is None else sample.id,
-        "task": task if sample.task is None else sample.task,
-    }
-
-
-def _text(label: Any) -> Any:
-    """An element of an array or a tensor is no JSON. What is no label, the service refuses."""
-    return label.item() if hasattr(label, "item") else label
+def _span(since: datetime | None, until: datetime | None) -> Item:
+    ends = {"since": since, "until": until}
+    return {name: end and end.astimezone().isoformat() for name, end in ends.items()}
 
 
 def _segment(name: Label) -> str:

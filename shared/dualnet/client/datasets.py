@@ -1,8 +1,11 @@
-"""Whole data sets through a client: sending them, and scoring the service on them."""
+"""Whole data sets through a client: sending them, asking about them, and scoring the answers."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -10,10 +13,15 @@ from dualnet.client.batches import BATCH_BYTES, BATCH_IMAGES
 from dualnet.client.client import Client
 from dualnet.client.inputs import Sample
 from dualnet.errors import InputError, ServiceError
+from dualnet.names import digest_of, likeness, printable
 from dualnet.schemas import Prediction
 from dualnet.sources import Item, Source
+from dualnet.sources.source import listed
 
 REFUSED_FOR_CONTENT = (413, 422)
+ALL_CLASSES = 10**6
+COMPARED_FILES, COMPARED_BYTES = 10_000, 256 * 2**20
+"""Before sending, only the first files are compared, so that a look at a source is quick."""
 
 Advance = Callable[[int], object]
 """Is told how many more items are done."""
@@ -33,16 +41,80 @@ class ClassScore(BaseModel):
     count: int
 
 
+class Miss(BaseModel):
+    name: str
+    label: str
+    predicted: str | None
+    confidence: float
+
+
 class Evaluation(BaseModel):
     accuracy: float
     count: int
     per_class: dict[str, ClassScore]
     model_versions: list[str]
     failures: list[str]
+    confusion: dict[str, dict[str, int]] = {}
+    """Counts by label, and then by predicted class."""
+    wrong: list[Miss] = []
+    """The most confident first."""
+    unknown_labels: list[str] = []
+    """The model has no such class, so all their images count as wrong."""
+    warnings: list[str] = []
+
+
+class Warnings:
+    """Those about single images, of which a data set may give the same one thousands of times."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str, str]] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, item: Item, warning: str | None) -> None:
+        if warning:
+            kind = re.sub(r"-?\d[\d.e+-]*|^'.*' (?=was corrected)", "", warning)
+            self._first.setdefault(kind, (printable(item.name), warning))
+            self._counts[kind] += 1
+
+    def __iter__(self) -> Iterator[str]:
+        for kind, (name, warning) in self._first.items():
+            others = self._counts[kind] - 1
+            yield f"{name}{f' and {others} more' * bool(others)}: {warning}"
+
+
+class Copies:
+    """Finds a file that stands in two classes. The service would take it for a correction."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str, str]] = {}
+
+    def about(self, item: Item, image: bytes) -> str | None:
+        if item.label is None:
+            return None
+        key = digest_of(image + (item.id or "").encode())
+        name, label = self._first.setdefault(key, (item.file or item.name, item.label))
+        if label == item.label:
+            return None
+        return printable(
+            f"{item.file or item.name} ({item.label}) is the same image as {name} ({label}). "
+            f"An image has one label, so it counts only as {label}."
+        )
 
 
 def _unwatched(done: int) -> None:
     pass
+
+
+def find_copies(source: Source) -> list[str]:
+    copies, found, read = Copies(), [], 0
+    for item in itertools.islice(source, COMPARED_FILES) if len(source.classes) > 1 else ():
+        try:
+            found.append(copies.about(item, image := item.read()))
+        except OSError:
+            continue
+        if (read := read + len(image)) > COMPARED_BYTES:
+            break
+    return list(filter(None, found))
 
 
 def send(
@@ -51,78 +123,123 @@ def send(
     labeled: bool = True,
     advance: Advance = _unwatched,
     task: str | None = None,
+    as_tests: bool = False,
 ) -> Sent:
     """A bad item is noted and passed over. Sending again is harmless."""
-    sent = Sent()
-    for batch in _batches(source, sent.failures, advance):
-        samples = [
-            Sample(image, item.label if labeled else None, item.id, task or item.task)
-            for item, image in batch
-        ]
-        for (item, _), result in zip(batch, client.learn(samples).results, strict=True):
+    sent, copies, warnings = Sent(failures=list(source.skipped)), Copies(), Warnings()
+    for batch in _batches(
+        source, lambda it, error: sent.failures.append(_about(it, error)), advance
+    ):
+        samples = {}
+        for at, (item, image) in enumerate(batch):
+            if labeled and (copy := copies.about(item, image)):
+                sent.duplicates += 1
+                sent.warnings.append(copy)
+                continue
+            label, name = item.label if labeled else None, item.file and printable(item.file)
+            samples[at] = Sample(image, label, item.id, task or item.task, name, item.metadata)
+        receipt = (client.add_tests if as_tests else client.learn)(list(samples.values()))
+        for at, result in zip(samples, receipt.results, strict=True):
             sent.accepted += result.status == "accepted"
             sent.duplicates += result.status == "duplicate"
             if result.error:
-                sent.failures.append(f"{item.name}: {result.error}")
-            if result.warning:
-                sent.warnings.append(result.warning)
+                sent.failures.append(_about(batch[at][0], result.error))
+            warnings.add(batch[at][0], result.warning)
+    sent.warnings += warnings
     return sent
 
 
+def predict(
+    client: Client, items: Iterable[Item], advance: Advance = _unwatched, **options: Any
+) -> Iterator[tuple[Item, Prediction | str]]:
+    """Each item with its prediction, or with the cause of having none. Unread ones come last."""
+
+    def ask(batch: Batch) -> list[Prediction | str]:
+        """When one item gets a whole request refused, find it by asking for each alone."""
+        try:
+            return list(client.predict([image for _, image in batch], **options))
+        except ServiceError as error:
+            if error.status not in REFUSED_FOR_CONTENT:
+                raise
+            return [str(error)] if len(batch) == 1 else [ask([one])[0] for one in batch]
+
+    unread: list[tuple[Item, str]] = []
+    for batch in _batches(items, lambda *failure: unread.append(failure), advance):
+        yield from zip((item for item, _ in batch), ask(batch), strict=True)
+    yield from unread
+
+
 def evaluate(
-    client: Client, source: Source, advance: Advance = _unwatched, task: str | None = None
+    client: Client,
+    source: Source,
+    advance: Advance = _unwatched,
+    task: str | None = None,
+    version: str | None = None,
 ) -> Evaluation:
     """Score the best class against each label. The service learns nothing from this."""
-
-    def predict(batch: Batch) -> list[Prediction]:
-        return client.predict([image for _, image in batch], top_k=1, task=task)
-
-    counts: Counter[str] = Counter()
-    hits: Counter[str] = Counter()
+    confusion: defaultdict[str, Counter[str]] = defaultdict(Counter)
     versions: dict[str, None] = {}
-    failures: list[str] = []
-    for batch in _batches(source.only(set(source.classes)), failures, advance):
-        for item, prediction in _answers(predict, batch, failures):
-            counts[str(item.label)] += 1
-            hits[str(item.label)] += prediction.label == item.label
-            versions[prediction.model_version] = None
-    if not counts:
+    failures, wrong, warnings = list(source.skipped), [], Warnings()
+    labeled = source.only(set(source.classes))
+    known: set[str] = set()
+    options: dict[str, Any] = {"task": task, "version": version}
+    for item, answer in predict(client, labeled, advance, top_k=1, **options):
+        if isinstance(answer, str):
+            failures.append(_about(item, answer))
+            continue
+        if not confusion:  # A key that only predicts cannot list the classes in any other way.
+            known = {it.label for it in client.predict(item.read(), ALL_CLASSES, **options).top}
+        label = str(item.label)
+        confusion[label][answer.label or ""] += 1
+        versions[answer.model_version] = None
+        warnings.add(item, answer.warning)
+        if answer.label != label:
+            name, confidence = printable(item.file or item.name), answer.confidence
+            wrong.append(
+                Miss(name=name, label=label, predicted=answer.label, confidence=confidence)
+            )
+    if not (count := sum(each.total() for each in confusion.values())):
         raise InputError(" ".join(["The data set has no labelled image to score.", *failures[:1]]))
+    unknown = sorted(confusion.keys() - known)
     return Evaluation(
-        accuracy=hits.total() / counts.total(),
-        count=counts.total(),
+        accuracy=(count - len(wrong)) / count,
+        count=count,
         per_class={
-            label: ClassScore(accuracy=hits[label] / count, count=count)
-            for label, count in sorted(counts.items())
+            label: ClassScore(accuracy=row[label] / row.total(), count=row.total())
+            for label, row in sorted(confusion.items())
         },
         model_versions=list(versions),
         failures=failures,
+        confusion={label: dict(sorted(row.items())) for label, row in sorted(confusion.items())},
+        wrong=sorted(wrong, key=lambda each: -each.confidence),
+        unknown_labels=unknown,
+        warnings=[*source.warnings, *warnings, *about_unknown(unknown, known)],
     )
 
 
-def _answers(
-    ask: Callable[[Batch], list[Prediction]], batch: Batch, failures: list[str]
-) -> list[tuple[Item, Prediction]]:
-    """When one item gets a whole request refused, find it by asking for each alone."""
-    items = [item for item, _ in batch]
-    try:
-        return list(zip(items, ask(batch), strict=True))
-    except ServiceError as error:
-        if error.status not in REFUSED_FOR_CONTENT:
-            raise
-        if len(batch) > 1:
-            return [pair for one in batch for pair in _answers(ask, [one], failures)]
-        failures.append(f"{items[0].name}: {error}")
-        return []
+def about_unknown(unknown: list[str], known: Iterable[str]) -> Iterator[str]:
+    alike = {likeness(label): label for label in known}
+    if unknown:
+        names = (
+            f"{it!r} (it knows {alike[likeness(it)]!r})" if likeness(it) in alike else repr(it)
+            for it in unknown
+        )
+        yield f"The model does not know {listed(names, 30)}, so those images count as wrong."
 
 
-def _batches(source: Source, failures: list[str], advance: Advance) -> Iterator[Batch]:
+def _about(item: Item, cause: str) -> str:
+    return f"{printable(item.name)}: {cause}"
+
+
+def _batches(
+    items: Iterable[Item], fail: Callable[[Item, str], object], advance: Advance
+) -> Iterator[Batch]:
     batch: Batch = []
-    for item in source:
+    for item in items:
         try:
             batch.append((item, item.read()))
         except OSError as error:
-            failures.append(f"{item.name}: {error}")
+            fail(item, error.strerror or str(error))
             advance(1)
         if len(batch) == BATCH_IMAGES or sum(len(image) for _, image in batch) > BATCH_BYTES:
             yield batch

@@ -6,10 +6,12 @@ from typing import IO, Any
 
 import httpx
 
-from dualnet.errors import InputError, ServiceError, UnavailableError
+from dualnet.errors import InputError, ServiceError, SetupError, UnavailableError
+from dualnet.runtime.ports import is_loopback
 
 RECONNECT_SECONDS = 1
-NEVER_BY_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
+NO_SERVICE = 502, 503, 504
+"""What a proxy answers while the service behind it is away."""
 
 
 class Connection:
@@ -22,11 +24,17 @@ class Connection:
             raise InputError("The API key holds a control character.")
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
+            # With a transport given, httpx leaves the environment's proxies alone.
+            direct = httpx.HTTPTransport() if is_loopback(httpx.URL(self.url).host) else None
             self._http = httpx.Client(
-                base_url=self.url, headers=headers, timeout=patience, mounts=NEVER_BY_PROXY
+                base_url=self.url, headers=headers, timeout=patience, transport=direct
             )
         except httpx.InvalidURL as error:
             raise InputError(f"{url} is not a URL: {error}") from error
+        except (ImportError, ValueError) as error:
+            raise SetupError(
+                f"Cannot use the proxy that ALL_PROXY, HTTP_PROXY or HTTPS_PROXY names. {error}"
+            ) from error
 
     def close(self) -> None:
         self._http.close()
@@ -74,11 +82,14 @@ class Connection:
                     ) from error
                 pause = RECONNECT_SECONDS
             else:
-                self._has_answered = True
+                asked = reply.headers.get("Retry-After", "")
+                if reply.status_code not in NO_SERVICE or asked:
+                    self._has_answered = True
+                elif self._has_answered:
+                    asked = str(RECONNECT_SECONDS)
                 if not stream:
                     # httpx's own stream refers back to the reply, and that cycle holds each upload.
                     reply.stream = httpx.ByteStream(reply.content)
-                asked = reply.headers.get("Retry-After", "")
                 if not asked.isdigit() or time.monotonic() > deadline:
                     return reply, is_repeat
                 reply.close()
@@ -90,9 +101,24 @@ class Connection:
 def _content(reply: httpx.Response, also_if: str = "") -> Any:
     try:
         content = reply.json()
-    except ValueError as error:
-        detail = f"{reply.url} answered {reply.status_code}, and not as dualnet does."
-        raise ServiceError(detail, reply.status_code) from error
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise ServiceError(_about_stranger(reply), reply.status_code)
     if reply.is_success or also_if in content:
         return content
-    raise ServiceError(str(content.get("detail", content)), reply.status_code)
+    raise ServiceError(str(content.get("detail") or _about_stranger(reply)), reply.status_code)
+
+
+def _about_stranger(reply: httpx.Response) -> str:
+    cause = "Check the address, and any proxy on the way."
+    if reply.status_code in NO_SERVICE:
+        cause = "A proxy on the way cannot reach the service. Check that it is running."
+    elif reply.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
+        cause = "A proxy on the way finds the request too large. Raise its limit on bodies."
+    elif reply.has_redirect_location:
+        cause = f"Use the address that it leads to: {reply.headers['location']}"
+    status = f"{reply.status_code} {reply.reason_phrase}".strip()
+    return (
+        f"{reply.url.copy_with(userinfo=b'')} answered {status}, and not as dualnet does. {cause}"
+    )

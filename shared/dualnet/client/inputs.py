@@ -1,6 +1,7 @@
 """The images that the client takes, and how they become a file's bytes."""
 
 import io
+import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,12 +10,16 @@ from typing import IO, Any, NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from PIL.ImageFile import ImageFile
 
 from dualnet.errors import InputError
+from dualnet.images import starts_as_image
+from dualnet.images.high_depth import is_deep
+from dualnet.names import Metadata, printable
 
 ImageLike = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
 """A path, a file or its bytes, a PIL image, or an array of rows, columns and RGB or grey."""
-PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
+PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 CHANNELS = (1, 3, 4)
 NUMBERS = "biuf"
 
@@ -26,6 +31,9 @@ class Sample(NamedTuple):
     label: str | int | None = None
     id: str | None = None
     task: str | None = None
+    name: str | None = None
+    """By default, that of the image's file."""
+    metadata: Metadata | None = None
 
 
 def is_one_image(value: object) -> TypeGuard[ImageLike]:
@@ -38,7 +46,7 @@ def is_one_image(value: object) -> TypeGuard[ImageLike]:
 
 
 def to_bytes(image: ImageLike) -> bytes:
-    """Pixels go as PNG, which loses nothing."""
+    """Pixels go in a format that loses nothing."""
     if isinstance(image, bytes | bytearray):
         return bytes(image)
     if hasattr(image, "read"):
@@ -48,27 +56,93 @@ def to_bytes(image: ImageLike) -> bytes:
             return Path(image).read_bytes()
         except OSError as error:
             raise InputError(f"Cannot read {os.fspath(image)[:200]}: {error.strerror}") from error
-    picture = ImageOps.exif_transpose(image) if isinstance(image, Image.Image) else _picture(image)
-    file = io.BytesIO()
-    (picture if picture.mode in PNG_MODES else picture.convert("RGB")).save(
-        file, "PNG", compress_level=1
-    )
-    return file.getvalue()
+    if isinstance(image, Image.Image):
+        return _from_picture(image)
+    if not hasattr(image, "__array__"):
+        raise InputError(f"A {type(image).__name__} is no path, bytes, PIL image or array.")
+    return _from_array(np.asarray(image))
 
 
-def _picture(value: object) -> Image.Image:
-    if not hasattr(value, "__array__"):
-        raise InputError(f"A {type(value).__name__} is no path, bytes, PIL image or array.")
-    array = np.asarray(value)
+def name_of(image: ImageLike) -> str | None:
+    """That of its file, without the folders."""
+    path = image if isinstance(image, str | os.PathLike) else None
+    path = path or getattr(image, "filename", None) or getattr(image, "name", None)
+    return printable(Path(path).name) or None if isinstance(path, str | os.PathLike) else None
+
+
+def to_label(label: Any) -> str | int | None:
+    """From an element of a list, an array, a tensor or a data frame. NaN marks a gap."""
+    label = label.tolist() if hasattr(label, "tolist") else label
+    if isinstance(label, list | tuple):
+        if len(label) != 1:
+            raise InputError(
+                f"An image has one label, and got {len(label)}. For one-hot rows, pass argmax(1)."
+            )
+        return to_label(label[0])
+    if isinstance(label, float) and (math.isnan(label) or label.is_integer()):
+        return None if math.isnan(label) else int(label)
+    if label is None or (isinstance(label, str | int) and not isinstance(label, bool)):
+        return label
+    raise InputError(f"A label is text, a whole number or None, and not {label!r:.100}.")
+
+
+def _from_picture(image: Image.Image) -> bytes:
+    if (
+        isinstance(image, ImageFile)
+        and image.fp
+        and image.tile
+        and not image.tell()
+        and is_deep(image)
+    ):
+        image.fp.seek(0)  # Loading it would keep only the high bytes of deep colour.
+        return image.fp.read()
+    picture = ImageOps.exif_transpose(image)
+    if picture.mode.startswith(("I", "F")):
+        return _deep(np.asarray(picture))
+    return _encoded(picture if picture.mode in PNG_MODES else picture.convert("RGB"))
+
+
+def _from_array(array: NDArray[Any]) -> bytes:
+    is_column = array.dtype == np.uint8 and array.shape[1:] in [(), (1,)]
+    if is_column and starts_as_image(array.tobytes()[:32]):  # As OpenCV's imencode gives.
+        return array.tobytes()
     if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in CHANNELS)):
         raise InputError(
             f"An image's array has the shape (rows, columns) or (rows, columns, 3), not "
             f"{array.shape}. Put the channels last, and several images in a list."
         )
-    top = 1 if array.dtype.kind in "bf" else 255
-    if array.dtype.kind not in NUMBERS or not (array.min() >= 0 and array.max() <= top):
+    array, kind = array[..., 0] if array.shape[2:] == (1,) else array, array.dtype.kind
+    top = 1 if kind in "bf" else 255
+    fits = kind in NUMBERS and array.min() >= 0 and array.max() <= top
+    is_16_bit = (kind, array.itemsize) == ("u", 2)
+    is_default_integer = (kind, array.itemsize) == ("i", 8)
+    if (
+        array.ndim == 2
+        and kind in "iuf"
+        and not (fits and (array.itemsize == 1 or is_default_integer))
+    ):
+        return _deep(array)
+    if is_16_bit and array.shape[2:] == (3,):  # Pillow cannot write this.
+        return b"P6 %d %d 65535\n" % array.shape[1::-1] + array.astype(">u2").tobytes()
+    if not fits:
         raise InputError(
-            "An image's array holds whole numbers from 0 to 255, or floats from 0 to 1."
+            "A colour array holds whole numbers from 0 to 255, floats from 0 to 1, or uint16."
         )
-    levels = (array * 255.0).round() if top == 1 else array
-    return Image.fromarray((levels[..., 0] if array.shape[2:] == (1,) else levels).astype(np.uint8))
+    return _encoded(
+        Image.fromarray(((array * 255.0).round() if top == 1 else array).astype(np.uint8))
+    )
+
+
+def _deep(grey: NDArray[Any]) -> bytes:
+    """The service scales its values, as it does a file's."""
+    if (grey.dtype.kind, grey.itemsize) == ("u", 2):
+        return _encoded(Image.fromarray(grey.astype(np.uint16)))
+    file = io.BytesIO()
+    Image.fromarray(grey.astype(np.float32)).save(file, "TIFF")
+    return file.getvalue()
+
+
+def _encoded(picture: Image.Image) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -12,7 +12,7 @@ from dualnet.model import pretrained
 from dualnet.recipe import UNTRAINED
 from dualnet.settings import LearnerSettings, Settings, StorageSettings
 
-REMEMBERED = {"backbone", "image_size"}
+REMEMBERED = {"backbone", "image_size", "pixel_range"}
 """A used folder's values of these take the place of the defaults."""
 
 
@@ -51,8 +51,14 @@ def epoch(settings: StorageSettings) -> int | None:
 
 def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
     not_given = REMEMBERED - settings.model_fields_set
-    settings = settings.model_copy(update={key: made_with[key] for key in not_given})
+    remembered = {key: made_with[key] for key in not_given if made_with.get(key)}
+    settings = Settings.of(settings.model_dump(exclude_unset=True) | remembered)
     wanted = settings.architecture()
+    if made_with.get("pixel_range", wanted["pixel_range"]) != wanted["pixel_range"]:
+        raise SetupError(
+            f"The images in {settings.data_dir} were stored with pixel_range="
+            f"{made_with['pixel_range'] or ''}. For another range, send them to a new --data-dir."
+        )
     if changed := [f"{key}={value}" for key, value in made_with.items() if wanted[key] != value]:
         raise SetupError(
             f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "

@@ -1,5 +1,25 @@
 """Image files in, pixels out."""
 
-from dualnet.images.decoding import FORMATS, is_large, standardize, to_pixels
+from dualnet.images.decoding import (
+    FORMATS,
+    SUFFIXES,
+    Converted,
+    convert,
+    is_large,
+    standardize,
+    starts_as_image,
+    to_pixels,
+)
+from dualnet.images.high_depth import PixelRange
 
-__all__ = ["FORMATS", "is_large", "standardize", "to_pixels"]
+__all__ = [
+    "FORMATS",
+    "SUFFIXES",
+    "Converted",
+    "PixelRange",
+    "convert",
+    "is_large",
+    "standardize",
+    "starts_as_image",
+    "to_pixels",
+]

@@ -10,6 +10,7 @@ import math
 import threading
 import warnings
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pillow_heif
@@ -20,10 +21,19 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from dualnet.errors import InputError
 from dualnet.images.bare_png import is_bare_png
-from dualnet.images.high_depth import in_eight_bits, mend_layout
+from dualnet.images.high_depth import Narrowed, PixelRange, in_eight_bits, mend_layout
 
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in (
+        *("jpg", "jpeg", "jpe", "jfif", "png", "apng", "webp", "avif", "heic", "heif", "hif"),
+        *("tif", "tiff", "bmp", "gif", "pbm", "pgm", "ppm", "pnm", "pfm"),
+    )
+)
+FLAT_LEVELS = 8
 MAX_PIXELS = 120_000_000
+GZIP = b"\x1f\x8b"
 JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
@@ -39,15 +49,27 @@ pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
 
 
-def standardize(posted: bytes, side: int) -> bytes:
+class Converted(NamedTuple):
+    image: bytes
+    warning: str | None = None
+    """What the picture has lost, besides its size."""
+
+
+def standardize(posted: bytes, side: int, pixel_range: PixelRange | None = None) -> bytes:
+    return convert(posted, side, pixel_range).image
+
+
+def convert(posted: bytes, side: int, pixel_range: PixelRange | None = None) -> Converted:
     """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared."""
     if not posted:
         raise InputError("The image is empty.")
     if is_bare_png(posted, largest_area=min(side**2, LOSSLESS_AREA)):
-        return posted
+        return Converted(posted)
     try:
-        image = _decode(posted, side)
+        image, warning = _decode(posted, side, pixel_range)
     except UnidentifiedImageError as error:
+        if posted.startswith(GZIP):
+            raise InputError("This is gzip data. Unpack it, or send Content-Encoding.") from error
         raise InputError(f"This is not an image. Send one of: {', '.join(FORMATS)}.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error
@@ -59,7 +81,14 @@ def standardize(posted: bytes, side: int) -> bytes:
         image.save(encoded, "PNG", compress_level=1)
     else:
         image.save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling=0)
-    return encoded.getvalue()
+    return Converted(encoded.getvalue(), warning)
+
+
+def starts_as_image(head: bytes) -> bool:
+    """Netpbm's files are not told this way, as too much text starts as they do."""
+    Image.init()
+    tests = (Image.OPEN[each][1] for each in FORMATS if each != "PPM" and each in Image.OPEN)
+    return any(accepts(head) for accepts in tests if accepts)
 
 
 def is_large(posted: bytes) -> bool:
@@ -87,7 +116,7 @@ def _square(standardized: bytes, side: int) -> Image.Image:
         return Image.new("RGB", (side, side), "grey")
 
 
-def _decode(posted: bytes, side: int) -> Image.Image:
+def _decode(posted: bytes, side: int, pixel_range: PixelRange | None) -> Narrowed:
     image = Image.open(io.BytesIO(posted), formats=FORMATS)
     if (area := _area_to_decode(image)) > MAX_PIXELS:
         raise Image.DecompressionBombError
@@ -100,8 +129,31 @@ def _decode(posted: bytes, side: int) -> Image.Image:
     area = image.width * image.height if is_plain_jpeg else area
     with _one_large_at_a_time if area > LARGE_AREA else contextlib.nullcontext():
         _turn_upright(image)
-        plain = _opaque(in_eight_bits(image, posted))
-        return _in_srgb(plain.resize(_fitted(plain, side), reducing_gap=3), profile)
+        narrowed, warning = in_eight_bits(image, posted, pixel_range)
+        plain = _opaque(narrowed)
+        small = _in_srgb(plain.resize(_fitted(plain, side), reducing_gap=3), profile)
+        warnings = [warning, _about_transparency(narrowed, small), _about_pages(image)]
+    return Narrowed(small, " ".join(filter(None, warnings)) or None)
+
+
+def _about_transparency(original: Image.Image, on_white: Image.Image) -> str | None:
+    if not original.has_transparency_data or _spread(on_white) >= FLAT_LEVELS:
+        return None
+    if _spread(original.convert("RGBA")) < FLAT_LEVELS:
+        return None
+    return "Transparency becomes white, which leaves it blank. Give it a background."
+
+
+def _about_pages(image: Image.Image) -> str | None:
+    """A phone's JPEG may carry a depth map, which nobody takes for a page."""
+    with contextlib.suppress(Exception):  # Damage after the first page costs nothing.
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            return "It has several pages or frames, and only the first is used."
+    return None
+
+
+def _spread(image: Image.Image) -> int:
+    return int(np.ptp(image.getextrema(), axis=1).max())
 
 
 def _area_to_decode(image: Image.Image) -> int:

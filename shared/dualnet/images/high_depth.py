@@ -6,10 +6,11 @@ Pillow would clip deep grey to white, and leave 12-bit colour almost black.
 import io
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageChops, ImageOps
+from PIL import Image, ImageOps
 from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
@@ -17,10 +18,34 @@ from PIL.TiffImagePlugin import TiffImageFile
 WHITES = 1, 2**8 - 1, 2**12 - 1, 2**16 - 1
 WHITE_IS_ZERO = 0
 OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B"}
+DEEP_FORMATS = "PNG", "PPM", "TIFF"
+DECLARED_WHITE = "white"
+FEW_LEVELS = 32
+MUCH_CLIPPED = 0.25
+
+PixelRange = tuple[float, float]
+"""The values that become black and white."""
+
+
+class Narrowed(NamedTuple):
+    image: Image.Image
+    warning: str | None = None
+
+
+def is_deep(image: ImageFile) -> bool:
+    """Ask before its pixels are loaded."""
+    layouts = [tile.args for tile in image.tile]
+    bits = getattr(image, "tag_v2", {}).get(Tag.BitsPerSample, ())
+    is_wide = image.mode.startswith(("I", "F")) or ";16" in str(layouts) or 16 in bits
+    return image.format in DEEP_FORMATS and (is_wide or _netpbm_white(image) > 255)
 
 
 def mend_layout(image: ImageFile) -> None:
     """Pillow makes noise of two kinds of deep TIFF. Call this before it loads the pixels."""
+    if (white := _netpbm_white(image)) > 255:  # It would rescale these, one pixel at a time.
+        layout = "RGB;16B" if image.mode == "RGB" else "I;16B"
+        image.tile = [image.tile[0]._replace(codec_name="raw", args=layout)]
+        image.info[DECLARED_WHITE] = white if white < WHITES[-1] else None
     if not isinstance(image, TiffImageFile):
         return
     if image.use_load_libtiff:  # Which has already put the bytes in this machine's order.
@@ -30,28 +55,62 @@ def mend_layout(image: ImageFile) -> None:
         _change_layout(image, lambda layout: layout + depth * (len(layout) == 1))
 
 
-def in_eight_bits(image: Image.Image, file: bytes) -> Image.Image:
+def in_eight_bits(image: Image.Image, file: bytes, pixel_range: PixelRange | None) -> Narrowed:
     """`image` is the upright picture that Pillow made of the file."""
+    white = image.info.get(DECLARED_WHITE)
     if image.mode.startswith(("I", "F")):
-        levels = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0)
+        levels = np.array(image, np.float32)
         hidden = levels == image.info.get("transparency", np.nan)
-        grey = _scaled(levels)
+        grey, warning = _scaled(levels, pixel_range, white)
         if image.getexif().get(Tag.PhotometricInterpretation) == WHITE_IS_ZERO:
             grey = 255 - grey
         grey[hidden] = 255
-        return Image.fromarray(grey)
-    may_be_deep = image.mode == "RGB" and image.format in ("PNG", "TIFF")
-    if may_be_deep and np.max(image.getextrema()) < 2**4 and (low := _low_bytes(file)):
-        if not image.getbbox():  # The high bytes are all zero.
-            return low
-        return ImageChops.add(image.point(lambda high: high * 16), low.point(lambda low: low // 16))
-    return image
+        return Narrowed(Image.fromarray(grey), warning)
+    if image.mode not in ("RGB", "RGBA") or image.format not in DEEP_FORMATS:
+        return Narrowed(image)
+    is_faint = np.ptp(image.getextrema()[:3]) < FEW_LEVELS
+    if not (pixel_range or white or is_faint) or not (low := _low_bytes(file)):
+        return Narrowed(image)
+    pixels = np.array(image)
+    deep = pixels[..., :3].astype(np.uint16) << 8 | np.asarray(low)[..., :3]
+    ends = np.arange(deep.min(), int(deep.max()) + 1, dtype=np.float32)
+    table, warning = _scaled(ends, pixel_range, white)  # A table spares a copy in floats.
+    pixels[..., :3] = table[deep - deep.min()]
+    return Narrowed(Image.fromarray(pixels), warning)
 
 
-def _scaled(levels: NDArray[np.float32]) -> NDArray[np.uint8]:
-    peak = float(levels.clip(0, None, out=levels).max())
-    levels *= 255 / next((white for white in WHITES if peak <= white), peak)
-    return np.rint(levels, out=levels).astype(np.uint8)
+def _scaled(
+    levels: NDArray[np.float32], pixel_range: PixelRange | None, white: float | None
+) -> tuple[NDArray[np.uint8], str | None]:
+    """With no range, white is the lowest of the usual ones that holds every value."""
+    is_finite = np.isfinite(levels)
+    if not is_finite.any():
+        return np.zeros(levels.shape, np.uint8), "None of its values is a number, so it is black."
+    least = float(levels.min(where=is_finite, initial=np.inf))
+    peak = float(levels.max(where=is_finite, initial=-np.inf))
+    usual = next((each for each in WHITES if peak <= each), peak)
+    black, white = pixel_range or (0, white or usual)
+    levels[~is_finite] = black
+    clipped = np.count_nonzero((levels < black) | (levels > white)) / levels.size
+    levels.clip(black, white, out=levels)
+    levels -= black
+    levels *= 255 / (white - black)
+    grey = np.rint(levels, out=levels).astype(np.uint8)
+
+    left = round(float(np.ptp(np.clip([least, peak], black, white))) * 255 / (white - black))
+    is_flat = left < (1 if pixel_range else FEW_LEVELS) and peak > least and white - black != 255
+    if not is_flat and clipped < MUCH_CLIPPED:
+        return grey, None
+    loss = f"become only {left + 1} of 256 levels" if clipped < MUCH_CLIPPED else "are clipped"
+    advice = "Check" if pixel_range else "To keep its contrast, set"
+    return (
+        grey,
+        f"Its values, from {least:g} to {peak:g}, {loss}. {advice} the setting pixel_range.",
+    )
+
+
+def _netpbm_white(image: ImageFile) -> int:
+    return next((int(tile.args[-1]) for tile in image.tile if tile.codec_name == "ppm"), 0)  # type: ignore[index]
 
 
 def _low_bytes(file: bytes) -> Image.Image | None:
@@ -64,7 +123,8 @@ def _low_bytes(file: bytes) -> Image.Image | None:
 
 
 def _in_other_byte_order(layout: str) -> str:
-    return layout[:-1] + OTHER_BYTE_ORDER[layout[-1]] if ";16" in layout else layout
+    is_colour = re.fullmatch(r"[RGBAX]+;16[BLN]", layout)
+    return layout[:-1] + OTHER_BYTE_ORDER[layout[-1]] if is_colour else layout
 
 
 def _change_layout(image: ImageFile, change: Callable[[str], str]) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
 from dualnet.errors import InputError, NotFoundError
-from dualnet.images import standardize
+from dualnet.images import Converted, convert
 from dualnet.schemas import SIMILAR_SAMPLES, Prediction, Query, normalize_name
 from dualnet.serving.batcher import MAX_BATCH
 from dualnet.serving.model import Answer, ServedModel, embeddings_in
@@ -63,12 +63,15 @@ class LocalModel:
         return rows[0] if is_one_image(images) else rows
 
     def _look(self, images: Any, query: Query) -> list[Answer]:
-        stored = map(self._stored, [images] if is_one_image(images) else images)
+        converted = map(self._convert, [images] if is_one_image(images) else images)
         answers = []
-        while batch := list(itertools.islice(stored, MAX_BATCH)):
-            answers += self._model.look(batch, [query] * len(batch))
+        while batch := list(itertools.islice(converted, MAX_BATCH)):
+            looked = self._model.look([each.image for each in batch], [query] * len(batch))
+            for answer, each in zip(looked, batch, strict=True):
+                answer.prediction.warning = each.warning
+            answers += looked
         return answers
 
-    def _stored(self, given: ImageLike | Sample) -> bytes:
+    def _convert(self, given: ImageLike | Sample) -> Converted:
         image = given.image if isinstance(given, Sample) else given
-        return standardize(to_bytes(image), self._model.stored_side)
+        return convert(to_bytes(image), self._model.stored_side, self._model.recipe.pixel_range)

@@ -73,7 +73,7 @@ class ServedModel:
     def revision(self) -> str:
         """Names all that decides answers. It is a digest, so no crash can give one two meanings."""
         weights = self.version, self.encoder.fingerprint, self.encoder.is_trained
-        settings = self.stored_side, float(self.recipe.unknown_share)
+        settings = self.stored_side, self.recipe.pixel_range, float(self.recipe.unknown_share)
         content = weights, settings, self.labels.digests.total(), self.scorer.signature
         return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
 

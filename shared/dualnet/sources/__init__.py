@@ -1,28 +1,34 @@
-"""Data sets on disk: a folder of class folders, a zip of one, a CSV, or a Parquet file."""
+"""Data sets on disk: class folders or tables, as they are or in an archive."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from dualnet.errors import InputError
-from dualnet.sources.csv_file import read_csv
-from dualnet.sources.folders import read_folder, read_zip
-from dualnet.sources.parquet import read_parquet
-from dualnet.sources.source import Item, Source
+from dualnet.sources import files, layouts, tables
+from dualnet.sources.source import Hints, Item, Source
 
-__all__ = ["READERS", "Item", "Source", "open_source"]
+__all__ = ["READERS", "Hints", "Item", "Source", "open_source"]
 
-READERS = {".zip": read_zip, ".csv": read_csv, ".tsv": read_csv, ".parquet": read_parquet}
+READERS: dict[str, Callable[..., Source]] = {
+    **dict.fromkeys(files.ARCHIVES, layouts.read_tree),
+    **dict.fromkeys(tables.FORMATS, layouts.read_table),
+}
 
 
-def open_source(path: Path) -> Source:
-    if not path.exists():
+def open_source(path: Path | str, hints: Hints | None = None) -> Source:
+    """Read what is unambiguous. Otherwise raise, naming the flag whose hint would settle it."""
+    if not (path := Path(path)).exists():
         raise InputError(f"{path} does not exist.")
-    read = read_folder if path.is_dir() else READERS.get(path.suffix.lower())
+    read = layouts.read_tree if path.is_dir() else READERS.get(path.suffix.lower())
     if read is None:
-        raise InputError(f"{path} is not a folder of class folders, a .zip, a .csv or a .parquet.")
+        raise InputError(
+            f"{path} is not a folder, a zip or tar archive, or a table in CSV, JSON or Parquet. "
+            'Save a spreadsheet as "CSV UTF-8".'
+        )
     try:
-        source = read(path)
+        source = read(path, hints) if hints else read(path)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+        raise InputError(f"Cannot read {path}: {error.strerror or error}") from error
     if not source.labels:
-        raise InputError(f"{path} holds no images.")
+        raise InputError(" ".join([f"{path} holds no images.", *source.warnings]))
     return source

@@ -1,67 +1,96 @@
-"""CSV files of image paths and labels."""
+"""Tables in CSV, as spreadsheets save them."""
 
 import csv
 import io
-import os
+import itertools
 import re
-import unicodedata
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from dualnet.errors import InputError
-from dualnet.sources.source import Item, Source, read_file, to_label
+from dualnet.images import SUFFIXES
+from dualnet.sources.columns import LABELS, MAYBE_LABELS, MAYBE_PATHS, PATHS, find
+from dualnet.sources.files import Files
+from dualnet.sources.source import Hints, plain_word
+from dualnet.sources.table import Row, Table
 
-PATH_HEADERS = ("path", "filepath", "imagepath", "file", "filename", "image")
-LABEL_HEADERS = ("label", "class", "category")
+DELIMITERS = ",;\t"
+MOST_TITLE_LINES = 100
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
-def read_csv(path: Path) -> Source:
-    """Paths are relative to the CSV. Whatever stands above the header is passed over."""
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8. Save it as "CSV UTF-8".') from error
-    if "\0" in text:
-        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')
-    for delimiter in ",;\t":
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for header in rows:
-                file_at, label_at = _find(header, PATH_HEADERS), _find(header, LABEL_HEADERS)
-                if file_at is None or label_at is None:
-                    continue
-                entries = []
-                for row in rows:
-                    where = f"{path}, line {rows.line_num}"
-                    if any(row[len(header) :]):
-                        raise InputError(f"{where} has more cells than the header. Quote its text.")
-                    if any("\n" in cell for cell in row[file_at:][:1] + row[label_at:][:1]):
-                        raise InputError(f"{where} has a line break or an open quote in a cell.")
-                    cells = [cell.strip() for cell in row] + [""] * len(header)
-                    if any(cells) and row != header:
-                        entries.append((rows.line_num, cells[file_at], to_label(cells[label_at])))
-                return Source([label for *_, label in entries], partial(_items, path, entries))
-        except csv.Error as error:
-            raise InputError(f"{path}, line {rows.line_num}: {error}") from error
-    raise InputError(
-        f"{path} needs a header with a 'path' and a 'label' column, "
-        "separated by commas, semicolons or tabs."
+def read_csv(files: Files, name: str, hints: Hints) -> Table:
+    """Whatever stands above the header is passed over."""
+    where = files.where(name)
+
+    def lines(delimiter: str) -> Iterator[tuple[int, list[str]]]:
+        with files.open(name) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+            reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+            try:
+                yield from ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+            except UnicodeDecodeError as error:
+                raise InputError(f'{where} is not UTF-8. Save it as "CSV UTF-8".') from error
+            except csv.Error as error:
+                raise InputError(f"{where}, line {reader.line_num}: {error}") from error
+
+    candidates = (
+        (delimiter, number, cells)
+        for delimiter in DELIMITERS
+        for number, cells in itertools.islice(lines(delimiter), MOST_TITLE_LINES)
     )
+    delimiter, start, header = max(
+        candidates, key=lambda each: _likeness(each[2], hints), default=(",", 0, [])
+    )
+    if any("\0" in cell for cell in header):
+        raise InputError(f'{where} is not UTF-8 text. Save it as "CSV UTF-8".')
+    if not any(header) or _is_data(header):
+        raise InputError(f"{where} needs a header, such as the line: path,label")
+    columns = [
+        cell if cell and cell not in header[:at] else f"column {at + 1}"
+        for at, cell in enumerate(header)
+    ]
+
+    def rows(_: object) -> Iterator[Row]:
+        for number, cells in lines(delimiter):
+            if number > start and any(cells) and cells != header:
+                if any(cells[len(header) :]):
+                    raise InputError(
+                        f"{where}, line {number} has more cells than the header. Quote its text."
+                    )
+                yield number, dict(zip(columns, map(_unguarded, cells), strict=False))
+
+    return Table(where, columns, rows, unit="line")
 
 
-def _items(path: Path, entries: list[tuple[int, str, str | None]]) -> Iterator[Item]:
-    for line, name, label in entries:
-        file = _locate(path.parent, name.replace("\\", "/"))
-        yield Item(f"{path}, line {line}", label, partial(read_file, file))
+def write_csv(path: Path, columns: Sequence[str], rows: Sequence[dict[str, Any]]) -> None:
+    """Excel reads UTF-8 only after a byte order mark, which other readers need not meet."""
+    text = io.StringIO()
+    lines = ([row.get(column) for column in columns] for row in rows)
+    csv.writer(text).writerows(map(_guarded, each) for each in itertools.chain([columns], lines))
+    content = text.getvalue()
+    path.write_bytes(content.encode("ascii" if content.isascii() else "utf-8-sig"))
 
 
-def _locate(folder: Path, name: str) -> Path:
-    """Files from a Mac spell an accent as a character of its own, and a keyboard does not."""
-    spellings = [folder / unicodedata.normalize(form, name) for form in ("NFC", "NFD")]
-    return next(filter(os.path.exists, [folder / name, *spellings]), folder / name)
+def _likeness(cells: list[str], hints: Hints) -> tuple[bool, bool, int]:
+    """How much a line looks like the header."""
+    paths = [plain_word(hints.image_column)] if hints.image_column else PATHS + MAYBE_PATHS
+    labels = [plain_word(hints.label_column)] if hints.label_column else LABELS + MAYBE_LABELS
+    has_path, has_label = bool(find(cells, paths)), bool(find(cells, labels))
+    width = 0 if _is_data(cells) else sum(map(bool, cells))
+    return has_path and has_label, (has_path or has_label) and width > 1, width
 
 
-def _find(header: list[str], names: tuple[str, ...]) -> int | None:
-    cells = [re.sub(r"[\s_-]", "", cell).lower() for cell in header]
-    return next((cells.index(name) for name in names if name in cells), None)
+def _is_data(cells: list[str]) -> bool:
+    return not SUFFIXES.isdisjoint(re.findall(r"\.\w+", " ".join(cells).lower()))
+
+
+def _guarded(cell: object) -> object:
+    """A spreadsheet would run text that starts as a formula does."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell

@@ -1,101 +1,142 @@
-"""Folders of class folders, on disk or in a zip."""
+"""Works out which folders are splits, which only wrap others, and which are classes."""
 
-import mimetypes
-import os
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path, PurePosixPath
+import re
+from collections import defaultdict
+from collections.abc import Collection
 
-from dualnet.errors import InputError
-from dualnet.sources.source import Item, Source, read_file, refuse_huge, to_label
+from dualnet.sources.files import Files
+from dualnet.sources.labels import MARKS
+from dualnet.sources.source import Hints, listed, plain_word
+from dualnet.sources.splits import Chooser, kind_of
 
-LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
-SPLITS = {"train", "test", "val", "valid", "validation"}
-MARKED_UTF8 = 0x800
+Folder = tuple[str, ...]
 
-
-def read_folder(root: Path) -> Source:
-    files = list(_walk(root, "", ancestors=set()))
-    labels = _labels(root, files)
-
-    def items() -> Iterator[Item]:
-        for file, label in zip(files, labels, strict=True):
-            yield Item(str(root / file), label, partial(read_file, root / file))
-
-    return Source(labels, items)
+CONTAINERS = {"data", "dataset", "image", "images", "img", "imgs", "jpegimages"}
+"""Alone at its level, such a folder is no class."""
+MASKS = {"annotations", "groundtruth", "labels", "masks"}
+"""Beside a container, such a folder holds pictures about the images."""
+DATE = re.compile(r"(19|20)\d\d([-_. ]?\d\d){0,2}")
+PART = re.compile(r"image|img|(batch|part|shard)[-_ ]?\d", re.IGNORECASE)
 
 
-def _walk(folder: Path, prefix: str, ancestors: set[Path]) -> Iterator[str]:
-    """Relative paths, in order, as strings: a `Path` takes several times the memory."""
-    if (real := folder.resolve()) in ancestors:  # A link leads back up.
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if not entry.is_dir():
-            yield from filter(_may_be_image, [prefix + entry.name])
-        elif not _is_litter(entry.name):
-            try:
-                yield from _walk(Path(entry), f"{prefix}{entry.name}/", ancestors | {real})
-            except OSError:  # Reading it as a file fails too, so it is listed with those that do.
-                yield prefix + entry.name
+class Folders:
+    """Walks down from the top, past splits and wrappers, to the level that names the classes."""
 
+    def __init__(
+        self, files: Files, folders: Collection[Folder], hints: Hints, splits: Chooser
+    ) -> None:
+        self.kept, self.level = set(folders), 0
+        self.doubt: str | None = None
+        """Why the classes cannot be told. A table of labels may yet settle it."""
+        self.warnings: list[str] = []
+        """These matter only if the folders do give the labels."""
+        self._files, self._hints, self._splits = files, hints, splits
+        self._has_split = False
+        if hints.depth:
+            self._take_depth(hints.depth - 1)
+            return
+        while self._passes_level():
+            self.level += 1
+        self._look_below()
 
-def read_zip(path: Path) -> Source:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            listed = (each for each in archive.infolist() if each.filename[-1] not in "/\\")
-            members = {_path_of(each): each.filename for each in listed}
-    except (zipfile.BadZipFile, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not a whole zip file: {error}") from error
-    files = sorted(filter(_may_be_image, members), key=lambda file: file.split("/"))
-    # Zipping a folder puts that folder at the top.
-    is_wrapped = len({file.partition("/")[0] for file in files}) == 1 and _is_nested(files)
-    labels = _labels(path, [file.partition("/")[2] for file in files] if is_wrapped else files)
+    def class_of(self, folder: Folder) -> str | None:
+        return folder[self.level] if len(folder) > self.level else None
 
-    def items() -> Iterator[Item]:
-        with zipfile.ZipFile(path) as archive:
-            for file, label in zip(files, labels, strict=True):
-                yield Item(f"{path}/{file}", label, partial(_extract, archive, members[file]))
+    @property
+    def has_classes(self) -> bool:
+        """Several, and not only the parts of a large download."""
+        names = self._names(self.level)
+        return len(names) > 1 and not self.doubt and not all(map(PART.search, names))
 
-    return Source(labels, items)
+    def _take_depth(self, level: int) -> None:
+        self.level = level
+        if not self._names(level):
+            self.doubt = f"{self._files.root} has no folders at --depth {level + 1}."
+        for other in range(level + 2):
+            if other != level and self._are_splits(other):
+                self._choose(other)
 
-
-def _path_of(member: zipfile.ZipInfo) -> str:
-    """As on disk, only a class folder's name has to be UTF-8."""
-    raw = member.filename.encode("utf-8" if member.flag_bits & MARKED_UTF8 else "cp437")
-    name = raw.decode(errors="surrogateescape")
-    return PurePosixPath(name.replace("\\", "/")).as_posix().lstrip("/")
-
-
-def _extract(archive: zipfile.ZipFile, name: str) -> bytes:
-    refuse_huge(archive.getinfo(name).file_size)
-    try:
-        return archive.read(name)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise OSError(error) from error
-
-
-def _may_be_image(file: str) -> bool:
-    kind, _ = mimetypes.guess_type(f"file{PurePosixPath(file).suffix}")
-    return (kind or "image/").startswith("image/") and not any(map(_is_litter, file.split("/")))
-
-
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in LITTER
-
-
-def _is_nested(files: Sequence[str]) -> bool:
-    return any(file.count("/") > 1 for file in files)
-
-
-def _labels(source: Path, files: Sequence[str]) -> list[str | None]:
-    """The top folder names the class, however deep the file. Loose files are unlabelled."""
-    labels = [to_label(file.partition("/")[0]) if "/" in file else None for file in files]
-    folders = {label.lower() for label in labels if label}
-    if folders <= SPLITS and _is_nested(files):
-        raise InputError(
-            f"{source} holds splits ({', '.join(sorted(folders))}), not classes. "
-            "Name the folder of one split."
+    def _passes_level(self) -> bool:
+        self._leave_out_masks()
+        names, flag = self._names(self.level), f"--depth {self.level + 1}"
+        if not self._has_split and self._are_splits(self.level):
+            if len(names) == 1 and not self._names(self.level + 1) and not self._hints.split:
+                self.doubt = (
+                    f"{self._files.root} has only the folder {listed(names)}. If that is a class, "
+                    f"pass {flag}. If it is a split with no labels, pass --unlabeled."
+                )
+            self._choose(self.level, f" If they are classes, pass {flag}.")
+            return True
+        if len(names) != 1:
+            return False
+        [name], below = names, self._names(self.level + 1)
+        is_top = self._files.is_archive and self.level == 0  # Zipping a folder puts it there.
+        if plain_word(name) in CONTAINERS or kind_of(name) or (is_top and below):
+            return True
+        if not self._branches_below():
+            return False
+        if any(len(folder) == self.level + 1 for folder in self.kept):
+            if len(below) > 1:
+                self.doubt = (
+                    f"The only folder, {listed(names)}, holds both images and the folders "
+                    f"{listed(sorted(below))}. If it is the class, pass {flag}. "
+                    f"If those are, pass --depth {self.level + 2}."
+                )
+            return False
+        self.warnings.append(
+            f"The only folder, {listed(names)}, is not taken for a class. If it is, pass {flag}."
         )
-    return labels
+        return True
+
+    def _branches_below(self) -> bool:
+        for level in range(self.level + 1, max(map(len, self.kept))):
+            if len(names := self._names(level)) > 1:
+                return not all(map(DATE.fullmatch, names))
+            if self._are_splits(level) and self._names(level + 1):
+                return True
+        return False
+
+    def _look_below(self) -> None:
+        """At the folders within the classes."""
+        below = self.level + 1
+        if not self.kept or any(len(each) == below for each in self.kept):
+            return
+        if not self._has_split and self._are_splits(below):
+            self._choose(below)
+            below += 1
+        owners = defaultdict(set)
+        for folder in self.kept:
+            if len(folder) > below:
+                owners[folder[below]].add(folder[self.level])
+        shared = sorted(name for name, classes in owners.items() if len(classes) > 1)
+        if len(owners) > 1 and shared and not all(map(DATE.fullmatch, shared)):
+            self.warnings.append(
+                f"Several classes have the subfolders {listed(shared)}. "
+                f"If the subfolders are the classes, pass --depth {below + 1}."
+            )
+
+    def _leave_out_masks(self) -> None:
+        words = {name: plain_word(name) for name in self._names(self.level)}
+        unwanted = MASKS if CONTAINERS.intersection(words.values()) else {"groundtruth"}
+        if not unwanted.issuperset(words.values()):
+            masks = {name for name, word in words.items() if word in unwanted}
+            self.kept = {each for each in self.kept if self.class_of(each) not in masks}
+
+    def _are_splits(self, level: int) -> bool:
+        """`train` is a class too, among vehicles, and so is `valid` beside `invalid`."""
+        names = [name for name in self._names(level) if plain_word(name) not in MARKS | MASKS]
+        kinds = [kind for name in names if (kind := kind_of(name))]
+        if not kinds or 2 * len(kinds) < len(names):
+            return False
+        has_classes = any(
+            len(each) > level + 1 and kind_of(each[level]) == "train" for each in self.kept
+        )
+        return len(set(kinds)) > 1 or len(names) == 1 or has_classes
+
+    def _choose(self, level: int, otherwise: str = "") -> None:
+        self._has_split = True
+        if chosen := self._splits.choose(self._names(level), otherwise):
+            self.kept = {each for each in self.kept if len(each) > level and each[level] in chosen}
+
+    def _names(self, level: int) -> set[str]:
+        return {folder[level] for folder in self.kept if len(folder) > level}

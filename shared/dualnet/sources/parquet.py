@@ -1,53 +1,69 @@
-"""Parquet files in the Hugging Face image layout."""
+"""Tables in Parquet, which may hold the images themselves, as Hugging Face's do."""
 
 import base64
 import contextlib
 import itertools
 import json
-import math
-from collections.abc import Iterable, Iterator
+import posixpath
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow.parquet import ParquetFile, ParquetWriter
+from pyarrow.parquet import ParquetFile, ParquetWriter, write_table
 
 from dualnet.errors import InputError
 from dualnet.schemas import StoredSample
-from dualnet.sources.source import Item, Source, read_file, to_label
+from dualnet.sources.columns import ID, LABELS, METADATA, TASK
+from dualnet.sources.files import Files
+from dualnet.sources.source import Hints, plain_word
+from dualnet.sources.table import Row, Table
 
-IMAGE_COLUMNS = ("image", "img")
-LABEL_COLUMNS = ("label", "labels", "fine_label")
-ID_COLUMN, TASK_COLUMN = "dualnet_id", "dualnet_task"
-"""Others' `id` columns often start anew in each split, and would clash."""
-UNLABELED = -1
 ROWS_IN_A_GROUP = 100
+IMAGES_AT_ONCE, ROWS_AT_ONCE = 16, 1000
 
 
-def read_parquet(path: Path) -> Source:
-    with _explaining_damage(path):
-        file = ParquetFile(path, buffer_size=2**20, pre_buffer=False)
-        labels = _labels(file, path)
-    schema = file.schema_arrow
-    image_column = next((name for name in IMAGE_COLUMNS if name in schema.names), None)
-    if image_column is None or not pa.types.is_struct(schema.field(image_column).type):
-        raise InputError(
-            f"{path} needs an 'image' column of bytes and path. It has: {schema.names}"
-        )
+def read_parquet(files: Files, name: str, hints: Hints) -> Table:
+    @contextlib.contextmanager
+    def opened() -> Iterator[Any]:
+        try:
+            with files.open(name) as file:
+                yield ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{files.where(name)} is not a whole Parquet file: {error}") from error
 
-    def items() -> Iterator[Item]:
-        columns = [image_column, *{ID_COLUMN, TASK_COLUMN}.intersection(schema.names)]
-        rows = (
-            row for batch in file.iter_batches(16, columns=columns) for row in batch.to_pylist()
-        )
-        with _explaining_damage(path):
-            for number, (row, label) in enumerate(zip(rows, labels, strict=True)):
-                read = partial(_image, row[image_column] or {}, path.parent)
-                id, task = (to_label(_plain(row.get(name))) for name in (ID_COLUMN, TASK_COLUMN))
-                yield Item(f"{path}, row {number}", label, read, id, task)
+    def cells(columns: list[str], at_once: int) -> Iterator[dict[str, Any]]:
+        with opened() as file:
+            if not columns:
+                yield from ({} for _ in range(file.metadata.num_rows))
+                return
+            for batch in file.iter_batches(at_once, columns=columns, use_threads=False):
+                yield from batch.to_pylist()
 
-    return Source(labels, items)
+    with opened() as file:
+        schema = file.schema_arrow
+    pictures = [each.name for each in schema if _holds_images(each)]
+    named = [each for each in pictures if "path" in _parts(schema.field(each).type)]
+
+    def rows(columns: Collection[str]) -> Iterator[Row]:
+        paths = [each for each in named if each in columns]
+        plain = [each for each in schema.names if each in columns and each not in pictures]
+        for number, row in enumerate(cells(plain + [f"{it}.path" for it in paths], ROWS_AT_ONCE)):
+            yield number, row | {each: (row[each] or {}).get("path") for each in paths}
+
+    def images(column: str) -> Iterator[Callable[[], bytes]]:
+        for row in cells([column], IMAGES_AT_ONCE):
+            yield partial(_image, row[column], files, posixpath.dirname(name))
+
+    return Table(
+        files.where(name),
+        schema.names,
+        rows,
+        class_names=_class_names(schema),
+        nested={each.name for each in schema if pa.types.is_nested(each.type)} | {*pictures},
+        images={each: partial(images, each) for each in pictures},
+    )
 
 
 def write_parquet(path: Path, samples: Iterable[StoredSample]) -> int:
@@ -55,15 +71,17 @@ def write_parquet(path: Path, samples: Iterable[StoredSample]) -> int:
     text = pa.string()
     image = pa.struct({"bytes": pa.binary(), "path": text})
     schema = pa.schema(
-        {"image": image, "label": text, ID_COLUMN: text, TASK_COLUMN: text},
+        {"image": image, "label": text, "name": text, ID: text, TASK: text, METADATA: text},
         metadata={"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})},
     )
     rows = (
         {
-            "image": {"bytes": base64.b64decode(each.image or "")},
+            "image": {"bytes": base64.b64decode(each.image or ""), "path": each.name},
             "label": each.label,
-            ID_COLUMN: each.id,
-            TASK_COLUMN: each.task,
+            "name": each.name,
+            ID: each.id,
+            TASK: each.task,
+            METADATA: json.dumps(each.metadata, ensure_ascii=False),
         }
         for each in samples
     )
@@ -75,40 +93,42 @@ def write_parquet(path: Path, samples: Iterable[StoredSample]) -> int:
     return count
 
 
-@contextlib.contextmanager
-def _explaining_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a whole Parquet file: {error}") from error
+def write_rows(path: Path, columns: Sequence[str], rows: Sequence[dict[str, Any]]) -> None:
+    """A column of mixed kinds is written as text."""
+
+    def array(cells: list[Any]) -> Any:
+        try:
+            return pa.array(cells)
+        except (pa.ArrowException, OverflowError):
+            return pa.array([None if each is None else str(each) for each in cells])
+
+    write_table(pa.table({each: array([row.get(each) for row in rows]) for each in columns}), path)
 
 
-def _labels(file: ParquetFile, path: Path) -> list[str | None]:
-    schema = file.schema_arrow
-    column = next((name for name in LABEL_COLUMNS if name in schema.names), None)
-    if column is None:
-        return [None] * int(file.metadata.num_rows)
-    if pa.types.is_nested(schema.field(column).type):
-        raise InputError(f"{path} has several values in each {column!r}. An image has one label.")
-    values = list(map(_plain, file.read([column])[column].to_pylist()))
+def _holds_images(field: Any) -> bool:
+    is_bytes = pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
+    return "bytes" in _parts(field.type) or (is_bytes and plain_word(field.name) not in LABELS)
+
+
+def _parts(kind: Any) -> list[str]:
+    return [each.name for each in kind] if pa.types.is_struct(kind) else []
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
     description = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    feature = description.get("info", {}).get("features", {}).get(column, {})
-    if names := dict(enumerate(feature.get("names", []))):
-        names[UNLABELED] = None
-        if odd := {value for value in values if isinstance(value, int)}.difference(names):
-            raise InputError(f"{path} has the label {min(odd)}, but no name for it.")
-        values = [names.get(value, value) for value in values]
-    return [to_label(value) for value in values]
+    names = {}
+    for column, feature in description.get("info", {}).get("features", {}).items():
+        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if column in schema.names and isinstance(inner.get("names"), list):
+            names[column] = inner["names"]
+    return names
 
 
-def _plain(value: object) -> Any:
-    """pandas turns a column of whole numbers into floats if it has a gap."""
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _image(cell: dict[str, Any], folder: Path) -> bytes:
+def _image(cell: bytes | dict[str, Any] | None, files: Files, folder: str) -> bytes:
+    if not isinstance(cell, dict):
+        return cell or b""
     if cell.get("bytes") is None and cell.get("path"):
-        return read_file(folder / cell["path"])
+        if not files.has(name := posixpath.join(folder, cell["path"])):
+            raise OSError(f"It holds no image, and no file has its path, {cell['path']}.")
+        return files.read(name)
     return cell.get("bytes") or b""

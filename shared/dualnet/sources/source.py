@@ -2,17 +2,36 @@
 
 import math
 import random
-import sys
+import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from dualnet.errors import InputError
-from dualnet.schemas import normalize_name
+from dualnet.names import Metadata, printable
 
-LARGEST_FILE = 256 * 2**20
+LISTED = 8
+
+
+class Hints(NamedTuple):
+    """What a person says about a source. Each is the flag of that name."""
+
+    split: str | None = None
+    depth: int | None = None
+    """The level of the folders that name the classes, from 1 for those at the top."""
+    image_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    images: Path | None = None
+    """The folder of a table's images."""
+    no_label: Sequence[str] = ()
+    """Further labels that mean "no label"."""
+    literal: bool = False
+    """Take every label as it is written."""
+    unlabeled: bool = False
+    """No label is wanted, so no doubt about labels matters."""
 
 
 class Item(NamedTuple):
@@ -23,6 +42,9 @@ class Item(NamedTuple):
     """Raises OSError. Call it while iterating, as an archive closes afterwards."""
     id: str | None = None
     task: str | None = None
+    file: str | None = None
+    """Its path within the source, which becomes the sample's name."""
+    metadata: Metadata | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +53,10 @@ class Source:
 
     labels: list[str | None]
     items: Callable[[], Iterable[Item]]
+    warnings: Sequence[str] = ()
+    """What was passed over, and what was read in one of two possible ways."""
+    skipped: Sequence[str] = ()
+    """Images that it should have and does not, each with the cause."""
 
     @classmethod
     def of(cls, items: list[Item]) -> Self:
@@ -81,30 +107,19 @@ class Source:
         return train, test
 
     def at(self, positions: Collection[int]) -> Self:
-        return type(self)(
-            [self.labels[position] for position in sorted(positions)],
-            lambda: (item for position, item in enumerate(self) if position in positions),
+        return replace(
+            self,
+            labels=[self.labels[position] for position in sorted(positions)],
+            items=lambda: (item for position, item in enumerate(self) if position in positions),
         )
 
 
-def read_file(path: Path) -> bytes:
-    refuse_huge(path.stat().st_size)
-    return path.read_bytes()
+def listed(names: Iterable[str], most: int = LISTED) -> str:
+    """For a message."""
+    shown = list(map(printable, names))
+    return ", ".join(shown[:most]) + f" and {len(shown) - most} more" * (len(shown) > most)
 
 
-def refuse_huge(size: int) -> None:
-    """A stray archive or video among the images must not fill the memory."""
-    if size > LARGEST_FILE:
-        raise OSError(f"It has {size // 2**20} MiB, which is too much for an image.")
-
-
-def to_label(value: object) -> str | None:
-    """Spell a label as the service will. A blank one means unlabelled."""
-    label = "" if value is None else normalize_name(str(value))
-    try:
-        label.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"The class name {label!r} is not UTF-8. Rename it, or if it is in a zip, unpack that."
-        ) from error
-    return sys.intern(label) or None
+def plain_word(name: str) -> str:
+    """`Image ID`, `image_id` and `imageId` are one word."""
+    return re.sub(r"[\W_]", "", name).lower()

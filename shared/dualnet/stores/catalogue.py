@@ -1,17 +1,41 @@
 """The durable store as people browse it."""
 
 import base64
+import itertools
 import json
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from redis import Redis
 
-from dualnet.schemas import GivenLabel, SamplePage, StoredSample
+from dualnet.names import Metadata
+from dualnet.schemas import GivenLabel, Named, SamplePage, StoredSample
 from dualnet.stores.layout import ALL, CLASS, CLASSES, LABELED, UNLABELED, read_fields
 
-FIELDS = ("digest", "label", "task", "stored_at", "confirmed", "history")
+FIELDS = ("digest", "label", "task", "stored_at", "confirmed", "history", "name", "metadata")
+SCANNED_AT_ONCE = 1000
+
+
+class Filter(NamedTuple):
+    name: str | None = None
+    """The whole of it, or its last parts."""
+    metadata: Metadata | None = None
+    """A number matches its text, as a CSV's numbers are text."""
+    since: float | None = None
+    until: float | None = None
+
+    def admits(self, name: bytes | None, metadata: bytes | None, stored_at: bytes | None) -> bool:
+        if self.name and not f"/{(name or b'').decode()}".endswith(f"/{self.name}"):
+            return False
+        time = float(stored_at or 0)  # Format 1 has none, and is older than all that do.
+        if time < (self.since or 0) or (self.until is not None and time > self.until):
+            return False
+        has = json.loads(metadata) if metadata and self.metadata else {}
+        return all(_text(has.get(key)) == _text(it) for key, it in (self.metadata or {}).items())
+
+
+EVERY_SAMPLE = Filter()
 
 
 class Catalogue:
@@ -32,6 +56,13 @@ class Catalogue:
         rows = read_fields(self._redis, ids, *FIELDS, *["image"] * images)
         return [_sample(id, *row[1:]) for id, row in zip(ids, rows, strict=True) if row[0]]
 
+    def add_names(self, samples: Iterable[Named]) -> None:
+        """The learners know only ids."""
+        samples = list(samples)
+        rows = read_fields(self._redis, [each.id for each in samples], "name", "metadata")
+        for each, (name, metadata) in zip(samples, rows, strict=True):
+            each.name, each.metadata = name and name.decode(), json.loads(metadata or "{}")
+
     def page(
         self,
         limit: int,
@@ -40,29 +71,64 @@ class Catalogue:
         unlabeled: bool = False,
         oldest_first: bool = False,
         images: bool = False,
+        wanted: Filter = EVERY_SAMPLE,
     ) -> SamplePage:
         """A cursor is a position and no count, so changes between pages skip no sample."""
         key = CLASS + label if label else UNLABELED if unlabeled else ALL
-        start, end = ("-inf", "+inf") if oldest_first else ("+inf", "-inf")
-        start = start if cursor is None else f"({cursor}"
-        span = {"byscore": True, "offset": 0, "num": limit + 1, "withscores": True}
-        reads = self._redis.pipeline().zrange(key, start, end, desc=not oldest_first, **span)
-        found, total = reads.zcard(key).execute()
+        if wanted == EVERY_SAMPLE:
+            found = self._range(key, cursor, limit + 1, oldest_first)
+            total = self._redis.zcard(key)
+        else:
+            matches = self._matches(key, cursor, oldest_first, wanted)
+            found = list(itertools.islice(matches, limit + 1))
+            # Counting reads every sample, so only the first page does.
+            total = len(found) + sum(1 for _ in matches) if cursor is None else None
         return SamplePage(
-            samples=self.describe([id.decode() for id, _ in found[:limit]], images),
+            samples=self.describe([id for id, _ in found[:limit]], images),
             total=total,
-            next=int(found[limit - 1][1]) if len(found) > limit else None,
+            next=found[limit - 1][1] if len(found) > limit else None,
         )
+
+    def _range(
+        self, key: str, after: int | None, count: int, rising: bool
+    ) -> list[tuple[str, int]]:
+        start, end = ("-inf", "+inf") if rising else ("+inf", "-inf")
+        start = start if after is None else f"({after}"
+        span = {"byscore": True, "offset": 0, "num": count, "withscores": True}
+        found = self._redis.zrange(key, start, end, desc=not rising, **span)
+        return [(id.decode(), int(position)) for id, position in found]
+
+    def _matches(
+        self, key: str, after: int | None, rising: bool, wanted: Filter
+    ) -> Iterator[tuple[str, int]]:
+        while some := self._range(key, after, SCANNED_AT_ONCE, rising):
+            rows = read_fields(self._redis, [id for id, _ in some], "name", "metadata", "stored_at")
+            yield from (each for each, row in zip(some, rows, strict=True) if wanted.admits(*row))
+            after = some[-1][1]
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _sample(
-    id: str, label: Any, task: Any, stored_at: Any, confirmed: Any, history: Any, image: Any = None
+    id: str,
+    label: Any,
+    task: Any,
+    stored_at: Any,
+    confirmed: Any,
+    history: Any,
+    name: Any,
+    metadata: Any,
+    image: Any = None,
 ) -> StoredSample:
     given = [
-        GivenLabel(label=name or None, time=time) for name, time in json.loads(history or "[]")
+        GivenLabel(label=text or None, time=time) for text, time in json.loads(history or "[]")
     ]
     return StoredSample(
         id=id,
+        name=name,
+        metadata=json.loads(metadata or "{}"),
         label=label,
         task=task,
         stored_at=stored_at and float(stored_at),

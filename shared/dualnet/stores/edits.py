@@ -10,9 +10,22 @@ from dualnet.stores.layout import CLASS, Bounds, run_script
 PART = 1000
 
 Outcome = Literal[
-    "accepted", "founded", "duplicate", "outdated", "conflict", "full", "too many classes", "absent"
+    "accepted",
+    "founded",
+    "duplicate",
+    "outdated",
+    "conflict",
+    "full",
+    "too many classes",
+    "absent",
+    "tested",
+    "trained",
+    "tests full",
 ]
-"""The first sample of a class has founded it. An outdated label has been corrected since."""
+"""The first sample of a class has founded it. An outdated label has been corrected since.
+
+A tested image is in the test set, so it cannot be a sample. With a trained one, it is the reverse.
+"""
 
 
 class Incoming(NamedTuple):
@@ -24,6 +37,9 @@ class Incoming(NamedTuple):
     task: str | None = None
     sha1: str = ""
     """Of the image as it was posted too, for Redis to compare with the one that it holds."""
+    name: str | None = None
+    metadata: str | None = None
+    """As JSON."""
 
 
 class Edits:

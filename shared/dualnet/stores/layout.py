@@ -16,6 +16,11 @@ LABELED = "dualnet:labeled"
 EVENTS = "dualnet:events"
 CLASSES = "dualnet:classes"
 """Sizes by class."""
+DIGESTS = "dualnet:digests"
+"""How many samples have each image, of those whose id is not its digest."""
+TESTS = "dualnet:tests"
+"""The test set's labels, tasks and names as JSON, by digest."""
+TEST_IMAGES = "dualnet:test-images"
 RESTORING = "dualnet:restoring"
 REPORTS = "dualnet:reports"
 SAMPLE = "dualnet:sample:"
@@ -35,7 +40,7 @@ def run_script(redis: Any, name: str, bounds: Bounds, *arguments: Any) -> tuple[
     """The script's result, and the last event."""
     now = round(time.time(), 6)  # As replies give it, so that it can bound a span.
     event, result = redis.register_script(_source(name))(
-        keys=[META, ALL, UNLABELED, EVENTS, CLASSES, LABELED],
+        keys=[META, ALL, UNLABELED, EVENTS, CLASSES, LABELED, DIGESTS, TESTS, TEST_IMAGES],
         args=[
             *(SAMPLE, CLASS, now, bounds.labeled, bounds.classes, int(bounds.task_aware)),
             *arguments,

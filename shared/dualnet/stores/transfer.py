@@ -15,6 +15,8 @@ from dualnet.stores.layout import (
     META,
     RESTORING,
     SAMPLE,
+    TEST_IMAGES,
+    TESTS,
     UNLABELED,
     Bounds,
     run_script,
@@ -35,7 +37,9 @@ class Record(BaseModel):
 
 
 class Page(BaseModel):
-    records: list[Record]
+    records: list[Record] = []
+    tests: list[Record] = []
+    """Of the test set."""
 
 
 def read_meta(redis: Any) -> Meta:
@@ -57,6 +61,16 @@ def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
             ]
         )
         after = ids[-1][1]
+    tests = iter(_decoded(redis.hgetall(TESTS)).items())
+    while some := dict(itertools.islice(tests, PAGE)):
+        found = zip(some.items(), redis.hmget(TEST_IMAGES, list(some)), strict=True)
+        yield Page(
+            tests=[
+                Record(id=id, arrival=0, image=image, fields={"test": test})
+                for (id, test), image in found
+                if image
+            ]
+        )
 
 
 def was_interrupted(redis: Any) -> bool:
@@ -94,6 +108,8 @@ def finish(
     unlearned, gone, last_place = [], set(known), int(meta.get("arrival", 0))
     for page in pages:
         writes = redis.pipeline()
+        for each in page.tests:
+            writes.hset(TESTS, each.id, each.fields["test"]).hset(TEST_IMAGES, each.id, each.image)
         for each in page.records:
             writes.hset(SAMPLE + each.id, mapping={"image": each.image, **each.fields})
             writes.zadd(ALL, {each.id: each.arrival})

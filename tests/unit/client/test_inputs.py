@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 
 from dualnet.client.inputs import is_one_image, to_bytes
+from dualnet.client.items import sample_item, with_labels
 from dualnet.errors import InputError
 from dualnet.images import standardize
 from tests.support import encode, picture
@@ -62,3 +63,33 @@ def test_a_pil_image_is_turned_upright_as_its_file_is():
 def test_what_is_no_image_is_explained(image, cause):
     with pytest.raises(InputError, match=cause):
         to_bytes(image)
+
+
+@pytest.mark.parametrize("shape", [(-1,), (-1, 1)])
+def test_an_array_of_a_files_bytes_is_that_file(shape):
+    assert to_bytes(np.frombuffer(FILE, np.uint8).reshape(shape)) == FILE
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (torch.tensor(3), [3, 3]),
+        (np.array("cat"), ["cat", "cat"]),
+        (float("nan"), [None, None]),
+        (np.array([1, np.nan]), [1, None]),
+        (torch.tensor([[0], [1]]), [0, 1]),
+        (iter(torch.tensor([0, 1])), [0, 1]),
+    ],
+)
+def test_labels_may_come_from_arrays(labels, expected):
+    items = [sample_item(image, label=label) for image, label in with_labels([FILE] * 2, labels)]
+    assert [each.get("label") for each in items] == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [(np.eye(2), "argmax"), ([0.5, 1], "not 0.5"), (iter("a"), "more images than labels")],
+)
+def test_what_is_no_label_is_explained(labels, cause):
+    with pytest.raises(InputError, match=cause):
+        list(with_labels([FILE] * 2, labels))

@@ -8,7 +8,7 @@ import pytest
 
 from dualnet import Client
 from dualnet.client import http
-from dualnet.errors import ServiceError, UnavailableError
+from dualnet.errors import ServiceError, SetupError, UnavailableError
 from dualnet.runtime.ports import LOOPBACK
 
 LOST = None
@@ -31,6 +31,9 @@ def client(script, monkeypatch):
             if status in (429, 503):
                 self.send_header("Retry-After", "0")
             self.end_headers()
+            if status in (413, 502):
+                self.wfile.write(b"<html>A proxy's page</html>")
+                return
             self.wfile.write(json.dumps({"changed": 3, "detail": f"It is {status}"}).encode())
 
     monkeypatch.setattr(http, "RECONNECT_SECONDS", 0)
@@ -61,3 +64,27 @@ def test_an_address_that_has_never_answered_is_not_waited_for(client, script):
     script += [LOST]
     with pytest.raises(UnavailableError, match="dualnet up"):
         client.delete_class("a")
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"), [(502, "cannot reach the service"), (413, "its limit")]
+)
+def test_a_proxys_refusal_is_explained(client, script, status, cause):
+    script += [status]
+    with pytest.raises(ServiceError, match=f"{status}.*A proxy.*{cause}"):
+        client.delete_class("a")
+
+
+def test_a_restart_behind_a_proxy_is_waited_out(client, script):
+    script += [200, 502, 200]
+    assert [client.delete_class("a"), client.delete_class("b")] == [3, 3]
+
+
+def test_a_proxy_that_cannot_be_used_does_not_matter_on_loopback(client, script, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("all_proxy", f"socks4://{LOOPBACK}:9")
+    script += [200]
+    assert Client(client.url).delete_class("a") == 3
+    with pytest.raises(SetupError, match="ALL_PROXY"):
+        Client("http://elsewhere.example")

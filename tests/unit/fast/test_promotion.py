@@ -3,9 +3,10 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas import Labeled, Query, Questions
 from dualnet.serving.encoder import Encoder
 from dualnet_fast.index.candidate import Candidate
+from dualnet_fast.promotion.exam import Exam
 from dualnet_fast.promotion.trial import clearly_lower
 from tests.unit.support import (
     DIGITS,
@@ -40,6 +41,26 @@ def test_a_better_candidate_is_promoted_with_the_labels_that_came_meanwhile():
     assert served.version.split("-")[1] != first.version.split("-")[1]
     assert served.read_out.table.rows.keys() == {str(id) for id in range(number + 1)}
     assert digit_accuracy(classifier) > before
+
+
+@pytest.mark.parametrize("is_contrary", [False, True])
+def test_a_winner_that_is_clearly_worse_on_the_users_test_set_is_not_promoted(is_contrary, caplog):
+    """A contrary test set has the first version's mistakes for its labels."""
+    caplog.set_level("INFO")
+    answers = {}
+    exam = Exam(lambda: Questions(1, answers), load_digit_pixels)
+    classifier = make(load_digit_pixels, exam=exam, **LEARNS)
+    classifier.record(digits(range(600)))
+    classifier.work()
+    tests = digits(range(1200, 1700))
+    for test, given in zip(
+        tests, classifier.predict(PIXELS[1200:1700], [Query()] * 500), strict=True
+    ):
+        answers[test.id] = given.label if is_contrary else test.label, None
+    while "won on whole tables" not in caplog.text:
+        assert classifier.work()
+    assert classifier.serving.promotions == int(not is_contrary)
+    assert ("of the test set wrong" in caplog.text) == is_contrary
 
 
 def ruin(learner):

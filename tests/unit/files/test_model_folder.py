@@ -35,3 +35,13 @@ def test_a_record_that_cannot_be_used_is_explained(used, text, cause):
 def test_asking_for_another_says_how_to_rebuild(used, asked, cause):
     with pytest.raises(SetupError, match=f"made with {cause}\\. .* from the stored samples"):
         model_folder.prepare(Settings(data_dir=used, **asked))
+
+
+def test_a_folder_keeps_its_range_of_pixels(tmp_path):
+    def prepare(**given):
+        return model_folder.prepare(Settings(**given, data_dir=tmp_path, backbone="scratch"))
+
+    model_folder.seal(prepare(pixel_range="-40, 120"), epoch=1)
+    assert prepare().pixel_range == prepare(pixel_range=[-40, 120]).pixel_range == (-40, 120)
+    with pytest.raises(SetupError, match="new --data-dir"):
+        prepare(pixel_range="0,100")

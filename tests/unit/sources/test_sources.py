@@ -56,19 +56,15 @@ def test_a_link_that_leads_back_up_is_not_followed(photos):
 
 
 def test_a_large_source_takes_little_memory(tmp_path):
-    rows = (f"photos/{number % 9}/IMG_{number}.JPG,class {number % 9}" for number in range(10_000))
+    for number in range(10_000):
+        (tmp_path / f"IMG_{number}.JPG").touch()
+    rows = (f"IMG_{number}.JPG,class {number % 9}" for number in range(10_000))
     (tmp_path / "set.csv").write_text("\n".join(["path,label", *rows]))
     tracemalloc.start()
     source = open_source(tmp_path / "set.csv")
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held / len(source) < 300
-
-
-def test_a_folder_of_splits_is_not_taken_for_classes(photos, tmp_path):
-    photos.rename(tmp_path / "train")
-    with pytest.raises(InputError, match="splits"):
-        open_source(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +126,7 @@ def test_parquet_labels_that_name_no_one_class_are_refused(tmp_path, labels, cau
         open_source(parquet(tmp_path, labels, ["café", "007"]))
 
 
-@pytest.mark.parametrize("name", ["set.zip", "set.parquet", "set.xlsx"])
+@pytest.mark.parametrize("name", ["set.zip", "set.parquet", "set.xlsx", "set.tar.gz", "set.json"])
 def test_a_file_of_the_wrong_kind_is_named(tmp_path, name):
     (tmp_path / name).write_text("hello")
     with pytest.raises(InputError, match=f"{name} is not a"):
@@ -155,7 +151,7 @@ def test_in_a_zip_only_the_names_of_classes_must_be_utf8(tmp_path):
 
 
 def test_a_huge_stray_file_is_not_read(tmp_path):
-    with (tmp_path / "weights.ckpt").open("wb") as file:
+    with (tmp_path / "scan.tif").open("wb") as file:
         file.truncate(2**33)
     [item] = open_source(tmp_path)
     with pytest.raises(OSError, match="8192 MiB"):

@@ -11,6 +11,7 @@ from dualnet.serving.readout import Calibration, ReadOut
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
+from dualnet_fast.promotion.exam import Exam
 from dualnet_fast.promotion.trial import Judge, Verdict
 from dualnet_fast.training.trainer import Trainer
 
@@ -30,10 +31,11 @@ class PromotedServing:
         archive: Archive,
         load: PixelLoader,
         clock: Callable[[], float],
+        exam: Exam,
     ) -> None:
         self._trainer, self._learner, self._index = trainer, trainer.learner, index
         self._archive, self._clock, self._recipe = archive, clock, index.current().recipe
-        self._judge = Judge(index.current, load)
+        self._judge = Judge(index.current, load, exam)
         self._trial: Pauses | None = None
         self._updates_at_last_trial = 0
         self._next_trial_at = 0.0

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
@@ -14,9 +15,11 @@ from dualnet.serving.calibration import Fit, calibrate, scorable
 from dualnet.serving.encoder import Encoder
 from dualnet.serving.labels import Labels
 from dualnet.serving.model import ServedModel
+from dualnet.serving.scorers import ReadOutScorer
 from dualnet.serving.table import Table
 from dualnet.training.finite_guard import all_finite
 from dualnet_fast.index.candidate import Candidate, Entries, Features, features_of, images_of
+from dualnet_fast.promotion.exam import Exam
 
 MIN_ROWS = 8
 """What two classes of five labels hold out."""
@@ -35,8 +38,8 @@ class Verdict(NamedTuple):
 class Judge:
     """Compares leave-one-out losses on the same held-out rows."""
 
-    def __init__(self, current: Callable[[], ServedModel], load: PixelLoader) -> None:
-        self._current, self._load = current, load
+    def __init__(self, current: Callable[[], ServedModel], load: PixelLoader, exam: Exam) -> None:
+        self._current, self._load, self._exam = current, load, exam
         self._untrained_features: Features = {}
 
     def trial(self, network: DualNet, number: int) -> Generator[None, None, Verdict | None]:
@@ -76,6 +79,8 @@ class Judge:
         _log("held-out rows", won, best.encoder, losses[best], served, losses[holder])
         if not won:
             return Verdict(None, is_worse)
+        for encoder in (best.encoder, served):
+            yield from self._exam.prepare(encoder, self._exam.questions())
         yield from best.close_in_on(self._current)
         return self._compare_whole_tables(best, served, is_worse)
 
@@ -96,6 +101,8 @@ class Judge:
         if not won:
             return Verdict(None, candidate_is_worse=True)
         best.calibration = ours.calibration
+        if self._fails_exam(best, model):
+            return Verdict(None, candidate_is_worse=True)
         scores = TrialScores(
             samples=len(ours.losses),
             accuracy=ours.accuracy,
@@ -104,6 +111,19 @@ class Judge:
             previous_loss=float(theirs.losses.mean()),
         )
         return Verdict(best, is_worse, scores)
+
+    def _fails_exam(self, best: Candidate, model: ServedModel) -> bool:
+        if not (questions := self._exam.questions()).answers:
+            return False
+        scorer = ReadOutScorer(best.table, best.calibration)
+        ours = self._exam.misses(replace(model, encoder=best.encoder, scorer=scorer), questions)
+        theirs = self._exam.misses(model, questions)
+        if fails := clearly_lower(theirs, ours):
+            log.info(
+                "Candidate %s is not promoted: it gets %d of the test set wrong, and %s only %d",
+                *(best.encoder.name, ours.sum(), model.version, theirs.sum()),
+            )
+        return fails
 
     def _fit(self, table: Table, rows: Entries) -> Fit:
         return calibrate(table.summary(), table.select(rows), self._current().recipe.unknown_share)

@@ -31,8 +31,8 @@ export const setLabel = (id, label) => call("PUT", `samples/${segment(id)}/label
 export const deleteSample = (id) => call("DELETE", `samples/${segment(id)}`);
 
 /** An image element cannot send the key, so a sample's is fetched when it comes into view. */
-export function sampleImage(id, alt = "") {
-  const image = h("img.sample", { alt, title: id, draggable: "false" });
+export function sampleImage(id, alt = "", fileName = null) {
+  const image = h("img.sample", { alt, title: fileName ?? id, draggable: "false" });
   const watcher = new IntersectionObserver(async (entries) => {
     if (!entries.some((entry) => entry.isIntersecting)) return;
     watcher.disconnect();

@@ -20,15 +20,17 @@ export function browse({ argument: label }) {
     drawTools();
   }
 
-  function tile({ id, labeled_at }) {
+  function tile({ id, name: fileName, metadata, labeled_at }) {
     function onclick() {
       if (!chosen.delete(id)) chosen.set(id, element);
       element.ariaPressed = chosen.has(id);
       drawTools();
     }
-    const image = sampleImage(id);
+    const image = sampleImage(id, "", fileName);
     if (labeled_at) image.title += `, labelled ${dateAndTime(labeled_at)}`;
-    const element = h("button.tile", { onclick, "aria-label": id, "aria-pressed": "false" }, image);
+    for (const [key, value] of Object.entries(metadata)) image.title += `\n${key}: ${value}`;
+    const caption = fileName && h("span.file", fileName.split("/").at(-1));
+    const element = h("button.tile", { onclick, "aria-label": fileName ?? id, "aria-pressed": "false" }, image, caption);
     return element;
   }
 

@@ -20,15 +20,15 @@ export function predict({ signal }) {
       throw error;
     });
     if (latest !== file) return;
-    fill(verdict, describe(prediction));
+    fill(verdict, [describe(prediction), prediction.warning && h("p.bad", prediction.warning)]);
     fill(fixes, !camera && [
       prediction.label && button("", ["Teach as ", name(prediction.label)], () => teachAs(file, prediction.label)),
       button("", "Teach as another class…", async () => teachAs(file, await askForClass("What is it?", "Name a class, old or new.", "Teach"))),
     ]);
     fill(reasons, prediction.similar?.length > 0 && [
       h("h2", "The most similar labelled photos"),
-      h(".similar", prediction.similar.map(({ id, label, similarity }) =>
-        h("a", { href: classLink(label) }, sampleImage(id), name(label), h("span.quiet", `${percent(similarity)} alike`)))),
+      h(".similar", prediction.similar.map(({ id, name: file, label, similarity }) =>
+        h("a", { href: classLink(label) }, sampleImage(id, "", file), name(label), h("span.quiet", `${percent(similarity)} alike`)))),
     ]);
   }
 

@@ -6,12 +6,13 @@ import { bar, button, classInput, count, fill, h, heading, name, percent } from 
 const BATCH = 12;
 const RETRY_MS = 2000;
 
-// Each gives items of {id, label, note, choices}.
+// Each gives items of {id, file, label, note, choices}.
 const QUEUES = {
   async unlabelled(limit) {
     const { samples } = await call("GET", "review", { query: { limit } });
-    return samples.map(({ id, prediction: { top, unknown } }) => ({
+    return samples.map(({ id, name: file, prediction: { top, unknown } }) => ({
       id,
+      file,
       label: null,
       note: unknown ? "This resembles no class. Is it a new one?" : "What is this?",
       choices: top,
@@ -19,8 +20,9 @@ const QUEUES = {
   },
   async suspects(limit) {
     const { samples } = await call("GET", "review/suspects", { query: { limit } });
-    return samples.filter(({ suspicion }) => suspicion > 0).map(({ id, label, suggested }) => ({
+    return samples.filter(({ suspicion }) => suspicion > 0).map(({ id, name: file, label, suggested }) => ({
       id,
+      file,
       label,
       note: ["Labelled ", name(label), ", but it looks like ", name(suggested), "."],
       choices: [{ label, remark: "keep" }, { label: suggested, remark: "change" }],
@@ -93,14 +95,14 @@ export function review({ argument, signal }) {
     drawTally();
     const undoer = button(".plain", [key("U"), "Undo"], undo, { disabled: !done.length });
     if (!items.length) return fill(desk, h("section.panel", h(".hint", h("p", EMPTY[kind]), done.length > 0 && undoer)));
-    const [{ id, note, choices }] = items;
+    const [{ id, file, note, choices }] = items;
     input = classInput({ placeholder: "Another class", "aria-label": "Another class", enterkeyhint: "done" });
     function onsubmit(event) {
       event.preventDefault();
       if (input.value.trim()) settle(input.value.trim());
     }
     fill(desk, h(".halves",
-      h("section.panel", h(".stage", { "data-id": id }, sampleImage(id, "The photo to label"))),
+      h("section.panel", h(".stage", { "data-id": id }, sampleImage(id, "The photo to label", file)), file && h("p.file", file)),
       h("section.panel",
         h("h2", note),
         h(".choices", choices.map(({ label, probability, remark }, at) =>

@@ -22,13 +22,14 @@ export function versions({ refresh }) {
     if (await dialog("Reset the model?", advice, { confirm: "Reset", danger: true })) await act("POST", "reset", "Learning afresh");
   }
 
-  function row({ name, promoted_at, rolled_back_at, scores, current, pinned, kept }) {
+  function row({ name, promoted_at, rolled_back_at, scores, test, current, pinned, kept }) {
     const isTried = !name.startsWith("step-"); // The latest weights have had no trial, and change their name.
     const pin = () => act("POST", `versions/${isTried ? segment(name) : "current"}/pin`, "Predictions are fixed");
     const exact = (share) => `${(100 * share).toFixed(1)}%`;
     return h("li",
       h("", h(".row", h("code", name), current && h("span.chip.good", "Current"), pinned && h("span.chip.warn", "Pinned")),
-        h("p.quiet", promoted_at && dateAndTime(promoted_at), !current && rolled_back_at && `, rolled back ${dateAndTime(rolled_back_at)}`)),
+        h("p.quiet", promoted_at && dateAndTime(promoted_at), !current && rolled_back_at && `, rolled back ${dateAndTime(rolled_back_at)}`),
+        test && h("p", h("strong", exact(test.accuracy)), ` on your ${count(test.samples, "test photo")}`)),
       scores
         ? h("", h("p", h("strong", exact(scores.accuracy)), ` from ${exact(scores.previous_accuracy)}`),
             h("p.quiet", `Loss ${scores.loss.toFixed(3)} from ${scores.previous_loss.toFixed(3)}, on ${count(scores.samples, "held-out label")}`))

@@ -12,6 +12,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dualnet.errors import InputError, explain
+from dualnet.names import METADATA_BYTES
 from dualnet.schemas import Posted, Result
 from dualnet.settings import LimitSettings
 from dualnet_gateway.http.fields import (
@@ -35,6 +36,7 @@ FieldsT = TypeVar("FieldsT", bound=Fields)
 class Form(NamedTuple):
     images: list[bytes]
     fields: dict[str, list[str]]
+    file_names: list[str | None]
 
 
 class Json(NamedTuple):
@@ -52,10 +54,14 @@ async def read_body(request: Request, settings: LimitSettings) -> Body:
     data = (await request.body()).removeprefix(BOM_UTF8)
     # Content types are often wrong, and no image starts as JSON does.
     if not re.match(rb'\s*[{["]', data):
-        return Form([data] if data else [], {})
+        return Form([data], {}, [None]) if data else Form([], {}, [])
     # Parsed, a long list of small values takes many times its size.
     marks = sum(map(data.count, b",[{"))
-    if marks > MARKS_A_SAMPLE * settings.max_request_images + 3 * MAX_NAME_LENGTH:
+    allowed = MARKS_A_SAMPLE * settings.max_request_images + 3 * MAX_NAME_LENGTH
+    described = (
+        min(data.count(b'"metadata"'), settings.max_request_images) if marks > allowed else 0
+    )
+    if marks > allowed + described * METADATA_BYTES:
         raise _too_many(settings)
     return Json(data)
 
@@ -82,7 +88,9 @@ def samples_in(body: Body, defaults: SampleFields) -> list[Posted | Result]:
     if isinstance(body, Json):
         items = [_json_sample(item) for item in JsonSamples.model_validate_json(body.text).samples]
     else:
-        items = _form_samples(body)
+        items = _form_samples(
+            body._replace(file_names=[defaults.name or it for it in body.file_names])
+        )
     if defaults.id and len(items) > 1:
         raise InputError("One id cannot name several images. Give each its own.")
     return [_with_defaults(item, defaults) if isinstance(item, Posted) else item for item in items]
@@ -109,23 +117,35 @@ def _images_in(body: Body) -> tuple[list[bytes], bool]:
     raise InputError('The JSON must have either "image" or "images".')
 
 
+class _StrictParser(MultiPartParser):
+    def on_part_end(self) -> None:
+        """Starlette would take text that it cannot decode for Latin-1."""
+        if self._current_part.file is None:
+            try:
+                self._current_part.data.decode()
+            except UnicodeDecodeError as error:
+                raise MultiPartException("A field is not UTF-8.") from error
+        super().on_part_end()
+
+
 async def _read_form(request: Request, settings: LimitSettings) -> Form:
     images = settings.max_request_images
     fields = images * len(SampleFields.model_fields)
-    parser = MultiPartParser(request.headers, request.stream(), max_files=images, max_fields=fields)
+    parser = _StrictParser(request.headers, request.stream(), max_files=images, max_fields=fields)
     parser.spool_max_size = settings.max_request_bytes  # Predictions go on when the disk is full.
     try:
         parts = await parser.parse()
     except (MultiPartException, ValueError) as error:
         status = 413 if str(error).startswith("Too many") else 422
         raise HTTPException(status, f"Cannot read the multipart body: {error}") from error
-    form = Form([], {})
+    form = Form([], {}, [])
     try:
         for name, value in parts.multi_items():
             if not isinstance(value, UploadFile):
                 form.fields.setdefault(name, []).append(value)
             elif name == "image":
                 form.images.append(await value.read())
+                form.file_names.append(value.filename)
             else:
                 raise InputError(f"Unknown file field {name[:100]!r}. Send files as 'image'.")
     finally:
@@ -157,10 +177,11 @@ def _form_samples(form: Form) -> list[Posted | Result]:
                 "Give one for each image, or one label or task for all."
             )
     samples: list[Posted | Result] = []
-    for index, image in enumerate(form.images):
+    for index, (image, file_name) in enumerate(zip(form.images, form.file_names, strict=True)):
         given = {name: values[index % len(values)] for name, values in form.fields.items()}
         try:
-            samples.append(Posted(image, **dict(SampleFields.model_validate(given))))
+            fields = SampleFields.model_validate(given | {"name": given.get("name") or file_name})
+            samples.append(Posted(image, **dict(fields)))
         except ValidationError as error:
             samples.append(_rejection(given, error))
     return samples

@@ -1,6 +1,7 @@
 """The fields that requests may carry."""
 
 import base64
+import json
 import math
 import re
 import string
@@ -17,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from dualnet.schemas import normalize_name
+from dualnet.names import METADATA_BYTES, Metadata, metadata_bytes, normalize_name, printable
 
 MAX_NAME_LENGTH = 200
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -47,6 +48,28 @@ def _from_base64(value: object) -> bytes:
         raise ValueError("Not valid base64. Encode the bytes of the image's file") from error
 
 
+def _to_file_name(value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise ValueError("Must be text")
+    return printable(normalize_name(value or "")) or None
+
+
+def _to_metadata(value: object) -> Metadata | None:
+    """Forms and query strings carry it as JSON text."""
+    if value in (None, ""):
+        return None
+    try:
+        value = json.loads(value) if isinstance(value, str) else value
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (RecursionError, ValueError) as error:
+        raise ValueError('Must be a JSON object, such as {"line": 3}') from error
+    if not isinstance(value, dict) or any(isinstance(it, list | dict) for it in value.values()):
+        raise ValueError("Must be a flat JSON object, of text, numbers, truth values and nulls")
+    if metadata_bytes(value) > METADATA_BYTES:
+        raise ValueError(f"Must have {METADATA_BYTES} bytes at most, as JSON")
+    return {printable(key): each for key, each in value.items()}
+
+
 def _with_plus(time: object) -> object:
     """In a query string, a zone's `+` arrives as a space unless it was escaped."""
     return (
@@ -60,6 +83,9 @@ Time = Annotated[AwareDatetime, BeforeValidator(_with_plus)]
 Name = Annotated[str, BeforeValidator(_to_name)]
 FormName = Annotated[Name | None, BeforeValidator(lambda value: value or None)]
 """Forms and query strings say "none" with an empty value."""
+FileName = Annotated[str | None, BeforeValidator(_to_file_name)]
+JsonMetadata = Annotated[Any, BeforeValidator(_to_metadata), WithJsonSchema({"type": "object"})]
+FormMetadata = Annotated[Any, BeforeValidator(_to_metadata), WithJsonSchema({"type": "string"})]
 Base64Image = Annotated[
     bytes,
     BeforeValidator(_from_base64),
@@ -77,6 +103,10 @@ class SampleFields(Fields):
     id: FormName = None
     """Defaults to a hash of the image."""
     task: FormName = None
+    name: FileName = None
+    """Its file's name. A form's file gives its own."""
+    metadata: FormMetadata = None
+    """A flat JSON object."""
 
 
 class JsonSample(Fields):
@@ -84,6 +114,8 @@ class JsonSample(Fields):
     label: Name | None = None
     id: Name | None = None
     task: Name | None = None
+    name: FileName = None
+    metadata: JsonMetadata = None
 
 
 class JsonSamples(Fields):
@@ -105,6 +137,8 @@ class PredictOptions(Fields):
     """Also stream the image, unlabelled."""
     explain: bool = False
     """Also name the most similar labelled samples."""
+    version: FormName = None
+    """Ask this kept version, and not the served one."""
 
 
 class GetPredictOptions(PredictOptions):
@@ -131,6 +165,18 @@ class PageOptions(Fields):
     oldest_first: bool = False
     images: bool = False
     """Include each `image`, as base64."""
+    name: FileName = None
+    """Only those whose name is this, or ends in a slash and this."""
+    metadata: FormMetadata = None
+    """Only those that have all the values of this JSON object."""
+    since: Time | None = None
+    """Only those that were stored at this time or later."""
+    until: Time | None = None
+
+    @property
+    def seconds(self) -> tuple[float | None, float | None]:
+        since, until = (end.timestamp() if end else None for end in (self.since, self.until))
+        return since, until
 
 
 class Span(Fields):

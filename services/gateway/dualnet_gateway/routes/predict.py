@@ -52,6 +52,11 @@ def routes(service: Service) -> APIRouter:
 
 
 def _query(request: Request, options: PredictOptions) -> Query:
-    if (options.store or options.explain) and only_predicts(request):
+    if (options.store or options.explain or options.version) and only_predicts(request):
         raise HTTPException(403, ONLY_PREDICTS)
-    return Query(options.top_k, options.task, similar=SIMILAR_SAMPLES * options.explain)
+    return Query(
+        options.top_k,
+        options.task,
+        similar=SIMILAR_SAMPLES * options.explain,
+        version=options.version,
+    )

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from dualnet.schemas import Changed, Classes, SamplePage, StoredSample
+from dualnet.stores.catalogue import Filter
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import read_json
 from dualnet_gateway.http.fields import DeleteClassOptions, NewLabel, NewName, PageOptions, Span
@@ -19,7 +20,8 @@ def routes(service: Service) -> APIRouter:
     @router.get("/samples")
     def list_samples(options: Annotated[PageOptions, Query()]) -> SamplePage:
         """Browse the stored samples, newest first."""
-        return samples.page(**options.model_dump())
+        wanted = Filter(options.name, options.metadata, *options.seconds)
+        return samples.page(**options.model_dump(exclude=set(Filter._fields)), wanted=wanted)
 
     @router.get("/samples/{id:path}/image", response_class=Response, responses=openapi.IMAGE)
     def get_image(id: InPath) -> Response:

@@ -1,11 +1,11 @@
-"""Images to learn from."""
+"""Images to learn from, and images to be tested on."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from dualnet.schemas import Receipt
+from dualnet.schemas import Changed, Classes, Posted, Receipt, Result
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import check_count, read_body, samples_in
 from dualnet_gateway.http.errors import problem
@@ -16,6 +16,12 @@ from dualnet_gateway.service.service import Service
 def routes(service: Service) -> APIRouter:
     router = APIRouter(tags=["Teach and ask"])
 
+    async def read_samples(request: Request, defaults: SampleFields) -> list[Posted | Result]:
+        body = await read_body(request, service.settings)
+        items = await run_in_threadpool(samples_in, body, defaults)
+        check_count(items, service.settings)
+        return items
+
     @router.post(
         "/stream", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY
     )
@@ -23,13 +29,32 @@ def routes(service: Service) -> APIRouter:
         request: Request, defaults: Annotated[SampleFields, Query()]
     ) -> Receipt | Response:
         """Store images to learn from, with or without labels."""
-        body = await read_body(request, service.settings)
-        items = await run_in_threadpool(samples_in, body, defaults)
-        check_count(items, service.settings)
-        receipt = await service.ingest.stream(items)
-        if all(result.status == "rejected" for result in receipt.results):
-            lead = "Every sample was rejected. The first: " if len(items) > 1 else ""
-            return problem(422, f"{lead}{receipt.results[0].error}", **receipt.model_dump())
-        return receipt
+        return _answer(await service.ingest.stream(await read_samples(request, defaults)))
+
+    @router.post(
+        "/test-set", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY
+    )
+    async def add_tests(
+        request: Request, defaults: Annotated[SampleFields, Query()]
+    ) -> Receipt | Response:
+        """Add labelled images that score each version, and are never trained on."""
+        return _answer(await service.ingest.add_tests(await read_samples(request, defaults)))
+
+    @router.get("/test-set")
+    def count_tests() -> Classes:
+        """Count the test images of each class."""
+        return Classes(classes=service.tests.classes())
+
+    @router.delete("/test-set")
+    def clear_tests() -> Changed:
+        """Remove all test images."""
+        return Changed(changed=service.tests.clear())
 
     return router
+
+
+def _answer(receipt: Receipt) -> Receipt | Response:
+    if all(result.status == "rejected" for result in receipt.results):
+        lead = "Every sample was rejected. The first: " if len(receipt.results) > 1 else ""
+        return problem(422, f"{lead}{receipt.results[0].error}", **receipt.model_dump())
+    return receipt

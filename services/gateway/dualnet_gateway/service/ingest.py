@@ -1,31 +1,43 @@
 """Turns posted samples into stored ones."""
 
 import hashlib
+import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from anyio import to_thread
 
 from dualnet.errors import BacklogError, InputError
-from dualnet.images import standardize
+from dualnet.images import Converted, convert
+from dualnet.names import look_alikes
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import Posted, Receipt, Result, digest_of
 from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming, Outcome
+from dualnet.stores.fixed_tests import MOST_TESTS, FixedTests
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.decoder import Decoder, is_heavy
-from dualnet_gateway.service.warnings import about_case
 
 COMPLAINT_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
 
-def incoming(sample: Posted, standardized: bytes) -> Incoming:
+class Checked(NamedTuple):
+    sample: Incoming
+    warning: str | None
+
+
+def checked(sample: Posted, converted: Converted) -> Checked:
     digest, sha1 = digest_of(sample.image), hashlib.sha1(sample.image).hexdigest()
-    return Incoming(sample.id or digest, digest, standardized, sample.label, sample.task, sha1)
+    metadata = json.dumps(sample.metadata, ensure_ascii=False) if sample.metadata else None
+    known = sample.label, sample.task, sha1, sample.name, metadata
+    return Checked(
+        Incoming(sample.id or digest, digest, converted.image, *known), converted.warning
+    )
 
 
 class Ingest:
@@ -34,13 +46,14 @@ class Ingest:
         store: SampleStore,
         catalogue: Catalogue,
         edits: Edits,
+        tests: FixedTests,
         decoder: Decoder,
         metrics: Metrics,
         settings: LearnerSettings,
     ) -> None:
         self._store, self._catalogue, self._edits = store, catalogue, edits
         self._decoder, self._metrics, self._settings = decoder, metrics, settings
-        self._side = settings.side_to_store
+        self._tests, self._side = tests, settings.side_to_store
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
 
     async def stream(self, items: Sequence[Posted | Result]) -> Receipt:
@@ -52,32 +65,57 @@ class Ingest:
                 raise BacklogError(
                     "Too many labels are pending. Try again when the learner has caught up."
                 )
-        heavy = is_heavy([each.image for each in posted])
-        checked = await self._decoder.map(self._check, items, heavy)
-        good = [item for item in checked if isinstance(item, Incoming)]
-        stored = iter(await to_thread.run_sync(self.add, good))
-        results = [next(stored) if isinstance(item, Incoming) else item for item in checked]
-        self._metrics.count_results(results)
+        receipt = await self._take(items, self.add)
+        self._metrics.count_results(receipt.results)
+        return receipt
+
+    async def add_tests(self, items: Sequence[Posted | Result]) -> Receipt:
+        def with_label(item: Posted | Result) -> Posted | Result:
+            if isinstance(item, Result) or item.label:
+                return item
+            return Result(id=item.id, status="rejected", error="A test image needs a label.")
+
+        def add(good: Sequence[Checked]) -> list[Result]:
+            return self._results(good, self._tests.add([each.sample for each in good]))
+
+        return await self._take(list(map(with_label, items)), add)
+
+    def add(self, good: Sequence[Checked]) -> list[Result]:
+        outcomes = self._edits.add([each.sample for each in good])
+        return self._results(good, outcomes)
+
+    def convert(self, posted: bytes) -> Converted:
+        return convert(posted, self._side, self._settings.pixel_range)
+
+    async def _take(
+        self, items: Sequence[Posted | Result], add: Callable[[Sequence[Checked]], list[Result]]
+    ) -> Receipt:
+        heavy = is_heavy([each.image for each in items if isinstance(each, Posted)])
+        decoded = await self._decoder.map(self._check, items, heavy)
+        stored = iter(
+            await to_thread.run_sync(add, [it for it in decoded if isinstance(it, Checked)])
+        )
+        results = [next(stored) if isinstance(item, Checked) else item for item in decoded]
         return Receipt(accepted=sum(each.status == "accepted" for each in results), results=results)
 
-    def add(self, samples: Sequence[Incoming]) -> list[Result]:
-        outcomes = self._edits.add(samples)
-        results = list(map(self._result, samples, outcomes))
-        if "founded" in outcomes:
-            warnings = about_case(self._catalogue.classes())
-            for sample, outcome, result in zip(samples, outcomes, results, strict=True):
-                if outcome == "founded" and sample.label in warnings:
-                    result.warning = warnings[sample.label]
-                    log.warning("%s", result.warning)
-        return results
-
-    def _check(self, sample: Posted | Result) -> Incoming | Result:
+    def _check(self, sample: Posted | Result) -> Checked | Result:
         if isinstance(sample, Result):
             return sample
         try:
-            return incoming(sample, standardize(sample.image, self._side))
+            return checked(sample, self.convert(sample.image))
         except InputError as error:
             return Result(id=sample.id, status="rejected", error=str(error))
+
+    def _results(self, good: Sequence[Checked], outcomes: Sequence[Outcome]) -> list[Result]:
+        alike = look_alikes(self._catalogue.classes()) if "founded" in outcomes else {}
+        results = []
+        for (sample, warning), outcome in zip(good, outcomes, strict=True):
+            results.append(result := self._result(sample, outcome))
+            if outcome == "founded" and sample.label in alike:
+                result.warning = alike[sample.label]
+                log.warning("%s", result.warning)
+            result.warning = " ".join(filter(None, [result.warning, warning])) or None
+        return results
 
     def _result(self, sample: Incoming, outcome: Outcome) -> Result:
         if error := self.refusal(sample.id, outcome):
@@ -94,6 +132,12 @@ class Ingest:
         match outcome:
             case "conflict":
                 return f"The id {id!r} belongs to another image. Give this one a new id."
+            case "tested":
+                return "This image is in the test set, which is never trained on."
+            case "trained":
+                return "This image is a stored sample, so it is trained on and is no fair test."
+            case "tests full":
+                return f"The test set holds its limit of {MOST_TESTS} images."
             case "full":
                 error = (
                     f"The store holds its limit of {self._settings.max_labeled} labelled samples. "

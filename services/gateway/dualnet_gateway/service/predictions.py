@@ -4,14 +4,16 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 
 from anyio import to_thread
+from redis import RedisError
 
 from dualnet.errors import InputError
-from dualnet.images import standardize
+from dualnet.images import Converted
 from dualnet.schemas import Embeddings, Posted, Prediction, Query
+from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
 from dualnet_gateway.service.decoder import Decoder, is_heavy
-from dualnet_gateway.service.ingest import Ingest, incoming
+from dualnet_gateway.service.ingest import Ingest, checked
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.recency import Recency
 
@@ -25,33 +27,44 @@ class Predictions:
         recency: Recency,
         decoder: Decoder,
         ingest: Ingest,
+        catalogue: Catalogue,
         metrics: Metrics,
-        side: int,
     ) -> None:
         self._learners, self._recency, self._decoder = learners, recency, decoder
-        self._ingest, self._metrics, self._side = ingest, metrics, side
+        self._ingest, self._catalogue, self._metrics = ingest, catalogue, metrics
         self._light, self._heavy = Admission(), Admission()
 
     async def predict(self, images: Sequence[bytes], query: Query, store: bool) -> list[Prediction]:
         """With `store`, the images are streamed too, unlabelled."""
-        async with self._admitted(images) as standardized:
-            predictions = await self._ask(standardized, query)
+        async with self._admitted(images) as converted:
+            predictions = await self._ask([each.image for each in converted], query)
+        for prediction, each in zip(predictions, converted, strict=True):
+            prediction.warning = each.warning
+        await self._name_similar(predictions)
         if store:
             posted = [Posted(image, task=query.task) for image in images]
-            samples = map(incoming, posted, standardized)
+            samples = map(checked, posted, converted)
             results = await to_thread.run_sync(lambda: self._ingest.add(list(samples)))
             self._metrics.count_results(results)
             for prediction, result in zip(predictions, results, strict=True):
-                prediction.id = result.id
+                prediction.id = None if result.error else result.id
+                prediction.warning = result.error or prediction.warning
         return predictions
 
     async def predict_stored(self, image: bytes, query: Query) -> Prediction:
         with self._light.turn(1):
-            return (await self._ask([image], query))[0]
+            predictions = await self._ask([image], query)
+        await self._name_similar(predictions)
+        return predictions[0]
 
     async def embed(self, images: Sequence[bytes]) -> Embeddings:
-        async with self._admitted(images) as standardized:
-            return await self._learners.embed(standardized)
+        async with self._admitted(images) as converted:
+            return await self._learners.embed([each.image for each in converted])
+
+    async def _name_similar(self, predictions: list[Prediction]) -> None:
+        if similar := [it for each in predictions for it in each.similar or ()]:
+            with contextlib.suppress(RedisError):  # Predictions go on while the store is down.
+                await to_thread.run_sync(self._catalogue.add_names, similar)
 
     async def _ask(self, standardized: list[bytes], query: Query) -> list[Prediction]:
         query = query._replace(after=await self._recency.last_event())
@@ -60,12 +73,12 @@ class Predictions:
         return predictions
 
     @contextlib.asynccontextmanager
-    async def _admitted(self, images: Sequence[bytes]) -> AsyncIterator[list[bytes]]:
-        """Gives them standardized. A request is refused before it has cost any decoding."""
+    async def _admitted(self, images: Sequence[bytes]) -> AsyncIterator[list[Converted]]:
+        """A request is refused before it has cost any decoding."""
 
-        def decode(index: int) -> bytes:
+        def decode(index: int) -> Converted:
             try:
-                return standardize(images[index], self._side)
+                return self._ingest.convert(images[index])
             except InputError as error:
                 raise InputError(f"images.{index}: {error}") if len(images) > 1 else error from None
 

@@ -18,7 +18,9 @@ class Reviewing:
         self._learners, self._recency, self._catalogue = learners, recency, catalogue
 
     async def queue(self, limit: int, wait: float) -> Review:
-        return await self._learners.review(limit, wait, await self._recency.last_event())
+        review = await self._learners.review(limit, wait, await self._recency.last_event())
+        await to_thread.run_sync(self._catalogue.add_names, review.samples)
+        return review
 
     async def suspects(self, limit: int) -> list[Suspect]:
         ranked = await self._learners.suspects(await self._recency.last_event())
@@ -30,4 +32,6 @@ class Reviewing:
             some = {each.id: each for each in ranked[start : start + CHECKED_AT_ONCE]}
             for sample in self._catalogue.describe(list(some)):
                 if sample.label == some[sample.id].label and not sample.confirmed:
-                    yield some[sample.id]
+                    yield some[sample.id].model_copy(
+                        update=sample.model_dump(include={"name", "metadata"})
+                    )

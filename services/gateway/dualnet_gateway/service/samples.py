@@ -22,7 +22,7 @@ class Samples:
         if label and unlabeled:
             raise InputError("Ask for a label or for the unlabelled samples, not both.")
         page = self._catalogue.page(label=label, unlabeled=unlabeled, **options)
-        if label and not page.total:
+        if label and not page.samples and label not in self.classes():
             raise _no_class(label)
         return page
 

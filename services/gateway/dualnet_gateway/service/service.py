@@ -4,6 +4,7 @@ from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits
+from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
@@ -28,9 +29,10 @@ class Service:
         store, catalogue, edits = SampleStore(durable), Catalogue(durable), Edits(durable, bounds)
         decoder, recency = Decoder(), Recency(store, edits, settings.gateways)
 
-        self.ingest = Ingest(store, catalogue, edits, decoder, self.metrics, settings)
+        self.tests = FixedTests(durable)
+        self.ingest = Ingest(store, catalogue, edits, self.tests, decoder, self.metrics, settings)
         self.predictions = Predictions(
-            learners, recency, decoder, self.ingest, self.metrics, settings.side_to_store
+            learners, recency, decoder, self.ingest, catalogue, self.metrics
         )
         self.samples = Samples(store, catalogue, edits, self.ingest)
         self.review = Reviewing(learners, recency, catalogue)

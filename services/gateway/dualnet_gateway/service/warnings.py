@@ -1,9 +1,9 @@
 """What a person should look into, in the words of `GET /status` and of receipts."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from dualnet.errors import DualnetError, SetupError
+from dualnet.names import look_alikes
 from dualnet.schemas import Status
 from dualnet.settings import Settings
 from dualnet_gateway.service.learners import Learner
@@ -39,7 +39,7 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             f"{status.unknown_share:.0%} of the latest images resemble no known class. "
             "Check the camera, or label some of them."
         )
-    yield from dict.fromkeys(about_case(status.classes).values())
+    yield from dict.fromkeys(look_alikes(status.classes).values())
     for name, learner in {"slow": status.slow, "fast": status.fast}.items():
         if learner.checkpoint_trouble:
             yield learner.checkpoint_trouble
@@ -53,16 +53,3 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
                 f"The {name} learner left out {learner.skipped} updates that were not finite. "
                 "If that goes on, lower its learning rates."
             )
-
-
-def about_case(labels: Iterable[str]) -> dict[str, str]:
-    """A warning for each label that differs from another only by case."""
-    spellings = defaultdict(list)
-    for label in sorted(labels):
-        spellings[label.casefold()].append(label)
-    return {
-        label: f"{' and '.join(map(repr, alike))} differ only by case, and are separate classes."
-        for alike in spellings.values()
-        if len(alike) > 1
-        for label in alike
-    }

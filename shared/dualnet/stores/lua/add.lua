@@ -1,5 +1,16 @@
 -- Stores samples, each with the event that announces its label.
--- Arguments: the bound on unlabelled samples, then six values a sample.
+-- Arguments: the bound on unlabelled samples, then eight values a sample.
+
+-- Two files may hold one image. It keeps the first one's name, and only that one's metadata.
+local function describe(id, name, metadata)
+  if name ~= "" then
+    redis.call("HSETNX", sample_prefix .. id, "name", name)
+  end
+  if metadata ~= "" and (name == "" or name == fields(id, "name") or not fields(id, "metadata")) then
+    set(id, "metadata", metadata)
+  end
+end
+
 local function add(id, digest, image, label, task, sha1)
   local old_digest, old_label, old_task, was_posted =
     fields(id, "digest", "label", "task", "posted:" .. label)
@@ -7,6 +18,8 @@ local function add(id, digest, image, label, task, sha1)
   local is_other = old_digest and digest ~= old_digest and digest ~= id
   if is_other and redis.sha1hex(fields(id, "image")) ~= sha1 then
     return "conflict"
+  elseif not old_digest and redis.call("HEXISTS", tests, digest) == 1 then
+    return "tested"
   elseif old_digest and (label == "" or label == old_label) then
     return "duplicate"
   elseif was_posted then -- A retry must not undo a later correction.
@@ -25,6 +38,7 @@ local function add(id, digest, image, label, task, sha1)
   else
     local arrival = redis.call("HINCRBY", meta, "arrival", 1)
     set(id, "digest", digest, "image", image, "stored_at", now)
+    count_digest(id, 1)
     redis.call("ZADD", all, arrival, id)
     redis.call("ZADD", unlabeled, arrival, id)
   end
@@ -39,8 +53,12 @@ local function add(id, digest, image, label, task, sha1)
 end
 
 local outcomes = {}
-for first = 8, #ARGV, 6 do
-  table.insert(outcomes, add(unpack(ARGV, first, first + 5)))
+for first = 8, #ARGV, 8 do
+  local id, outcome = ARGV[first], add(unpack(ARGV, first, first + 5))
+  if outcome ~= "conflict" and fields(id, "digest") then
+    describe(id, ARGV[first + 6], ARGV[first + 7])
+  end
+  table.insert(outcomes, outcome)
 end
 while redis.call("ZCARD", unlabeled) > tonumber(ARGV[7]) do
   erase(redis.call("ZRANGE", unlabeled, 0, 0)[1])

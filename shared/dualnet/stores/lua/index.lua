@@ -1,4 +1,5 @@
--- Lists the labelled samples by class and by time, as format 1 and backups do not.
+-- Lists the labelled samples by class and by time, as format 1 and backups do not, and counts
+-- digests, as formats 1 and 2 and backups do not.
 local function history_from_posted_labels(id)
   local history = {}
   for _, field in ipairs(redis.call("HKEYS", sample_prefix .. id)) do
@@ -23,5 +24,9 @@ for _, id in ipairs(redis.call("ZDIFF", 2, all, unlabeled)) do
   local label, time = unpack(history[#history])
   redis.call("ZADD", class_prefix .. label, redis.call("ZSCORE", all, id), id)
   redis.call("ZADD", labeled, time, id)
+end
+redis.call("DEL", digests)
+for _, id in ipairs(redis.call("ZRANGE", all, 0, -1)) do
+  count_digest(id, 1)
 end
 return finish(0)

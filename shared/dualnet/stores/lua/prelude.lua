@@ -1,5 +1,5 @@
 -- Stands before each of the other scripts, which find their own arguments from ARGV[7] on.
-local meta, all, unlabeled, events, classes, labeled = unpack(KEYS)
+local meta, all, unlabeled, events, classes, labeled, digests, tests, test_images = unpack(KEYS)
 local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
 local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
 local HISTORY, RENAMES = 20, 1000
@@ -102,7 +102,15 @@ local function weigh(id, label, task)
   return "founded", true
 end
 
+local function count_digest(id, change)
+  local digest = fields(id, "digest")
+  if digest and digest ~= id and redis.call("HINCRBY", digests, digest, change) <= 0 then
+    redis.call("HDEL", digests, digest)
+  end
+end
+
 local function erase(id)
+  count_digest(id, -1)
   leave_class(id)
   redis.call("ZREM", all, id)
   redis.call("DEL", sample_prefix .. id)

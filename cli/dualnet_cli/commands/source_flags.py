@@ -1,0 +1,48 @@
+"""The flags that say how to read a source, for every command that takes one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dualnet.sources import Hints
+
+
+def _option(help: str, *names: str, **details: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Reading the source", **details)
+
+
+def _flags(
+    split: Annotated[str | None, _option("One split of a source that has several, or all.")] = None,
+    depth: Annotated[
+        int | None, _option("The level of folders that names the classes; 1 is the top.", min=1)
+    ] = None,
+    image_column: Annotated[str | None, _option("A table's column of images or paths.")] = None,
+    label_column: Annotated[str | None, _option("A table's column of labels.")] = None,
+    id_column: Annotated[str | None, _option("A table's column of ids for the samples.")] = None,
+    images: Annotated[
+        Path | None, _option("The folder of a table's images.", exists=True, file_okay=False)
+    ] = None,
+    no_label: Annotated[
+        list[str] | None, _option("A label that means there is none. Repeatable.", metavar="MARK")
+    ] = None,
+    literal: Annotated[bool, _option("Take every label as it is written.", "--literal")] = False,
+) -> None: ...
+
+
+def with_hints(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees the flags in place of the command's parameter `hints`."""
+    flags = inspect.signature(_flags).parameters
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "hints"]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        hints = {name: value for name in flags if (value := given.pop(name)) is not None}
+        command(hints=Hints(**hints), **given)
+
+    run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | _flags.__annotations__
+    return run

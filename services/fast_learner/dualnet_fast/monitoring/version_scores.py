@@ -1,0 +1,75 @@
+"""Keeps each version's score on the user's own test set up to date, in idle time."""
+
+import contextlib
+import time
+from typing import Any
+
+from dualnet.errors import DualnetError
+from dualnet.schemas import Questions, ScoreOnTestSet, Version, Versions
+from dualnet.stores.fixed_tests import FixedTests
+from dualnet_fast.index import versions
+from dualnet_fast.index.candidate import Pauses
+from dualnet_fast.index.index import LabelIndex
+from dualnet_fast.promotion.exam import Exam
+
+POLL_SECONDS = 0.5
+REST = 4
+"""Times the work. Every label outdates the current version's score, and training needs time too."""
+
+
+class VersionScores:
+    """The store keeps the scores, so a version has its own even once its files are gone."""
+
+    def __init__(self, index: LabelIndex, exam: Exam, tests: FixedTests) -> None:
+        self._index, self._exam, self._tests = index, exam, tests
+        self._known: dict[str, Any] = tests.scores() or {"edition": 0, "versions": {}}
+        self._job: Pauses | None = None
+
+    def listed(self) -> Versions:
+        listed, scores = versions.listed(self._index), self._known["versions"]
+        for each in listed.versions:
+            each.test = (
+                ScoreOnTestSet(**scores[each.name]["score"]) if each.name in scores else None
+            )
+        return listed
+
+    def turn(self) -> float:
+        start, questions = time.thread_time(), self._exam.questions()
+        if questions.edition != self._known["edition"]:
+            self._job = None
+            self._save(questions, {})
+        if not questions.answers:
+            return POLL_SECONDS
+        job, self._job = self._job or self._score_all(questions), None  # One that fails is dropped.
+        for _ in job:
+            self._job = job
+            return 0
+        return max(POLL_SECONDS, REST * (time.thread_time() - start))
+
+    def _score_all(self, questions: Questions) -> Pauses:
+        listed = versions.listed(self._index).versions
+        names = {each.name for each in listed}
+        for version in sorted(listed, key=lambda each: not each.current):
+            scores = {name: it for name, it in self._known["versions"].items() if name in names}
+            basis = self._basis(version)
+            if version.kept and scores.get(version.name, {}).get("basis") != basis:
+                with contextlib.suppress(DualnetError):  # It has just been replaced, or deleted.
+                    model = versions.named(self._index, version.name)
+                    yield from self._exam.prepare(model.encoder, questions)
+                    misses = self._exam.misses(model, questions)
+                    accuracy = 1 - misses.double().mean().item()
+                    score = {
+                        "accuracy": accuracy,
+                        "samples": len(misses),
+                        "revision": model.revision,
+                    }
+                    self._save(questions, scores | {version.name: {"basis": basis, "score": score}})
+
+    def _basis(self, version: Version) -> str:
+        """It changes whenever the version's answers may have."""
+        return self._index.current().revision if version.current else str(version.replaced_at)
+
+    def _save(self, questions: Questions, scores: dict[str, Any]) -> None:
+        known = {"edition": questions.edition, "versions": scores}
+        self._tests.save_scores(known)
+        self._known = known

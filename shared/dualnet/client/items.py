@@ -1,0 +1,58 @@
+"""Images and what is known about them, as the JSON of a request."""
+
+import base64
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any
+
+from dualnet.client.batches import Item
+from dualnet.client.inputs import Sample, name_of, to_bytes, to_label
+from dualnet.errors import InputError
+
+NONE_LEFT = object()
+
+
+def with_labels(images: Iterable[Any], labels: Any) -> Iterator[tuple[Any, Any]]:
+    """There may be one label for all. A list of them is checked before any image is sent."""
+    labels = labels.tolist() if hasattr(labels, "tolist") else labels
+    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        return zip(images, itertools.repeat(to_label(labels)))
+    if isinstance(labels, Sized):
+        labels = list(map(to_label, labels))
+        if isinstance(images, Sized) and len(images) != len(labels):
+            raise InputError(f"There are {len(images)} images and {len(labels)} labels.")
+    return itertools.starmap(_pair, itertools.zip_longest(images, labels, fillvalue=NONE_LEFT))
+
+
+def image_item(given: Any) -> Item:
+    image = given.image if isinstance(given, Sample) else given
+    return {"image": base64.b64encode(to_bytes(image)).decode()}
+
+
+def sample_item(given: Any, **defaults: Any) -> Item:
+    """A sample's own fields come before the call's."""
+    sample = given if isinstance(given, Sample) else Sample(given)
+    fields: Item = {"name": name_of(sample.image)}
+    for source in (defaults, sample._replace(image=None)._asdict()):  # type: ignore[arg-type]
+        fields |= {key: value for key, value in source.items() if value is not None}
+    fields["label"] = to_label(fields.get("label"))
+    try:
+        item: Item = json.loads(json.dumps(fields, default=_plain, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A sample's fields must be text or finite numbers: {error}") from error
+    return {key: value for key, value in item.items() if value is not None} | image_item(sample)
+
+
+def _pair(image: Any, label: Any) -> tuple[Any, Any]:
+    if image is NONE_LEFT:
+        raise InputError("There are more labels than images.")
+    if label is NONE_LEFT:
+        raise InputError("There are more images than labels.")
+    return image, label
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"{value!r:.100} is neither")
+    return value.tolist()

@@ -1,0 +1,70 @@
+"""What the client, the gateway, the store and the learners tell one another."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from dualnet.names import Metadata
+
+SMALL_REQUEST = 4
+"""A request of up to this many images goes ahead of larger ones."""
+SIMILAR_SAMPLES = 5
+"""How many an explained prediction names."""
+
+
+class Posted(NamedTuple):
+    """An image file's bytes, and what is known about it."""
+
+    image: bytes
+    label: str | None = None
+    id: str | None = None
+    task: str | None = None
+    name: str | None = None
+    metadata: Metadata | None = None
+
+
+class Labeled(NamedTuple):
+    """A stored sample that has a label, less its image."""
+
+    id: str
+    label: str
+    task: str | None = None
+    relabeled: bool = False
+    stored_at: str = ""
+    late: bool = False
+    """The label came after the image."""
+    renamed: bool = False
+    """Nothing has changed but the name of its class."""
+
+    @property
+    def image(self) -> str:
+        """A name that no later sample takes over. Images load by id, and a deleted one as grey."""
+        return f"{self.id}\n{self.stored_at}" if self.stored_at else self.id
+
+
+class News(NamedTuple):
+    """What some events tell."""
+
+    samples: Sequence[Labeled] = ()
+    removed: Sequence[str] = ()
+    """Ids that were deleted, or have no label any more."""
+    renames: Sequence[tuple[str, str]] = ()
+
+
+class Questions(NamedTuple):
+    """The user's own test set."""
+
+    edition: int = 0
+    """It changes whenever the set does."""
+    answers: Mapping[str, tuple[str, str | None]] = {}
+    """Each image's label and task, by its digest."""
+
+
+class Query(NamedTuple):
+    top_k: int = 5
+    task: str | None = None
+    after: int = 0
+    """The last event that the asker may have caused, and expects the answer to reflect."""
+    similar: int = 0
+    """How many of the most similar labelled samples to name."""
+    version: str | None = None
+    """A kept version to ask, in place of the one that answers."""

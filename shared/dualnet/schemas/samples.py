@@ -1,0 +1,132 @@
+"""Replies about images: receipts, predictions, and stored samples."""
+
+from datetime import datetime
+from typing import Literal
+
+from dualnet.names import Metadata
+from dualnet.schemas.reply import Reply, optional
+
+
+class Result(Reply):
+    id: str | None
+    """Null only when a rejected sample had no usable id."""
+    status: Literal["accepted", "duplicate", "rejected"]
+    error: str | None = optional()
+    warning: str | None = optional()
+
+
+class Receipt(Reply):
+    accepted: int
+    results: list[Result]
+    """In request order."""
+
+
+class Ranked(Reply):
+    label: str
+    probability: float
+
+
+class Named(Reply):
+    """A stored sample, as its owner knows it."""
+
+    id: str
+    name: str | None = None
+    """That of its file."""
+    metadata: Metadata = {}
+
+
+class Similar(Named):
+    label: str
+    similarity: float
+    """The cosine of the two images' features, which is 1 for the same image."""
+
+
+class Prediction(Reply):
+    label: str | None
+    """The best class, or null before the first label."""
+    confidence: float
+    unknown: bool
+    """The image resembles no known class."""
+    novelty: float | None
+    """How unlike the labelled samples it is. Above 1 is unknown. Null with too few labels."""
+    top: list[Ranked]
+    model_version: str
+    """Names the weights."""
+    revision: str = ""
+    """Names all that decides answers. One image under one revision gets one answer."""
+    id: str | None = optional()
+    """The stored sample, with `store=true`."""
+    similar: list[Similar] | None = optional()
+    """The most similar labelled samples, with `explain=true`."""
+    warning: str | None = optional()
+    """What the image lost on its way to 8-bit colour."""
+
+
+class Predictions(Reply):
+    predictions: list[Prediction]
+
+
+class Embeddings(Reply):
+    embeddings: list[list[float]]
+    """One of unit length for each image. Only those of one `model_version` are comparable."""
+    model_version: str
+
+
+class GivenLabel(Reply):
+    label: str | None
+    time: datetime
+
+
+class StoredSample(Named):
+    label: str | None
+    task: str | None
+    stored_at: datetime | None
+    labeled_at: datetime | None
+    confirmed: bool
+    """Its label was given again with `PUT`, so it is no suspect."""
+    history: list[GivenLabel]
+    """Its last labels, with the current one last."""
+    image: str | None = optional()
+    """The stored PNG or JPEG in base64, with `images=true`."""
+
+
+class SamplePage(Reply):
+    samples: list[StoredSample]
+    total: int | None
+    """On all pages. With a filter by name, metadata or time, only the first page has it."""
+    next: int | None
+    """The `cursor` of the next page, if there is one."""
+
+
+class Classes(Reply):
+    classes: dict[str, int]
+    """Stored samples by class."""
+
+
+class Changed(Reply):
+    changed: int
+    """Samples."""
+
+
+class ToReview(Named):
+    prediction: Prediction
+
+
+class Review(Reply):
+    samples: list[ToReview]
+    considered: int
+    """Unlabelled samples that these were chosen from."""
+    waiting: int
+    """Those that the fast learner is still looking at. Ask again for a better choice."""
+
+
+class Suspect(Named):
+    label: str
+    suggested: str
+    """The best other class, going by all the other samples."""
+    suspicion: float
+    """Above 0, that class fits better than its label."""
+
+
+class Suspects(Reply):
+    samples: list[Suspect]

@@ -1,0 +1,181 @@
+"""Replies about the service: its status, its versions, and how good they are."""
+
+from datetime import datetime
+
+from dualnet.schemas.reply import Reply
+
+
+class StreamStatus(Reply):
+    labeled: int
+    unlabeled: int
+    pending: int
+    """Acknowledged changes that predictions do not reflect yet."""
+
+
+class LearnerStatus(Reply):
+    steps: int = 0
+    loss: float | None = None
+    pid: int | None = None
+    node: str | None = None
+    """The name of its machine."""
+    device: str | None = None
+    exchange_seconds: float = 0
+    """Spent on publishing and taking in snapshots, since its process started."""
+    skipped: int = 0
+    """Updates since its process started that it left out, as they were not finite."""
+    checkpoint_trouble: str | None = None
+    processes: int = 0
+    """How many have run this learner, over all starts of the service."""
+    starved: bool = False
+    """Its training has had next to no processor time of late, as other work takes it all."""
+    start_error: str | None = None
+    """Why it cannot start. The other fields are then those of its last run."""
+
+
+class SlowStatus(LearnerStatus):
+    snapshot: int = 0
+    """The last snapshot that it published."""
+    fast_snapshot: int = 0
+    """The last snapshot that it took from the fast learner."""
+    unlabeled_seen: int = 0
+    """Unlabelled images in its steps so far, repeats included."""
+    paused: bool = False
+
+
+class FastStatus(LearnerStatus):
+    backlog: int = 0
+    """Labelled samples still waiting for a gradient step."""
+    slow_snapshot: int = 0
+    """The last snapshot that it took from the slow learner."""
+    slow_snapshot_at: datetime | None = None
+    """When it did, if since its process started."""
+    promotions: int = 0
+    restarts: int = 0
+    """Times that training went back to the served weights."""
+
+
+class Served(Reply):
+    """What predictions reflect, as the fast learner reports it."""
+
+    event: int = 0
+    lag: int = 0
+    """Labels up to that event which still need a gradient step to count."""
+    fitted: bool = True
+    classes: dict[str, int] = {}
+    model_version: str | None = None
+    revision: str | None = None
+    pinned: bool = False
+    accuracy: float | None = None
+    unknown_share: float | None = None
+    drift: bool = False
+
+
+class Status(Reply):
+    stream: StreamStatus
+    classes: dict[str, int]
+    """The labelled samples that predictions reflect."""
+    slow: SlowStatus
+    fast: FastStatus
+    model_version: str | None
+    revision: str | None = None
+    """That of the next prediction, unless something changes first."""
+    settled: bool = True
+    """Nothing is pending, and confidences and thresholds are fitted to the labels."""
+    pinned: bool = False
+    """Predictions are fixed. `pending` and `classes` then follow the model that learns on."""
+    accuracy: float | None = None
+    """This and the next two are from `GET /quality`."""
+    unknown_share: float | None = None
+    drift: bool = False
+    gateway_pid: int | None = None
+    dashboard_url: str | None = None
+    """Of Ray's dashboard."""
+    warnings: list[str] = []
+    """What a person should look into."""
+
+
+class TrialScores(Reply):
+    """Leave-one-out on held-out samples, with all classes alike."""
+
+    samples: int
+    accuracy: float
+    loss: float
+    previous_accuracy: float
+    """Of the version that it replaced, on the same samples."""
+    previous_loss: float
+
+
+class ScoreOnTestSet(Reply):
+    accuracy: float
+    samples: int
+    revision: str
+    """That was scored. The current version is scored again soon after its labels change."""
+
+
+class Version(Reply):
+    name: str
+    promoted_at: datetime | None
+    scores: TrialScores | None
+    """Null for the first version, which had no trial."""
+    test: ScoreOnTestSet | None = None
+    """Null with no test set, and until it has been scored on the one that there is."""
+    replaced_at: datetime | None = None
+    """When it last ceased to be current."""
+    rolled_back_at: datetime | None = None
+    """When a rollback last left it."""
+    current: bool = False
+    """It takes in new labels, and answers unless a version is pinned."""
+    pinned: bool = False
+    kept: bool = False
+    """It can be pinned or rolled back to."""
+
+
+class Versions(Reply):
+    versions: list[Version]
+    """Newest first."""
+    current: str
+    pinned: str | None
+
+
+class Recall(Reply):
+    recall: float
+    count: int
+
+
+class Stretch(Reply):
+    """Labels that came one after another."""
+
+    time: datetime
+    """Of the last one."""
+    accuracy: float
+    count: int
+
+
+class Quality(Reply):
+    """Each label is scored against what the model said just before learning it."""
+
+    accuracy: float | None
+    count: int
+    per_class: dict[str, Recall]
+    """Over each class's latest samples, as are `accuracy`, `count` and `confusion`."""
+    confusion: dict[str, dict[str, int]]
+    """Counts by label, and then by predicted class."""
+    history: list[Stretch]
+    unknown_share: float | None
+    """Among the latest inputs, with or without labels."""
+    inputs: int
+    drift: bool
+    """Far more of those are unknown than chance allows."""
+
+
+class Moment(Reply):
+    time: datetime
+    steps: int
+    loss: float | None
+    rate: float
+    """Steps a second since the moment before."""
+
+
+class Progress(Reply):
+    slow: list[Moment]
+    fast: list[Moment]

@@ -1,0 +1,96 @@
+"""Deep pixels: one picture however they come, a scale that can be fixed, and no silent loss."""
+
+import io
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dualnet.client.inputs import to_bytes
+from dualnet.images import convert
+from tests.support import encode, png
+from tests.unit.images.test_images import PICTURE, RAMP, deep, in_rgb, scanlines, tiff
+
+THERMAL = np.full((8, 8), 29_430, np.uint16)
+THERMAL[2:4, 2:4] = 29_530
+COLD = np.linspace(-25, -5, 64, dtype=np.float32).reshape(8, 8)
+HOT_PIXEL = deep(RAMP, 4000)
+HOT_PIXEL[0, 0] = 4100
+
+
+def pixels(image, pixel_range=None):
+    return np.asarray(Image.open(io.BytesIO(convert(to_bytes(image), 256, pixel_range).image)), int)
+
+
+def netpbm(array, white):
+    magic = b"P5" if array.ndim == 2 else b"P6"
+    return b"%b %d %d %d\n" % (magic, *array.shape[1::-1], white) + array.astype(">u2").tobytes()
+
+
+GREY, COLOUR = deep(RAMP, 4095), deep(PICTURE, 4095)
+FILES = {
+    "big-endian TIFF": (GREY, tiff(GREY, byteorder=">")),
+    "grey PNG": (GREY, encode(GREY)),
+    "PGM": (GREY, netpbm(GREY, 4095)),
+    "full PGM": (GREY, netpbm(GREY, 65535)),
+    "signed": (GREY.astype(np.int16), tiff(GREY.astype(np.int16), byteorder=">")),
+    "32 bits": (GREY.astype(np.uint32), tiff(GREY.astype(np.uint32))),
+    "floats": (GREY / 4095, tiff((GREY / 4095).astype(">f4"), byteorder=">", compression="zlib")),
+    "PFM": (GREY / 1, encode(GREY.astype(np.float32), "PPM")),
+    "colour TIFF": (COLOUR, tiff(COLOUR, byteorder=">")),
+    "colour PNG": (COLOUR, png(64, 48, scanlines(COLOUR.astype(">u2")), bits=16)),
+    "PPM": (COLOUR, netpbm(COLOUR, 4095)),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_a_pil_image_and_an_array_give_one_picture(name):
+    array, file = FILES[name]
+    expected, top = in_rgb(RAMP if array.ndim == 2 else PICTURE).astype(int), float(array.max())
+    for image in (file, Image.open(io.BytesIO(file)), array):
+        assert abs(pixels(image) - expected).max() == 0
+        assert abs(pixels(image, (0, 2 * top)) - expected / 2).max() <= 1
+        assert convert(to_bytes(image), 256).warning is None
+
+
+def test_a_big_endian_picture_that_was_cropped_is_not_white():
+    cropped = Image.open(io.BytesIO(tiff(GREY, byteorder=">"))).crop((0, 0, 64, 8))
+    assert np.array_equal(pixels(cropped), in_rgb(RAMP[:8]))
+
+
+def test_a_range_gives_all_images_one_scale():
+    assert np.array_equal(pixels(HOT_PIXEL, (0, 4095))[1:], pixels(deep(RAMP, 4000), (0, 4095))[1:])
+    assert set(pixels(THERMAL, (29_400, 29_655)).flat) == {30, 130}
+    assert np.ptp(pixels(COLD, (-25, -5))) == 255
+    assert convert(to_bytes(THERMAL), 256, (29_000, 31_000)).warning is None
+
+
+def pages(format):
+    return encode(RAMP, format, save_all=True, append_images=[Image.fromarray(~RAMP)])
+
+
+WHITE_SHAPE = np.dstack([np.full_like(PICTURE, 255), RAMP])
+LOSSES = {
+    "4100, become only 17 of 256": HOT_PIXEL,
+    "29430 to 29530.*set the setting pixel_range": THERMAL,
+    "29530, become only": np.dstack([THERMAL] * 3),
+    "-25 to -5, are clipped": COLD,
+    "is a number": COLD * np.nan,
+    "leaves it blank": WHITE_SHAPE,
+    "several pages": pages("TIFF"),
+    "pages or frames": pages("GIF"),
+}
+
+
+@pytest.mark.parametrize("warning", LOSSES)
+def test_a_loss_is_never_silent(warning):
+    assert re.search(warning, convert(to_bytes(LOSSES[warning]), 256).warning)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [PICTURE, np.dstack([PICTURE, RAMP]), np.zeros((8, 8, 4), np.uint8), RAMP // 20 + np.uint16(0)],
+)
+def test_an_ordinary_image_gets_no_warning(image):
+    assert convert(to_bytes(image), 256).warning is None
