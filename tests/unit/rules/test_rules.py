@@ -196,6 +196,12 @@ def test_anchors_follow_another_learners_updates():
     assert (weight, rule.state[weight]["anchor"]) == (13, 11)
 
 
+def test_a_predictor_of_an_earlier_format_loads_whole(tmp_path, pytestconfig):
+    earlier = pytestconfig.rootpath / "tests" / "stored" / "format-2" / "predictor.safetensors"
+    UpdatePredictor.load(earlier).save(tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == SHIPPED.read_bytes()
+
+
 def test_the_shipped_predictor_is_small_and_survives_a_copy(tmp_path):
     UpdatePredictor.load().save(tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == SHIPPED.read_bytes()
