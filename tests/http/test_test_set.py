@@ -19,6 +19,8 @@ def test_no_image_is_both_trained_on_and_tested_on(client):
     for sample in (test, test._replace(label=None, id="other")):
         assert "in the test set" in client.learn([sample]).results[0].error
     assert client.predict(test.image, store=True).id is None
+    exported = Sample(client.image("own"), "red", id="own")
+    assert "no fair test" in client.add_tests([exported]).results[0].error
     client.delete("own")
     assert client.add_tests(own).accepted == 1
     client.rename_class("red", "rouge")

@@ -1,5 +1,6 @@
 """The images that the client takes, and how they become a file's bytes."""
 
+import contextlib
 import io
 import math
 import os
@@ -14,7 +15,7 @@ from PIL.ImageFile import ImageFile
 
 from dualnet.errors import InputError
 from dualnet.images import starts_as_image
-from dualnet.images.high_depth import is_deep
+from dualnet.images.high_depth import DEEP_FORMATS, is_deep
 from dualnet.names import Metadata, printable
 
 ImageLike = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
@@ -87,19 +88,24 @@ def to_label(label: Any) -> str | int | None:
 
 
 def _from_picture(image: Image.Image) -> bytes:
-    if (
-        isinstance(image, ImageFile)
-        and image.fp
-        and image.tile
-        and not image.tell()
-        and is_deep(image)
-    ):
-        image.fp.seek(0)  # Loading it would keep only the high bytes of deep colour.
-        return image.fp.read()
+    if isinstance(image, ImageFile) and not image.tell() and (file := _deep_file(image)):
+        return file
     picture = ImageOps.exif_transpose(image)
     if picture.mode.startswith(("I", "F")):
         return _deep(np.asarray(picture))
     return _encoded(picture if picture.mode in PNG_MODES else picture.convert("RGB"))
+
+
+def _deep_file(image: ImageFile) -> bytes | None:
+    """Its file, if that is deep and holds the same picture. Pillow loses such a file's low bits."""
+    if image.fp and image.tile:
+        image.fp.seek(0)
+        return image.fp.read() if is_deep(image) else None
+    if image.filename and image.format in DEEP_FORMATS:
+        with contextlib.suppress(OSError), Image.open(image.filename) as stored:
+            if is_deep(stored) and stored.tobytes() == image.tobytes():
+                return Path(os.fsdecode(image.filename)).read_bytes()
+    return None
 
 
 def _from_array(array: NDArray[Any]) -> bytes:

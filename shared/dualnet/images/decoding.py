@@ -33,7 +33,7 @@ SUFFIXES = frozenset(
 )
 FLAT_LEVELS = 8
 MAX_PIXELS = 120_000_000
-GZIP = b"\x1f\x8b"
+GZIP, TIFF = b"\x1f\x8b", (b"II*\0", b"MM\0*")
 JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
@@ -70,6 +70,11 @@ def convert(posted: bytes, side: int, pixel_range: PixelRange | None = None) -> 
     except UnidentifiedImageError as error:
         if posted.startswith(GZIP):
             raise InputError("This is gzip data. Unpack it, or send Content-Encoding.") from error
+        if posted.startswith(TIFF):
+            raise InputError(
+                "This TIFF is damaged, or holds 64-bit values or floats in colour. "
+                "Save it with 8 or 16 bits, or as grey floats of 32 bits."
+            ) from error
         raise InputError(f"This is not an image. Send one of: {', '.join(FORMATS)}.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error

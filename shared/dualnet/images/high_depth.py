@@ -16,7 +16,7 @@ from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 WHITES = 1, 2**8 - 1, 2**12 - 1, 2**16 - 1
-WHITE_IS_ZERO = 0
+WHITE_IS_ZERO, UNSIGNED = 0, 1
 OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B"}
 DEEP_FORMATS = "PNG", "PPM", "TIFF"
 DECLARED_WHITE = "white"
@@ -59,7 +59,8 @@ def in_eight_bits(image: Image.Image, file: bytes, pixel_range: PixelRange | Non
     """`image` is the upright picture that Pillow made of the file."""
     white = image.info.get(DECLARED_WHITE)
     if image.mode.startswith(("I", "F")):
-        levels = np.array(image, np.float32)
+        is_unsigned = image.mode == "I" and image.getexif().get(Tag.SampleFormat, 1) == UNSIGNED
+        levels = np.array(np.asarray(image).view(np.uint32) if is_unsigned else image, np.float32)
         hidden = levels == image.info.get("transparency", np.nan)
         grey, warning = _scaled(levels, pixel_range, white)
         if image.getexif().get(Tag.PhotometricInterpretation) == WHITE_IS_ZERO:
@@ -98,7 +99,8 @@ def _scaled(
     grey = np.rint(levels, out=levels).astype(np.uint8)
 
     left = round(float(np.ptp(np.clip([least, peak], black, white))) * 255 / (white - black))
-    is_flat = left < (1 if pixel_range else FEW_LEVELS) and peak > least and white - black != 255
+    is_unchanged = white - black == 255 and least.is_integer() and peak.is_integer()
+    is_flat = left < (1 if pixel_range else FEW_LEVELS) and peak > least and not is_unchanged
     if not is_flat and clipped < MUCH_CLIPPED:
         return grey, None
     loss = f"become only {left + 1} of 256 levels" if clipped < MUCH_CLIPPED else "are clipped"

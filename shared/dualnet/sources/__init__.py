@@ -20,6 +20,8 @@ def open_source(path: Path | str, hints: Hints | None = None) -> Source:
     if not (path := Path(path)).exists():
         raise InputError(f"{path} does not exist.")
     read = layouts.read_tree if path.is_dir() else READERS.get(path.suffix.lower())
+    if tables.is_packed(path.name) and not path.is_dir():
+        raise InputError(f"{path} is a compressed table. Unpack it.")
     if read is None:
         raise InputError(
             f"{path} is not a folder, a zip or tar archive, or a table in CSV, JSON or Parquet. "

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from dualnet.errors import InputError
@@ -10,8 +10,8 @@ from dualnet.images import SUFFIXES
 from dualnet.sources.files import suffix_of
 from dualnet.sources.labels import to_text
 from dualnet.sources.source import Hints, listed, plain_word
-from dualnet.sources.splits import kind_of
-from dualnet.sources.table import Table
+from dualnet.sources.splits import KINDS, kind_of
+from dualnet.sources.table import Row, Table
 
 PATHS = (
     *("path", "filepath", "imagepath", "file", "filename", "image", "img", "imgpath"),
@@ -20,7 +20,10 @@ PATHS = (
 """The likeliest come first, as they do in the lists below."""
 MAYBE_PATHS = ("id", "idcode", "name", "imageurl", "url")
 LABELS = ("label", "class", "category", "labels", "finelabel")
+HUB_LABELS = ("label", "labels", "finelabel")
+"""In a table that holds its images, these come first."""
 MAYBE_LABELS = ("choice", "classname", "labelname", "categoryname", "target", "tags")
+NOT_LABELS = {"width", "height", "date", "time", "timestamp", "md5", "sha256", "license"}
 MAYBE_SPLITS = ("set", "subset", "partition", "dataset", "usage")
 ID, TASK, METADATA = "dualnet_id", "dualnet_task", "dualnet_metadata"
 """Those of `dualnet export data`. Others' ids often start anew in each split, and would clash."""
@@ -68,12 +71,12 @@ def assign(table: Table, hints: Hints) -> Columns:
     id = _named(table, hints.id_column) if hints.id_column else find(table.columns, ["dualnetid"])
     taken = {image, id, TASK, METADATA}
     free = [each for each in table.columns if each not in taken and not UNNAMED.fullmatch(each)]
-    label = _named(table, hints.label_column) if hints.label_column else _label_column(table, free)
-    ids = {find(free, [word]) for word in PATHS + MAYBE_PATHS}
-    unexplained = [] if label else [each for each in free if each not in {*ids, split}]
-    one_hot = unexplained if _is_one_hot(table, unexplained) else []
-    doubt = None
-    if unexplained and not one_hot:
+    known = {*PATHS, *MAYBE_PATHS, *NOT_LABELS}
+    rest = [each for each in free if each != split and plain_word(each) not in known]
+    label = _named(table, hints.label_column) if hints.label_column else _label_column(table, rest)
+    one_hot = rest if not hints.label_column and _is_one_hot(table, rest, label) else []
+    label, doubt = None if one_hot else label, None
+    if rest and not label and not one_hot:
         doubt = (
             f"{_has(table)} Name the one with the labels with --label-column, or pass --unlabeled."
         )
@@ -85,26 +88,58 @@ def is_hot(cell: object) -> bool:
     return str(to_text(cell)).lower() in HOT
 
 
+def split_in(column: str, cell: object) -> str | None:
+    """FiftyOne gives it as a tag in a list, and fastai as `is_valid`."""
+    text = to_text(cell[0] if isinstance(cell, list) and len(cell) == 1 else cell)
+    if (kind := _flagged_kind(column)) and str(text).lower() in HOT | COLD:
+        return kind if is_hot(text) else "test" if kind == "train" else "train"
+    return (text and text.strip("[]'\"")) or None
+
+
+def _flagged_kind(column: str) -> str | None:
+    word = plain_word(column)
+    return KINDS.get(word[2:]) if word.startswith("is") else None
+
+
 def _label_column(table: Table, free: list[str]) -> str | None:
     likely = [each for each in free if plain_word(each) in MAYBE_LABELS]
-    return find(free, LABELS) or _only(table.class_names) or _only(likely)
+    named = find(free, HUB_LABELS + LABELS if table.images else LABELS)
+    return named or _only(table.class_names.keys() & free) or _only(likely)
 
 
 def _split_column(table: Table, hints: Hints) -> str | None:
-    columns = [each for each in table.columns if each != hints.label_column]
+    """Under another name than `split`, it is known by its values."""
+    taken = {*LABELS, *PATHS, plain_word(hints.label_column or "")}
+    columns = [it for it in table.columns if plain_word(it) not in taken and it not in table.images]
     if column := find(columns, ["split"]):
         return column
-    column = find(columns, MAYBE_SPLITS)
-    if column and any(kind_of(str(cells.get(column))) for _, cells in table.rows([column])):
-        return column
+
+    def kinds(column: str, rows: Iterable[Row]) -> set[str | None]:
+        return set(
+            map(kind_of, {it for _, row in rows if (it := split_in(column, row.get(column)))})
+        )
+
+    peeked = list(itertools.islice(table.rows(columns), PEEKED_ROWS))
+    for column in columns:
+        if plain_word(column) in MAYBE_SPLITS:
+            if any(kinds(column, table.rows([column]))):
+                return column
+        elif any(kinds(column, peeked)):
+            found = kinds(column, table.rows([column]))
+            if len(found - {None}) > 1 or found == {"train"}:
+                return column
     return None
 
 
-def _is_one_hot(table: Table, columns: list[str]) -> bool:
-    if len(columns) < 2 or not set(columns).isdisjoint(table.nested):
+def _is_one_hot(table: Table, columns: list[str], label: str | None) -> bool:
+    """A class may be named `label` too, but then every row must show that it is one."""
+    if len(columns) < (3 if label else 2) or not set(columns).isdisjoint(table.nested):
         return False
-    cells = (row.get(column) for _, row in table.rows(columns) for column in columns)
-    return all(str(to_text(cell)).lower() in HOT | COLD for cell in cells)
+    for _, row in table.rows(columns):
+        cells = [str(to_text(row.get(column))).lower() for column in columns]
+        if not (HOT | COLD).issuperset(cells) or (label and sum(map(is_hot, cells)) != 1):
+            return False
+    return True
 
 
 def _with_file_names(table: Table) -> set[str]:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dualnet.sources.files import Files
 from dualnet.sources.labels import MARKS
 from dualnet.sources.source import Hints, listed, plain_word
-from dualnet.sources.splits import Chooser, kind_of
+from dualnet.sources.splits import KINDS, Chooser, kind_of, kinds_among
 
 Folder = tuple[str, ...]
 
@@ -46,7 +46,13 @@ class Folders:
     def has_classes(self) -> bool:
         """Several, and not only the parts of a large download."""
         names = self._names(self.level)
-        return len(names) > 1 and not self.doubt and not all(map(PART.search, names))
+        stems = {re.sub(r"\d+", "0", name) for name in names}
+        is_parts = len(stems) == 1 and PART.search(min(stems))
+        return len(names) > 1 and not self.doubt and not is_parts
+
+    @property
+    def has_one_class(self) -> bool:
+        return len(self._names(self.level)) == 1 and not self.doubt
 
     def _take_depth(self, level: int) -> None:
         self.level = level
@@ -58,6 +64,7 @@ class Folders:
 
     def _passes_level(self) -> bool:
         self._leave_out_masks()
+        self._leave_out_mirrors()
         names, flag = self._names(self.level), f"--depth {self.level + 1}"
         if not self._has_split and self._are_splits(self.level):
             if len(names) == 1 and not self._names(self.level + 1) and not self._hints.split:
@@ -68,10 +75,15 @@ class Folders:
             self._choose(self.level, f" If they are classes, pass {flag}.")
             return True
         if len(names) != 1:
+            self._doubt_containers(flag)
             return False
         [name], below = names, self._names(self.level + 1)
         is_top = self._files.is_archive and self.level == 0  # Zipping a folder puts it there.
-        if plain_word(name) in CONTAINERS or kind_of(name) or (is_top and below):
+        if (
+            plain_word(name) in {*CONTAINERS, "photos", "pics"}
+            or kind_of(name)
+            or (is_top and below)
+        ):
             return True
         if not self._branches_below():
             return False
@@ -122,16 +134,37 @@ class Folders:
             masks = {name for name, word in words.items() if word in unwanted}
             self.kept = {each for each in self.kept if self.class_of(each) not in masks}
 
+    def _leave_out_mirrors(self) -> None:
+        """A folder that repeats its siblings holds their masks, or a copy of them."""
+        within = self._within(self.level)
+        splits = kinds_among(within)
+        for name, inner in within.items():
+            least = 1 if f"{plain_word(name).removesuffix('s')}s" in MASKS else 2
+            if len(inner) >= least and inner <= within.keys() - splits.keys() - {name}:
+                self.kept = {each for each in self.kept if self.class_of(each) != name}
+
+    def _doubt_containers(self, flag: str) -> None:
+        for name, inner in self._within(self.level).items():
+            if plain_word(name) in CONTAINERS and sum(not DATE.fullmatch(it) for it in inner) > 1:
+                self.doubt = (
+                    f"{name} holds the folders {listed(sorted(inner))}. If those are the classes, "
+                    f"give it as the source. If it is a class itself, pass {flag}."
+                )
+
     def _are_splits(self, level: int) -> bool:
         """`train` is a class too, among vehicles, and so is `valid` beside `invalid`."""
-        names = [name for name in self._names(level) if plain_word(name) not in MARKS | MASKS]
-        kinds = [kind for name in names if (kind := kind_of(name))]
+        within = self._within(level)
+        names = [name for name in within if plain_word(name) not in MARKS | MASKS]
+        kinds = kinds_among(names)
+        if len({KINDS[name.lower()] for name in kinds if name.lower() in KINDS}) > 1:
+            return True
         if not kinds or 2 * len(kinds) < len(names):
             return False
-        has_classes = any(
-            len(each) > level + 1 and kind_of(each[level]) == "train" for each in self.kept
-        )
-        return len(set(kinds)) > 1 or len(names) == 1 or has_classes
+        if len(set(kinds.values())) > 1 or len(names) == 1:
+            return True
+        classes = {it for name in kinds if kinds[name] == "train" for it in within[name]}
+        others = {it for name in names if name not in kinds for it in within[name]}
+        return bool(classes & others if others else classes)
 
     def _choose(self, level: int, otherwise: str = "") -> None:
         self._has_split = True
@@ -140,3 +173,11 @@ class Folders:
 
     def _names(self, level: int) -> set[str]:
         return {folder[level] for folder in self.kept if len(folder) > level}
+
+    def _within(self, level: int) -> dict[str, set[str]]:
+        """The names of each folder's subfolders."""
+        within: defaultdict[str, set[str]] = defaultdict(set)
+        for folder in self.kept:
+            if len(folder) > level:
+                within[folder[level]].update(folder[level + 1 : level + 2])
+        return dict(within)

@@ -13,12 +13,22 @@ from dualnet.sources.table import Row, Table
 def read_json(files: Files, name: str, hints: Hints) -> Table:
     where = files.where(name)
     content, names = _parsed(files.read(name), where), {}
+    if isinstance(content, dict) and _is_by_column(content):
+        rows = next(iter(content.values()))
+        content = [{column: cells.get(row) for column, cells in content.items()} for row in rows]
     if isinstance(content, dict) and isinstance(content.get("labels"), dict):  # FiftyOne's.
-        content, names = content["labels"], {"label": content.get("classes") or []}
+        if not isinstance(classes := content.get("classes") or [], list):
+            raise InputError(f'{where}: "classes" is not a list of names.')
+        content, names = content["labels"], {"label": classes}
     if isinstance(content, dict):
-        content = [{"file": file, "label": label} for file, label in content.items()]
+        content = [
+            (about if isinstance(about, dict) else {"label": about}) | {"path": path}
+            for path, about in content.items()
+        ]
     if not isinstance(content, list):
         raise InputError(f"{where} is not a list of objects, or labels by file name.")
+    if content and isinstance(content[0], dict) and {"annotations", "data"} <= content[0].keys():
+        raise InputError(f"{where} is Label Studio's full export. Export as JSON-MIN or CSV.")
     table = Table(where, [], lambda _: enumerate(content, 1), "item", class_names=names)
     return _with_columns(table)
 
@@ -33,6 +43,18 @@ def read_json_lines(files: Files, name: str, hints: Hints) -> Table:
                     yield number, _parsed(line, f"{where}, line {number}")
 
     return _with_columns(Table(where, [], rows, "line"))
+
+
+def _is_by_column(content: dict[str, Any]) -> bool:
+    """As pandas writes by default: each column's cells by the number of their row."""
+    return (
+        len(content) > 1
+        and "classes" not in content
+        and all(
+            isinstance(cells, dict) and cells and all(map(str.isdigit, cells))
+            for cells in content.values()
+        )
+    )
 
 
 def _with_columns(table: Table) -> Table:

@@ -16,6 +16,7 @@ MAYBE_MARKS = {"na", "nan", "null"}
 """These can be the names of real classes too."""
 WHOLE = re.compile(r"(-?\d+)[.,]00?")
 FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
+LIST = re.compile(r"\d+( \d+)+|[^\d ,]+(,[^\d ,]+)+")
 SEVERAL = "An image has one label."
 
 
@@ -57,6 +58,8 @@ def spell(written: Collection[str], hints: Hints, warnings: list[str]) -> dict[s
                 f"The class name {label!r} is not UTF-8. "
                 "Rename it, or if it is in an archive, unpack that."
             )
+        if re.search("[\x00-\x1f\x7f]", label.strip() if hints.literal else plain_spaces(label)):
+            raise InputError(f"The class name {label!r} holds a control character. Rename it.")
     names = {label: normalize_name(label) for label in written}
     marks = {"", *map(normalize_name, hints.no_label)}
     if not hints.literal:
@@ -71,10 +74,11 @@ def refuse_lists(classes: Collection[str], table: str, is_plural: bool) -> None:
     """`cat|dog` is two labels if `cat` is one. In `red, ripe` and `hot dog`, that says less."""
     for label in classes:
         by_bar, by_comma = re.split(r" *[|;] *", label), re.split(r" *, *", label)
+        has_class = any(part in classes for part in re.split("[ ,]", label) if part != label)
         if (
             (len(by_bar) > 1 and (is_plural or any(part in classes for part in by_bar)))
             or (len(by_comma) > 1 and all(part in classes for part in by_comma))
-            or (is_plural and " " in label and all(part in classes for part in label.split()))
+            or (has_class and (is_plural or LIST.fullmatch(label)))
         ):
             raise InputError(
                 f"{table} has several labels in one cell, as in {label!r}. {SEVERAL} "
@@ -97,7 +101,8 @@ def _whole_numbers(names: dict[str, str]) -> dict[str, str]:
 def _marks(names: set[str], warnings: list[str]) -> set[str]:
     marks = {name for name in names if plain_word(name) in MARKS}
     doubtful = {name for name in names if plain_word(name) in MAYBE_MARKS}
-    is_sign = names - MINUS_ONE - marks in ({"1"}, {"+1"})
+    others = names - MINUS_ONE - marks
+    is_sign = others in ({"1"}, {"+1"}) or any(re.match(r"[-−]\d", name) for name in others)
     (doubtful if is_sign else marks).update(names & MINUS_ONE)
     if marks:
         warnings.append(

@@ -10,7 +10,7 @@ from typing import Any
 
 from dualnet.errors import InputError
 from dualnet.sources import labels
-from dualnet.sources.beside import find_tables
+from dualnet.sources.beside import Beside, Doubt
 from dualnet.sources.files import Files, files_of
 from dualnet.sources.folders import Folder, Folders
 from dualnet.sources.locator import Locator
@@ -61,12 +61,9 @@ class _Reading:
             (images if files.is_image(name) else others).append(name)
         self._skipped += files.unreadable
         folders = Folders(files, set(map(_folder_of, images)), hints, self._splits)
-        listings, doubts = ({}, []) if hints.depth else find_tables(files, others, hints)
-        shards = {each: each.entries for each in listings.values() if each.images}
-        if shards and not folders.has_classes:
-            self._pass_over([name for name in files.names if name not in listings])
-            self._stop_for(doubts, always=True)
-            return self.of_tables(shards)
+        beside = Beside(files, images, () if hints.depth else others, hints)
+        if any(each.images for each in beside.listings.values()):
+            return self._of_shards(beside, folders)
 
         chosen = {name: _folder_of(name) for name in images if _folder_of(name) in folders.kept}
         if len(chosen) < len(images):
@@ -76,21 +73,17 @@ class _Reading:
             )
         rows = {
             listing: [each for each in listing.entries if each.trouble or each.file in chosen]
-            for listing in listings.values()
-            if not listing.images and any(each.file in chosen for each in listing.entries)
+            for listing in beside.listings.values()
+            if any(each.file in chosen for each in listing.entries)
         }
-        self._pass_over([name for name in others if name not in listings])
-        if self._tables_decide(rows, folders, chosen):
-            self._warnings += doubts
-            return self.of_tables(rows, unlisted=chosen)
-        doubts += [each.doubt for each in rows if each.doubt]
-        if hints.label_column and not doubts:
-            raise InputError(f"{self._path} has no table of its images for --label-column.")
-        if folders.has_classes:
-            self._warnings += (f"The folders give the classes. {each}" for each in doubts)
-        else:
-            self._stop_for(doubts)
-        return self._of_folders(folders, chosen, rows)
+        self._pass_over([name for name in others if name not in beside.listings])
+        if not self._tables_decide(rows, folders, chosen):
+            self._weigh_doubts(beside.doubts_with(rows), folders)
+            return self._of_folders(folders, chosen, rows)
+        if chosen.keys() - {each.file for entries in rows.values() for each in entries}:
+            self._stop_for([each for each in beside.doubts if each.may_label(hints.split)])
+        self._warnings += (each.text for each in beside.doubts)
+        return self.of_tables(rows, unlisted=chosen)
 
     def of_tables(self, rows: Rows, unlisted: Iterable[str] = ()) -> Source:
         """Of the `unlisted` images, those that no table names have no label."""
@@ -112,6 +105,18 @@ class _Reading:
 
         found = [each.label for entries in rows.values() for each in entries]
         return self._source([*found, *[None] * len(rest)], items)
+
+    def _of_shards(self, beside: Beside, folders: Folders) -> Source:
+        shards = {each: each.entries for each in beside.listings.values() if each.images}
+        if folders.has_classes and not self._hints.image_column:
+            raise InputError(
+                f"Both {next(iter(shards)).table.where} and the folders hold images. For the "
+                f"table's, pass --image-column. For the others, pass --depth {folders.level + 1}."
+            )
+        if beside.doubts:
+            raise InputError(beside.doubts[0].text)
+        self._pass_over([name for name in self.files.names if name not in beside.listings])
+        return self.of_tables(shards)
 
     def _of_folders(self, folders: Folders, chosen: Mapping[str, Folder], rows: Rows) -> Source:
         names: dict[str, str | None] = {}
@@ -173,12 +178,15 @@ class _Reading:
         """Without the rows that repeat an earlier one, or whose image was not found."""
         first: dict[object, Entry] = {}
         kept: Rows = defaultdict(list)
+        labeled = {each.file for entries in rows.values() for each in entries if each.label}
         for listing, entries in rows.items():
             self._warnings += listing.warnings
             for each in entries:
                 where = listing.table.at(each.number)
                 if each.trouble:
                     self._skipped.append(f"{where}: {each.trouble}")
+                    continue
+                if each.file in labeled and not (each.label or listing.images or listing.has_ids):
                     continue
                 key = each.file, _facts(each.facts).get("id") if listing.has_ids else None
                 earlier = each if listing.images else first.setdefault(key, each)
@@ -214,13 +222,22 @@ class _Reading:
         if names:
             self._warnings.append(f"Passed over {listed(names, 5)}: not images that it can read.")
 
-    def _stop_for(self, doubts: Sequence[str], always: bool = False) -> None:
-        if doubts and always:
-            raise InputError(doubts[0])
+    def _weigh_doubts(self, doubts: Sequence[Doubt], folders: Folders) -> None:
+        """The more the folders look like classes, the less an unread file matters."""
+        if self._hints.label_column and not doubts:
+            raise InputError(f"{self._path} has no table of its images for --label-column.")
+        if folders.has_one_class and not self._hints.label_column:
+            self._stop_for([it for it in doubts if it.lists_images or it.is_named_for_labels])
+        elif not folders.has_classes:
+            self._stop_for(doubts)
+        if not self._hints.unlabeled:
+            self._warnings += (f"The folders give the classes. {each.text}" for each in doubts)
+
+    def _stop_for(self, doubts: Sequence[Doubt]) -> None:
         if doubts and not self._hints.unlabeled:
             raise InputError(
-                f"{doubts[0]} To go on without that file, pass --unlabeled, or --depth for the "
-                "level of folders that names the classes."
+                f"{doubts[0].text} To go on without that file, pass --unlabeled, or --depth for "
+                "the level of folders that names the classes."
             )
 
     def _source(self, found: list[str | None], items: Any) -> Source:

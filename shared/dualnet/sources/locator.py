@@ -5,6 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
+from urllib.parse import unquote
 
 from dualnet.errors import InputError
 from dualnet.images import SUFFIXES
@@ -13,6 +14,8 @@ from dualnet.sources.source import listed
 from dualnet.sources.splits import kind_of
 
 NUMBER = re.compile(r"0*(\d+)(?:\.0)?")
+LABEL_STUDIO = re.compile(r"^/data/(upload/\d+/[0-9a-f]{8}-|local-files/\?d=)")
+"""What it puts before a file's own name."""
 
 
 class Locator:
@@ -21,7 +24,9 @@ class Locator:
     def __init__(self, files: Files) -> None:
         self.files = files
 
-    def find(self, cell: str | None, folder: str, split: str | None, where: str) -> str:
+    def find(
+        self, cell: str | None, folder: str, split: str | None, label: str | None, where: str
+    ) -> str:
         """`folder` is the table's. Raises LookupError, with the cause, if there is no such file."""
         if not cell:
             raise LookupError("It names no image.")
@@ -31,8 +36,12 @@ class Locator:
         for spelling in (path, unicodedata.normalize("NFD", path)):  # The second is a Mac's.
             if self.files.has(name := posixpath.normpath(posixpath.join(folder, spelling))):
                 return name
-        if not (found := self._search(posixpath.normpath(path), folder, split)):
+        found = self._search(posixpath.normpath(path), folder)
+        if not found and LABEL_STUDIO.match(path):
+            found = self._search(unquote(LABEL_STUDIO.sub("", path)), folder)
+        if not (found := self._fitting(found, split, label)):
             raise LookupError(f"No image in {self.files.root} is named {cell}.")
+        found = [name for name in found if _stem(name) == _stem(path)] or found
         if len(found) > 1:
             raise InputError(
                 f"{where} names {cell}, which could be any of {listed(found)}. "
@@ -40,21 +49,34 @@ class Locator:
             )
         return found[0]
 
-    def _search(self, path: str, folder: str, split: str | None) -> list[str]:
+    def _search(self, path: str, folder: str) -> list[str]:
         """One path must be the end of the other, so that `cat/1.png` never finds `dog/1.png`."""
         wanted, suffix = _parts(path)
-        beside = [*_parts(posixpath.join(folder, "file"))[0][:-1], wanted[-1]]
+        candidates = self._ending_in(wanted)
+        if len(wanted) == 1 or self._is_foreign(wanted[-2], folder):
+            beside = [*_parts(posixpath.join(folder, "file"))[0][:-1], wanted[-1]]
+            candidates = candidates + self._ending_in(beside, exactly=True)
         found = []
-        for name in dict.fromkeys(self._ending_in(wanted) + self._ending_in(beside, exactly=True)):
+        for name in dict.fromkeys(candidates):
             parts, its_suffix = _parts(name)
             parts = _parts(name.removeprefix(f"{folder}/"))[0] if folder else parts
             length = min(len(parts), len(wanted))
             if parts[-length:] == wanted[-length:] and suffix in ("", its_suffix):
                 found.append(name)
-        if (kind := split and kind_of(split)) in self._kinds:
-            found = [name for name in found if _kind_of_path(name) in (kind, None)]
-        same = [name for name in found if _stem(name) == _stem(path)]
-        return same or found
+        return found
+
+    def _is_foreign(self, parent: str, folder: str) -> bool:
+        """Whether a cell's folder may be another machine's name for the table's own."""
+        own = posixpath.basename(folder) or self.files.root.absolute().name
+        return parent not in self._folders and kind_of(parent) in (None, kind_of(own))
+
+    def _fitting(self, names: list[str], split: str | None, label: str | None) -> list[str]:
+        """Numbers may start anew in each split or class. Validation rows often use `train/`."""
+        if (kind := split and kind_of(split)) == "test" or kind in self._kinds:
+            names = [name for name in names if _kind_of_path(name) in (kind, None)]
+        if names and label and label.casefold() in self._folders and self._has_namesakes:
+            names = [name for name in names if label.casefold() in _parts(name)[0][:-1]]
+        return names
 
     def _ending_in(self, parts: list[str], exactly: bool = False) -> list[str]:
         key = "/".join(parts[-2:])
@@ -72,9 +94,17 @@ class Locator:
         return index
 
     @functools.cached_property
-    def _kinds(self) -> set[str]:
+    def _has_namesakes(self) -> bool:
+        return any(len(names) > 1 for names in self._index.values())
+
+    @functools.cached_property
+    def _folders(self) -> set[str]:
         folders = {name.rpartition("/")[0] for name in self.files.names}
-        return {kind for folder in folders if (kind := _kind_of_path(f"{folder}/"))}
+        return {part for folder in folders for part in _parts(f"{folder}/")[0] if part}
+
+    @functools.cached_property
+    def _kinds(self) -> set[str]:
+        return set(filter(None, map(kind_of, self._folders)))
 
 
 def _stem(path: str) -> str:

@@ -15,13 +15,14 @@ from pyarrow.parquet import ParquetFile, ParquetWriter, write_table
 
 from dualnet.errors import InputError
 from dualnet.schemas import StoredSample
-from dualnet.sources.columns import ID, LABELS, METADATA, TASK
+from dualnet.sources.columns import ID, LABELS, METADATA, PATHS, TASK
 from dualnet.sources.files import Files
 from dualnet.sources.source import Hints, plain_word
 from dualnet.sources.table import Row, Table
 
 ROWS_IN_A_GROUP = 100
 IMAGES_AT_ONCE, ROWS_AT_ONCE = 16, 1000
+DIGEST_BYTES = 16, 20, 32, 40, 64
 
 
 def read_parquet(files: Files, name: str, hints: Hints) -> Table:
@@ -44,6 +45,9 @@ def read_parquet(files: Files, name: str, hints: Hints) -> Table:
     with opened() as file:
         schema = file.schema_arrow
     pictures = [each.name for each in schema if _holds_images(each)]
+    if unsure := [each for each in pictures if plain_word(each) not in PATHS]:
+        first = next(cells(unsure, 1), {})
+        pictures = [each for each in pictures if not _is_digest(first.get(each))]
     named = [each for each in pictures if "path" in _parts(schema.field(each).type)]
 
     def rows(columns: Collection[str]) -> Iterator[Row]:
@@ -110,6 +114,10 @@ def _holds_images(field: Any) -> bool:
     return "bytes" in _parts(field.type) or (is_bytes and plain_word(field.name) not in LABELS)
 
 
+def _is_digest(cell: object) -> bool:
+    return isinstance(cell, bytes) and len(cell) in DIGEST_BYTES
+
+
 def _parts(kind: Any) -> list[str]:
     return [each.name for each in kind] if pa.types.is_struct(kind) else []
 
@@ -118,9 +126,10 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
     description = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     names = {}
     for column, feature in description.get("info", {}).get("features", {}).items():
-        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-        if column in schema.names and isinstance(inner.get("names"), list):
-            names[column] = inner["names"]
+        while isinstance(feature, list) or "feature" in feature:
+            feature = feature[0] if isinstance(feature, list) else feature["feature"]
+        if column in schema.names and isinstance(feature.get("names"), list):
+            names[column] = feature["names"]
     return names
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection
 
 from dualnet.errors import InputError
@@ -26,6 +27,7 @@ NAME = re.compile(
     rf"(?:.*[ _.-])?({'|'.join(KINDS)})"
     r"(?:[ _.-]?(?:sets?|data|dataset|images?|imgs?|split|v?\d+|[ab]))*"
 )
+SHARD = re.compile(r"^(\w+)-\d{5}-of-\d{5}")
 
 
 def kind_of(name: str) -> str | None:
@@ -34,11 +36,28 @@ def kind_of(name: str) -> str | None:
     return match and KINDS[match[1]]
 
 
+def kinds_among(names: Collection[str]) -> dict[str, str]:
+    """The kinds of those that are splits. `test_photos` is one only beside `train_photos`."""
+    kinds = {name: kind for name in names if (kind := kind_of(name))}
+    alike: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name in names:
+        for word in KINDS.keys() & (words := _words(name)):
+            alike[tuple(each for each in words if each != word)][name] = KINDS[word]
+    for group in alike.values():
+        if len(set(group.values())) > 1:
+            kinds |= group
+    return kinds
+
+
 def split_of_table(path: str) -> str | None:
     """That of `train-00001-of-00004.parquet` or `valid/_classes.csv`, for example."""
     *folders, file = posixpath.splitext(path)[0].split("/")
-    words = (word for word in re.split(r"[^a-z]", file.lower()) if word in KINDS)
-    return next(words, None) or next(filter(kind_of, folders), None)
+    named = [*(word for word in _words(file) if word in KINDS), *filter(kind_of, folders)]
+    return next(iter(named + SHARD.findall(file)), None)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 class Chooser:
@@ -58,7 +77,7 @@ class Chooser:
                 self._warnings.append(f"{has} All are taken, unless you pass --split.")
             return None
         same = {name for name in names if name.casefold() == asked.casefold()}
-        alike = {name for name in names if kind_of(name) and kind_of(name) == kind_of(asked)}
+        alike = {name for name, kind in kinds_among(names).items() if kind == kind_of(asked)}
         if same or len(alike) == 1:
             self._is_found = True
             return same or alike

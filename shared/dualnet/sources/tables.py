@@ -47,6 +47,12 @@ def open_table(files: Files, name: str, hints: Hints) -> Table:
     return FORMATS[suffix_of(name)](files, name, hints)
 
 
+def is_packed(name: str) -> bool:
+    return (
+        suffix_of(name) in (".gz", ".bz2", ".xz") and suffix_of(name.rpartition(".")[0]) in FORMATS
+    )
+
+
 class Listing:
     """A table's entries. `name` is its path, among the locator's files if it is one of them."""
 
@@ -63,8 +69,10 @@ class Listing:
         self._name_column = columns.find(found.others, (*columns.PATHS, "name"))
         self._dropped = {each for each in found.others if each in table.nested}
         self._kept = [each for each in found.others if each not in self._dropped]
+        self.names_files = bool(self.images)
+        """And not only numbers, which may be those of something else."""
 
-        wanted = {*table.columns} - self._dropped
+        wanted = {*table.columns} - (self._dropped - {found.split})
         self.entries = [self._entry(number, cells) for number, cells in table.rows(wanted)]
         self._spell_labels()
         if self._dropped:
@@ -75,7 +83,8 @@ class Listing:
 
     def _entry(self, number: int, cells: Mapping[str, Any]) -> Entry:
         found, where = self._columns, self.table.at(number)
-        cell, split = to_text(cells.get(found.image)), to_text(cells.get(found.split or ""))
+        cell = to_text(cells.get(found.image))
+        split = found.split and columns.split_in(found.split, cells.get(found.split))
         label = self._label(cells, where) if self.has_labels else None
         if "\n" in f"{cell}{label}":
             raise InputError(f"{where} has a line break or an open quote in a cell.")
@@ -86,16 +95,17 @@ class Listing:
             file = cell or to_text(cells.get(self._name_column or ""))
         else:
             try:
-                file = self._locator.find(cell, self._folder, split, where)
+                file = self._locator.find(cell, self._folder, split, label, where)
             except LookupError as error:
                 return Entry(number, None, label, split, trouble=str(error))
             if posixpath.basename(file) not in str(cell):  # An id, which the name does not show.
                 metadata[found.image] = cells[found.image]
+            self.names_files |= not str(cell).isdigit()
         if self._is_export:
             metadata.pop("name", None)
             metadata |= _exported(cells.get(columns.METADATA), where)
         facts = [to_text(cells.get(each or "")) for each in (found.id, columns.TASK)]
-        kept = self._fitted(metadata)
+        kept = self._fitted(metadata) or None
         return Entry(number, file, label, split, json.dumps([*facts, kept]) * any([*facts, kept]))
 
     def _label(self, cells: Mapping[str, Any], where: str) -> str | None:
@@ -119,7 +129,8 @@ class Listing:
         column = self._columns.label
         if column and not self._hints.literal and not self.table.class_names.get(column):
             classes = set(filter(None, names.values()))
-            labels.refuse_lists(classes, self.table.where, plain_word(column) in ("labels", "tags"))
+            is_plural = plain_word(column) in ("labels", "tags") and not self.images
+            labels.refuse_lists(classes, self.table.where, is_plural)
         for at, each in enumerate(self.entries):
             if each.label and names[each.label] != each.label:
                 self.entries[at] = each._replace(label=names[each.label])

@@ -22,11 +22,10 @@ class FixedTests:
         self._known = Questions()
 
     def add(self, samples: Sequence[Incoming]) -> list[Outcome]:
-        values = [
-            value
-            for each in samples
-            for value in (each.digest, each.image, json.dumps([each.label, each.task, each.name]))
-        ]
+        values: list[str | bytes] = []
+        for each in samples:
+            about = json.dumps([each.label, each.task, each.name])
+            values += each.id, each.digest, each.sha1, each.image, about
         outcomes, _ = run_script(self._redis, "add_tests", Bounds(), MOST_TESTS, *values)
         return [each.decode() for each in outcomes]
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from dualnet.client.inputs import to_bytes
+from dualnet.errors import InputError
 from dualnet.images import convert
 from tests.support import encode, png
 from tests.unit.images.test_images import PICTURE, RAMP, deep, in_rgb, scanlines, tiff
@@ -45,10 +46,12 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_file_a_pil_image_and_an_array_give_one_picture(name):
+def test_a_file_a_pil_image_and_an_array_give_one_picture(name, tmp_path):
     array, file = FILES[name]
+    (tmp_path / "file").write_bytes(file)
+    (loaded := Image.open(tmp_path / "file")).load()
     expected, top = in_rgb(RAMP if array.ndim == 2 else PICTURE).astype(int), float(array.max())
-    for image in (file, Image.open(io.BytesIO(file)), array):
+    for image in (file, Image.open(io.BytesIO(file)), loaded, array):
         assert abs(pixels(image) - expected).max() == 0
         assert abs(pixels(image, (0, 2 * top)) - expected / 2).max() <= 1
         assert convert(to_bytes(image), 256).warning is None
@@ -57,6 +60,15 @@ def test_a_file_a_pil_image_and_an_array_give_one_picture(name):
 def test_a_big_endian_picture_that_was_cropped_is_not_white():
     cropped = Image.open(io.BytesIO(tiff(GREY, byteorder=">"))).crop((0, 0, 64, 8))
     assert np.array_equal(pixels(cropped), in_rgb(RAMP[:8]))
+
+
+def test_the_top_bit_of_32_is_no_sign():
+    assert np.array_equal(pixels(tiff(RAMP.astype(np.uint32) << 24), (0, 255 << 24)), in_rgb(RAMP))
+
+
+def test_a_tiff_of_doubles_is_refused_for_that():
+    with pytest.raises(InputError, match="64-bit"):
+        convert(tiff(RAMP / 255), 256)
 
 
 def test_a_range_gives_all_images_one_scale():
@@ -76,6 +88,7 @@ LOSSES = {
     "29430 to 29530.*set the setting pixel_range": THERMAL,
     "29530, become only": np.dstack([THERMAL] * 3),
     "-25 to -5, are clipped": COLD,
+    "0 to 1.02, become only 2 of": np.linspace(0, 1.02, 64).reshape(8, 8),
     "is a number": COLD * np.nan,
     "leaves it blank": WHITE_SHAPE,
     "several pages": pages("TIFF"),

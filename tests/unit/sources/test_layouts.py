@@ -26,6 +26,7 @@ CLASSES = {
     "images in each class": ("cat/images/1 dog/images/2", "cat dog"),
     "marks": ("_unlabeled/1 cat/2 no_label/3 unknown/4", "- cat - unknown"),
     "a test folder in one class": ("cat/1 cat/test/2 dog/3", "cat cat dog"),
+    "kinds of train": ("car/suv/1 train/diesel/2 train/steam/3", "car train train"),
     "numbers": ("0.0/1.png 0/2 007/3", "0 0 007"),
 }
 
@@ -54,6 +55,9 @@ SPLITS = {
     "seg_train/seg_train/sea/1 seg_test/seg_test/sea/2": {"seg_train/seg_train/sea/1": "sea"},
     "cat/train/1 cat/test/2 dog/train/3": {"cat/train/1": "cat", "dog/train/3": "dog"},
     "x/images/train2017/1 x/images/val2017/2 x/masks/val2017/2": {"x/images/train2017/1": None},
+    "train_photos/cat/1 test_photos/cat/2": {"train_photos/cat/1": "cat"},
+    "myTrain/cat/1 myTest/cat/2": {"myTrain/cat/1": "cat"},
+    "train/cat/1 test/cat/2 docs/3 plots/4 samples/5": {"train/cat/1": "cat"},
     "train/train/1 train/bus/2 test/bus/3": {"train/train/1": "train", "train/bus/2": "bus"},
 }
 
@@ -83,6 +87,16 @@ def test_doubts_are_settled_by_the_flag_that_they_name(tmp_path):
         open_source(tmp_path / "c", Hints(split="train"))
 
 
+@pytest.mark.parametrize("mirror", ["mask/cat/1", "pets/cat/1 pets/dog/2"])
+def test_a_folder_that_repeats_its_siblings_is_no_class(tmp_path, mirror):
+    assert labels_in(lay_out(tmp_path, f"cat/1 dog/2 {mirror}")) == {"cat/1": "cat", "dog/2": "dog"}
+
+
+def test_a_container_of_classes_is_no_class_beside_other_folders(tmp_path):
+    with pytest.raises(InputError, match="data holds the folders cat, dog"):
+        open_source(lay_out(tmp_path, "data/cat/1 data/dog/2 docs/3"))
+
+
 def test_a_second_level_that_may_be_the_classes_is_pointed_out(tmp_path):
     source = open_source(lay_out(tmp_path, "east/cat/1 east/dog/2 west/cat/3"))
     assert "--depth 2" in source.warnings[0]
@@ -95,6 +109,12 @@ BESIDE = {
     '{"file_name": "2.png", "label": ["dog"]}',
     "labels.json": json.dumps({"classes": ["dog", "cat"], "labels": {"1": 1, "2": 0}}),
     "answers.json": json.dumps({"1.png": "cat", "2.png": "dog"}),
+    "details.json": json.dumps({"1.png": {"class": "cat"}, "2.png": {"class": "dog"}}),
+    "pandas.json": json.dumps(
+        {"file": {"0": "1.png", "1": "2.png"}, "labels": {"0": "cat", "1": "dog"}}
+    ),
+    "studio.csv": "image,choice\n/data/upload/7/0a1b2c3d-1.png,cat\n"
+    "/data/local-files/?d=images%2F2.png,dog",
     "export.json": json.dumps(
         [{"image": "/data/images/1.png", "choice": "cat"}, {"image": "2.png", "choice": "dog"}]
     ),
@@ -140,6 +160,10 @@ def test_each_split_may_have_its_table(tmp_path):
         ({"labels.csv": "1.png,cat"}, "needs a header"),
         ({"Sheet.xlsx": ""}, "CSV UTF-8"),
         ({"_annotations.coco.json": '{"images": [], "annotations": []}'}, "--unlabeled"),
+        ({"default.txt": "1.png 0"}, "may hold labels"),
+        ({"list.csv.gz": ""}, "Unpack it"),
+        ({"a.json": '[{"data": {"image": "1.png"}, "annotations": []}]'}, "JSON-MIN"),
+        ({"labels.json": '{"classes": {"0": "a"}, "labels": {"1": 0}}'}, "not a list of names"),
         ({"labels/1.txt": "0 0.5 0.5 1 1"}, "may hold labels"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -149,6 +173,45 @@ def test_labels_that_cannot_be_read_stop_it_unless_none_are_wanted(tmp_path, tex
     with pytest.raises(InputError, match=cause):
         open_source(tmp_path)
     assert labels_in(tmp_path, unlabeled=True) == {"photos/1": None}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"id2label.json": '{"0": "kitten", "1": "puppy"}'},
+        {"classes.csv": "id,label\n0,kitten\n1,puppy"},
+        {"sums.json": json.dumps({"0.png": "a" * 32, "1.png": "b" * 32, "2.png": "c" * 32})},
+    ],
+    ids=lambda each: next(iter(each)),
+)
+def test_a_table_about_other_things_labels_no_image(tmp_path, texts):
+    assert open_source(lay_out(tmp_path / "a", "cat/0 cat/1 dog/2", texts)).classes == [
+        "cat",
+        "dog",
+    ]
+    texts = texts | {"trainLabels.csv": "id,label\n0,dog\n1,dog\n2,cat"}
+    assert open_source(lay_out(tmp_path / "b", "0 1 2", texts)).labels == ["dog", "dog", "cat"]
+
+
+@pytest.mark.parametrize("texts", [{"notes.xlsx": ""}, {"log.csv": "file,operator\n1.png,B"}])
+def test_one_class_stands_beside_notes(tmp_path, texts):
+    source = open_source(lay_out(tmp_path, "good/1", texts))
+    assert source.labels == ["good"]
+    assert next(iter(texts)) in source.warnings[-1]
+
+
+def test_one_table_does_not_hide_the_fault_of_another(tmp_path):
+    texts = {"train.csv": "id,a,b\n1,1,0", "test.csv": "id,a,b\n2,1,1"}
+    with pytest.raises(InputError, match="several labels"):
+        open_source(lay_out(tmp_path, "1 2", texts))
+    assert labels_in(tmp_path, split="train")["1"] == "a"
+
+
+def test_a_table_decides_over_the_parts_of_a_download_but_not_over_classes(tmp_path):
+    texts = {"list.csv": "file,label\n1.png,a\n2.png,a"}
+    assert open_source(lay_out(tmp_path / "a", "images_1/1 images_2/2", texts)).classes == ["a"]
+    with pytest.raises(InputError, match="different labels"):
+        open_source(lay_out(tmp_path / "b", "fake_images/1 real_images/2", texts))
 
 
 def test_class_folders_stand_unless_a_table_contradicts_them(tmp_path):

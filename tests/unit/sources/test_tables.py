@@ -44,6 +44,11 @@ def table(folder, suffix, **columns):
         ({"label": ["a\xa0b", "a b", "a b\u200b"]}, ["a b"] * 3),
         ({"label": ["hot dog", "hot", "dog"]}, ["hot dog", "hot", "dog"]),
         ({"a": [1, 0, 0], "b": [0, 1, 0]}, ["a", "b", None]),
+        ({"cap": [1, 0, 0], "label": [0, 1, 0], "neck": [0, 0, 1]}, ["cap", "label", "neck"]),
+        ({"label": [1, 0, 0], "dark": [1, 0, 1], "odd": [0, 0, 0]}, ["1", "0", "0"]),
+        ({"label": [-2, -1, 0]}, ["-2", "-1", "0"]),
+        ({"label": ["1", "1,5", "5 mm"]}, ["1", "1,5", "5 mm"]),
+        ({"width": [3, 4, 5]}, [None] * 3),
         ({}, [None] * 3),
     ],
     ids=str,
@@ -70,6 +75,26 @@ def test_labels(tmp_path, suffix, columns, expected):
             {"split": "all"},
             "abc",
         ),
+        (
+            {"label": list("abc"), "stage": ["train", "dev", "dev"]},
+            "--split",
+            {"split": "val"},
+            "bc",
+        ),
+        (
+            {"label": list("abc"), "is_valid": [False, True, False]},
+            "--split",
+            {"split": "val"},
+            "b",
+        ),
+        (
+            {"label": list("abc"), "tags": [["train"], ["test"], ["train"]]},
+            "--split",
+            {"split": "test"},
+            "b",
+        ),
+        ({"target": ["0", "0 5", "1"]}, "several.*--literal", {"literal": True}, "00 51"),
+        ({"label": ["a", "a,b", "c"]}, "several.*--literal", {"literal": True}, "aa,bc"),
         ({"label": ["a", "a|b", "c"]}, "several.*--literal", {"literal": True}, "aa|bc"),
         ({"tags": ["a", "b", "a b"]}, "several.*--literal", {"literal": True}, "aba b"),
     ],
@@ -93,6 +118,7 @@ def test_marks_can_be_added_and_turned_off(tmp_path):
 
 def test_one_image_with_two_labels_is_refused_and_a_repeated_row_is_not(tmp_path):
     assert len(open_source(table(tmp_path, ".csv", id=[1, 1], label=["a", "a"]))) == 1
+    assert open_source(table(tmp_path, ".csv", id=[1, 1], label=[None, "a"])).labels == ["a"]
     with pytest.raises(InputError, match=r"line 3 gives pics/1\.png the label 'b'"):
         open_source(table(tmp_path, ".csv", id=[1, 1], label=["a", "b"]))
 
@@ -112,6 +138,41 @@ def test_a_name_that_fits_two_files_needs_their_folder(tmp_path):
     with pytest.raises(InputError, match=r"pics/1\.png, small/1\.png.*--images"):
         open_source(path)
     assert labels_in(path, images=tmp_path / "small") == {"small/1": "a"}
+
+
+@pytest.mark.parametrize(
+    ("images", "name", "rows", "expected"),
+    [
+        ("1 2", "a.csv", "2.png,a\ntest/1.png,b", {"2": "a"}),
+        ("train/1 test/2", "test.csv", "1,a\n2,b", {"test/2": "b"}),
+        ("train/1 2", "test.csv", "1,a\n2,b", {"2": "b"}),
+        ("a/1 a/2 b/1", "a.csv", "1.png,a\n1.png,b\n2.png,b", {"a/1": "a", "b/1": "b"}),
+    ],
+)
+def test_a_missing_file_is_not_replaced_by_its_namesake(tmp_path, images, name, rows, expected):
+    path = lay_out(tmp_path, images, {name: f"file,label\n{rows}"}) / name
+    assert labels_in(path) == expected
+    assert len(open_source(path).skipped) == 1
+
+
+def test_a_hubs_table_is_read_by_its_usual_columns(tmp_path):
+    features = {"boxes": {"feature": [{"dtype": "float32"}]}, "labels": {"names": ["a", "b"]}}
+    columns = {
+        "md5": [bytes(16)],
+        "jpg": [b"1"],
+        "category": ["x"],
+        "labels": [1],
+        "boxes": [[[0]]],
+    }
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    for name in ("train", "extra"):
+        path = tmp_path / f"{name}-00000-of-00001.parquet"
+        pq.write_table(pa.table(columns, metadata=metadata), path)
+    with pytest.raises(InputError, match="splits extra, train"):
+        open_source(tmp_path)
+    with pytest.raises(InputError, match=r"--image-column.*--depth 1"):
+        open_source(lay_out(tmp_path, "assets/2 figures/3"))
+    assert labels_in(tmp_path, split="extra", image_column="jpg") == {"1": "b"}
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
