@@ -6,8 +6,10 @@ import time
 import zlib
 
 import numpy as np
+import timm
 import torch
 from PIL import Image
+from timm.models._hub import save_for_hf
 
 from dualnet import Sample
 from dualnet.images import to_pixels
@@ -31,6 +33,13 @@ COLOURS = {
 
 def tiny(**changes):
     return Recipe(**TINY | changes)
+
+
+def save_timm(folder, architecture, **options):
+    """With random weights."""
+    model = timm.create_model(architecture, **options).eval()
+    save_for_hf(model, folder, model_args=options, safe_serialization=True)
+    return model
 
 
 def encode(array, format="PNG", **options):

@@ -139,6 +139,12 @@ def show_status(status: Status) -> None:
         f"promotions {fast.promotions}, revision {status.revision}"
         f"{', not settled yet' * (not status.settled)}"
     )
+    if slow.teacher.name:
+        gain = "" if fast.guesses.gain is None else f", worth {100 * fast.guesses.gain:+.0f} points"
+        out.print(
+            f"Teacher       seen {slow.teacher.seen}, waiting {slow.teacher.waiting}, "
+            f"guesses {fast.guesses.count}{gain}"
+        )
     if status.classes:
         table = _table("Class", "Samples")
         for label, count in status.classes.items():

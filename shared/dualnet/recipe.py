@@ -65,13 +65,13 @@ class GeneralSettings(Section):
 
 class ModelSettings(Section):
     backbone: str = Field("facebook/dinov2-small", min_length=1)
-    """A DINOv2 or timm convolutional network, by hub name or folder. Or `scratch`, or `mlp`."""
+    """A DINOv2, or timm's ViT or convolutional network, by name or folder. Or `scratch`, `mlp`."""
     width: PositiveInt = 64
     """Channels in the `scratch` backbone's first stage, or units in each hidden layer of `mlp`."""
     stem_pool: bool = True
     """The `scratch` backbone halves the image's sides first. False takes four times the work."""
     image_size: int = Field(112, ge=28)
-    """Side in pixels of the model's square input; 224 on a GPU. A multiple of 14 for DINOv2."""
+    """Side in pixels of the model's square input; 224 on a GPU. A multiple of a ViT's patch."""
     pixel_range: PixelRange | None = None
     """The values that become black and white in images of over 8 bits, as in `29000,31000`."""
     trainable_share: Share = 1 / 3
@@ -208,6 +208,13 @@ class SlowSettings(Section):
     """Lookahead's β, the share of a round's progress that is kept. 1 turns Lookahead off."""
 
 
+class TeacherSettings(Section):
+    teacher: str = "facebook/dinov2-base"
+    """A stronger backbone, which guesses the labels of unlabelled images. Empty for none."""
+    teacher_image_size: int = Field(224, ge=28)
+    """Side in pixels of the teacher's square input."""
+
+
 class DistortionSettings(Section):
     crop_min: Share = 0.55
     """Smallest random crop, as a share of the image's side."""
@@ -235,6 +242,7 @@ class DistortionSettings(Section):
 
 class Recipe(
     DistortionSettings,
+    TeacherSettings,
     SlowSettings,
     ServingSettings,
     RuleSettings,
@@ -250,7 +258,12 @@ class Recipe(
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return PRESETS.get(str(given.get("preset")), {}) | given
+        values = PRESETS.get(str(given.get("preset")), {}) | given
+        is_untrained = values.get("backbone") in UNTRAINED or values.get("preset") in (
+            "paper",
+            "scratch",
+        )
+        return {"teacher": ""} | values if is_untrained else values
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
@@ -284,9 +297,14 @@ class Recipe(
         return uses_labels and self.serving == "promoted"
 
     @property
+    def has_teacher(self) -> bool:
+        return bool(self.teacher) and self.slow_learning and self.serving == "promoted"
+
+    @property
     def ample_side(self) -> int:
         """Stored with the area of this square, even a 16:9 image has all the rows that are used."""
-        return max(STORED_SIDE, math.ceil(self.slow_image_size * 4 / 3))
+        teachers = self.teacher_image_size if self.has_teacher else 0
+        return max(STORED_SIDE, math.ceil(self.slow_image_size * 4 / 3), teachers)
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:

@@ -171,6 +171,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
             log.warning("Ignoring %s, which is not a setting.%s", name, _suggest([key]))
     values = _read_toml(config) if config else {}
     values |= EnvSettingsSource(_Variables, env_prefix=PREFIX, env_ignore_empty=True)()
+    if os.environ.get(f"{PREFIX}TEACHER") == "":  # Any other empty variable counts as unset.
+        values["teacher"] = ""
     values |= {name: value for name, value in flags.items() if value is not None}
     return Settings.of(values)
 

@@ -11,7 +11,7 @@ from dualnet_bench.quality.report import labels_needed
 from dualnet_bench.quality.results import Case
 from dualnet_bench.series import Series
 from dualnet_cli.main import app
-from tests.support import COLOURS, TINY, picture
+from tests.support import COLOURS, TINY, picture, save_timm
 
 
 def test_metrics_by_hand():
@@ -46,7 +46,7 @@ def bench(tmp_path, monkeypatch):
 
 def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
-    table = bench("--other=other", *(f"--case={case}" for case in Case))
+    table = bench("--other=other", *(f"--case={case}" for case in Case if case != Case.guesses))
     comparisons, _, scores = table.partition("Test images")
     assert comparisons.count("100.0") == 14
     assert "suspects, after training (%): 100.0" in scores
@@ -62,6 +62,22 @@ def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     assert resumed == first
     with pytest.raises(SetupError, match="other data or settings"):
         bench("--per-class=5")
+
+
+def test_the_teacher_looks_once_for_all_runs(bench, tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    with pytest.raises(SetupError, match="needs a teacher"):
+        bench("--case=guesses")
+    save_timm(tmp_path / "teacher", "test_resnet")
+    for name, value in {"TEACHER": "teacher", "TEACHER_IMAGE_SIZE": "32"}.items():
+        monkeypatch.setenv(f"DUALNET_{name}", value)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    assert bench("--case=guesses", "--out=first").count("Guesses, ") == 4
+    assert "The teacher is looking" in caplog.text
+    caplog.clear()
+    figures = json.loads(bench("--case=few-labels", "--out=second", "--json"))["figures"]
+    assert figures["few-labels"]["0"]["slow_on"] == 100
+    assert "The teacher is looking" not in caplog.text
 
 
 def test_a_run_that_compares_nothing_draws_nothing(bench, tmp_path):

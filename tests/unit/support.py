@@ -1,12 +1,11 @@
 """A tiny classifier, and handwritten digits for it to learn."""
 
-from operator import call
-
 import torch
 from sklearn.datasets import load_digits
 from torch.nn import functional as F
 
 from dualnet.model.loading import load_backbone
+from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled, TrialScores
 from dualnet_fast.classifier import Classifier
 from tests.support import CPU, load_pictures, tiny
@@ -31,9 +30,10 @@ def colours(colour, count, task=None):
     return [Labeled(f"{colour}-{seed}", colour, task) for seed in range(count)]
 
 
-def make(load=load_pictures, hardware=CPU, folder=None, writer=call, exam=None, **changes):
-    recipe = tiny(**changes)
-    parts = {"folder": folder, "writer": writer, "exam": exam}
+def make(load=load_pictures, hardware=CPU, **changes):
+    """The changes are to the recipe, or name the classifier's other parts."""
+    recipe = tiny(**{name: it for name, it in changes.items() if name in Recipe.model_fields})
+    parts = {name: it for name, it in changes.items() if name not in Recipe.model_fields}
     return Classifier(load_backbone(recipe), recipe, hardware, load, **parts)
 
 

@@ -74,3 +74,11 @@ def test_learners_are_given_no_key():
 def test_no_secret_or_address_travels_in_a_backup():
     secrets = dict.fromkeys(["api_key", "redis_url", "volatile_redis_url", "host"], "x")
     assert load_settings(**secrets, predict_key="y", width=4).portable() == {"width": 4}
+
+
+def test_only_a_pretrained_backbone_has_a_teacher_and_an_empty_name_means_none(monkeypatch):
+    assert load_settings().has_teacher
+    for others in [{"preset": "paper"}, {"preset": "scratch"}, {"backbone": "mlp"}]:
+        assert not load_settings(**others).for_learners.has_teacher
+    monkeypatch.setenv("DUALNET_TEACHER", "")
+    assert not load_settings().for_learners.has_teacher

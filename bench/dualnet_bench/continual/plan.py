@@ -68,6 +68,7 @@ class Plan(Frozen):
     @property
     def name(self) -> str:
         """Fit for a file, and different for every plan."""
-        digest = hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+        described = self.model_dump_json(exclude_defaults=True, exclude={"recipe": {"teacher"}})
+        digest = hashlib.sha256(described.encode()).hexdigest()
         data = re.sub(r"[^\w+-]", "_", PurePath(self.stream.data).name)[:40]
         return f"{data}_{self.method}_seed{self.recipe.seed}_{digest[:8]}"

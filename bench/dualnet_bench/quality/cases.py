@@ -11,18 +11,21 @@ from typing import NamedTuple
 
 import torch
 
+from dualnet.errors import SetupError
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
-from dualnet_bench.quality import labelling
+from dualnet_bench.quality import guessing, labelling
 from dualnet_bench.quality.examiner import Answer, Examiner, accuracy, balanced_accuracy
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
+from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier
 
 TASKS = 5
 IMBALANCE = 100
+NOISE_IMAGES = 100
 STRANGERS_PER_SAMPLE = 3
 """In the run with no labels, so that most of what the slow learner draws is foreign."""
 
@@ -55,6 +58,7 @@ class Cases:
     steps: int
     few: int
     examiner: Examiner
+    teacher: TeacherCache
 
     def __post_init__(self) -> None:
         chance = random.Random(self.recipe.seed)
@@ -80,12 +84,11 @@ class Cases:
 
     def all_labels(self) -> Figures:
         simulation, answers, on_the_way = self._with_all_labels
-        confidences = [answer.confidence for answer in answers]
         figures = on_the_way | {
             "peer": self.examiner.peer_accuracy(self.data.train, self.data.test),
             "consolidated": accuracy(answers),
             "promotions": simulation.promotions,
-            "ece": calibration_error(confidences, [answer.is_right for answer in answers]),
+            "ece": _calibration_error(answers),
             "known_called_unknown": _called_unknown(answers),
         }
         for name, pictures in self.data.others.items():
@@ -104,6 +107,29 @@ class Cases:
             "slow_on": accuracy(self._with_few_labels.answers),
             "promotions": self._with_few_labels.simulation.promotions,
         }
+
+    def guesses(self) -> Figures:
+        if not self.recipe.has_teacher:
+            raise SetupError("The case `guesses` needs a teacher. Set DUALNET_TEACHER.")
+        classes, half = self._classes, self._classes[: max(2, len(self._classes) // 2)]
+        rest = [each for each in self._train if each not in self._few]
+        others = [each for pictures in self.data.others.values() for each in pictures[::2]]
+        pools = {
+            "even": (classes, rest),
+            "skewed": (classes, guessing.skewed(rest, classes)),
+            "half": (half, rest),
+            "foreign": (classes, others + noise(NOISE_IMAGES, self.recipe.image_size)),
+        }
+        figures = Figures()
+        for name, (known, pool) in pools.items():
+            labeled, pool = of_classes(self._few, known), guessing.bounded(pool)
+            plain, served = self._read_out(labeled).model, self.examiner.untrained_features(pool)
+            guided = guessing.with_guesses(plain, labeled, pool, served, self.teacher)
+            for kind, model in {"without": plain, "with": guided}.items():
+                answers = self.examiner.ask(model, of_classes(self.data.test, known))
+                figures[f"{name}/{kind}"] = accuracy(answers)
+                figures[f"{name}/ece_{kind}"] = _calibration_error(answers)
+        return figures
 
     def forgetting(self) -> Figures:
         runs = {
@@ -128,7 +154,7 @@ class Cases:
         del self._with_all_labels  # It is about to change.
         promotions = simulation.serving.promotions
         others = [picture for pictures in self.data.others.values() for picture in pictures]
-        pool = others + noise(max(len(others), 100), self.recipe.image_size)
+        pool = others + noise(max(len(others), NOISE_IMAGES), self.recipe.image_size)
         count = STRANGERS_PER_SAMPLE * len(self._train)
         simulation.store(
             [pool[at % len(pool)]._replace(id=f"stranger-{at}") for at in range(count)]
@@ -198,7 +224,8 @@ class Cases:
     ) -> Run:
         """Tasks arrive over the first half of the steps, with their other images unlabelled."""
         recipe = self.recipe.model_copy(update={"slow_learning": slow_learning})
-        simulation, figures = Simulation(recipe, self.hardware, always_rehearse), Figures()
+        teacher = self.teacher if recipe.has_teacher else None
+        simulation, figures = Simulation(recipe, self.hardware, always_rehearse, teacher), Figures()
 
         def exam() -> list[Answer]:
             return self.examiner.ask(simulation.fast.model, self.data.test)
@@ -227,6 +254,10 @@ def _compare(runs: dict[str, Run], score: Callable[[list[Answer]], float]) -> Fi
 
 def _auroc(known: Sequence[Answer], strangers: Sequence[Answer]) -> float:
     return auroc([each.novelty for each in known], [each.novelty for each in strangers])
+
+
+def _calibration_error(answers: Sequence[Answer]) -> float:
+    return calibration_error([it.confidence for it in answers], [it.is_right for it in answers])
 
 
 def _called_unknown(answers: Sequence[Answer]) -> float:

@@ -8,6 +8,12 @@ from dualnet_bench.quality.results import Case, Results
 from dualnet_bench.series import Series
 
 BUDGETS = (100, 200, 300, 400, 500)
+POOLS = {
+    "even": "even pool",
+    "skewed": "skewed pool",
+    "half": "half the classes",
+    "foreign": "foreign pool",
+}
 
 
 class Comparison(NamedTuple):
@@ -43,6 +49,10 @@ COMPARISONS = [
         "slow learner off",
         "slow_off_rehearsing",
         "promotions",
+    ),
+    *(
+        (f"Guesses, {title}", Case.guesses, f"{pool}/with", "no guesses", f"{pool}/without", None)
+        for pool, title in POOLS.items()
     ),
     (
         "First classes",
@@ -83,6 +93,9 @@ def scores(results: Results) -> Iterator[Score]:
             yield Score("Unknown: AUROC for untaught classes", series)
         elif name.startswith("auroc/"):
             yield Score(f"Unknown: AUROC for {name.removeprefix('auroc/')}", series)
+    if guesses := _series(results, Case.guesses):
+        for kind in ("with", "without"):
+            yield Score(f"Expected calibration error {kind} guesses", guesses[f"even/ece_{kind}"])
     yield from _savings(_series(results, Case.review))
     for case, when in {Case.suspects: "at once", Case.suspects_trained: "after training"}.items():
         if found := _series(results, case).get("found"):

@@ -17,6 +17,7 @@ class Case(enum.StrEnum):
     backbone = "backbone"
     all_labels = "all-labels"
     few_labels = "few-labels"
+    guesses = "guesses"
     forgetting = "forgetting"
     imbalance = "imbalance"
     no_labels = "no-labels"

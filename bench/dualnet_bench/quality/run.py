@@ -16,6 +16,7 @@ from dualnet_bench.pictures import read
 from dualnet_bench.quality.cases import IMBALANCE, Cases, Data
 from dualnet_bench.quality.examiner import Examiner
 from dualnet_bench.quality.results import Case, Plan, Results
+from dualnet_bench.quality.teacher_cache import TeacherCache
 
 OTHER_IMAGES = 300
 
@@ -39,12 +40,13 @@ def measure(
     results = Results.resume(file, plan)
     machine = f"{hardware}, {torch.get_num_threads()} threads, {platform.machine()}"
     data = _read(plan, *sources, others)
+    teacher = TeacherCache(plan.recipe, hardware)
     results.test_images = len(data.test)
     for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
         recipe = plan.recipe.model_copy(update={"seed": seed})
         if seed == plan.recipe.seed or recipe.backbone in UNTRAINED:  # Or its features still hold.
             examiner = Examiner(recipe, hardware)
-        experiments = Cases(data, recipe, hardware, plan.steps, plan.few, examiner)
+        experiments = Cases(data, recipe, hardware, plan.steps, plan.few, examiner, teacher)
         for case in Case:
             if case in cases and seed not in results.figures.get(case, {}):
                 log.info("Running %s with seed %d", case, seed)

@@ -1,6 +1,8 @@
 """The service's two learners in one thread, taking turns, so that a seed repeats a run."""
 
+import functools
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 
 from torch import Tensor
@@ -8,9 +10,11 @@ from torch import Tensor
 from dualnet.model.loading import load_backbone
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas import Labeled
+from dualnet.schemas import Labeled, Seen
+from dualnet.stores.teacher import choose
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 from dualnet_bench.pictures import Picture, pixels
+from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.feed import EVENT_BATCH
 from dualnet_fast.promotion import PromotedServing
@@ -21,9 +25,16 @@ class Simulation:
     """The fast learner's clock counts the images that it has loaded, in place of seconds.
 
     With `always_rehearse`, it earns the replay steps of slow snapshots though none are made.
+    The teacher sees each image as soon as it is stored.
     """
 
-    def __init__(self, recipe: Recipe, hardware: Hardware, always_rehearse: bool = False) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        hardware: Hardware,
+        always_rehearse: bool = False,
+        teacher: TeacherCache | None = None,
+    ) -> None:
         self._recipe, self._always_rehearse = recipe, always_rehearse
         self._store: dict[str, Picture] = {}
         self._labels: dict[str, str | None] = {}
@@ -31,7 +42,11 @@ class Simulation:
         self._clock = 0.0
         self.turns = self._followed = 0
         backbones = load_backbone(recipe), load_backbone(recipe)
-        self.fast = Classifier(backbones[1], recipe, hardware, self._load, lambda: self._clock)
+        self._teacher = teacher
+        self._seen = functools.cache(self._look)
+        self.fast = Classifier(
+            backbones[1], recipe, hardware, self._load, lambda: self._clock, seen=self._seen
+        )
         self.slow = SlowLearner(backbones[0], recipe, hardware)
         self._slow_side, self._fast_side = (
             SharedWeights.of(each.trainable()) for each in backbones
@@ -47,6 +62,7 @@ class Simulation:
     def store(self, pictures: Sequence[Picture]) -> None:
         """Post the images without their labels."""
         self._store.update((picture.id, picture) for picture in pictures)
+        self._seen.cache_clear()
 
     def teach(self, pictures: Sequence[Picture]) -> None:
         """Post the images with their labels, and return when predictions reflect them."""
@@ -90,6 +106,17 @@ class Simulation:
             if self._followed != self.serving.promotions:
                 self._followed = self.serving.promotions
                 self.slow.neighbours.follow(self.fast.model.encoder.network.backbone.trainable())
+
+    def _look(self) -> dict[Seen, Tensor]:
+        if not self._teacher:
+            return {}
+        by_label = defaultdict(list)
+        for id in self._store:
+            by_label[self._labels.get(id)].append(id.encode())
+        pool, arrivals = by_label.pop(None, []), {id: at for at, id in enumerate(self._store)}
+        ids = [id.decode() for id in choose(list(by_label.values()), pool)]
+        features = self._teacher.features([self._store[id] for id in ids])
+        return {Seen(arrivals[id], id): each for id, each in zip(ids, features, strict=True)}
 
     def _load(self, ids: Sequence[str]) -> Tensor:
         self._clock += len(ids)

@@ -9,6 +9,7 @@ from dualnet.errors import SetupError
 from dualnet.files import model_folder
 from dualnet.runtime import ports
 from dualnet.settings import Settings
+from dualnet_cli.launch import backbone_check
 from dualnet_cli.launch.data_folder import sole_use
 from dualnet_cli.launch.placement import Node, place_gateways, place_learners
 from dualnet_cli.launch.processes import STOP_SIGNALS
@@ -28,6 +29,7 @@ def run(settings: Settings) -> None:
         stack.enter_context(sole_use(settings.data_dir))
         settings = _with_free_ports(settings)
         settings = model_folder.prepare(settings)
+        backbone_check.check(settings)
         settings = stack.enter_context(redis_servers(settings))
         log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))

@@ -14,6 +14,7 @@ from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware, PixelLoader
 from dualnet.schemas import Prediction, Query, Questions, Versions
 from dualnet.serving.model import ServedModel
+from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
 from dualnet_fast.index import versions
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.fitting import Fitter
@@ -39,6 +40,7 @@ class Classifier:
         stored_side: int | None = None,
         writer: Writer = call,
         exam: Exam | None = None,
+        seen: TeacherFeatures = dict,
     ) -> None:
         self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
         self.trainer = Trainer(self.learner)
@@ -49,7 +51,10 @@ class Classifier:
             archive = Archive(first.version, folder, recipe.kept_versions)
             self.index = LabelIndex(first, load, archive, writer)
             exam = exam or Exam(Questions, load)
-            self.serving = PromotedServing(self.trainer, self.index, archive, load, clock, exam)
+            guesser = Guesser(self.index, seen, load, clock)
+            self.serving = PromotedServing(
+                self.trainer, self.index, archive, load, clock, exam, guesser
+            )
         else:
             self.index = LabelIndex(first, load, None, writer)
             self.serving = LatestServing(self.trainer, self.index)

@@ -71,4 +71,5 @@ class Reports:
             slow_snapshot_at=training.slow_snapshot_at,
             promotions=classifier.serving.promotions,
             restarts=learner.restarts,
+            guesses=classifier.serving.guesses,
         )

@@ -28,9 +28,11 @@ from dualnet.stores import connect
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
+from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.feed import Feed
+from dualnet_fast.guessing.feed import TeacherFeed
 from dualnet_fast.held_out import HeldOutNotices
 from dualnet_fast.index import fitting, versions
 from dualnet_fast.monitoring.review import ReviewQueue
@@ -52,7 +54,8 @@ log = logging.getLogger(__name__)
 class FastWorker:
     def __init__(self, settings: LearnerSettings) -> None:
         self._settings = settings
-        self._store = store = SampleStore(connect(settings.redis_url))
+        redis = connect(settings.redis_url)
+        self._store = store = SampleStore(redis)
         board = SnapshotBoard(connect(settings.volatile_redis_url), store.identify())
         hardware = Hardware.detect(settings.precision, settings.compile)
         self._executor = executor = cpu.AllCores(hardware.device)
@@ -63,7 +66,7 @@ class FastWorker:
         self._writer = ThreadPoolExecutor(1, "index", cpu.use_cores, (1,))
         self._write(lambda: None)  # Its thread would inherit the priority of a later first caller.
         backbone = load_backbone(settings, settings.backbone_dir)
-        self._tests = FixedTests(connect(settings.redis_url))
+        self._tests = FixedTests(redis)
         exam = Exam(self._tests.questions, self._load_tests)
         self.classifier = classifier = Classifier(
             *(backbone, settings, hardware, self._load),
@@ -71,6 +74,7 @@ class FastWorker:
             stored_side=settings.side_to_store,
             writer=self._write,
             exam=exam,
+            seen=TeacherFeed(TeacherStore(redis)) if settings.has_teacher else dict,
         )
         self.feed = Feed(store, self._load, classifier.index, executor)
 

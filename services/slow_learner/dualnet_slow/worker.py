@@ -28,13 +28,15 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.progress import ProgressLog
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
-from dualnet.schemas import SlowStatus
+from dualnet.schemas import SlowStatus, TeacherStatus
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
+from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
 from dualnet_slow.learner import SlowLearner
+from dualnet_slow.teaching import Teaching
 
 MIN_IMAGES = 8
 """Correlations over fewer images are mostly noise."""
@@ -79,6 +81,13 @@ class SlowWorker:
         self._logging = Interval(LOG_SECONDS, at_once=True)
         saver = Saver(self._training, self._save_changes, settings.checkpoint_seconds)
         self.loops = [self._training.loop, Loop(saver.turn), Loop(self._watch)]
+        self._teaching, features = None, TeacherStore(connect(settings.redis_url))
+        if settings.has_teacher:
+            self._teaching = Teaching(settings, self._hardware, self._store, features)
+            self._teaching.plan()
+            self.loops.append(Loop(self._teaching.plan))
+        else:
+            features.claim("")
         self._report()
         log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
 
@@ -113,16 +122,21 @@ class SlowWorker:
             self._exchanging.run(self._exchange)
         if not self._settings.slow_learning or self._store.is_slow_learner_paused():
             return self._idle()
-        drawn = self._store.draw(
-            self._settings.slow_batch, self._settings.slow_newest, self._hidden()
-        )
-        if len(drawn.images) < min(MIN_IMAGES, self._settings.slow_batch):
+        if not (self._teaching.share_turn(self._step) if self._teaching else self._step()):
             return self._idle()
-        learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
-        self._unlabeled_seen += drawn.labels.count(None)
         if self._hardware.device.type != "cpu":
             return 0
         return max(0, (time.process_time() - cpu) / self._core_budget - (time.monotonic() - wall))
+
+    def _step(self) -> bool:
+        """False means that too few images are stored."""
+        settings, learner = self._settings, self._learner
+        drawn = self._store.draw(settings.slow_batch, settings.slow_newest, self._hidden())
+        if len(drawn.images) < min(MIN_IMAGES, settings.slow_batch):
+            return False
+        learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
+        self._unlabeled_seen += drawn.labels.count(None)
+        return True
 
     def _hidden(self) -> Callable[[str, int], bool]:
         """Labels that are held out, or that the fast learner has yet to decide on."""
@@ -159,6 +173,7 @@ class SlowWorker:
             snapshot=self._link.counter,
             fast_snapshot=self._shared.other.stamp.counter,
             unlabeled_seen=self._unlabeled_seen,
+            teacher=self._teaching.status() if self._teaching else TeacherStatus(),
         )
 
     def _report(self) -> None:

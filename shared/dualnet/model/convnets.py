@@ -72,8 +72,11 @@ class TimmNetwork(Backbone):
     def __init__(self, folder: Path) -> None:
         network: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, features_only=True)
         info, config = network.feature_info, network.pretrained_cfg
-        if config.get("fixed_input_size"):
-            raise SetupError("Of timm's models, only the convolutional ones can be the backbone.")
+        if config.get("fixed_input_size") or getattr(network, "output_fmt", "NCHW") != "NCHW":
+            raise SetupError(
+                f"{config['architecture']} cannot be the backbone. Of timm's models, take a "
+                "convolutional network or a plain vision transformer."
+            )
         stages = list(map(Stage, info.channels(), info.reduction()))
         super().__init__(stages[-STAGES:], mean=config["mean"], std=config["std"])
         self.network = network

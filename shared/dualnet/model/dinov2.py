@@ -15,9 +15,9 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.errors import SetupError
 from dualnet.model.backbone import STAGES, Backbone, Stage
 from dualnet.model.packed import pack_layers
+from dualnet.model.transformers import require_whole_patches, stage_ends
 from dualnet.runtime.hardware import Hardware
 
 FEW_PATCHES = 256
@@ -41,10 +41,9 @@ class Dinov2(Backbone):
     def __init__(self, folder: Path, config: dict[str, Any], image_size: int) -> None:
         width, depth = config["hidden_size"], config["num_hidden_layers"]
         patch, registers = config["patch_size"], config.get("num_register_tokens", 0)
-        if image_size % patch:
-            raise SetupError(f"With this backbone, image_size must be a multiple of {patch}.")
+        require_whole_patches(image_size, patch)
         super().__init__([Stage(width, patch)] * STAGES, token_width=width)
-        self.stage_ends = [depth * (stage + 1) // STAGES - 1 for stage in range(STAGES)]
+        self.stage_ends = stage_ends(depth)
 
         weights = _rename(load_file(folder / "model.safetensors"), depth)
         weights |= _embed_positions(weights, image_size // patch, antialias=registers > 0)

@@ -1,8 +1,8 @@
 """Builds the backbone that a recipe names."""
 
-import json
 from pathlib import Path
 
+import timm
 import torch
 from safetensors import SafetensorError
 
@@ -11,7 +11,8 @@ from dualnet.model.backbone import Backbone
 from dualnet.model.convnets import ResNet18, TimmNetwork
 from dualnet.model.dinov2 import Dinov2
 from dualnet.model.perceptron import Perceptron
-from dualnet.model.pretrained import locate
+from dualnet.model.pretrained import locate, read_config
+from dualnet.model.transformers import FAMILIES, TimmTransformer
 from dualnet.recipe import PERCEPTRON, SCRATCH, Recipe
 
 
@@ -22,16 +23,21 @@ def load_backbone(recipe: Recipe, folder: Path | None = None) -> Backbone:
         return ResNet18(recipe.width, recipe.stem_pool)
     if recipe.backbone == PERCEPTRON:
         return Perceptron(recipe.width, recipe.image_size)
-    folder = folder or locate(recipe.backbone)
+    backbone = load_pretrained(recipe.backbone, recipe.image_size, folder)
+    return backbone.freeze_below(recipe.trainable_share)
+
+
+def load_pretrained(name: str, image_size: int, folder: Path | None = None) -> Backbone:
+    folder = folder or locate(name)
     try:
-        config = json.loads((folder / "config.json").read_bytes())
-        if config.get("model_type") in ("dinov2", "dinov2_with_registers"):
-            return Dinov2(folder, config, recipe.image_size).freeze_below(recipe.trainable_share)
-        if "architecture" in config:
-            return TimmNetwork(folder).freeze_below(recipe.trainable_share)
+        config = read_config(name, folder)
+        if "architecture" not in config:
+            return Dinov2(folder, config, image_size)
+        with torch.device("meta"):
+            is_transformer = isinstance(timm.create_model(f"local-dir:{folder}"), FAMILIES)
+        if not is_transformer:
+            return TimmNetwork(folder)
+        network = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0)
+        return TimmTransformer(network, image_size)
     except (KeyError, OSError, RuntimeError, SafetensorError, ValueError) as error:
-        raise SetupError(f"Cannot load the backbone {recipe.backbone}: {error!r}") from error
-    raise SetupError(
-        f"{recipe.backbone} is neither a DINOv2 nor a timm model. "
-        "Set backbone to one such as facebook/dinov2-small or timm/resnet50.a1_in1k."
-    )
+        raise SetupError(f"Cannot load the backbone {name}: {error!r}") from error

@@ -29,7 +29,8 @@ class PackedLinear(nn.Module):
 
 def pack_layers(module: nn.Module, dtype: torch.dtype) -> None:
     for name, layer in module.named_children():
-        if type(layer) is nn.Linear:
+        # EVA's attention reads its first layer's weights, to add a bias of its own.
+        if type(layer) is nn.Linear and not (name == "qkv" and hasattr(module, "q_bias")):
             setattr(module, name, PackedLinear(layer, dtype))
         else:
             pack_layers(layer, dtype)

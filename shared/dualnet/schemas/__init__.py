@@ -9,6 +9,7 @@ from dualnet.schemas.messages import (
     Posted,
     Query,
     Questions,
+    Seen,
 )
 from dualnet.schemas.reply import Reply
 from dualnet.schemas.samples import (
@@ -32,6 +33,7 @@ from dualnet.schemas.samples import (
 )
 from dualnet.schemas.status import (
     FastStatus,
+    Guesses,
     LearnerStatus,
     Moment,
     Progress,
@@ -43,6 +45,7 @@ from dualnet.schemas.status import (
     Status,
     StreamStatus,
     Stretch,
+    TeacherStatus,
     TrialScores,
     Version,
     Versions,
@@ -56,6 +59,7 @@ __all__ = [
     "Embeddings",
     "FastStatus",
     "GivenLabel",
+    "Guesses",
     "Labeled",
     "LearnerStatus",
     "Moment",
@@ -76,6 +80,7 @@ __all__ = [
     "Review",
     "SamplePage",
     "ScoreOnTestSet",
+    "Seen",
     "Served",
     "Similar",
     "SlowStatus",
@@ -85,6 +90,7 @@ __all__ = [
     "Stretch",
     "Suspect",
     "Suspects",
+    "TeacherStatus",
     "ToReview",
     "TrialScores",
     "Version",

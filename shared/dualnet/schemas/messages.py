@@ -41,6 +41,13 @@ class Labeled(NamedTuple):
         return f"{self.id}\n{self.stored_at}" if self.stored_at else self.id
 
 
+class Seen(NamedTuple):
+    """A sample, to the teacher. Unlike its id, its number of arrival is never another's."""
+
+    arrival: int
+    id: str
+
+
 class News(NamedTuple):
     """What some events tell."""
 

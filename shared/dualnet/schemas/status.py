@@ -32,6 +32,35 @@ class LearnerStatus(Reply):
     """Why it cannot start. The other fields are then those of its last run."""
 
 
+class TeacherStatus(Reply):
+    name: str | None = None
+    """Null with no teacher."""
+    seen: int = 0
+    """Stored images whose features it has computed."""
+    waiting: int = 0
+    """Those that it has yet to look at."""
+    trouble: str | None = None
+    """Why it cannot be loaded."""
+
+
+class Guesses(Reply):
+    """The labels that the teacher gives to unlabelled images."""
+
+    count: int = 0
+    followed: bool = False
+    """Answers use them, as the labels do not show that they mislead."""
+    accuracy: float | None = None
+    """Cross-validated on the labels, with all classes alike. Null with too few labels."""
+    accuracy_without: float | None = None
+    """The same with no guesses, so the difference is what unlabelled images have gained."""
+
+    @property
+    def gain(self) -> float | None:
+        if self.accuracy is None or self.accuracy_without is None:
+            return None
+        return self.accuracy - self.accuracy_without
+
+
 class SlowStatus(LearnerStatus):
     snapshot: int = 0
     """The last snapshot that it published."""
@@ -40,6 +69,7 @@ class SlowStatus(LearnerStatus):
     unlabeled_seen: int = 0
     """Unlabelled images in its steps so far, repeats included."""
     paused: bool = False
+    teacher: TeacherStatus = TeacherStatus()
 
 
 class FastStatus(LearnerStatus):
@@ -52,6 +82,7 @@ class FastStatus(LearnerStatus):
     promotions: int = 0
     restarts: int = 0
     """Times that training went back to the served weights."""
+    guesses: Guesses = Guesses()
 
 
 class Served(Reply):

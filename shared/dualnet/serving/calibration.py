@@ -37,42 +37,42 @@ def scorable(labels: Mapping[str, str]) -> dict[str, str]:
 def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
     """The rows must be scorable, and the network must not have been trained on them."""
     merged, nearest = merge_near_duplicates(table, rows)
-    shares = _shares(rows)
 
     def left_out(penalty: float) -> Evidence:
         return ReadOut.solve(table, Calibration(penalty)).leave_one_out(merged, nearest)
 
-    def fit(evidence: Evidence, calibration: Calibration) -> Fit:
-        # Smoothing keeps a few lucky rows from justifying certainty.
-        smoothing = 1 / len(shares)
-        logits = evidence.logits(calibration)
-        losses = F.cross_entropy(logits, rows.targets, reduction="none", label_smoothing=smoothing)
-        hits = logits.argmax(dim=1) == rows.targets
-        return Fit(calibration, losses * shares * len(shares), float(shares[hits].sum()))
-
-    def at_best_temperature(evidence: Evidence, penalty: float, nearness: float) -> Fit:
-        def at(step: int) -> Fit:
-            return fit(evidence, Calibration(penalty, nearness, TEMPERATURES[step]))
-
-        def loss_rises_after(step: int) -> bool:
-            return bool(at(step).losses.sum() < at(step + 1).losses.sum())
-
-        return at(bisect.bisect(range(len(TEMPERATURES) - 1), False, key=loss_rises_after))
-
     default = Calibration()
     if len(rows.targets.unique()) == 1:  # Nothing to tell apart, so nothing to choose by.
         evidences = {default.penalty: left_out(default.penalty)}
-        best = fit(evidences[default.penalty], default)
+        best = judge(evidences[default.penalty], rows, default)
     else:
         evidences = {penalty: left_out(penalty) for penalty in PENALTIES}
         fits = (
-            at_best_temperature(evidence, penalty, nearness)
+            at_best_temperature(evidence, rows, Calibration(penalty, nearness))
             for penalty, evidence in evidences.items()
             for nearness in NEARNESSES
         )
         best = min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
-    limit = _limit(evidences[best.calibration.penalty].strangeness(), shares, unknown_share)
+    limit = _limit(evidences[best.calibration.penalty].strangeness(), _shares(rows), unknown_share)
     return best._replace(calibration=best.calibration._replace(strangeness_limit=limit))
+
+
+def judge(evidence: Evidence, rows: Rows, calibration: Calibration) -> Fit:
+    shares, logits = _shares(rows), evidence.logits(calibration)
+    smoothing = 1 / len(shares)  # It keeps a few lucky rows from justifying certainty.
+    losses = F.cross_entropy(logits, rows.targets, reduction="none", label_smoothing=smoothing)
+    hits = logits.argmax(dim=1) == rows.targets
+    return Fit(calibration, losses * shares * len(shares), float(shares[hits].sum()))
+
+
+def at_best_temperature(evidence: Evidence, rows: Rows, calibration: Calibration) -> Fit:
+    def at(step: int) -> Fit:
+        return judge(evidence, rows, calibration._replace(temperature=TEMPERATURES[step]))
+
+    def loss_rises_after(step: int) -> bool:
+        return bool(at(step).losses.sum() < at(step + 1).losses.sum())
+
+    return at(bisect.bisect(range(len(TEMPERATURES) - 1), False, key=loss_rises_after))
 
 
 def with_own_limit(

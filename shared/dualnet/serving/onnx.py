@@ -59,6 +59,7 @@ class _ReadOutScorer(nn.Module):
         self.rows = nn.Buffer(torch.cat(readout.members))
         self.owners = nn.Buffer(torch.repeat_interleave(sizes))
         self.coefficients = nn.Buffer(readout.coefficients.float().contiguous())
+        self.offsets = None if readout.offsets is None else nn.Buffer(readout.offsets)
         self.whitening = nn.Buffer(readout.cholesky.inverse().T.float().contiguous())
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,7 +69,8 @@ class _ReadOutScorer(nn.Module):
             1, self.owners.expand_as(apart), apart, "amin"
         )
         leverage = (features @ self.whitening).square().sum(dim=1)
-        logits, novelty = Evidence(ridge, nearest, leverage).score(self.calibration)
+        guessed = None if self.offsets is None else features @ self.offsets
+        logits, novelty = Evidence(ridge, nearest, leverage, guessed).score(self.calibration)
         return logits.softmax(dim=1), torch.zeros_like(leverage) if novelty is None else novelty
 
 

@@ -4,6 +4,7 @@ Ridge finds the directions that tell classes apart. The nearest row adds what no
 boundary can, such as having seen this very object before.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -13,6 +14,9 @@ from torch.nn import functional as F
 
 from dualnet.schemas import Similar
 
+SAME_IMAGE = 0.2
+"""A label outweighs all guesses within this share of the mean distance to the classes."""
+
 
 class Rows(NamedTuple):
     """Some of a table's rows."""
@@ -21,6 +25,9 @@ class Rows(NamedTuple):
     targets: Tensor
     """Positions among the table's classes."""
     weights: Tensor
+
+    def at(self, chosen: Tensor | slice) -> "Rows":
+        return Rows(*(each[chosen] for each in self))
 
 
 class Summary(NamedTuple):
@@ -56,6 +63,26 @@ class Calibration(NamedTuple):
     """An image stranger than this is unknown. None when there are too few rows to say."""
 
 
+class Guidance(NamedTuple):
+    """What the teacher's guesses add to a read-out's scores. They have no say in what is unknown.
+
+    Being a difference, it holds while labels come, and so need not be fitted for each.
+    """
+
+    offsets: Mapping[str, Tensor]
+    """To each class's coefficients."""
+    nearness: float
+    temperature: float
+    basis: str
+    """A digest of all that it was fitted to."""
+
+    def renamed(self, old: str, new: str) -> Self:
+        offsets = dict(self.offsets)
+        if old in offsets:
+            offsets[new] = offsets.pop(old) + offsets.get(new, 0)
+        return self._replace(offsets=offsets)
+
+
 class Evidence(NamedTuple):
     """What a table says about some images."""
 
@@ -68,9 +95,15 @@ class Evidence(NamedTuple):
 
     W is scaled to a mean of 1, so that a limit fitted to few rows is not too strict for many.
     """
+    guessed: Tensor | None = None
+    """What guesses add to `ridge`."""
 
     def logits(self, calibration: Calibration) -> Tensor:
-        return (self.ridge - calibration.nearness * self.distances) / calibration.temperature
+        scores = self.ridge - calibration.nearness * self.distances
+        if self.guessed is not None:
+            reach = (SAME_IMAGE * self.distances.mean(dim=1, keepdim=True)).clamp(min=1e-6)
+            scores = scores + self.guessed + 2 * (1 - self.distances / reach).clamp(min=0)
+        return scores / calibration.temperature
 
     def strangeness(self) -> Tensor:
         """Leverage finds images of another kind, and a weak best score those of a new class."""
@@ -96,6 +129,7 @@ class ReadOut:
     mean_weight: float
     cholesky: Tensor
     coefficients: Tensor
+    offsets: Tensor | None = None
 
     @classmethod
     def solve(cls, table: Summary, calibration: Calibration) -> Self:
@@ -106,17 +140,28 @@ class ReadOut:
         solution = torch.cholesky_solve(table.sums / unit, cholesky)
         return cls(table.classes, table.members, table.ids, calibration, unit, cholesky, solution)
 
+    def guided(self, guidance: Guidance) -> Self:
+        none = torch.zeros(len(self.coefficients))
+        offsets = torch.stack([guidance.offsets.get(label, none) for label in self.classes], dim=1)
+        calibration = self.calibration._replace(
+            nearness=guidance.nearness, temperature=guidance.temperature
+        )
+        return replace(self, calibration=calibration, offsets=offsets)
+
     def among(self, classes: list[str]) -> Self:
         positions = list(map(self.classes.index, classes))
         members, ids = [self.members[at] for at in positions], [self.ids[at] for at in positions]
-        coefficients = self.coefficients[:, positions]
-        return replace(self, classes=classes, members=members, ids=ids, coefficients=coefficients)
+        part = replace(self, classes=classes, members=members, ids=ids, offsets=None)
+        return replace(part, coefficients=self.coefficients[:, positions])
 
     def score(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         return self.evidence(features).score(self.calibration)
 
     def evidence(self, features: Tensor) -> Evidence:
-        return self._evidence(features, distances(self.members, features))
+        evidence = self._evidence(features, distances(self.members, features))
+        if self.offsets is None:
+            return evidence
+        return evidence._replace(guessed=features @ self.offsets)
 
     def similar(self, feature: Tensor, count: int) -> list[Similar]:
         cosines = torch.cat([rows @ feature for rows in self.members])
@@ -129,11 +174,14 @@ class ReadOut:
             for at, cosine in zip(best.indices.tolist(), best.values.tolist(), strict=True)
         ]
 
-    def leave_one_out(self, rows: Rows, distances_to_others: Tensor) -> Evidence:
+    def leave_one_out(
+        self, rows: Rows, distances_to_others: Tensor, soft_labels: Tensor | None = None
+    ) -> Evidence:
         """What a read-out fitted without each of these rows would say about it."""
         fitted = self._evidence(rows.features, distances_to_others)
         own_share = rows.weights / self.mean_weight * fitted.leverage
-        own_pull = own_share[:, None] * F.one_hot(rows.targets, len(self.classes))
+        labels = F.one_hot(rows.targets, len(self.classes)) if soft_labels is None else soft_labels
+        own_pull = own_share[:, None] * labels
         return fitted._replace(
             ridge=(fitted.ridge - own_pull) / (1 - own_share[:, None]),
             leverage=fitted.leverage / (1 - own_share),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dualnet.model.head import Class, Head
 from dualnet.serving.encoder import Encoder
-from dualnet.serving.readout import Calibration, ReadOut, tempered
+from dualnet.serving.readout import Calibration, Guidance, ReadOut, tempered
 from dualnet.serving.table import Row, Table
 
 Tasks = Sequence[str | None]
@@ -51,19 +51,25 @@ class Scorer(Protocol):
 class ReadOutScorer:
     """It follows every label at once, and one read-out serves all tasks."""
 
-    def __init__(self, table: Table, calibration: Calibration) -> None:
-        self.table, self.calibration, self.signature = table, calibration, tuple(calibration)
+    def __init__(
+        self, table: Table, calibration: Calibration, guidance: Guidance | None = None
+    ) -> None:
+        self.table, self.calibration, self.guidance = table, calibration, guidance
+        self.signature: tuple[object, ...] = tuple(calibration)
         self.readout = ReadOut.solve(table.summary(), calibration) if table.rows else None
+        if self.readout and guidance:
+            self.signature += guidance.basis, *guidance.offsets
+            self.readout = self.readout.guided(guidance)
         self.classes = self.readout.classes if self.readout else []
 
     def changed(self, rows: Mapping[str, Row | None]) -> Self:
-        return type(self)(self.table.changed(rows), self.calibration)
+        return type(self)(self.table.changed(rows), self.calibration, self.guidance)
 
     def score(self, features: Tensor, tasks: Tasks = (), narrow: Narrow = lambda _: None) -> Scores:
         if self.readout is None:
             return Scores.blank(len(features))
-        evidence = self.readout.evidence(features)
-        logits, novelty = evidence.logits(self.calibration), evidence.novelty(self.calibration)
+        evidence, calibration = self.readout.evidence(features), self.readout.calibration
+        logits, novelty = evidence.logits(calibration), evidence.novelty(calibration)
         if novelty is None:
             return Scores(self.classes, logits, [None] * len(features))
         for task in filter(None, set(tasks)):
@@ -76,17 +82,23 @@ class ReadOutScorer:
 
     def renamed(self, old: str, new: str) -> Self:
         """Its rows carry their labels, and have been changed one by one."""
-        return self
+        if self.guidance is None:
+            return self
+        return type(self)(self.table, self.calibration, self.guidance.renamed(old, new))
 
     def state(self) -> dict[str, Any]:
         return {
             "rows": [(id, row.label, row.repeat) for id, row in self.table.rows.items()],
             "features": self.table.features(self.table.rows),
             "calibration": self.calibration._asdict(),
+            "guidance": self.guidance and [list(self.guidance.offsets.items()), *self.guidance[1:]],
         }
 
     def restored(self, encoder: Encoder, state: dict[str, Any]) -> Self:
-        return type(self)(table_in(state), Calibration(**state["calibration"]))
+        guidance = None
+        if saved := state.get("guidance"):
+            guidance = Guidance({label: each.clone() for label, each in saved[0]}, *saved[1:])
+        return type(self)(table_in(state), Calibration(**state["calibration"]), guidance)
 
 
 def table_in(state: dict[str, Any]) -> Table:

@@ -15,6 +15,7 @@ from dualnet.stores.layout import (
     META,
     RESTORING,
     SAMPLE,
+    TEACHER,
     TEST_IMAGES,
     TESTS,
     UNLABELED,
@@ -37,9 +38,13 @@ class Record(BaseModel):
 
 
 class Page(BaseModel):
+    model_config = Record.model_config
+
     records: list[Record] = []
     tests: list[Record] = []
     """Of the test set."""
+    teacher: dict[str, bytes] = {}
+    """The teacher's features."""
 
 
 def read_meta(redis: Any) -> Meta:
@@ -61,6 +66,9 @@ def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
             ]
         )
         after = ids[-1][1]
+    features = redis.hscan_iter(TEACHER, count=PAGE)
+    while seen := dict(itertools.islice(features, PAGE)):
+        yield Page(teacher=seen)
     tests = iter(_decoded(redis.hgetall(TESTS)).items())
     while some := dict(itertools.islice(tests, PAGE)):
         found = zip(some.items(), redis.hmget(TEST_IMAGES, list(some)), strict=True)
@@ -108,6 +116,8 @@ def finish(
     unlearned, gone, last_place = [], set(known), int(meta.get("arrival", 0))
     for page in pages:
         writes = redis.pipeline()
+        if page.teacher:
+            writes.hset(TEACHER, mapping=page.teacher)
         for each in page.tests:
             writes.hset(TESTS, each.id, each.fields["test"]).hset(TEST_IMAGES, each.id, each.image)
         for each in page.records:

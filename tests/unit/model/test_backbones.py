@@ -1,18 +1,23 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
-import timm
 import torch
 import transformers
-from timm.models._hub import save_for_hf
+from huggingface_hub.errors import GatedRepoError
 
 from dualnet.errors import SetupError
+from dualnet.files import model_folder
+from dualnet.model import pretrained
 from dualnet.model.backbone import inference_copy
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from tests.support import CPU
+from dualnet.runtime.hardware import Hardware
+from dualnet.settings import Settings
+from dualnet_cli.launch import backbone_check
+from tests.support import CPU, save_timm
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 12, "num_attention_heads": 2, "patch_size": 14}
 
@@ -23,12 +28,6 @@ def save_dinov2(folder, kind="Dinov2", **options):
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     model.save_pretrained(folder)
-    return model
-
-
-def save_timm(folder, architecture):
-    model = timm.create_model(architecture).eval()
-    save_for_hf(model, folder, safe_serialization=True)
     return model
 
 
@@ -77,6 +76,54 @@ def test_timm_networks_fit_the_gates_at_an_odd_size(tmp_path, architecture, gate
     assert torch.equal(last_stage, network.backbone.features(images)) == (gates == "identity")
 
 
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        "vit_tiny_patch16_224",
+        "vit_base_patch16_clip_224",
+        "vit_base_patch16_siglip_224",
+        "vit_small_patch16_dinov3",
+        "vit_small_patch16_dinov3_qkvb",
+        "eva02_base_patch16_clip_224",
+    ],
+)
+def test_timm_transformers_agree_with_timm_and_train_at_another_size(tmp_path, architecture):
+    small = {"embed_dim": 48, "depth": 4, "num_heads": 2, "img_size": 64}
+    reference, images = save_timm(tmp_path, architecture, **small), torch.rand(2, 3, 64, 64)
+    backbone = load_backbone(Recipe(backbone=str(tmp_path), image_size=64))
+    tokens = reference.forward_features(backbone.normalize(images))
+    expected = reference.forward_head(tokens, pre_logits=True)
+    torch.testing.assert_close(backbone.features(images)[:, :48], expected)
+
+    recipe = Recipe(backbone=str(tmp_path), image_size=48)
+    network = DualNet(load_backbone(recipe), recipe, Hardware.detect("fp32"))
+    pixels = torch.randint(256, (2, 48, 48, 3), dtype=torch.uint8)
+    served = network.copy()
+    torch.testing.assert_close(
+        served.packed().embed(pixels), served.embed(pixels), atol=1e-4, rtol=0
+    )
+    network(network.hardware.images(pixels)).square().sum().backward()
+    assert all(each.grad is not None for each in network.backbone.trainable().values())
+
+
+def test_a_hubs_refusal_is_explained_before_any_weights_are_fetched(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"model_type": "vit"}')
+    monkeypatch.setattr(pretrained, "snapshot_download", download := Mock(return_value=tmp_path))
+    with pytest.raises(SetupError, match="copy among timm's"):
+        pretrained.locate("some/vit")
+    download.assert_called_once_with("some/vit", allow_patterns=["config.json"])
+    download.side_effect = GatedRepoError("", response=Mock(headers={}))
+    with pytest.raises(SetupError, match=r"gated.*HF_TOKEN"):
+        pretrained.locate("some/gated")
+
+
+def test_a_backbone_that_cannot_work_is_refused_by_the_launcher(tmp_path):
+    save_dinov2(tmp_path / "dino")
+    settings = Settings(backbone=str(tmp_path / "dino"), image_size=100, data_dir=tmp_path / "data")
+    with pytest.raises(SetupError, match="multiple of 14"):
+        backbone_check.check(model_folder.prepare(settings))
+
+
 def test_a_network_with_hooks_can_be_in_two_passes_at_once(tmp_path):
     save_timm(tmp_path, "legacy_xception")
     backbone = inference_copy(load_backbone(Recipe(backbone=str(tmp_path))))
@@ -120,8 +167,8 @@ def test_unusable_backbones_are_explained(tmp_path):
     save_dinov2(tmp_path)
     with pytest.raises(SetupError, match="multiple of 14"):
         load_backbone(recipe)
-    save_timm(tmp_path, "vit_tiny_patch16_224")
-    with pytest.raises(SetupError, match="only the convolutional"):
+    save_timm(tmp_path, "swin_tiny_patch4_window7_224", embed_dim=24, depths=(1, 1, 1, 1))
+    with pytest.raises(SetupError, match="or a plain vision transformer"):
         load_backbone(recipe)
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(SetupError, match="neither a DINOv2 nor a timm model"):

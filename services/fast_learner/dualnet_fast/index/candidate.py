@@ -12,7 +12,8 @@ from dualnet.runtime.hardware import PixelLoader
 from dualnet.serving.encoder import CHUNK, Encoder
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
-from dualnet.serving.readout import Calibration
+from dualnet.serving.readout import Calibration, Guidance
+from dualnet.serving.scorers import ReadOutScorer
 from dualnet.serving.table import Row, Table
 
 Entries = Mapping[str, Entry]
@@ -36,6 +37,7 @@ class Candidate:
     def __init__(self, encoder: Encoder, features: Features, load: PixelLoader) -> None:
         self.encoder, self.features, self._load = encoder, features, load
         self.table, self.calibration = Table(encoder.network.feature_width), Calibration()
+        self.guidance: Guidance | None = None
 
     @classmethod
     def of(cls, model: ServedModel, load: PixelLoader) -> Self:
@@ -43,6 +45,10 @@ class Candidate:
         candidate = cls(model.encoder, features_of(scorer.table, model.labels.entries), load)
         candidate.table, candidate.calibration = scorer.table, scorer.calibration
         return candidate
+
+    @property
+    def scorer(self) -> ReadOutScorer:
+        return ReadOutScorer(self.table, self.calibration, self.guidance)
 
     def embed(self, images: Mapping[str, str], executor: Executor = call) -> Pauses:
         """Add the features that are missing of these images, which are given by sample id."""

@@ -12,7 +12,7 @@ from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Labeled, News, Quality, TrialScores
 from dualnet.serving.encoder import StepEncoder
 from dualnet.serving.model import ServedModel
-from dualnet.serving.readout import Calibration
+from dualnet.serving.readout import Calibration, Guidance
 from dualnet.serving.scorers import HeadScorer, ReadOutScorer
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate
@@ -73,12 +73,24 @@ class LabelIndex:
     def calibrate(self, fitted_to: Published, calibration: Calibration) -> None:
         now = self.published
         if now.current.encoder is fitted_to.current.encoder:
-            scorer = ReadOutScorer(now.current.read_out.table, calibration)
+            old = now.current.read_out
+            scorer = ReadOutScorer(old.table, calibration, old.guidance)
             self._publish(now._replace(unfitted=now.unfitted - fitted_to.unfitted), scorer=scorer)
+
+    @in_order
+    def guide(self, fitted_to: Published, guidance: Guidance | None) -> None:
+        """Unless a class has been renamed since, or the weights have changed."""
+        now = self.published
+        is_renamed = now.lessons.since(fitted_to.lessons.end, "rename")
+        if now.current.encoder is fitted_to.current.encoder and not is_renamed:
+            old = now.current.read_out
+            self._publish(now, scorer=ReadOutScorer(old.table, old.calibration, guidance))
 
     @in_order
     def promote(self, winner: Candidate, scores: TrialScores, read: int) -> bool:
         """A trainer that has not `read` of a rollback offers the weights that were rejected."""
+        if self.published.lessons.since(read, "rename"):
+            winner.guidance = None
         if is_heeded := not self.published.lessons.since(read, "restart"):
             self._switch(self.published, winner, scores)
         return is_heeded
@@ -132,7 +144,7 @@ class LabelIndex:
         assert self.archive
         left = draft.current
         to.catch_up(left.labels.entries)
-        model = replace(left, encoder=to.encoder, scorer=ReadOutScorer(to.table, to.calibration))
+        model = replace(left, encoder=to.encoder, scorer=to.scorer)
         self.archive.switch(left, model, scores)  # It is on disk before it is served.
         self.published = draft._replace(current=model)
 

@@ -44,7 +44,10 @@ def to_pin(index: LabelIndex, name: str) -> ServedModel:
 
 
 def roll_back(index: LabelIndex, name: str, load: PixelLoader) -> None:
-    earlier = Candidate.of(named(index, name), load)
+    model = named(index, name)
+    earlier = Candidate.of(model, load)
+    if model.labels.digests == index.current().labels.digests:  # Or its guesses may be outdated.
+        earlier.guidance = model.read_out.guidance
     for _ in earlier.close_in_on(index.current):
         pass
     index.roll_back(earlier)

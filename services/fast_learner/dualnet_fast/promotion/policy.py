@@ -2,12 +2,17 @@
 
 from typing import Any, Protocol
 
+from dualnet.schemas import Guesses
+
 
 class Serving(Protocol):
     """Spends the trainer's time, and hands the index the weights that should be served."""
 
     @property
     def promotions(self) -> int: ...
+
+    @property
+    def guesses(self) -> Guesses: ...
 
     def work(self, busy: bool) -> bool:
         """Do one step's worth. False means there was nothing to do. `busy` is the index."""

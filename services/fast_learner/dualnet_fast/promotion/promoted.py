@@ -6,8 +6,10 @@ from typing import Any
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.hardware import PixelLoader
+from dualnet.schemas import Guesses
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
+from dualnet_fast.guessing.guesser import Guesser
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
@@ -32,10 +34,12 @@ class PromotedServing:
         load: PixelLoader,
         clock: Callable[[], float],
         exam: Exam,
+        guesser: Guesser,
     ) -> None:
         self._trainer, self._learner, self._index = trainer, trainer.learner, index
         self._archive, self._clock, self._recipe = archive, clock, index.current().recipe
-        self._judge = Judge(index.current, load, exam)
+        self._judge = Judge(index.current, load, exam, guesser)
+        self.guesser = guesser
         self._trial: Pauses | None = None
         self._updates_at_last_trial = 0
         self._next_trial_at = 0.0
@@ -47,11 +51,17 @@ class PromotedServing:
         return self._archive.last_number - 1
 
     @property
+    def guesses(self) -> Guesses:
+        return self.guesser.report
+
+    @property
     def in_trial(self) -> bool:
         return self._trial is not None
 
     def work(self, busy: bool) -> bool:
         """While the index is busy, no trial starts: a winner's table could not catch up."""
+        if self.guesser.work(busy):
+            return True
         model, updates = self._index.current(), self._trainer.updates
         self._follow(model)
         if not self.in_trial:
@@ -89,6 +99,7 @@ class PromotedServing:
         if verdict.winner and verdict.scores:
             try:
                 if self._index.promote(verdict.winner, verdict.scores, self._trainer.read):
+                    self.guesser.adopt(verdict.winner)
                     log.info("Promoted %s", verdict.winner.encoder.name)
             except UnavailableError as error:
                 log.warning("%s is not promoted. %s", verdict.winner.encoder.name, error)

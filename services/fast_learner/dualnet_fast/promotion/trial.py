@@ -15,9 +15,9 @@ from dualnet.serving.calibration import Fit, calibrate, scorable
 from dualnet.serving.encoder import Encoder
 from dualnet.serving.labels import Labels
 from dualnet.serving.model import ServedModel
-from dualnet.serving.scorers import ReadOutScorer
-from dualnet.serving.table import Table
+from dualnet.serving.table import Row, Table
 from dualnet.training.finite_guard import all_finite
+from dualnet_fast.guessing.guesser import Guesser
 from dualnet_fast.index.candidate import Candidate, Entries, Features, features_of, images_of
 from dualnet_fast.promotion.exam import Exam
 
@@ -36,10 +36,12 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    """Compares leave-one-out losses on the same held-out rows."""
+    """Compares leave-one-out losses on the same held-out rows, and on some guesses."""
 
-    def __init__(self, current: Callable[[], ServedModel], load: PixelLoader, exam: Exam) -> None:
-        self._current, self._load, self._exam = current, load, exam
+    def __init__(
+        self, current: Callable[[], ServedModel], load: PixelLoader, exam: Exam, guesser: Guesser
+    ) -> None:
+        self._current, self._load, self._exam, self._guesser = current, load, exam, guesser
         self._untrained_features: Features = {}
 
     def trial(self, network: DualNet, number: int) -> Generator[None, None, Verdict | None]:
@@ -47,8 +49,10 @@ class Judge:
         model = self._current()
         if not (rows := _telling_rows(model.labels)):
             return None
-        served, images = model.encoder, images_of(rows)
-        holder = Candidate(served, features_of(model.read_out.table, rows), self._load)
+        guessed, features = self._guesser.to_try_on(model)
+        served, features = model.encoder, features | features_of(model.read_out.table, rows)
+        holder, rows = Candidate(served, features, self._load), {**rows, **guessed}
+        images = images_of(rows)
         del model  # The trial is long, and the model's table is soon outdated.
 
         def enter(network: DualNet, features: Features) -> Candidate:
@@ -81,6 +85,7 @@ class Judge:
             return Verdict(None, is_worse)
         for encoder in (best.encoder, served):
             yield from self._exam.prepare(encoder, self._exam.questions())
+        yield from self._guesser.prepare(best)
         yield from best.close_in_on(self._current)
         return self._compare_whole_tables(best, served, is_worse)
 
@@ -96,11 +101,13 @@ class Judge:
             return None
         best.catch_up(model.labels.entries)
         ours, theirs = self._fit(best.table, rows), self._fit(model.read_out.table, rows)
-        won = bool(ours.losses.mean() < theirs.losses.mean())
-        _log("whole tables", won, best.encoder, ours.losses, served, theirs.losses)
+        losses, to_beat = self._with_guesses(best, model, rows) or (ours.losses, theirs.losses)
+        won = bool(losses.mean() < to_beat.mean()) and not clearly_lower(theirs.losses, ours.losses)
+        _log("whole tables", won, best.encoder, losses, served, to_beat)
         if not won:
             return Verdict(None, candidate_is_worse=True)
         best.calibration = ours.calibration
+        best.guidance = self._guesser.guidance_for(best, model)
         if self._fails_exam(best, model):
             return Verdict(None, candidate_is_worse=True)
         scores = TrialScores(
@@ -112,11 +119,22 @@ class Judge:
         )
         return Verdict(best, is_worse, scores)
 
+    def _with_guesses(self, best: Candidate, model: ServedModel, rows: Entries) -> list[Tensor]:
+        """Its losses and the model's, with guesses among the rows. Empty if there are none."""
+        guessed, features = self._guesser.to_try_on(model)
+        best.embed_now(images_of(guessed))
+        sides = [(best.table, best.features), (model.read_out.table, features)] if guessed else []
+        tables = (
+            table.changed({id: Row(it.label, known[it.image]) for id, it in guessed.items()})
+            for table, known in sides
+        )
+        return [self._fit(table, {**rows, **guessed}).losses for table in tables]
+
     def _fails_exam(self, best: Candidate, model: ServedModel) -> bool:
         if not (questions := self._exam.questions()).answers:
             return False
-        scorer = ReadOutScorer(best.table, best.calibration)
-        ours = self._exam.misses(replace(model, encoder=best.encoder, scorer=scorer), questions)
+        challenger = replace(model, encoder=best.encoder, scorer=best.scorer)
+        ours = self._exam.misses(challenger, questions)
         theirs = self._exam.misses(model, questions)
         if fails := clearly_lower(theirs, ours):
             log.info(

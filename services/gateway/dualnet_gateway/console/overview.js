@@ -40,18 +40,26 @@ export function overview({ status: { dashboard_url }, refresh }) {
       tiles.show([
         ["Accuracy", percent(quality.accuracy), `on ${count(quality.count, "recent label")}`],
         ["Labelled", number(stream.labeled), `in ${count(Object.keys(status.classes).length, "class", "classes")}`],
-        ["Unlabelled", number(stream.unlabeled), "to learn from and review"],
+        ["Unlabelled", number(stream.unlabeled), aboutGuesses(status.fast.guesses)],
         [drift ? "Unknown: drift" : "Unknown", percent(quality.unknown_share), `of the last ${count(quality.inputs, "image")}`, drift],
       ]);
       accuracy.show(quality.history);
       recalls.show(quality.per_class);
       matrix.show(quality.confusion);
-      slow.show(status.slow, progress.slow, status.slow.paused ? "paused" : "learns from all images");
+      slow.show(status.slow, progress.slow, status.slow.paused ? "paused" : aboutTeacher(status.slow.teacher));
       fast.show(status.fast, progress.fast, `${count(status.fast.backlog, "label")} to train on`);
     },
   };
 }
 
+function aboutGuesses({ count: guessed, followed, accuracy, accuracy_without }) {
+  if (!guessed) return "to learn from and review";
+  if (!followed) return "their guessed labels do not help";
+  return accuracy == null ? `${number(guessed)} with guessed labels` : `raise accuracy from about ${percent(accuracy_without)} to ${percent(accuracy)}`;
+}
+
+const aboutTeacher = ({ seen, waiting }) =>
+  waiting ? `the teacher has seen ${number(seen)} of ${count(seen + waiting, "image")}` : "learns from all images";
 const unscored = () => h(".hint", h("p", "Scores come with labels. ", h("a", { href: "#teach" }, "Teach it some"), "."));
 const panel = (title, remark, body) => h("section.panel", h("h2.spread", title, h("span.quiet", remark)), body);
 

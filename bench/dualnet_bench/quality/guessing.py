@@ -1,0 +1,48 @@
+"""The case about guesses: what they gain with no training, from pools of several kinds."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from dualnet.serving.model import ServedModel
+from dualnet.serving.scorers import ReadOutScorer
+from dualnet.stores.teacher import MOST_UNLABELED
+from dualnet_bench.pictures import Picture, of_classes
+from dualnet_bench.quality.teacher_cache import TeacherCache
+from dualnet_fast.guessing.fit import fit_guesses
+
+SKEW = 30
+
+
+def skewed(pool: Sequence[Picture], classes: Sequence[str]) -> list[Picture]:
+    """The classes shrink by equal ratios, so that the first is 30 times the last."""
+    largest = len(of_classes(pool, classes[:1]))
+    sizes = (largest / SKEW ** (at / (len(classes) - 1)) for at in range(len(classes)))
+    return [
+        picture
+        for label, size in zip(classes, sizes, strict=True)
+        for picture in of_classes(pool, [label])[: max(1, round(size))]
+    ]
+
+
+def bounded(pool: Sequence[Picture]) -> list[Picture]:
+    """As the service's is."""
+    return random.Random(0).sample(pool, min(len(pool), MOST_UNLABELED))
+
+
+def with_guesses(
+    model: ServedModel,
+    labeled: Sequence[Picture],
+    pool: Sequence[Picture],
+    served: Mapping[str, Tensor],
+    teacher: TeacherCache,
+) -> ServedModel:
+    if not pool:
+        return model
+    known = dict(zip((each.id for each in labeled), teacher.features(labeled), strict=True))
+    theirs, ours = torch.stack(teacher.features(pool)), torch.stack([served[it.id] for it in pool])
+    guidance, old = fit_guesses(model, known, theirs, ours, "").guidance, model.read_out
+    return replace(model, scorer=ReadOutScorer(old.table, old.calibration, guidance))

@@ -1,0 +1,44 @@
+"""The teacher's features, kept in the user's cache, as they take far longer than a run."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import platformdirs
+import torch
+from torch import Tensor
+
+from dualnet.names import digest_of
+from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
+from dualnet_bench.pictures import Picture
+from dualnet_slow.teacher import Teacher
+
+log = logging.getLogger(__name__)
+
+
+class TeacherCache:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        self._recipe, self._hardware = recipe, hardware
+
+    @functools.cached_property
+    def _teacher(self) -> Teacher:
+        return Teacher(self._recipe, self._hardware)
+
+    def features(self, pictures: Sequence[Picture]) -> list[Tensor]:
+        if not pictures:
+            return []
+        teacher, name = self._teacher, f"{self._teacher.name} {self._hardware}"
+        folder = platformdirs.user_cache_path("dualnet") / "teacher" / digest_of(name.encode())
+        folder.mkdir(parents=True, exist_ok=True)
+        paths = {each.image: folder / digest_of(each.image) for each in pictures}
+        if missing := [image for image, path in paths.items() if not path.exists()]:
+            log.info("The teacher is looking at %d images", len(missing))
+        waiting = iter(missing)
+        while batch := list(itertools.islice(waiting, teacher.batch)):
+            for image, feature in zip(batch, teacher.embed(batch), strict=True):
+                feature.numpy().tofile(draft := paths[image].with_suffix(".draft"))
+                draft.replace(paths[image])
+        return [torch.from_numpy(np.fromfile(paths[each.image], np.float16)) for each in pictures]

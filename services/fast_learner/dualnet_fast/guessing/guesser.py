@@ -1,0 +1,144 @@
+"""Keeps the guesses in step with the labels, the pool and the served weights."""
+
+import hashlib
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from dualnet.runtime.hardware import PixelLoader
+from dualnet.schemas import Guesses, Seen
+from dualnet.serving.labels import Entry
+from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import Guidance
+from dualnet_fast.guessing.fit import MIN_POOL, Outcome, fit_guesses
+from dualnet_fast.index.candidate import Candidate, Entries, Features, Pauses
+from dualnet_fast.index.index import LabelIndex
+
+TeacherFeatures = Callable[[], Mapping[Seen, Tensor]]
+
+REFIT_AFTER = 0.1
+"""The share of the teacher's features that must have changed, unless they have stopped changing."""
+QUIET_SECONDS = 10
+TIME_SHARE = 0.25
+TRIAL_ROWS = 300
+
+
+class Guesser:
+    """It works on the training thread. The *pool* is what the teacher has seen with no label."""
+
+    def __init__(
+        self,
+        index: LabelIndex,
+        teacher: TeacherFeatures,
+        load: PixelLoader,
+        clock: Callable[[], float],
+    ) -> None:
+        self.report = Guesses()
+        self._index, self._teacher, self._load, self._clock = index, teacher, load, clock
+        self._served = Candidate(index.current().encoder, {}, load)
+        self._guesses: dict[Seen, str] = {}
+        self._fitted: tuple[object, set[Seen]] = None, set()
+        self._latest: tuple[set[Seen], float] = set(), 0
+        """What the teacher has seen, and since when."""
+        self._next_fit_at = 0.0
+
+    def work(self, busy: bool) -> bool:
+        """Embed a few images of the pool, or else fit if that is due. False means neither."""
+        now, seen = self._index.published, self._teacher()
+        if self._served.encoder is not now.current.encoder:
+            self.adopt(Candidate(now.current.encoder, {}, self._load))
+        for _ in self._served.embed(_images(_pool(now.current, seen))):
+            return True
+        if busy or not self._is_due(now.current, set(seen)):
+            return False
+        start = self._clock()
+        outcome = self._fit(now.current, self._served.features, seen)
+        if outcome.guidance or now.current.read_out.guidance:
+            self._index.guide(now, outcome.guidance)
+        self._next_fit_at = start + (self._clock() - start) / TIME_SHARE
+        pool = _pool(now.current, seen)
+        self._fitted = _labels_of(now.current), set(seen)
+        self._guesses = {pool[at]: label for at, label in outcome.guesses.items()}
+        self._served.features = {_name(each): self._served.features[_name(each)] for each in pool}
+        self.report = Guesses(
+            count=len(outcome.guesses),
+            followed=outcome.guidance is not None,
+            accuracy=outcome.accuracy,
+            accuracy_without=outcome.accuracy_without,
+        )
+        return bool(pool)
+
+    def to_try_on(self, model: ServedModel) -> tuple[Entries, Features]:
+        """Some guesses that are followed, as held-out rows, and the served features of them."""
+        if not self.report.followed or self._served.encoder is not model.encoder:
+            return {}, {}
+        classes, by_class = model.labels.classes(), defaultdict(list)
+        for sample, label in self._guesses.items():
+            if label in classes and sample.id not in model.labels.entries:
+                by_class[label].append(sample)
+        quota = max(2, TRIAL_ROWS // max(1, len(by_class)))
+        drawn = [each[:quota] for each in by_class.values() if len(each) > 1]
+        rows = {
+            each.id: Entry(self._guesses[each], None, True, False, _name(each))
+            for each in itertools.chain.from_iterable(drawn)
+        }
+        return rows, {each.image: self._served.features[each.image] for each in rows.values()}
+
+    def prepare(self, candidate: Candidate) -> Pauses:
+        """Give it features of the pool."""
+        return candidate.embed(_images(_pool(self._index.current(), self._teacher())))
+
+    def guidance_for(self, candidate: Candidate, model: ServedModel) -> Guidance | None:
+        """Its table must agree with the model's labels."""
+        seen = self._teacher()
+        candidate.embed_now(_images(_pool(model, seen)))
+        model = replace(model, encoder=candidate.encoder, scorer=candidate.scorer)
+        return self._fit(model, candidate.features, seen).guidance
+
+    def adopt(self, served: Candidate) -> None:
+        self._served = Candidate(served.encoder, dict(served.features), self._load)
+        self._guesses = {}
+
+    def _is_due(self, model: ServedModel, seen: set[Seen]) -> bool:
+        now, (labels, fitted) = self._clock(), self._fitted
+        if seen != self._latest[0]:
+            self._latest = seen, now
+        tolerated = REFIT_AFTER * len(fitted) if now - self._latest[1] < QUIET_SECONDS else 0
+        has_changed = labels != _labels_of(model) or len(seen ^ fitted) > tolerated
+        return has_changed and now >= self._next_fit_at
+
+    def _fit(self, model: ServedModel, served: Features, seen: Mapping[Seen, Tensor]) -> Outcome:
+        if not (pool := _pool(model, seen)):
+            return Outcome({}, None)
+        labeled = {each.id: seen[each] for each in sorted(seen) if each.id in model.labels.entries}
+        theirs = torch.stack([seen[each] for each in pool])
+        ours = torch.stack([served[_name(each)] for each in pool])
+        facts = ascii([_labels_of(model), sorted(seen)]).encode() + theirs[0].numpy().tobytes()
+        basis = hashlib.blake2b(facts, digest_size=8).hexdigest()
+        return fit_guesses(model, labeled, theirs, ours, basis)
+
+
+def _pool(model: ServedModel, seen: Mapping[Seen, Tensor]) -> list[Seen]:
+    """Empty while there is too little to guess."""
+    entries = model.labels.entries
+    classes = {entries[each.id].label for each in seen if each.id in entries}
+    pool = sorted(each for each in seen if each.id not in entries)
+    return pool if len(classes) > 1 and len(pool) >= MIN_POOL else []
+
+
+def _labels_of(model: ServedModel) -> object:
+    """And all else of the model that a fit depends on."""
+    return model.version, model.labels.digests.total(), tuple(model.read_out.calibration)
+
+
+def _name(sample: Seen) -> str:
+    """Among a candidate's features, where no labelled image's name starts with a line break."""
+    return f"\n{sample.arrival}"
+
+
+def _images(pool: list[Seen]) -> dict[str, str]:
+    return {each.id: _name(each) for each in pool}

@@ -1,0 +1,35 @@
+"""A stronger backbone than the served one, which never trains and sees each image once."""
+
+import zlib
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dualnet.images import to_pixels
+from dualnet.model.loading import load_pretrained
+from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
+
+
+class Teacher:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        self._side, self._hardware = recipe.teacher_image_size, hardware
+        backbone = load_pretrained(recipe.teacher, self._side).requires_grad_(False).eval()
+        *_, last = backbone.parameters()
+        self.name = f"{recipe.teacher} {self._side} {zlib.crc32(last.numpy().tobytes()):08x}"
+        """It differs whenever the features would."""
+        self._backbone = hardware.place(backbone)
+        backbone.tune_for(hardware)
+        self.batch = 2 if hardware.device.type == "cpu" else 64
+        """Images to give it at once."""
+        self.embed([b""])  # A network that cannot run fails here, and not in the learner's loop.
+
+    @torch.no_grad()
+    def embed(self, stored: Sequence[bytes]) -> Tensor:
+        """Features of unit length, in fp16."""
+        images = self._hardware.images(torch.from_numpy(to_pixels(stored, self._side)))
+        with self._hardware.autocast():
+            features = self._backbone.features(images)
+        return F.normalize(features).nan_to_num().half().cpu()

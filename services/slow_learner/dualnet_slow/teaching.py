@@ -1,0 +1,102 @@
+"""Takes the teacher through the stored images, beside the slow learner's steps."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from dualnet.errors import SetupError
+from dualnet.recipe import Recipe
+from dualnet.runtime.cpu import release_freed_memory
+from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.interval import Interval
+from dualnet.schemas import Seen, TeacherStatus
+from dualnet.stores.samples import SampleStore
+from dualnet.stores.teacher import TeacherStore
+from dualnet_slow.teacher import Teacher
+
+PLAN_SECONDS = 2
+RETRY_SECONDS = 300
+SECONDS_FOR_A_SECOND = 4
+"""While images wait, the teacher gets this many for each that training takes."""
+
+log = logging.getLogger(__name__)
+
+
+class Teaching:
+    """One thread plans, and another looks. If they cross, an image is at worst seen twice."""
+
+    def __init__(
+        self, recipe: Recipe, hardware: Hardware, samples: SampleStore, store: TeacherStore
+    ) -> None:
+        self._recipe, self._hardware, self._samples, self._store = recipe, hardware, samples, store
+        self._teacher: Teacher | None = None
+        self._trouble: str | None = None
+        self._loader: threading.Thread | None = None
+        self._retrying = Interval(RETRY_SECONDS, at_once=True)
+        self._is_claimed = False
+        self._edition: object = None
+        self._chosen: list[Seen] = []
+        self._seen: set[Seen] = set()
+        self._seconds_owed = 0.0
+
+    def plan(self) -> float:
+        store, edition = self._store, self._store.edition()
+        if edition != self._edition:
+            self._chosen, self._edition = store.chosen(), edition
+        seen = store.seen()
+        kept = seen.intersection(self._chosen) if self._chosen else store.still_stored(seen)
+        store.drop(seen - kept)
+        self._seen = kept
+        return PLAN_SECONDS
+
+    def status(self) -> TeacherStatus:
+        seen, waiting = len(self._seen), len(self._waiting())
+        return TeacherStatus(
+            name=self._recipe.teacher, seen=seen, waiting=waiting, trouble=self._trouble
+        )
+
+    def share_turn(self, step: Callable[[], bool]) -> bool:
+        """Take a step, or look at a few images. False means that neither was possible."""
+        start = time.monotonic()
+        if self._seconds_owed > 0 and self._look():
+            self._seconds_owed -= time.monotonic() - start
+        elif step():
+            earned = SECONDS_FOR_A_SECOND * (time.monotonic() - start)
+            self._seconds_owed = min(0, self._seconds_owed) + earned
+        else:
+            return self._look()
+        return True
+
+    def _look(self) -> bool:
+        teacher = self._loaded() if self._chosen else None
+        if not teacher or not (batch := self._waiting()[: teacher.batch]):
+            return False
+        features = teacher.embed(self._samples.images([each.id for each in batch]))
+        self._store.put({at: it.numpy().tobytes() for at, it in zip(batch, features, strict=True)})
+        self._seen = self._seen.union(batch)
+        return True
+
+    def _waiting(self) -> list[Seen]:
+        seen = self._seen
+        return [each for each in self._chosen if each not in seen]
+
+    def _loaded(self) -> Teacher | None:
+        """A download can take long, so it has a thread that nothing waits for."""
+        if self._teacher and not self._is_claimed:
+            self._store.claim(self._teacher.name)
+            self._is_claimed, self._seen = True, self._store.seen()
+        is_loading = self._loader and self._loader.is_alive()
+        if not (self._teacher or is_loading) and self._retrying.due():
+            self._loader = threading.Thread(target=self._load, daemon=True)
+            self._loader.start()
+        return self._teacher if self._is_claimed else None
+
+    def _load(self) -> None:
+        try:
+            self._teacher, self._trouble = Teacher(self._recipe, self._hardware), None
+            log.info("Loaded the teacher %s", self._recipe.teacher)
+        except Exception as error:  # Whatever it is, the service can do without.
+            self._trouble = str(error) if isinstance(error, SetupError) else repr(error)
+            log.warning("Cannot load the teacher. %s", self._trouble)
+        release_freed_memory()

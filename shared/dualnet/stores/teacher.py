@@ -1,0 +1,84 @@
+"""The teacher's features, which the slow learner computes once and the fast learner guesses by."""
+
+import heapq
+import itertools
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
+from typing import Any
+
+from redis import Redis
+
+from dualnet.schemas import Seen
+from dualnet.stores.layout import ALL, CLASS, CLASSES, META, TEACHER, UNLABELED
+
+MOST_LABELED, MOST_UNLABELED = 1000, 2000
+WINDOW = 10
+"""They are drawn from this many times as many of the newest, so a stream replaces them slowly."""
+
+
+class TeacherStore:
+    def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis
+
+    def claim(self, teacher: str) -> None:
+        """Drop the features of any other teacher."""
+        if self.teacher() != teacher:
+            self._redis.pipeline().unlink(TEACHER).hset(META, "teacher", teacher).execute()
+
+    def teacher(self) -> str:
+        return str((self._redis.hget(META, "teacher") or b"").decode())
+
+    def edition(self) -> object:
+        """It changes whenever a sample or a label does."""
+        return self._redis.pipeline().hmget(META, "arrival", "event").zcard(ALL).execute()
+
+    def chosen(self) -> list[Seen]:
+        """Those to look at, in order."""
+        if not (pool := self._redis.zrange(UNLABELED, -WINDOW * MOST_UNLABELED, -1)):
+            return []
+        labels, reads = self._redis.hkeys(CLASSES), self._redis.pipeline()
+        for label in labels:
+            reads.zrange(CLASS.encode() + label, -WINDOW * _quota(labels), -1)
+        return self._stored([id.decode() for id in choose(reads.execute(), pool)])
+
+    def seen(self) -> set[Seen]:
+        fields = (field.decode().split(" ", 1) for field in self._redis.hkeys(TEACHER))
+        return {Seen(int(arrival), id) for arrival, id in fields}
+
+    def still_stored(self, samples: Collection[Seen]) -> set[Seen]:
+        return set(self._stored([each.id for each in samples])).intersection(samples)
+
+    def put(self, features: Mapping[Seen, bytes]) -> None:
+        self._redis.hset(TEACHER, mapping={_field(at): each for at, each in features.items()})
+
+    def get(self, samples: Sequence[Seen]) -> dict[Seen, bytes]:
+        found = self._redis.hmget(TEACHER, list(map(_field, samples))) if samples else []
+        return {sample: each for sample, each in zip(samples, found, strict=True) if each}
+
+    def drop(self, samples: Collection[Seen]) -> None:
+        if samples:
+            self._redis.hdel(TEACHER, *map(_field, samples))
+
+    def _stored(self, ids: Sequence[str]) -> list[Seen]:
+        arrivals = self._redis.zmscore(ALL, ids) if ids else []
+        return [Seen(int(at), id) for at, id in zip(arrivals, ids, strict=True) if at]
+
+
+def choose(classes: Sequence[Iterable[bytes]], pool: Sequence[bytes]) -> list[bytes]:
+    """Ids from each class in turn, and then unlabelled ones. With nothing to guess, none."""
+    in_turn = itertools.zip_longest(*(_drawn(ids, _quota(classes)) for ids in classes))
+    labeled = filter(None, itertools.chain.from_iterable(in_turn))
+    return [*labeled, *_drawn(pool, MOST_UNLABELED)] if pool else []
+
+
+def _quota(classes: Sized) -> int:
+    return max(2, MOST_LABELED // max(1, len(classes)))
+
+
+def _drawn(ids: Iterable[bytes], count: int) -> list[bytes]:
+    """At random, but the same each time."""
+    return heapq.nsmallest(count, ids, key=zlib.crc32)
+
+
+def _field(sample: Seen) -> str:
+    return f"{sample.arrival} {sample.id}"

@@ -1,0 +1,61 @@
+"""The teacher in the running service. It is a small network with random weights."""
+
+import pytest
+
+from dualnet.names import digest_of
+from dualnet_slow.teacher import Teacher
+from tests.http.support import Gate, client_here
+from tests.support import eventually, picture, pictures, save_timm
+
+COLOURS = "red", "green", "blue"
+
+
+@pytest.fixture
+def settings(tmp_path):
+    save_timm(tmp_path / "teacher", "test_resnet")
+    chosen = {"teacher": str(tmp_path / "teacher"), "teacher_image_size": 32}
+    return chosen | {"slow_cpu_share": 0.5, "promotion_interval": 10**6}
+
+
+def teach(client):
+    for colour in COLOURS:
+        client.learn(pictures(colour, 5) + pictures(colour, 10, start=5, labeled=False))
+
+
+def test_each_image_is_seen_once_and_guesses_follow_the_store(tmp_path, settings):
+    with client_here(tmp_path / "data", **settings) as client:
+        teach(client)
+        eventually(lambda: client.status().fast.guesses.count == 30)
+        status = eventually(lambda: (it := client.status()).slow.teacher.seen == 45 and it)
+        assert (status.slow.teacher.waiting, status.fast.guesses.followed) == (0, True)
+        assert status.slow.steps
+        assert status.classes == dict.fromkeys(COLOURS, 5)
+        answer = client.predict(picture("red", 99))
+        assert answer.label == "red"
+
+    with (
+        Gate(Teacher, "embed", when=lambda _, images: images != [b""]) as looks,
+        client_here(tmp_path / "data", **settings) as client,
+    ):
+        assert client.predict(picture("red", 99)).revision == answer.revision
+        for sample in pictures("red", 10, start=5):
+            client.delete(digest_of(sample.image))
+        eventually(lambda: client.status().fast.guesses.count == 20)
+        eventually(lambda: client.status().slow.teacher.seen == 35)
+        client.learn(picture("red", 98))
+        assert [len(images) for _, images in eventually(lambda: looks.calls)] == [1]
+        looks.open()
+
+
+def test_the_service_works_while_the_teacher_loads_and_says_why_it_cannot(tmp_path, settings):
+    (tmp_path / "teacher" / "model.safetensors").unlink()
+    with Gate(Teacher, "__init__") as loading, client_here(tmp_path / "data", **settings) as client:
+        teach(client)
+        eventually(lambda: loading.calls)
+        steps = client.status().slow.steps
+        eventually(lambda: client.status().slow.steps > steps)
+        assert client.predict(picture("red", 99)).label == "red"
+        loading.open()
+        [warning] = eventually(lambda: client.status().warnings)
+        assert "teacher cannot be loaded" in warning
+        assert "lacks model.safetensors" in warning

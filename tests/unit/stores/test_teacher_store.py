@@ -1,0 +1,31 @@
+from dualnet.stores import teacher, transfer
+from dualnet.stores.teacher import TeacherStore
+from tests.unit.stores.test_transfer import add
+
+
+def test_labelled_images_come_first_and_both_kinds_are_bounded(redis, monkeypatch):
+    monkeypatch.setattr(teacher, "MOST_LABELED", 6)
+    monkeypatch.setattr(teacher, "MOST_UNLABELED", 4)
+    store = TeacherStore(redis)
+    for id in ["cat 1", "cat 2", "cat 3", "cat 4", "dog 1"]:
+        add(redis, id, id[:3])
+    assert store.chosen() == []
+    for number in range(9):
+        add(redis, f"any {number}")
+    kinds = [each.id[:3] for each in store.chosen()]
+    assert (sorted(kinds[:2]), kinds[2:]) == (["cat", "dog"], ["cat"] * 2 + ["any"] * 4)
+
+
+def test_features_survive_a_backup_but_not_another_teacher(redis):
+    add(redis, "a é")
+    store = TeacherStore(redis)
+    store.claim("first")
+    store.put(features := dict.fromkeys(store.chosen(), b"\xff\0"))
+    meta = transfer.read_meta(redis)
+    texts = [each.model_dump_json() for each in transfer.read_pages(redis, meta)]
+    redis.flushall()
+    transfer.finish(redis, meta, map(transfer.Page.model_validate_json, texts), learned=0)
+    store.claim("first")
+    assert store.get(list(store.still_stored(store.seen()))) == features
+    store.claim("second")
+    assert not store.seen()
