@@ -141,6 +141,7 @@ def show_status(status: Status) -> None:
     )
     if slow.teacher.name:
         gain = "" if fast.guesses.gain is None else f", worth {100 * fast.guesses.gain:+.0f} points"
+        gain = ", not used" if fast.guesses.count and not fast.guesses.followed else gain
         out.print(
             f"Teacher       seen {slow.teacher.seen}, waiting {slow.teacher.waiting}, "
             f"guesses {fast.guesses.count}{gain}"
@@ -243,7 +244,7 @@ def show_run(matrix: Matrix, measures: Mapping[str, Series]) -> None:
 def settings_table() -> str:
     def cell(value: object) -> str:
         if value in (None, ""):
-            return ""
+            return "" if value is None else "Empty"
         return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
 
     rows = [

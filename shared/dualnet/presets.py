@@ -12,6 +12,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "backbone": SCRATCH,
         "image_size": 84,
+        "teacher": "",
         "gates": "paper",
         "early_features": False,
         "head": "linear",
@@ -56,6 +57,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "backbone": SCRATCH,
         "width": 20,
         "image_size": 32,
+        "teacher": "",
         "fast_rate": 1e-3,
         "fast_backbone_rate": 1e-3,
         "fast_batch": 10,

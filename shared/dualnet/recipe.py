@@ -259,11 +259,7 @@ class Recipe(
     @classmethod
     def _fill_from_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
         values = PRESETS.get(str(given.get("preset")), {}) | given
-        is_untrained = values.get("backbone") in UNTRAINED or values.get("preset") in (
-            "paper",
-            "scratch",
-        )
-        return {"teacher": ""} | values if is_untrained else values
+        return {"teacher": ""} | values if values.get("backbone") in UNTRAINED else values
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:

@@ -34,7 +34,7 @@ def test_each_image_is_seen_once_and_guesses_follow_the_store(tmp_path, settings
         assert answer.label == "red"
 
     with (
-        Gate(Teacher, "embed", when=lambda _, images: images != [b""]) as looks,
+        Gate(Teacher, "embed") as looks,
         client_here(tmp_path / "data", **settings) as client,
     ):
         assert client.predict(picture("red", 99)).revision == answer.revision
@@ -57,5 +57,5 @@ def test_the_service_works_while_the_teacher_loads_and_says_why_it_cannot(tmp_pa
         assert client.predict(picture("red", 99)).label == "red"
         loading.open()
         [warning] = eventually(lambda: client.status().warnings)
-        assert "teacher cannot be loaded" in warning
+        assert "teacher cannot work" in warning
         assert "lacks model.safetensors" in warning

@@ -24,7 +24,6 @@ class Teacher:
         backbone.tune_for(hardware)
         self.batch = 2 if hardware.device.type == "cpu" else 64
         """Images to give it at once."""
-        self.embed([b""])  # A network that cannot run fails here, and not in the learner's loop.
 
     @torch.no_grad()
     def embed(self, stored: Sequence[bytes]) -> Tensor:

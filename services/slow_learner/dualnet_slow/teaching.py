@@ -39,6 +39,8 @@ class Teaching:
         self._chosen: list[Seen] = []
         self._seen: set[Seen] = set()
         self._seconds_owed = 0.0
+        if not store.teacher().startswith(f"{recipe.teacher} {recipe.teacher_image_size} "):
+            store.claim("")
 
     def plan(self) -> float:
         store, edition = self._store, self._store.edition()
@@ -69,10 +71,15 @@ class Teaching:
         return True
 
     def _look(self) -> bool:
-        teacher = self._loaded() if self._chosen else None
+        teacher = self._loaded() if self._waiting() else None
         if not teacher or not (batch := self._waiting()[: teacher.batch]):
             return False
-        features = teacher.embed(self._samples.images([each.id for each in batch]))
+        try:
+            features = teacher.embed(self._samples.images([each.id for each in batch]))
+        except RuntimeError as error:  # Such as a full GPU.
+            self._teacher, self._is_claimed = None, False
+            self._complain(error)
+            return False
         self._store.put({at: it.numpy().tobytes() for at, it in zip(batch, features, strict=True)})
         self._seen = self._seen.union(batch)
         return True
@@ -97,6 +104,9 @@ class Teaching:
             self._teacher, self._trouble = Teacher(self._recipe, self._hardware), None
             log.info("Loaded the teacher %s", self._recipe.teacher)
         except Exception as error:  # Whatever it is, the service can do without.
-            self._trouble = str(error) if isinstance(error, SetupError) else repr(error)
-            log.warning("Cannot load the teacher. %s", self._trouble)
+            self._complain(error)
         release_freed_memory()
+
+    def _complain(self, error: Exception) -> None:
+        self._trouble = str(error) if isinstance(error, SetupError) else repr(error)
+        log.warning("The teacher cannot work. %s", self._trouble)

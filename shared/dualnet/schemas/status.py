@@ -40,7 +40,7 @@ class TeacherStatus(Reply):
     waiting: int = 0
     """Those that it has yet to look at."""
     trouble: str | None = None
-    """Why it cannot be loaded."""
+    """Why it cannot work."""
 
 
 class Guesses(Reply):

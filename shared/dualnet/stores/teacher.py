@@ -12,6 +12,8 @@ from dualnet.schemas import Seen
 from dualnet.stores.layout import ALL, CLASS, CLASSES, META, TEACHER, UNLABELED
 
 MOST_LABELED, MOST_UNLABELED = 1000, 2000
+MOST_CLASSES = 500
+"""With more, fitting the guesses would take minutes."""
 WINDOW = 10
 """They are drawn from this many times as many of the newest, so a stream replaces them slowly."""
 
@@ -66,13 +68,15 @@ class TeacherStore:
 
 def choose(classes: Sequence[Iterable[bytes]], pool: Sequence[bytes]) -> list[bytes]:
     """Ids from each class in turn, and then unlabelled ones. With nothing to guess, none."""
+    if not pool or len(classes) > MOST_CLASSES:
+        return []
     in_turn = itertools.zip_longest(*(_drawn(ids, _quota(classes)) for ids in classes))
     labeled = filter(None, itertools.chain.from_iterable(in_turn))
-    return [*labeled, *_drawn(pool, MOST_UNLABELED)] if pool else []
+    return [*labeled, *_drawn(pool, MOST_UNLABELED)]
 
 
 def _quota(classes: Sized) -> int:
-    return max(2, MOST_LABELED // max(1, len(classes)))
+    return MOST_LABELED // max(1, min(len(classes), MOST_CLASSES))
 
 
 def _drawn(ids: Iterable[bytes], count: int) -> list[bytes]:

@@ -88,6 +88,15 @@ def test_a_new_class_wins_on_its_first_image_though_the_pool_holds_it_under_wron
     assert accuracy(late) == pytest.approx(accuracy(taught(first(5), seen)), abs=0.01)
 
 
+def test_a_class_that_the_teacher_has_yet_to_see_is_not_crowded_out():
+    nines = [at for at in TESTED if DIGITS.target[at] == 9]
+    seen = teacher_of([at for at in STORED if at not in first(10, [9])])
+    plain, guided = (taught(first(10), each) for each in ({}, seen))
+    hits = [sum(each.label == "9" for each in ask(it, nines)) for it in (plain, guided)]
+    assert guided.serving.guesses.followed
+    assert hits[1] >= 0.75 * hits[0] > 0
+
+
 def test_a_correction_holds_on_its_image_against_all_guesses():
     classifier, [zero] = taught(first(5), teacher_of(STORED)), first(1, [0])
     classifier.record([Labeled(str(zero), "7")])

@@ -62,7 +62,9 @@ def fit_guesses(
     kept = _resembling(features, targets, pool.float()).nonzero()[:, 0]
     if len(kept) < MIN_POOL:
         return Outcome({}, None)
-    teacher = TeacherReadOut(features, targets, len(plain.classes), pool[kept].float())
+    scores = plain.evidence(served[kept])._replace(guessed=None).logits(model.read_out.calibration)
+    answers = F.one_hot(scores.argmax(dim=1), len(plain.classes))
+    teacher = TeacherReadOut(features, targets, pool[kept].float(), answers)
     guesses, _ = teacher.guess(left_out=torch.zeros(len(labeled), dtype=torch.bool))
     student = StudentReadOut(table.summary(), served[kept], guesses)
     names = {at: plain.classes[it.argmax()] for at, it in zip(kept.tolist(), guesses, strict=True)}
@@ -73,7 +75,7 @@ def fit_guesses(
         return Guidance(by_class, chosen.nearness, chosen.temperature, basis)
 
     if not (validation := _cross_validate(model, list(labeled), teacher, student)):
-        return Outcome(names, guidance(1, UNTESTED))
+        return Outcome(names, None if model.encoder.is_trained else guidance(1, UNTESTED))
     rows, alone, _, teachers = validation
     before = judge(alone, rows, model.read_out.calibration).accuracy
     is_weaker = judge(alone._replace(ridge=teachers), rows, UNTESTED).accuracy < before

@@ -37,7 +37,7 @@ class Guesser:
         load: PixelLoader,
         clock: Callable[[], float],
     ) -> None:
-        self.report = Guesses()
+        self._report = Guesses()
         self._index, self._teacher, self._load, self._clock = index, teacher, load, clock
         self._served = Candidate(index.current().encoder, {}, load)
         self._guesses: dict[Seen, str] = {}
@@ -46,11 +46,17 @@ class Guesser:
         """What the teacher has seen, and since when."""
         self._next_fit_at = 0.0
 
+    @property
+    def report(self) -> Guesses:
+        is_followed = self._index.current().read_out.guidance is not None
+        return self._report.model_copy(update={"followed": is_followed})
+
     def work(self, busy: bool) -> bool:
         """Embed a few images of the pool, or else fit if that is due. False means neither."""
         now, seen = self._index.published, self._teacher()
         if self._served.encoder is not now.current.encoder:
             self.adopt(Candidate(now.current.encoder, {}, self._load))
+            self._report = Guesses()
         for _ in self._served.embed(_images(_pool(now.current, seen))):
             return True
         if busy or not self._is_due(now.current, set(seen)):
@@ -64,9 +70,8 @@ class Guesser:
         self._fitted = _labels_of(now.current), set(seen)
         self._guesses = {pool[at]: label for at, label in outcome.guesses.items()}
         self._served.features = {_name(each): self._served.features[_name(each)] for each in pool}
-        self.report = Guesses(
+        self._report = Guesses(
             count=len(outcome.guesses),
-            followed=outcome.guidance is not None,
             accuracy=outcome.accuracy,
             accuracy_without=outcome.accuracy_without,
         )
@@ -74,14 +79,14 @@ class Guesser:
 
     def to_try_on(self, model: ServedModel) -> tuple[Entries, Features]:
         """Some guesses that are followed, as held-out rows, and the served features of them."""
-        if not self.report.followed or self._served.encoder is not model.encoder:
+        if not model.read_out.guidance or self._served.encoder is not model.encoder:
             return {}, {}
         classes, by_class = model.labels.classes(), defaultdict(list)
         for sample, label in self._guesses.items():
             if label in classes and sample.id not in model.labels.entries:
                 by_class[label].append(sample)
         quota = max(2, TRIAL_ROWS // max(1, len(by_class)))
-        drawn = [each[:quota] for each in by_class.values() if len(each) > 1]
+        drawn = [each[:quota] for each in by_class.values() if len(each) > 1][: TRIAL_ROWS // 2]
         rows = {
             each.id: Entry(self._guesses[each], None, True, False, _name(each))
             for each in itertools.chain.from_iterable(drawn)

@@ -18,13 +18,17 @@ TUNING_ROWS = 400
 
 
 class TeacherReadOut:
-    """Class-balanced ridge regression, in the dual form, as labels are few."""
+    """Class-balanced ridge regression, in the dual form, as labels are few.
 
-    def __init__(self, labeled: Tensor, targets: Tensor, classes: int, pool: Tensor) -> None:
+    `answers` are the served model's, one-hot. They stand where only it has the class.
+    """
+
+    def __init__(self, labeled: Tensor, targets: Tensor, pool: Tensor, answers: Tensor) -> None:
         centre = labeled.mean(dim=0)
         labeled, pool = F.normalize(labeled - centre), F.normalize(pool - centre)
         self._among, self._to_pool = labeled @ labeled.T, pool @ labeled.T
-        self._labels = F.one_hot(targets, classes).float()
+        self._labels = F.one_hot(targets, answers.shape[1]).float()
+        self._standing = answers * (self._labels.sum(dim=0) == 0)
 
     def guess(self, left_out: Tensor) -> tuple[Tensor, Tensor]:
         """Without the labels in the mask: the pool's probabilities, and those labels' scores."""
@@ -35,7 +39,8 @@ class TeacherReadOut:
         system = self._among[kept][:, kept] + (TEACHER_PENALTY * weights.mean() / weights).diag()
         solution: Tensor = torch.linalg.solve(system, labels)
         logits = (SHARPNESS * self._to_pool[:, kept] @ solution).masked_fill(sizes == 0, -torch.inf)
-        return logits.softmax(dim=1), self._among[left_out][:, kept] @ solution
+        guesses = self._standing + (1 - self._standing.sum(dim=1, keepdim=True)) * logits.softmax(1)
+        return guesses, self._among[left_out][:, kept] @ solution
 
 
 class StudentReadOut:

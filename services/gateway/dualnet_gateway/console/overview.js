@@ -55,7 +55,7 @@ export function overview({ status: { dashboard_url }, refresh }) {
 function aboutGuesses({ count: guessed, followed, accuracy, accuracy_without }) {
   if (!guessed) return "to learn from and review";
   if (!followed) return "their guessed labels do not help";
-  return accuracy == null ? `${number(guessed)} with guessed labels` : `raise accuracy from about ${percent(accuracy_without)} to ${percent(accuracy)}`;
+  return accuracy == null ? `${number(guessed)} with guessed labels` : `accuracy about ${percent(accuracy)} with them, ${percent(accuracy_without)} without`;
 }
 
 const aboutTeacher = ({ seen, waiting }) =>

@@ -40,7 +40,7 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             "Check the camera, or label some of them."
         )
     if trouble := status.slow.teacher.trouble:
-        yield f"The teacher cannot be loaded, so new unlabelled images add little. {trouble}"
+        yield f"The teacher cannot work, so new unlabelled images add little. {trouble}"
     yield from dict.fromkeys(look_alikes(status.classes).values())
     for name, learner in {"slow": status.slow, "fast": status.fast}.items():
         if learner.checkpoint_trouble:
