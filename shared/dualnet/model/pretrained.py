@@ -34,7 +34,7 @@ def read_config(name: str, folder: Path) -> dict[str, Any]:
     if "architecture" not in config and config.get("model_type") not in DINOV2:
         raise SetupError(
             f"{name} is neither a DINOv2 nor a timm model. Most models have a copy among timm's, "
-            "such as timm/vit_base_patch16_224.augreg_in21k or timm/resnet50.a1_in1k."
+            "such as timm/vit_small_patch16_224.augreg_in21k or timm/resnet50.a1_in1k."
         )
     return config
 

@@ -33,7 +33,7 @@ class Locator:
         if re.match(r"[a-z][a-z0-9]+://", cell, re.IGNORECASE):
             raise LookupError("It names a URL, and dualnet downloads nothing.")
         path = cell.replace("\\", "/")
-        for spelling in (path, unicodedata.normalize("NFD", path)):  # The second is a Mac's.
+        for spelling in dict.fromkeys([path, unicodedata.normalize("NFD", path)]):  # Or a Mac's.
             if self.files.has(name := posixpath.normpath(posixpath.join(folder, spelling))):
                 return name
         found = self._search(posixpath.normpath(path), folder)
@@ -41,7 +41,8 @@ class Locator:
             found = self._search(unquote(LABEL_STUDIO.sub("", path)), folder)
         if not (found := self._fitting(found, split, label)):
             raise LookupError(f"No image in {self.files.root} is named {cell}.")
-        found = [name for name in found if _stem(name) == _stem(path)] or found
+        if len(found) > 1:
+            found = [name for name in found if _stem(name) == _stem(path)] or found
         if len(found) > 1:
             raise InputError(
                 f"{where} names {cell}, which could be any of {listed(found)}. "
@@ -54,7 +55,7 @@ class Locator:
         wanted, suffix = _parts(path)
         candidates = self._ending_in(wanted)
         if len(wanted) == 1 or self._is_foreign(wanted[-2], folder):
-            beside = [*_parts(posixpath.join(folder, "file"))[0][:-1], wanted[-1]]
+            beside = [*_folders_of(folder), wanted[-1]]
             candidates = candidates + self._ending_in(beside, exactly=True)
         found = []
         for name in dict.fromkeys(candidates):
@@ -100,7 +101,7 @@ class Locator:
     @functools.cached_property
     def _folders(self) -> set[str]:
         folders = {name.rpartition("/")[0] for name in self.files.names}
-        return {part for folder in folders for part in _parts(f"{folder}/")[0] if part}
+        return {part for folder in folders for part in _folders_of(folder)}
 
     @functools.cached_property
     def _kinds(self) -> set[str]:
@@ -119,6 +120,11 @@ def _parts(path: str) -> tuple[list[str], str]:
     number = NUMBER.fullmatch(stem)
     *folders, name = path.split("/")
     return [*folders, number[1] if number else stem], name.removeprefix(stem)
+
+
+@functools.lru_cache(1)
+def _folders_of(folder: str) -> list[str]:
+    return _parts(posixpath.join(folder, "file"))[0][:-1]
 
 
 def _kind_of_path(name: str) -> str | None:
