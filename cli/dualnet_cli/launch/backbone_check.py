@@ -13,6 +13,7 @@ from dualnet.settings import Settings
 
 def check(settings: Settings) -> None:
     """Unless it is known to work: it is the default, or the data folder was made with it."""
+    settings = model_folder.for_next(settings) or settings
     is_chosen = {"backbone", "image_size"} & settings.model_fields_set
     if not is_chosen or settings.backbone in UNTRAINED or model_folder.epoch(settings) is not None:
         return

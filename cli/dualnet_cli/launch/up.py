@@ -44,7 +44,8 @@ def run(settings: Settings) -> None:
         nodes.check([slow.node, fast.node, *(node for node, _ in doors)], settings)
         if fast.gpus:
             settings = settings.for_gpu()
-        log.info("Loading %s, for images of %d px", settings.backbone, settings.image_size)
+        served = model_folder.as_made(settings)
+        log.info("Loading %s, for images of %d px", served.backbone, served.image_size)
         stack.enter_context(actors.learners(settings, slow, fast))
         stack.callback(log.info, "Checkpointing and stopping")
         gateways = stack.enter_context(actors.gateways(settings, doors))

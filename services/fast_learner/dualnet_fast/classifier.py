@@ -41,11 +41,12 @@ class Classifier:
         writer: Writer = call,
         exam: Exam | None = None,
         seen: TeacherFeatures = dict,
+        first_number: int = 1,
     ) -> None:
         self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
         self.trainer = Trainer(self.learner)
         untrained = self.learner.network.copy()
-        first = ServedModel.first(untrained, recipe, stored_side or recipe.ample_side)
+        first = ServedModel.first(untrained, recipe, stored_side or recipe.ample_side, first_number)
         self.serving: Serving
         if recipe.serving == "promoted":
             archive = Archive(first.version, folder, recipe.kept_versions)
@@ -79,6 +80,11 @@ class Classifier:
         """Do one step's worth. False means there was nothing to do."""
         self.trainer.follow(self.index.published)
         return self.serving.work(busy)
+
+    def catch_up(self) -> bool:
+        """Do only what answers still lack for the labels that it has. False means nothing."""
+        self.trainer.follow(self.index.published)
+        return self.refit() or self.serving.catch_up()
 
     def work(self, busy: bool = False) -> bool:
         """What the service does on two threads."""

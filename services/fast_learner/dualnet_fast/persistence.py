@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from redis import RedisError
@@ -13,6 +14,7 @@ from dualnet.files.state_file import State
 from dualnet.schemas import News
 from dualnet.serving.model import ServedModel
 from dualnet.stores.samples import SampleStore
+from dualnet.training.exchange import SharedWeights
 from dualnet_fast.classifier import Classifier, event_in, ids_in
 from dualnet_fast.migration import migrated
 from dualnet_fast.training.loop import Training
@@ -21,6 +23,16 @@ PIN_PATIENCE = 0.5
 """A pin needs nothing of training, so it hardly waits for a step to end."""
 
 log = logging.getLogger(__name__)
+
+
+def checkpoint_of(classifier: State, store_id: str, shared: SharedWeights, snapshot: int) -> State:
+    return {
+        "store": store_id,
+        "epoch": shared.epoch,
+        "snapshot": snapshot,
+        "shared": shared.state(),
+        "classifier": classifier,
+    }
 
 
 class Persistence:
@@ -42,7 +54,7 @@ class Persistence:
         self._one_at_a_time = threading.RLock()
         self._saved: tuple[int, str, int] = 0, "", 0
         """The event, the revision and the step of the newest checkpoint."""
-        self.is_reset = False
+        self.is_reset = self._is_retired = False
 
     def resume(self, state: State | None, model_dir: Path) -> None:
         classifier, store, link = self._classifier, self._store, self._training.link
@@ -83,17 +95,27 @@ class Persistence:
     def reset(self) -> None:
         """With no checkpoint, the next worker starts a new epoch from the stored samples."""
         with self._one_at_a_time:
+            self._require_folder()
             if pinned := self._index.published.pinned:
                 raise ConflictError(f"{pinned.version} is pinned. Release it before a reset.")
             self._index.discard_versions()
             self.checkpoints.clear()
             self.is_reset = True
 
+    def retire(self, seal_next: Callable[[], object]) -> None:
+        """Leave the folder to the next model, unless a pin has promised this one's answers."""
+        with self._one_at_a_time:
+            self._require_folder()
+            if pinned := self._index.published.pinned:
+                raise ConflictError(f"It waits for the pin on {pinned.version} to be released.")
+            seal_next()
+            self._is_retired = True
+            self._index.close_versions()
+
     def save(self, is_paused: bool, **changes: State | None) -> Path:
         """The changes are to the index's part."""
         with self._one_at_a_time:
-            if self.is_reset:
-                raise UnavailableError("The model is being reset. Try again.")
+            self._require_folder()
             state = self._training_part() if is_paused else self._last_training_part()
             training, revision = state["classifier"]["training"], self._classifier.model.revision
             index: State = self._index.state() | changes
@@ -107,19 +129,19 @@ class Persistence:
             log.info("Checkpointed step %d and event %d", steps, event)
             return saved
 
+    def _require_folder(self) -> None:
+        if self.is_reset or self._is_retired:
+            fate = "reset" if self.is_reset else "replaced"
+            raise UnavailableError(f"The model is being {fate}. Try again.")
+
     def _progress(self) -> tuple[int, str, int]:
         model = self._classifier.model
         return model.event, model.revision, self._classifier.learner.steps
 
     def _training_part(self) -> State:
         link = self._training.link
-        return {
-            "store": self._store_id,
-            "epoch": link.shared.epoch,
-            "snapshot": link.counter,
-            "shared": link.shared.state(),
-            "classifier": {"training": self._classifier.training_state()},
-        }
+        training = {"training": self._classifier.training_state()}
+        return checkpoint_of(training, self._store_id, link.shared, link.counter)
 
     def _last_training_part(self) -> State:
         try:

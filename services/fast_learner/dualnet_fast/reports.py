@@ -10,6 +10,7 @@ from dualnet.schemas import FastStatus, Served
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import fitting
+from dualnet_fast.successor import Successor
 from dualnet_fast.training.loop import Training
 
 
@@ -20,9 +21,10 @@ class Reports:
         classifier: Classifier,
         training: Training,
         checkpoints: Checkpoints,
+        successor: Successor | None,
     ) -> None:
         self._store, self._classifier = store, classifier
-        self._training, self._checkpoints = training, checkpoints
+        self._training, self._checkpoints, self._successor = training, checkpoints, successor
         self.progress = ProgressLog(classifier.learner.steps)
         self._processes = store.count_process("fast")
         self._sent: tuple[FastStatus, Served] | None = None
@@ -72,4 +74,5 @@ class Reports:
             promotions=classifier.serving.promotions,
             restarts=learner.restarts,
             guesses=classifier.serving.guesses,
+            next_model=self._successor.report if self._successor else None,
         )

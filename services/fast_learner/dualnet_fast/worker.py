@@ -11,15 +11,15 @@ from typing import Any
 
 import torch
 from redis import RedisError
-from torch import Tensor
 
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
 from dualnet.runtime import cpu
-from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.hardware import Hardware, PixelLoader
 from dualnet.runtime.interval import Interval
+from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import Review, Suspect
@@ -44,6 +44,7 @@ from dualnet_fast.predictions import Predictions
 from dualnet_fast.promotion.exam import Exam
 from dualnet_fast.reports import Reports
 from dualnet_fast.steering import Steering
+from dualnet_fast.successor import Successor
 from dualnet_fast.training.loop import Training
 
 POLL_SECONDS = 0.5
@@ -53,11 +54,13 @@ log = logging.getLogger(__name__)
 
 class FastWorker:
     def __init__(self, settings: LearnerSettings) -> None:
-        self._settings = settings
-        redis = connect(settings.redis_url)
+        model_folder.swap_in_next(settings)
+        coming = model_folder.for_next(settings)
+        self._settings = settings = model_folder.as_made(settings)
+        self._redis = redis = connect(settings.redis_url)
         self._store = store = SampleStore(redis)
         board = SnapshotBoard(connect(settings.volatile_redis_url), store.identify())
-        hardware = Hardware.detect(settings.precision, settings.compile)
+        self._hardware = hardware = Hardware.detect(settings.precision, settings.compile)
         self._executor = executor = cpu.AllCores(hardware.device)
         cpu.use_cores(1)
         cpu.keep_freed_memory()
@@ -65,25 +68,17 @@ class FastWorker:
         self._to_report, self._to_fit = threading.Event(), threading.Event()
         self._writer = ThreadPoolExecutor(1, "index", cpu.use_cores, (1,))
         self._write(lambda: None)  # Its thread would inherit the priority of a later first caller.
-        backbone = load_backbone(settings, settings.backbone_dir)
         self._tests = FixedTests(redis)
-        exam = Exam(self._tests.questions, self._load_tests)
-        self.classifier = classifier = Classifier(
-            *(backbone, settings, hardware, self._load),
-            folder=settings.versions_dir,
-            stored_side=settings.side_to_store,
-            writer=self._write,
-            exam=exam,
-            seen=TeacherFeed(TeacherStore(redis)) if settings.has_teacher else dict,
-        )
+        self._load = _loader(store.images, settings.image_size)
+        exam = Exam(self._tests.questions, _loader(self._tests.images, settings.image_size))
+        self.classifier = classifier = self._classifier(settings, writer=self._write, exam=exam)
         self.feed = Feed(store, self._load, classifier.index, executor)
 
         checkpoints = Checkpoints(settings.model_dir / "fast")
         state = checkpoints.load()
         epoch = state["epoch"] if state else store.count("epoch")
-        link = Link(
-            board, SharedWeights.of(backbone.trainable(), epoch), "fast", store.count("start")
-        )
+        shared = SharedWeights.of(classifier.learner.network.backbone.trainable(), epoch)
+        link = Link(board, shared, "fast", store.count("start"))
         self._training = Training(classifier, link, self.feed.is_busy, settings.exchange_seconds)
         self.persistence = Persistence(checkpoints, classifier, self._training, store)
         self.persistence.resume(state, settings.model_dir)
@@ -93,7 +88,8 @@ class FastWorker:
             link.publish_base()
         torch.manual_seed(settings.seed + classifier.learner.steps)
 
-        self.reports = Reports(store, classifier, self._training, checkpoints)
+        self._successor = self._succeeded_by(coming) if coming else None
+        self.reports = Reports(store, classifier, self._training, checkpoints, self._successor)
         self.reports.send()
         self.progress = self.reports.progress
         self.steering = Steering(classifier, self.persistence, self._load)
@@ -120,6 +116,24 @@ class FastWorker:
         if keep:
             with self._training.paused(STOP_PATIENCE) as is_paused:
                 self.persistence.save_changes(is_paused)
+            if self._successor:
+                self._successor.save_changes()
+
+    def _classifier(self, settings: LearnerSettings, **options: Any) -> Classifier:
+        return Classifier(
+            load_backbone(settings, settings.backbone_dir),
+            *(settings, self._hardware, _loader(self._store.images, settings.image_size)),
+            folder=settings.versions_dir,
+            stored_side=settings.side_to_store,
+            seen=TeacherFeed(TeacherStore(self._redis)) if settings.has_teacher else dict,
+            **options,
+        )
+
+    def _succeeded_by(self, settings: LearnerSettings) -> Successor:
+        index = self.classifier.index
+        number = index.archive.last_number + 1 if index.archive else 1
+        build = partial(self._classifier, settings, first_number=number)
+        return Successor(settings, build, index, self.persistence, self._store, self.feed.is_busy)
 
     def _loops(self, board: SnapshotBoard) -> list[Loop]:
         settings, index, on_one = self._settings, self.classifier.index, partial(cpu.use_cores, 1)
@@ -136,15 +150,11 @@ class FastWorker:
                 Loop(sampler.turn, yields=True, prepare=on_one),
                 Loop(self._prepare_review, yields=True, prepare=cpu.use_half_the_cores),
             ]
+        if self._successor:
+            idle.append(Loop(self._successor.turn, prepare=_ahead_of_training))
         if settings.hides_labels:
             prompt.append(HeldOutNotices(board, index, self._training.link.shared.epoch).turn)
         return [*(Loop(turn, prepare=on_one) for turn in prompt), *idle, self._training.loop]
-
-    def _load(self, ids: Sequence[str]) -> Tensor:
-        return torch.from_numpy(to_pixels(self._store.images(ids), self._settings.image_size))
-
-    def _load_tests(self, ids: Sequence[str]) -> Tensor:
-        return torch.from_numpy(to_pixels(self._tests.images(ids), self._settings.image_size))
 
     def _write(self, job: Callable[[], Any]) -> Any:
         def run() -> Any:
@@ -175,6 +185,15 @@ class FastWorker:
         self.reports.send()
         self._releasing.run(cpu.release_freed_memory)
         return 0
+
+
+def _loader(images: Callable[[Sequence[str]], list[bytes]], side: int) -> PixelLoader:
+    return lambda ids: torch.from_numpy(to_pixels(images(ids), side))
+
+
+def _ahead_of_training() -> None:
+    give_way()
+    cpu.use_half_the_cores()
 
 
 def _await(change: threading.Event) -> None:

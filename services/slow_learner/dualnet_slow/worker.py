@@ -49,13 +49,14 @@ log = logging.getLogger(__name__)
 
 class SlowWorker:
     def __init__(self, settings: LearnerSettings) -> None:
-        self._settings = settings
+        epoch = model_folder.epoch(settings)  # First, so that a swap of models outdates it.
+        self._settings = settings = model_folder.as_made(settings)
         self._store = SampleStore(connect(settings.redis_url))
         self._store_id = self._store.identify()
         self._board = SnapshotBoard(connect(settings.volatile_redis_url), self._store_id)
         base = self._board.fetch("base")
         # A Redis that outlives the service may still hold an earlier model's.
-        if base is None or base.stamp.epoch != model_folder.epoch(settings):
+        if base is None or base.stamp.epoch != epoch:
             raise UnavailableError("The slow learner is waiting for the fast learner's weights.")
 
         self._hardware = Hardware.detect(settings.precision, settings.compile, settings.mps)

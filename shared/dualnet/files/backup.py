@@ -51,7 +51,7 @@ def read_model(file: IO[bytes], data_dir: Path) -> Settings:
     with ZipFile(file) as zip:
         zip.extractall(data_dir)
     given = json.loads((data_dir / MODEL_SETTINGS).read_bytes())
-    return model_folder.prepare(Settings.of(given | {"data_dir": data_dir}))
+    return model_folder.as_made(model_folder.fitted(Settings.of(given | {"data_dir": data_dir})))
 
 
 def _versions(settings: Settings) -> Iterator[Path]:

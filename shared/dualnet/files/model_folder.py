@@ -1,35 +1,75 @@
 """Ties a data folder to the architecture and the backbone that it was made with."""
 
+import filecmp
 import json
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from dualnet.errors import SetupError
 from dualnet.files import atomic
 from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.model import pretrained
+from dualnet.names import digest_of
 from dualnet.recipe import UNTRAINED
 from dualnet.settings import LearnerSettings, Settings, StorageSettings
 
-REMEMBERED = {"backbone", "image_size", "pixel_range"}
+REPLACEABLE = "backbone", "image_size"
+"""With another value of these, the *next* model is built while the folder's own one serves."""
+REMEMBERED = {*REPLACEABLE, "pixel_range"}
 """A used folder's values of these take the place of the defaults."""
+NEXT, PREVIOUS = "next-model-", "previous-model"
+
+SettingsT = TypeVar("SettingsT", bound=LearnerSettings)
 
 
 def prepare(settings: Settings) -> Settings:
-    """Fit the settings to a used folder, or give a new one its own copy of the backbone.
+    """Fit the settings to a used folder, and give a model to come its own copy of the backbone.
 
     With the copy, later starts need no hub, and no update there can change the features.
     """
+    swap_in_next(settings)
     if _record(settings).exists():
-        return _fit(settings, made_with=_read(settings)["settings"])
-    if settings.backbone not in UNTRAINED:
-        source = pretrained.locate(settings.backbone)
-        settings.backbone_dir.mkdir(parents=True, exist_ok=True)
-        for name in pretrained.FILES:
-            shutil.copyfile(source / name, settings.backbone_dir / name)
-        atomic.flush(*settings.backbone_dir.iterdir(), settings.backbone_dir)
+        settings = fitted(settings)
+        if settings.backbone != (own := as_made(settings).backbone) and _is_renamed(settings):
+            settings = settings.model_copy(update={"backbone": own})
+    elif settings.backbone not in UNTRAINED:
+        _copy_backbone(pretrained.locate(settings.backbone), settings)
+    wanted = for_next(settings)
+    if wanted and wanted.backbone not in UNTRAINED and not wanted.backbone_dir.exists():
+        is_same = wanted.backbone == as_made(settings).backbone
+        source = settings.backbone_dir if is_same else pretrained.locate(wanted.backbone)
+        _copy_backbone(source, wanted)
+    for folder in settings.data_dir.glob(f"{NEXT}*"):
+        if not wanted or folder != wanted.data_dir:
+            shutil.rmtree(folder)
     return settings
+
+
+def as_made(settings: SettingsT) -> SettingsT:
+    """Those of the folder's own model, which serves until the next one is whole."""
+    made_with = _read(settings)["settings"] if _record(settings).exists() else {}
+    changes = {key: it for key, it in made_with.items() if key in REPLACEABLE}
+    return settings.model_copy(update=changes | {"stored_side": settings.side_to_store})
+
+
+def for_next(settings: SettingsT) -> SettingsT | None:
+    """Those of the next model, in a data folder of its own. None if none is wanted."""
+    if (wanted := settings.architecture()) == as_made(settings).architecture():
+        return None
+    name = NEXT + digest_of(json.dumps(wanted).encode())[:8]
+    return settings.model_copy(update={"data_dir": settings.data_dir / name})
+
+
+def swap_in_next(settings: StorageSettings) -> None:
+    """If it is sealed. Whichever step a crash interrupts, calling this again does the rest."""
+    for record in list(settings.data_dir.glob(f"{NEXT}*/model/{_record(settings).name}")):
+        if _record(settings).exists():
+            atomic.remove_folder(settings.data_dir / PREVIOUS)
+            settings.model_dir.rename(settings.data_dir / PREVIOUS)
+        atomic.remove_folder(settings.model_dir)  # The slow learner may have begun a checkpoint.
+        atomic.commit(record.parent, settings.model_dir)
+        shutil.rmtree(record.parent.parent)
 
 
 def seal(settings: LearnerSettings, epoch: int) -> None:
@@ -49,7 +89,9 @@ def epoch(settings: StorageSettings) -> int | None:
     return int(_read(settings)["epoch"]) if _record(settings).exists() else None
 
 
-def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
+def fitted(settings: Settings) -> Settings:
+    """With what a used folder remembers. Raises if they contradict what cannot change."""
+    made_with = _read(settings)["settings"]
     not_given = REMEMBERED - settings.model_fields_set
     remembered = {key: made_with[key] for key in not_given if made_with.get(key)}
     settings = Settings.of(settings.model_dump(exclude_unset=True) | remembered)
@@ -59,13 +101,36 @@ def _fit(settings: Settings, made_with: dict[str, Any]) -> Settings:
             f"The images in {settings.data_dir} were stored with pixel_range="
             f"{made_with['pixel_range'] or ''}. For another range, send them to a new --data-dir."
         )
-    if changed := [f"{key}={value}" for key, value in made_with.items() if wanted[key] != value]:
+    fixed = {key: value for key, value in made_with.items() if key not in REPLACEABLE}
+    if changed := [f"{key}={value}" for key, value in fixed.items() if wanted[key] != value]:
         raise SetupError(
             f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "
             f"those settings, use another --data-dir, or move {settings.model_dir} away to learn "
             "a new model from the stored samples."
         )
     return settings
+
+
+def _is_renamed(settings: Settings) -> bool:
+    """Whether the backbone is the folder's own under another name, such as that of a copy."""
+    wanted = for_next(settings)
+    if not wanted or wanted.backbone in UNTRAINED or wanted.backbone_dir.exists():
+        return False
+    folders = pretrained.locate(wanted.backbone), settings.backbone_dir
+    same, _, _ = filecmp.cmpfiles(*folders, pretrained.FILES, shallow=False)
+    return len(same) == len(pretrained.FILES)
+
+
+def _copy_backbone(source: Path, settings: StorageSettings) -> None:
+    draft = settings.backbone_dir.with_suffix(".draft")
+    try:
+        draft.mkdir(parents=True, exist_ok=True)
+        for name in pretrained.FILES:
+            shutil.copyfile(source / name, draft / name)
+        atomic.remove_folder(settings.backbone_dir)
+        atomic.commit(draft, settings.backbone_dir)
+    except OSError as error:
+        raise SetupError(f"Cannot copy the backbone to {settings.model_dir}: {error}") from error
 
 
 def _read(settings: StorageSettings) -> Any:

@@ -25,6 +25,8 @@ RETRY_SECONDS = 1
 IDLE_PATIENCE = 10
 """Seconds to wait for the last turn of a loop that yields. A busy machine may never allow it."""
 COMPLAINT_SECONDS = 60
+LINGER_SECONDS = 5
+"""Requests that reached a worker just before it handed over have this long to be taken in."""
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,10 @@ class Loop(NamedTuple):
 
 class StartOver(Exception):
     """A loop raises this to have its worker dropped, with no checkpoint, and a new one built."""
+
+
+class HandOver(StartOver):
+    """The worker's loops end, but it goes on answering until the new one is built."""
 
 
 class Worker(Protocol):
@@ -65,6 +71,7 @@ class Runner(Generic[WorkerT]):
         start_logging()
         self._lock = FileLock(lock, thread_local=False)
         self._worker: WorkerT | None = None
+        self._retired: WorkerT | None = None
         self._obstacle: DualnetError = UnavailableError("The learners are starting.")
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=[build], daemon=True)
@@ -90,27 +97,41 @@ class Runner(Generic[WorkerT]):
                     gc.collect()  # Or two models would be in memory.
                 else:
                     self._stopping.wait(RETRY_SECONDS)
+            self._close_retired()
 
     def _work(self, worker: WorkerT) -> None:
+        ended = threading.Event()
         threads = {
-            threading.Thread(target=self._repeat, args=[worker, loop], daemon=True): loop.yields
+            threading.Thread(target=self._repeat, args=[loop, ended], daemon=True): loop.yields
             for loop in worker.loops
         }
         for thread in threads:
             thread.start()
+        self._close_retired()
         for thread in (thread for thread, yields in threads.items() if not yields):
             thread.join()
         deadline = time.monotonic() + IDLE_PATIENCE
         for thread in threads:
             thread.join(deadline - time.monotonic())
+        if ended.is_set() and self._worker is worker:
+            self._retired = worker
+            return
         try:
-            worker.close(keep=self._worker is worker)
+            worker.close(keep=not ended.is_set())
         except (RedisError, UnavailableError) as error:
             log.warning("Stopped without a last checkpoint. No sample is lost. %s", error)
 
+    def _close_retired(self) -> None:
+        if self._retired:
+            self._stopping.wait(LINGER_SECONDS)
+            self._retired.close(keep=False)
+            self._retired = None
+            gc.collect()
+
     def _try_to_build(self, build: Callable[[], WorkerT]) -> bool:
+        worker = None
         try:
-            self._worker = build()
+            worker = build()
         except DualnetError as error:
             self._obstacle = error
         except RedisError as error:
@@ -118,21 +139,23 @@ class Runner(Generic[WorkerT]):
         except Exception as error:
             log.exception("Cannot start")
             self._obstacle = SetupError(f"A learner failed as it started: {error!r}")
-        return self._worker is not None
+        self._worker = worker
+        return worker is not None
 
-    def _repeat(self, worker: WorkerT, loop: Loop) -> None:
+    def _repeat(self, loop: Loop, ended: threading.Event) -> None:
         if loop.yields:
             take_idle_time_only()
         loop.prepare()
         rest, complaining = 0.0, Interval(COMPLAINT_SECONDS, at_once=True)
-        while not self._stopping.wait(rest) and self._worker is worker:
+        while not self._stopping.wait(rest) and not ended.is_set():
             try:
                 rest = loop.turn()
             except StartOver as reason:
-                if self._worker is worker:  # A starved loop can outlast its worker.
+                if not ended.is_set():  # A starved loop can outlast its worker.
                     log.info("%s", reason)
                     self._obstacle = UnavailableError("The learner is starting over. Try again.")
-                    self._worker = None
+                    self._worker = self._worker if isinstance(reason, HandOver) else None
+                    ended.set()
             except RedisError as error:
                 if complaining.due():
                     log.warning("Redis is out of reach: %s", error)

@@ -61,6 +61,18 @@ class Guesses(Reply):
         return self.accuracy - self.accuracy_without
 
 
+class NextModel(Reply):
+    """It is being built from the stored samples, and will replace the one that answers."""
+
+    backbone: str
+    image_size: int
+    learned: int = 0
+    """Labelled samples, as is `waiting`."""
+    waiting: int = 0
+    trouble: str | None = None
+    """Why it cannot be built, or cannot take over."""
+
+
 class SlowStatus(LearnerStatus):
     snapshot: int = 0
     """The last snapshot that it published."""
@@ -83,6 +95,7 @@ class FastStatus(LearnerStatus):
     restarts: int = 0
     """Times that training went back to the served weights."""
     guesses: Guesses = Guesses()
+    next_model: NextModel | None = None
 
 
 class Served(Reply):

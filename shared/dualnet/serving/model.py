@@ -50,11 +50,11 @@ class ServedModel:
     _task_readouts: TaskReadOuts
 
     @classmethod
-    def first(cls, untrained: DualNet, recipe: Recipe, stored_side: int) -> Self:
+    def first(cls, untrained: DualNet, recipe: Recipe, stored_side: int, number: int = 1) -> Self:
         """The model before any label."""
         scorer: Scorer
         if recipe.serving == "promoted":
-            encoder = Encoder(untrained, 1, untrained)
+            encoder = Encoder(untrained, number, untrained)
             scorer = ReadOutScorer(Table(untrained.feature_width), Calibration())
         else:
             encoder, scorer = StepEncoder(untrained, 0), HeadScorer(untrained.head)

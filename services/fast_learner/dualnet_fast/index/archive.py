@@ -35,6 +35,11 @@ class Archive:
         self.restore(self.state())
 
     @property
+    def first_number(self) -> int:
+        """Numbers go on from those of the model that this one replaced."""
+        return _number(self.versions[0].name)
+
+    @property
     def last_number(self) -> int:
         return _number(self.versions[-1].name)
 
@@ -82,6 +87,10 @@ class Archive:
         """Delete all versions, and write no more."""
         if self._folder:
             atomic.remove_folder(self._folder)
+        self.close()
+
+    def close(self) -> None:
+        """Leave the folder alone from now on."""
         self._folder = None
 
     def _prune(self) -> None:

@@ -137,6 +137,15 @@ class LabelIndex:
             self.archive.discard()
 
     @in_order
+    def close_versions(self) -> None:
+        if self.archive:
+            self.archive.close()
+
+    @in_order
+    def scorecard(self) -> dict[str, Any]:
+        return self.monitor.scorecard.state()
+
+    @in_order
     def quality(self, task: str | None = None) -> Quality:
         return self.monitor.report(self.current().labels, task)
 

@@ -23,6 +23,9 @@ class LatestServing:
             self._serve()
         return has_news
 
+    def catch_up(self) -> bool:
+        return bool(self._index.published.untaught) and self.work(busy=False)
+
     def _serve(self) -> None:
         learner = self._trainer.learner
         encoder = StepEncoder(learner.average.copy(), learner.steps)

@@ -17,6 +17,9 @@ class Serving(Protocol):
     def work(self, busy: bool) -> bool:
         """Do one step's worth. False means there was nothing to do. `busy` is the index."""
 
+    def catch_up(self) -> bool:
+        """Like `work`, but only on what the served model lacks."""
+
     def state(self) -> dict[str, Any]: ...
 
     def restore(self, state: dict[str, Any]) -> None: ...

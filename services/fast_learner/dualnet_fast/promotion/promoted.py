@@ -48,7 +48,7 @@ class PromotedServing:
 
     @property
     def promotions(self) -> int:
-        return self._archive.last_number - 1
+        return self._archive.last_number - self._archive.first_number
 
     @property
     def guesses(self) -> Guesses:
@@ -79,6 +79,9 @@ class PromotedServing:
         assert self._trial
         next(self._trial, None)
         return True
+
+    def catch_up(self) -> bool:
+        return self.guesser.work(busy=False)
 
     def start_trial(self) -> None:
         """`work` carries it out."""

@@ -41,6 +41,12 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
         )
     if trouble := status.slow.teacher.trouble:
         yield f"The teacher cannot work, so new unlabelled images add little. {trouble}"
+    if coming := status.fast.next_model:
+        progress = f"It has {coming.learned} of {coming.learned + coming.waiting} labelled samples."
+        yield (
+            f"The old model answers until the new one, {coming.backbone} at {coming.image_size} "
+            f"px, is whole. {coming.trouble or progress}"
+        )
     yield from dict.fromkeys(look_alikes(status.classes).values())
     for name, learner in {"slow": status.slow, "fast": status.fast}.items():
         if learner.checkpoint_trouble:
