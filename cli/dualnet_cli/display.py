@@ -142,6 +142,7 @@ def show_status(status: Status) -> None:
     if slow.teacher.name:
         gain = "" if fast.guesses.gain is None else f", worth {100 * fast.guesses.gain:+.0f} points"
         gain = ", not used" if fast.guesses.count and not fast.guesses.followed else gain
+        gain += ". It is weaker than the served model" if fast.guesses.weak_teacher else ""
         out.print(
             f"Teacher       seen {slow.teacher.seen}, waiting {slow.teacher.waiting}, "
             f"guesses {fast.guesses.count}{gain}"

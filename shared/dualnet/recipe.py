@@ -199,7 +199,7 @@ class SlowSettings(Section):
     target_decay: float = Field(0.99, ge=0, lt=1)
     """Decay of the moving average that is BYOL's target network."""
     neighbour_weight: NonNegativeFloat = 300
-    """Weight of the slow learner's pull towards similar images. 0 turns the pull off."""
+    """Weight of the slow learner's pull towards similar images, which a teacher replaces."""
     neighbours: PositiveInt = 4
     """Number of similar images that each image is pulled towards."""
     lookahead_steps: PositiveInt = 5
@@ -210,9 +210,11 @@ class SlowSettings(Section):
 
 class TeacherSettings(Section):
     teacher: str = "facebook/dinov2-base"
-    """A stronger backbone, which guesses the labels of unlabelled images. Empty for none."""
+    """A stronger backbone, whose view of each stored image is learned from. Empty for none."""
     teacher_image_size: int = Field(224, ge=28)
     """Side in pixels of the teacher's square input."""
+    distillation_weight: NonNegativeFloat = 1000
+    """Weight of the slow learner's pull towards the teacher's features. 0 turns the pull off."""
 
 
 class DistortionSettings(Section):
@@ -295,6 +297,11 @@ class Recipe(
     @property
     def has_teacher(self) -> bool:
         return bool(self.teacher) and self.slow_learning and self.serving == "promoted"
+
+    @property
+    def needs_held_out(self) -> bool:
+        """Whether the slow learner must know which samples are held out."""
+        return self.hides_labels or self.has_teacher
 
     @property
     def ample_side(self) -> int:

@@ -48,7 +48,7 @@ def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
     table = bench("--other=other", *(f"--case={case}" for case in Case if case != Case.guesses))
     comparisons, _, scores = table.partition("Test images")
-    assert comparisons.count("100.0") == 14
+    assert comparisons.count("100.0") == 20
     assert "suspects, after training (%): 100.0" in scores
     assert scores.count("Drift, ") == 2 * len(MISHAPS)
     assert "AUROC for other: 1.000" in table

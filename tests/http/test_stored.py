@@ -12,7 +12,7 @@ from dualnet.settings import Settings
 from dualnet_cli.launch.restore import restore_backup
 from tests.http.support import client_here
 from tests.service.support import names
-from tests.stored.make import CORRECTED, HERE, SMALLEST
+from tests.stored.make import CORRECTED, HERE, SMALLEST, TAUGHT
 from tests.support import picture
 
 
@@ -33,7 +33,7 @@ def test_every_format_opens_whole(tmp_path, format, bring):
     stored = HERE / f"format-{format}"
     then = Status.model_validate_json((stored / "status.json").read_bytes())
     classes = then.classes | bring(stored, tmp_path)
-    with client_here(tmp_path, **SMALLEST) as client:
+    with client_here(tmp_path, **TAUGHT if then.slow.teacher.name else SMALLEST) as client:
         resumed = client.status()
         assert resumed.slow.steps >= then.slow.steps > 0
         assert resumed.fast.steps >= then.fast.steps > 0
@@ -42,6 +42,8 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         assert (now.classes, now.stream.unlabeled) == (classes, then.stream.unlabeled)
         assert (now.model_version, now.warnings) == (then.model_version, [])
         assert (now.pinned, now.slow.paused) == (then.pinned, then.slow.paused)
+        assert now.slow.teacher.seen == then.slow.teacher.seen
+        assert now.revision == then.revision or format < 3  # The pin has its guesses.
         client.unpin()
         assert names(client, *classes) == tuple(classes)
         known, stranger = client.predict([picture("red", 3), picture("yellow")])
@@ -55,7 +57,9 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         [sample] = client.samples(metadata=CORRECTED.metadata)  # Sending again adds what it lacked.
         assert (sample.name, sample.metadata) == described
 
-        assert Counter(each.label for each in client.samples()) == classes | {None: 3}
+        assert Counter(each.label for each in client.samples()) == classes | {
+            None: now.stream.unlabeled
+        }
         assert client.rename_class("red", "rouge") == classes["red"]
         since = datetime.now()
         client.label(CORRECTED.id, "lime")

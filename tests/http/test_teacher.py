@@ -3,6 +3,8 @@
 import pytest
 
 from dualnet.names import digest_of
+from dualnet.stores.teacher import is_spared
+from dualnet_slow.distillation import Distillation
 from dualnet_slow.teacher import Teacher
 from tests.http.support import Gate, client_here
 from tests.support import eventually, picture, pictures, save_timm
@@ -59,3 +61,26 @@ def test_the_service_works_while_the_teacher_loads_and_says_why_it_cannot(tmp_pa
         [warning] = eventually(lambda: client.status().warnings)
         assert "teacher cannot work" in warning
         assert "lacks model.safetensors" in warning
+
+
+def test_training_gets_the_teachers_features_of_all_but_the_images_that_test_it(tmp_path, settings):
+    with (
+        Gate(Distillation, "loss") as steps,
+        client_here(tmp_path / "data", **settings) as client,
+    ):
+        steps.open()
+        client.pause()
+        teach(client)
+        client.wait()
+        client.resume()
+        pool = {each.id for each in client.samples() if each.label is None}
+        trained = {
+            digest_of(picture(colour)) for colour in COLOURS
+        }  # The other labels are held out.
+        expected = {id for id in pool | trained if not is_spared(id)}
+
+        def distilled():
+            return {each.id for *_, targets in steps.calls[:] for each in targets.values()}
+
+        assert eventually(lambda: distilled() >= expected and distilled()) == expected
+        assert len(expected) < len(pool | trained)

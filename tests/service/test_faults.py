@@ -17,7 +17,7 @@ from dualnet_cli.launch.redis_servers import VOLATILE, private_server
 from tests.service.faults import OTHERS, SHORT
 from tests.service.support import VARIABLES, names
 from tests.service.victim import Teacher, Victim
-from tests.support import eventually
+from tests.support import eventually, save_timm
 
 COUNT = int(os.environ.get("FAULTS", len(SHORT)))
 SEED = int(os.environ.get("FAULTS_SEED", 0))
@@ -30,7 +30,10 @@ def start(stack, tmp_path):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "none", data], check=True)
     # The test has to see the snapshots, so it starts this Redis, as the launcher would.
     url = stack.enter_context(private_server(tmp_path / "volatile", VOLATILE))
+    save_timm(tmp_path / "teacher", "test_resnet")
     variables = VARIABLES | {
+        "DUALNET_TEACHER": str(tmp_path / "teacher"),
+        "DUALNET_TEACHER_IMAGE_SIZE": "32",
         "DUALNET_VOLATILE_REDIS_URL": url.get_secret_value(),
         "DUALNET_CHECKPOINT_SECONDS": "2",
         "DUALNET_MEMORY_PER_CLASS": str(Teacher.MOST),
@@ -69,6 +72,7 @@ def test_the_ledger_balances_after_faults(tmp_path):
         labels = {sample.id: sample.label for sample in samples if sample.label}
         assert_stored_once(victim.client, samples, labels)
         eventually(lambda: not victim.client.status().fast.backlog)
+        eventually(lambda: (it := victim.client.status().slow.teacher).seen and not it.waiting)
     assert_learned_once(victim.checkpointed("fast")["classifier"], labels)
     assert "Traceback" not in victim.earlier_logs
     print(f"{len(samples)} samples, {len(labels)} of them labelled, all counted once")

@@ -3,6 +3,7 @@
 Run it once for each new format. Those of earlier formats stay as they are.
 """
 
+import contextlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,10 +15,11 @@ from dualnet.files.formats import FORMAT
 from dualnet_cli.launch.temporary_service import service_in
 from tests.service.faults import kill
 from tests.service.support import VARIABLES, family
-from tests.support import eventually, picture, pictures
+from tests.support import eventually, picture, pictures, save_timm
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 SMALLEST = VARIABLES | {"DUALNET_WIDTH": "2", "DUALNET_PROMOTION_INTERVAL": "1000000"}
+TAUGHT = SMALLEST | {"DUALNET_TEACHER": "./teacher", "DUALNET_TEACHER_IMAGE_SIZE": "32"}
 CORRECTED = Sample(picture("green", 100), "green", "corrected", "näher", "a/ü.png", {"lot": 7})
 TEST = Sample(picture("red", 200), "red")
 
@@ -25,16 +27,20 @@ TEST = Sample(picture("red", 200), "red")
 def main():
     target = HERE / f"format-{FORMAT}"
     target.mkdir()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with service_in(folder, **SMALLEST) as service, Client(service.url) as client:
+    with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+        folder = Path(name) / "data"
+        save_timm(TAUGHT["DUALNET_TEACHER"], "test_resnet")
+        with service_in(folder, **TAUGHT) as service, Client(service.url) as client:
             client.learn(pictures("red", 15) + pictures("green", 15))
             client.learn([*pictures("grey", 3, labeled=False), CORRECTED._replace(label="red")])
             client.learn([CORRECTED])
             client.delete(client.learn(picture("yellow"), "yellow").results[0].id)
+            client.learn(pictures("red", 9, start=300, labeled=False))
             client.add_tests(TEST)
             client.wait()
             eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
+            eventually(lambda: client.status().slow.teacher.seen == 43)
+            eventually(lambda: client.status().fast.guesses.followed)
             client.pin()
             client.pause()
             (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")

@@ -1,7 +1,6 @@
 """The experiments of `dualnet bench quality`. Each returns its figures by name."""
 
 import functools
-import logging
 import math
 import random
 import time
@@ -14,22 +13,31 @@ import torch
 from dualnet.errors import SetupError
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
+from dualnet.serving.model import ServedModel
+from dualnet.stores.teacher import MOST_IMAGES
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
 from dualnet_bench.quality import guessing, labelling
-from dualnet_bench.quality.examiner import Answer, Examiner, accuracy, balanced_accuracy
-from dualnet_bench.quality.metrics import auroc, calibration_error
+from dualnet_bench.quality.examiner import (
+    Answer,
+    Examiner,
+    accuracy,
+    balanced_accuracy,
+    novelty_auroc,
+    unknown,
+)
+from dualnet_bench.quality.metrics import calibration_error
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
+from dualnet_bench.quality.stream import Run, Tasks, stream
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier
+from dualnet_fast.guessing.opinion import second_opinion
 
 TASKS = 5
 IMBALANCE = 100
 NOISE_IMAGES = 100
 STRANGERS_PER_SAMPLE = 3
 """In the run with no labels, so that most of what the slow learner draws is foreign."""
-
-log = logging.getLogger(__name__)
 
 
 class Data(NamedTuple):
@@ -39,13 +47,6 @@ class Data(NamedTuple):
     test: list[Picture]
     others: dict[str, list[Picture]]
     """Images of other data sets, by name."""
-
-
-class Run(NamedTuple):
-    simulation: Simulation
-    answers: list[Answer]
-    """To the test images, at the end."""
-    on_the_way: Figures
 
 
 @dataclass
@@ -65,8 +66,8 @@ class Cases:
         self._train = chance.sample(self.data.train, len(self.data.train))
         self._classes = sorted({str(picture.label) for picture in self._train})
         chance.shuffle(self._classes)
-        size = max(2, math.ceil(len(self._classes) / TASKS))
-        self._tasks = [self._classes[at : at + size] for at in range(0, len(self._classes), size)]
+        self._tasks = _in_tasks(self._classes)
+        self._half = self._classes[: max(2, len(self._classes) // 2)]
         self._few = [
             picture
             for label in self._classes
@@ -84,51 +85,70 @@ class Cases:
 
     def all_labels(self) -> Figures:
         simulation, answers, on_the_way = self._with_all_labels
-        figures = on_the_way | {
+        return on_the_way | {
             "peer": self.examiner.peer_accuracy(self.data.train, self.data.test),
             "consolidated": accuracy(answers),
             "promotions": simulation.promotions,
-            "ece": _calibration_error(answers),
-            "known_called_unknown": _called_unknown(answers),
+            **self._trust(simulation, answers),
         }
-        for name, pictures in self.data.others.items():
-            strangers = self.examiner.ask(simulation.fast.model, pictures)
-            figures[f"auroc/{name}"] = _auroc(answers, strangers)
-            figures[f"called_unknown/{name}"] = _called_unknown(strangers)
-        return figures
 
     def few_labels(self) -> Figures:
-        without = self._stream(self._few, self._tasks, slow_learning=False)
+        simulation, answers, _ = self._with_few_labels
         rehearsing = self._stream(self._few, self._tasks, slow_learning=False, always_rehearse=True)
-        return {
+        unguided = self.examiner.ask(guessing.guided(simulation.fast.model, None), self.data.test)
+        return self._against_slow_off(self._with_few_labels, self._with_slow_off) | {
             "peer": self.examiner.peer_accuracy(self._few, self.data.test),
-            "slow_off": accuracy(without.answers),
             "slow_off_rehearsing": accuracy(rehearsing.answers),
-            "slow_on": accuracy(self._with_few_labels.answers),
-            "promotions": self._with_few_labels.simulation.promotions,
+            "without_guesses": accuracy(unguided),
+            **self._trust(simulation, answers),
+            **{
+                f"slow_off/{name}": it for name, it in self._trust(*self._with_slow_off[:2]).items()
+            },
         }
+
+    def skewed_pool(self) -> Figures:
+        run = self._stream(self._few, self._tasks, self._pools["skewed"])
+        return self._against_slow_off(run, self._with_slow_off)
+
+    def foreign_pool(self) -> Figures:
+        run = self._stream(self._few, self._tasks, self._pools["foreign"])
+        return self._against_slow_off(run, self._with_slow_off)
+
+    def half_the_classes(self) -> Figures:
+        tasks = _in_tasks(self._half)
+        on, off = (self._stream(self._few, tasks, slow_learning=it) for it in (True, False))
+        return self._against_slow_off(on, off)
 
     def guesses(self) -> Figures:
         if not self.recipe.has_teacher:
             raise SetupError("The case `guesses` needs a teacher. Set DUALNET_TEACHER.")
-        classes, half = self._classes, self._classes[: max(2, len(self._classes) // 2)]
-        rest = [each for each in self._train if each not in self._few]
-        others = [each for pictures in self.data.others.values() for each in pictures[::2]]
-        pools = {
-            "even": (classes, rest),
-            "skewed": (classes, guessing.skewed(rest, classes)),
-            "half": (half, rest),
-            "foreign": (classes, others + noise(NOISE_IMAGES, self.recipe.image_size)),
-        }
-        figures = Figures()
-        for name, (known, pool) in pools.items():
-            labeled, pool = of_classes(self._few, known), guessing.bounded(pool)
-            plain, served = self._read_out(labeled).model, self.examiner.untrained_features(pool)
-            guided = guessing.with_guesses(plain, labeled, pool, served, self.teacher)
-            for kind, model in {"without": plain, "with": guided}.items():
+        figures = self._new_class()
+        for name, pool in self._pools.items():
+            known = self._half if name == "half" else self._classes
+            plain = self._read_out(labeled := of_classes(self._few, known)).model
+            for kind, model in {
+                "without": plain,
+                "with": self._guess(plain, labeled, pool),
+            }.items():
                 answers = self.examiner.ask(model, of_classes(self.data.test, known))
                 figures[f"{name}/{kind}"] = accuracy(answers)
                 figures[f"{name}/ece_{kind}"] = _calibration_error(answers)
+        return figures
+
+    def _new_class(self) -> Figures:
+        """The last class gets its labels only after its images have been given wrong guesses."""
+        (*old, new), pool = self._classes, self._pools["even"]
+        early, late = of_classes(self._few, old), of_classes(self._few, [new])
+        classifier = self._read_out(early)
+        guidance = self._guess(classifier.model, early, pool + late).read_out.guidance
+        classifier.index.guide(classifier.index.published, guidance)
+        labelling.teach(classifier, late[:1], self.examiner.untrained_features(late))
+        figures = {"new_class/first": accuracy(self.examiner.ask(classifier.model, late[:1]))}
+        labelling.teach(classifier, late[1:], self.examiner.untrained_features(late))
+        for name, it in {"late": classifier, "early": self._read_out(self._few)}.items():
+            model = self._guess(it.model, self._few, pool)
+            answers = self.examiner.ask(model, of_classes(self.data.test, [new]))
+            figures[f"new_class/{name}"] = accuracy(answers)
         return figures
 
     def forgetting(self) -> Figures:
@@ -180,13 +200,18 @@ class Cases:
 
     def suspects(self) -> Figures:
         noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
-        return {"found": labelling.flips_found(self._read_out(noisy).model, flipped)}
+        model = self._read_out(noisy).model
+        figures = {"found": labelling.flips_found(model, flipped)}
+        if self.recipe.has_teacher:
+            opinion = second_opinion(model, self.teacher.by_id(noisy[:MOST_IMAGES]))
+            figures["found_with_teacher"] = labelling.flips_found(model, flipped, opinion)
+        return figures
 
     def suspects_trained(self) -> Figures:
         """Training on wrong labels can bend the features until those look right."""
         noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
         simulation = self._stream(noisy, [self._classes]).simulation
-        found = labelling.flips_found(simulation.fast.model, flipped)
+        found = labelling.flips_found(simulation.fast.model, flipped, simulation.serving.opinion)
         return {"found": found, "promotions": simulation.promotions}
 
     def drift(self) -> Figures:
@@ -206,6 +231,36 @@ class Cases:
             labelling.teach(classifier, pictures, self.examiner.untrained_features(pictures))
         return classifier
 
+    def _guess(
+        self, model: ServedModel, labeled: Sequence[Picture], pool: Sequence[Picture]
+    ) -> ServedModel:
+        served = self.examiner.untrained_features(pool := guessing.bounded(pool))
+        return guessing.with_guesses(model, labeled, pool, served, self.teacher)
+
+    def _trust(self, simulation: Simulation, answers: Sequence[Answer]) -> Figures:
+        """How good its confidences and its `unknown` are."""
+        figures = {"ece": _calibration_error(answers), "known_called_unknown": unknown(answers)}
+        for name, pictures in self.data.others.items():
+            strangers = self.examiner.ask(simulation.fast.model, pictures)
+            figures[f"auroc/{name}"] = novelty_auroc(answers, strangers)
+            figures[f"called_unknown/{name}"] = unknown(strangers)
+        return figures
+
+    def _against_slow_off(self, on: Run, off: Run) -> Figures:
+        figures = {"slow_on": accuracy(on.answers), "slow_off": accuracy(off.answers)}
+        return figures | {"promotions": on.simulation.promotions}
+
+    @functools.cached_property
+    def _pools(self) -> dict[str, list[Picture]]:
+        rest = [each for each in self._train if each not in self._few]
+        others = [each for pictures in self.data.others.values() for each in pictures[::2]]
+        return {
+            "even": rest,
+            "skewed": guessing.skewed(rest, self._classes),
+            "half": rest,
+            "foreign": others + noise(NOISE_IMAGES, self.recipe.image_size),
+        }
+
     @functools.cached_property
     def _with_all_labels(self) -> Run:
         return self._stream(self._train, self._tasks, watch=True)
@@ -214,37 +269,32 @@ class Cases:
     def _with_few_labels(self) -> Run:
         return self._stream(self._few, self._tasks)
 
+    @functools.cached_property
+    def _with_slow_off(self) -> Run:
+        return self._stream(self._few, self._tasks, slow_learning=False)
+
     def _stream(
         self,
         labeled: Sequence[Picture],
-        tasks: Sequence[Sequence[str]],
+        tasks: Tasks,
+        pool: Sequence[Picture] | None = None,
         watch: bool = False,
         slow_learning: bool = True,
         always_rehearse: bool = False,
     ) -> Run:
-        """Tasks arrive over the first half of the steps, with their other images unlabelled."""
+        """By default, all other training images are the pool."""
         recipe = self.recipe.model_copy(update={"slow_learning": slow_learning})
         teacher = self.teacher if recipe.has_teacher else None
-        simulation, figures = Simulation(recipe, self.hardware, always_rehearse, teacher), Figures()
+        simulation = Simulation(recipe, self.hardware, always_rehearse, teacher)
+        test = of_classes(self.data.test, [label for task in tasks for label in task])
+        exam = functools.partial(self.examiner.ask, pictures=test)
+        pool = self._train if pool is None else pool
+        return stream(simulation, labeled, pool, tasks, self.steps, exam, watch)
 
-        def exam() -> list[Answer]:
-            return self.examiner.ask(simulation.fast.model, self.data.test)
 
-        for task in tasks:
-            if watch and task is tasks[-1] and len(tasks) > 1:
-                known = [answer for answer in exam() if answer.truth not in task]
-                strangers = [answer for answer in exam() if answer.truth in task]
-                figures["auroc_new_classes"] = _auroc(known, strangers)
-                figures["new_classes_called_unknown"] = _called_unknown(strangers)
-            simulation.store(of_classes(self._train, task))
-            simulation.teach(of_classes(labeled, task))
-            log.info("Step %d: taught %s", simulation.turns, ", ".join(task))
-            if watch and task is tasks[-1]:
-                figures["at_pending_0"] = accuracy(exam())
-            simulation.run(self.steps // 2 // len(tasks))
-        simulation.run(self.steps - simulation.turns)
-        simulation.finish()
-        return Run(simulation, exam(), figures)
+def _in_tasks(classes: Sequence[str]) -> Tasks:
+    size = max(2, math.ceil(len(classes) / TASKS))
+    return [classes[at : at + size] for at in range(0, len(classes), size)]
 
 
 def _compare(runs: dict[str, Run], score: Callable[[list[Answer]], float]) -> Figures:
@@ -252,13 +302,5 @@ def _compare(runs: dict[str, Run], score: Callable[[list[Answer]], float]) -> Fi
     return figures | {f"{name}_promotions": run.simulation.promotions for name, run in runs.items()}
 
 
-def _auroc(known: Sequence[Answer], strangers: Sequence[Answer]) -> float:
-    return auroc([each.novelty for each in known], [each.novelty for each in strangers])
-
-
 def _calibration_error(answers: Sequence[Answer]) -> float:
     return calibration_error([it.confidence for it in answers], [it.is_right for it in answers])
-
-
-def _called_unknown(answers: Sequence[Answer]) -> float:
-    return 100 * sum(answer.novelty > 1 for answer in answers) / len(answers)

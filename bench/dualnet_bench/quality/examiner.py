@@ -16,6 +16,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.serving.encoder import Encoder
 from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture, pixels
+from dualnet_bench.quality.metrics import auroc
 from dualnet_bench.quality.peer import peer_predictions
 from dualnet_fast.index.candidate import Candidate, Features
 
@@ -79,3 +80,11 @@ def balanced_accuracy(answers: Sequence[Answer]) -> float:
     return statistics.mean(
         accuracy([answer for answer in answers if answer.truth == label]) for label in classes
     )
+
+
+def unknown(answers: Sequence[Answer]) -> float:
+    return 100 * statistics.mean(answer.novelty > 1 for answer in answers)
+
+
+def novelty_auroc(known: Sequence[Answer], strangers: Sequence[Answer]) -> float:
+    return auroc([each.novelty for each in known], [each.novelty for each in strangers])

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import Guidance
 from dualnet.serving.scorers import ReadOutScorer
 from dualnet.stores.teacher import MOST_UNLABELED
 from dualnet_bench.pictures import Picture, of_classes
@@ -42,7 +43,10 @@ def with_guesses(
 ) -> ServedModel:
     if not pool:
         return model
-    known = dict(zip((each.id for each in labeled), teacher.features(labeled), strict=True))
     theirs, ours = torch.stack(teacher.features(pool)), torch.stack([served[it.id] for it in pool])
-    guidance, old = fit_guesses(model, known, theirs, ours, "").guidance, model.read_out
+    return guided(model, fit_guesses(model, teacher.by_id(labeled), theirs, ours, "").guidance)
+
+
+def guided(model: ServedModel, guidance: Guidance | None) -> ServedModel:
+    old = model.read_out
     return replace(model, scorer=ReadOutScorer(old.table, old.calibration, guidance))

@@ -15,6 +15,7 @@ from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture
 from dualnet_bench.quality.results import Figures
 from dualnet_fast.classifier import Classifier
+from dualnet_fast.guessing.opinion import Opinion
 from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import choose
 from dualnet_fast.monitoring.suspects import rank_suspects
@@ -75,8 +76,8 @@ def flip(pictures: Sequence[Picture], chance: random.Random) -> tuple[list[Pictu
     return [flipped.get(each.id, each) for each in pictures], set(flipped)
 
 
-def flips_found(model: ServedModel, flipped: set[str]) -> float:
-    ranked = rank_suspects(model)
+def flips_found(model: ServedModel, flipped: set[str], teacher: Opinion | None = None) -> float:
+    ranked = rank_suspects(model, teacher)
     top = ranked[: round(CHECKED_SHARE * len(ranked))]
     return 100 * len(flipped.intersection(each.id for each in top)) / len(flipped)
 

@@ -51,6 +51,15 @@ COMPARISONS = [
         "promotions",
     ),
     *(
+        (title, case, "slow_on", "slow learner off", "slow_off", "promotions")
+        for case, title in {
+            Case.skewed_pool: "Skewed pool",
+            Case.half_the_classes: "Half the classes",
+            Case.foreign_pool: "Foreign pool",
+        }.items()
+    ),
+    ("A late class", Case.guesses, "new_class/late", "from the start", "new_class/early", None),
+    *(
         (f"Guesses, {title}", Case.guesses, f"{pool}/with", "no guesses", f"{pool}/without", None)
         for pool, title in POOLS.items()
     ),
@@ -93,13 +102,21 @@ def scores(results: Results) -> Iterator[Score]:
             yield Score("Unknown: AUROC for untaught classes", series)
         elif name.startswith("auroc/"):
             yield Score(f"Unknown: AUROC for {name.removeprefix('auroc/')}", series)
+    if few := _series(results, Case.few_labels):
+        yield Score("Few labels: accuracy less the guesses (%)", few["without_guesses"], digits=1)
+        yield Score("Few labels: expected calibration error", few["ece"])
     if guesses := _series(results, Case.guesses):
+        yield Score("A late class's first label wins (%)", guesses["new_class/first"], digits=0)
         for kind in ("with", "without"):
             yield Score(f"Expected calibration error {kind} guesses", guesses[f"even/ece_{kind}"])
     yield from _savings(_series(results, Case.review))
     for case, when in {Case.suspects: "at once", Case.suspects_trained: "after training"}.items():
         if found := _series(results, case).get("found"):
             yield Score(f"Flipped labels among the top tenth of suspects, {when} (%)", found, 1)
+    if found := _series(results, Case.suspects).get("found_with_teacher"):
+        yield Score(
+            "Flipped labels among the top tenth of suspects, with the teacher (%)", found, 1
+        )
     for name, series in _series(results, Case.drift).items():
         what, _, mishap = name.partition("/")
         if title := {"unknown": "unknown (%)", "flagged": "share of runs flagged"}.get(what):

@@ -3,7 +3,7 @@
 import functools
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from torch import Tensor
 
@@ -11,13 +11,14 @@ from dualnet.model.loading import load_backbone
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Labeled, Seen
-from dualnet.stores.teacher import choose
+from dualnet.stores.teacher import choose, is_spared
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.feed import EVENT_BATCH
 from dualnet_fast.promotion import PromotedServing
+from dualnet_slow.distillation import Target, favoured
 from dualnet_slow.learner import SlowLearner
 
 
@@ -93,11 +94,16 @@ class Simulation:
             self.fast.work()
 
     def _slow_step(self) -> None:
-        stored = list(self._store.values())
-        drawn = self._chance.sample(stored, min(len(stored), self._recipe.slow_batch))
-        held_out = self.fast.model.labels.held_out
-        labels = [None if each.id in held_out else self._labels.get(each.id) for each in drawn]
-        self.slow.step(pixels(drawn, self.slow.input_size), labels)
+        held_out, size = self.fast.model.labels.held_out, self._recipe.slow_batch
+        taught = self._to_distil(held_out)
+        wanted = favoured(taught, size, self._chance)
+        others = self._chance.sample(list(self._store), min(len(self._store), size))
+        ids = list(dict.fromkeys(wanted + others))[:size]
+        self.slow.step(
+            pixels([self._store[id] for id in ids], self.slow.input_size),
+            [None if id in held_out else self._labels.get(id) for id in ids],
+            {at: Target(id, taught[id]) for at, id in enumerate(ids) if id in taught},
+        )
         if self.slow.lookahead.between_rounds:
             stamp = Stamp(0, 0, self.slow.steps)
             self._slow_side.receive(Snapshot(stamp, self._fast_side.own_sum()))
@@ -106,6 +112,12 @@ class Simulation:
             if self._followed != self.serving.promotions:
                 self._followed = self.serving.promotions
                 self.slow.neighbours.follow(self.fast.model.encoder.network.backbone.trainable())
+
+    def _to_distil(self, held_out: Container[str]) -> dict[str, Tensor]:
+        if not self._recipe.distillation_weight or self.serving.opinion.is_weak:
+            return {}
+        seen = self._seen().items()
+        return {id: it for (_, id), it in seen if id not in held_out and not is_spared(id)}
 
     def _look(self) -> dict[Seen, Tensor]:
         if not self._teacher:

@@ -27,6 +27,9 @@ class TeacherCache:
     def _teacher(self) -> Teacher:
         return Teacher(self._recipe, self._hardware)
 
+    def by_id(self, pictures: Sequence[Picture]) -> dict[str, Tensor]:
+        return dict(zip((each.id for each in pictures), self.features(pictures), strict=True))
+
     def features(self, pictures: Sequence[Picture]) -> list[Tensor]:
         if not pictures:
             return []

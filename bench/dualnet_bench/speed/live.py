@@ -21,7 +21,7 @@ from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.runtime.cpu import count_cores, use_cores
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas import Status
+from dualnet.schemas import SlowStatus, Status
 from dualnet.settings import Settings
 from dualnet_bench import pictures
 from dualnet_bench.memory import PeakMemory
@@ -42,7 +42,7 @@ SMALL_SIDE = 32
 INGEST_BATCH = 200
 INGEST_CLIENTS = 2
 SLACK_MILLISECONDS = 10
-GIGABYTES = 3.5
+GIGABYTES, GIGABYTES_WITH_TEACHER = 3.5, 4.2
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,11 @@ class Live:
         self._keep_busy()
         before, [busy], after = self._client.status(), self._milliseconds(), self._client.status()
         steps = after.slow.steps - before.slow.steps, after.fast.steps - before.fast.steps
-        log.info("%d predictions beside %d slow steps and %d fast ones", len(busy), *steps)
+        looks = after.slow.teacher.seen - before.slow.teacher.seen
+        log.info(
+            "%d predictions beside %d slow steps, %d fast ones, and %d images seen by the teacher",
+            *(len(busy), *steps, looks),
+        )
         for share, kind, target in [(50, "median", 1.5), (99, "99th percentile", 3)]:
             name, ours = f"A prediction, learners busy, {kind}", float(np.percentile(busy, share))
             yield at_most(target, name, "ms", ours, "The median when paused", paused)
@@ -95,7 +99,7 @@ class Live:
         bare_steps = self._bare_slow_learner()
         first = bare_steps()
         client.resume()
-        while client.status().slow.steps <= settings.projector_warmup + 1:
+        while _is_warming_up(client.status().slow, settings):
             time.sleep(self._seconds / 20)
         before, start = self._at_next_slow_step(), time.monotonic()
         time.sleep(2 * self._seconds)
@@ -125,7 +129,8 @@ class Live:
         # This process shares torch's pages with the service, which would otherwise bear them all.
         own = psutil.Process().memory_full_info()
         gigabytes = (peak.bytes + own.pss - own.uss) / 1e9
-        yield at_most(1, "Peak memory, as PSS", "GB", gigabytes, "The limit", GIGABYTES)
+        limit = GIGABYTES_WITH_TEACHER if self._settings.has_teacher else GIGABYTES
+        yield at_most(1, "Peak memory, as PSS", "GB", gigabytes, "The limit", limit)
 
     def ingest(self) -> Iterator[Row]:
         rates = []
@@ -201,6 +206,11 @@ class Live:
         while (status := self._client.status()).slow.steps == steps:
             time.sleep(POLL_SECONDS)
         return status
+
+
+def _is_warming_up(slow: SlowStatus, settings: Settings) -> bool:
+    is_teaching = slow.teacher.waiting > 0 and not slow.teacher.trouble
+    return is_teaching or slow.steps <= settings.projector_warmup + 1
 
 
 def _body(files: list[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""Tells a slow learner whose objective uses labels which of them it must not see."""
+"""Tells the slow learner which samples' labels and teacher's features it must not train on."""
 
 from dualnet.stores.snapshots import HeldOut, SnapshotBoard
 from dualnet_fast.index.index import LabelIndex

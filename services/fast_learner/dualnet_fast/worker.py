@@ -105,7 +105,7 @@ class FastWorker:
         return self._queue.review(self._store.unlabeled(self._settings.max_unlabeled), limit, wait)
 
     def suspects(self) -> list[Suspect]:
-        return rank_suspects(self.classifier.model)
+        return rank_suspects(self.classifier.model, self.classifier.serving.opinion)
 
     def checkpoint(self) -> Path:
         self.classifier.refit()
@@ -152,7 +152,7 @@ class FastWorker:
             ]
         if self._successor:
             idle.append(Loop(self._successor.turn, prepare=_ahead_of_training))
-        if settings.hides_labels:
+        if settings.needs_held_out:
             prompt.append(HeldOutNotices(board, index, self._training.link.shared.epoch).turn)
         return [*(Loop(turn, prepare=on_one) for turn in prompt), *idle, self._training.loop]
 

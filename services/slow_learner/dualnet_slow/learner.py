@@ -1,6 +1,6 @@
 """Self-supervised steps on the backbone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.training.augment import augment
 from dualnet.training.finite_guard import Guard
 from dualnet.training.optimizers import optimizer_kind, optimizer_state, restore_optimizer
+from dualnet_slow.distillation import Distillation, Target
 from dualnet_slow.lookahead import Lookahead
 from dualnet_slow.neighbours import Neighbours, neighbour_loss
 from dualnet_slow.objectives import OBJECTIVES, Views
@@ -29,6 +30,7 @@ class SlowLearner:
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
         ).train()
         self.neighbours = Neighbours(backbone, recipe, hardware)
+        self._distillation = Distillation()
         groups = [
             {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
             {"params": self.objective.trainable(), "lr": recipe.projector_rate},
@@ -54,15 +56,19 @@ class SlowLearner:
         """The side at which `step` wants images."""
         return self._recipe.slow_image_size
 
-    def step(self, pixels: Tensor, labels: Sequence[str | None] = ()) -> None:
-        """Most objectives do not look at the labels."""
+    def step(
+        self, pixels: Tensor, labels: Sequence[str | None] = (), targets: Mapping[int, Target] = {}
+    ) -> None:
+        """Most objectives do not look at the labels. `targets` are by position in `pixels`."""
         recipe = self._recipe
         self._guard.before_forward()
         with torch.set_grad_enabled(self.steps >= recipe.projector_warmup):
             views, features = self._see(self._hardware.images(pixels))
         encode = partial(self._encode, views)
         loss = self.objective(Views(features, labels or [None] * len(pixels), encode))
-        if recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
+        if (distance := self._distillation.loss(features, targets)) is not None:
+            loss = loss + recipe.distillation_weight * distance
+        elif recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
             loss = loss + recipe.neighbour_weight * neighbour_loss(features, centres)
         loss.backward()
         self._guard.after_backward(loss)

@@ -3,7 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
+
+import numpy as np
+import torch
 
 from dualnet.errors import SetupError
 from dualnet.recipe import Recipe
@@ -12,7 +15,8 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import Seen, TeacherStatus
 from dualnet.stores.samples import SampleStore
-from dualnet.stores.teacher import TeacherStore
+from dualnet.stores.teacher import TeacherStore, is_spared
+from dualnet_slow.distillation import Target
 from dualnet_slow.teacher import Teacher
 
 PLAN_SECONDS = 2
@@ -57,6 +61,20 @@ class Teaching:
         return TeacherStatus(
             name=self._recipe.teacher, seen=seen, waiting=waiting, trouble=self._trouble
         )
+
+    def to_distil(self, held_out: Container[str]) -> dict[str, Seen]:
+        """By id. None of a teacher that the labels have shown to be weak."""
+        if not self._recipe.distillation_weight or self._samples.status().fast.guesses.weak_teacher:
+            return {}
+        return {it.id: it for it in self._seen if it.id not in held_out and not is_spared(it.id)}
+
+    def targets(self, samples: Mapping[int, Seen]) -> dict[int, Target]:
+        found = self._store.get(list(samples.values()))
+        return {
+            at: Target(each.id, torch.tensor(np.frombuffer(found[each], np.float16)))
+            for at, each in samples.items()
+            if each in found
+        }
 
     def share_turn(self, step: Callable[[], bool]) -> bool:
         """Take a step, or look at a few images. False means that neither was possible."""

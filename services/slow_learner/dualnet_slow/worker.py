@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import random
 import socket
 import threading
 import time
@@ -32,9 +33,10 @@ from dualnet.schemas import SlowStatus, TeacherStatus
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
-from dualnet.stores.snapshots import Link, SnapshotBoard
+from dualnet.stores.snapshots import HeldOut, Link, SnapshotBoard
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
+from dualnet_slow.distillation import favoured
 from dualnet_slow.learner import SlowLearner
 from dualnet_slow.teaching import Teaching
 
@@ -72,6 +74,7 @@ class SlowWorker:
         self._resume()
         self._checkpointed_steps = self._learner.steps
         torch.manual_seed(settings.seed + self._learner.steps)
+        self._chance = random.Random(settings.seed + self._learner.steps)
 
         self._exchanging = Interval(settings.exchange_seconds, at_once=True)
         self._training, self.progress = IdleWork(self._turn), ProgressLog(self._learner.steps)
@@ -131,20 +134,30 @@ class SlowWorker:
 
     def _step(self) -> bool:
         """False means that too few images are stored."""
-        settings, learner = self._settings, self._learner
-        drawn = self._store.draw(settings.slow_batch, settings.slow_newest, self._hidden())
+        settings, learner, teaching = self._settings, self._learner, self._teaching
+        held_out = self._held_out()
+        taught = teaching.to_distil(set(held_out.ids)) if teaching and held_out else {}
+        wanted = favoured(taught, settings.slow_batch, self._chance)
+        drawn = self._store.draw(
+            settings.slow_batch, settings.slow_newest, self._hidden(held_out), wanted
+        )
         if len(drawn.images) < min(MIN_IMAGES, settings.slow_batch):
             return False
-        learner.step(torch.from_numpy(to_pixels(drawn.images, learner.input_size)), drawn.labels)
+        seen = {at: taught[id] for at, id in enumerate(drawn.ids) if id in taught}
+        pixels = torch.from_numpy(to_pixels(drawn.images, learner.input_size))
+        learner.step(pixels, drawn.labels, teaching.targets(seen) if teaching else {})
         self._unlabeled_seen += drawn.labels.count(None)
         return True
 
-    def _hidden(self) -> Callable[[str, int], bool]:
+    def _held_out(self) -> HeldOut | None:
+        held_out = self._board.fetch_held_out() if self._settings.needs_held_out else None
+        return held_out if held_out and held_out.epoch == self._shared.epoch else None
+
+    def _hidden(self, held_out: HeldOut | None) -> Callable[[str, int], bool]:
         """Labels that are held out, or that the fast learner has yet to decide on."""
         if not self._settings.hides_labels:
             return lambda id, event: False
-        held_out = self._board.fetch_held_out()
-        if held_out is None or held_out.epoch != self._shared.epoch:
+        if held_out is None:
             return lambda id, event: True
         ids = set(held_out.ids)
         return lambda id, event: id in ids or event > held_out.event

@@ -49,6 +49,8 @@ class Guesses(Reply):
     count: int = 0
     followed: bool = False
     """Answers use them, as the labels do not show that they mislead."""
+    weak_teacher: bool = False
+    """The labels show the teacher's features to be worse than the served model's own."""
     accuracy: float | None = None
     """Cross-validated on the labels, with all classes alike. Null with too few labels."""
     accuracy_without: float | None = None

@@ -18,6 +18,7 @@ NEARNESSES = [0, 0.25, 0.5, 1, 2, 4, 8]
 TEMPERATURES = [2 ** (step / 4) for step in range(-40, 9)]
 MIN_ROWS = 5
 MAX_ROWS = 1000
+FEW_ROWS = 12
 
 
 class Fit(NamedTuple):
@@ -83,6 +84,13 @@ def with_own_limit(
     strangeness = readout.leave_one_out(*merge_near_duplicates(table, rows)).strangeness()
     limit = _limit(strangeness, _shares(rows), unknown_share)
     return replace(readout, calibration=calibration._replace(strangeness_limit=limit))
+
+
+def clearly_lower(losses: Tensor, to_beat: Tensor) -> bool:
+    """Whether the mean gain exceeds its standard error, by a margin that grows as rows get few."""
+    gains = to_beat - losses
+    margin = 1 + FEW_ROWS / len(gains)
+    return bool(gains.mean() > margin * gains.std() / math.sqrt(len(gains)))
 
 
 def _shares(rows: Rows) -> Tensor:

@@ -37,6 +37,7 @@ PROCESS = uuid.uuid4().hex
 class Drawn(NamedTuple):
     images: list[bytes]
     labels: list[str | None]
+    ids: list[str]
 
 
 class SampleStore:
@@ -63,18 +64,24 @@ class SampleStore:
         return [image or b"" for (image,) in read_fields(self._redis, ids, "image")]
 
     def draw(
-        self, count: int, newest: int = 0, is_hidden: Callable[[str, int], bool] = lambda *_: False
+        self,
+        count: int,
+        newest: int = 0,
+        is_hidden: Callable[[str, int], bool] = lambda *_: False,
+        wanted: Sequence[str] = (),
     ) -> Drawn:
-        """Up to `count` different images, labelled or not: the newest, then others at random.
+        """Up to `count` different images, labelled or not: the newest, the wanted, any others.
 
         `is_hidden` is given a sample's id and its last event. It then comes with no label.
         """
         latest = self._redis.zrange(ALL, -min(newest, count), -1) if newest else []
-        ids = [id.decode() for id in dict.fromkeys(latest + self._redis.zrandmember(ALL, count))]
-        drawn, rows = Drawn([], []), read_fields(self._redis, ids, "image", "label", "event")
+        in_order = [*latest, *map(str.encode, wanted), *self._redis.zrandmember(ALL, count)]
+        ids = [id.decode() for id in dict.fromkeys(in_order)]
+        drawn, rows = Drawn([], [], []), read_fields(self._redis, ids, "image", "label", "event")
         for id, (image, label, event) in zip(ids, rows, strict=True):
             if image and len(drawn.images) < count:  # It may have been dropped meanwhile.
                 drawn.images.append(image)
+                drawn.ids.append(id)
                 is_shown = label and not is_hidden(id, int(event))
                 drawn.labels.append(label.decode() if is_shown else None)
         return drawn

@@ -1,5 +1,6 @@
 """The teacher's features, which the slow learner computes once and the fast learner guesses by."""
 
+import hashlib
 import heapq
 import itertools
 import zlib
@@ -11,11 +12,10 @@ from redis import Redis
 from dualnet.schemas import Seen
 from dualnet.stores.layout import ALL, CLASS, CLASSES, META, TEACHER, UNLABELED
 
-MOST_LABELED, MOST_UNLABELED = 1000, 2000
-MOST_CLASSES = 500
-"""With more, fitting the guesses would take minutes."""
+MOST_IMAGES, MOST_UNLABELED = 3000, 2000
 WINDOW = 10
 """They are drawn from this many times as many of the newest, so a stream replaces them slowly."""
+SPARE_EVERY = 8
 
 
 class TeacherStore:
@@ -36,11 +36,10 @@ class TeacherStore:
 
     def chosen(self) -> list[Seen]:
         """Those to look at, in order."""
-        if not (pool := self._redis.zrange(UNLABELED, -WINDOW * MOST_UNLABELED, -1)):
-            return []
+        pool = self._redis.zrange(UNLABELED, -WINDOW * MOST_UNLABELED, -1)
         labels, reads = self._redis.hkeys(CLASSES), self._redis.pipeline()
         for label in labels:
-            reads.zrange(CLASS.encode() + label, -WINDOW * _quota(labels), -1)
+            reads.zrange(CLASS.encode() + label, -WINDOW * _quota(labels, pool), -1)
         return self._stored([id.decode() for id in choose(reads.execute(), pool)])
 
     def seen(self) -> set[Seen]:
@@ -67,16 +66,20 @@ class TeacherStore:
 
 
 def choose(classes: Sequence[Iterable[bytes]], pool: Sequence[bytes]) -> list[bytes]:
-    """Ids from each class in turn, and then unlabelled ones. With nothing to guess, none."""
-    if not pool or len(classes) > MOST_CLASSES:
-        return []
-    in_turn = itertools.zip_longest(*(_drawn(ids, _quota(classes)) for ids in classes))
+    """Ids from each class in turn, and then unlabelled ones."""
+    in_turn = itertools.zip_longest(*(_drawn(ids, _quota(classes, pool)) for ids in classes))
     labeled = filter(None, itertools.chain.from_iterable(in_turn))
-    return [*labeled, *_drawn(pool, MOST_UNLABELED)]
+    unlabeled = _drawn(pool, MOST_UNLABELED)
+    return [*itertools.islice(labeled, MOST_IMAGES - len(unlabeled)), *unlabeled]
 
 
-def _quota(classes: Sized) -> int:
-    return MOST_LABELED // max(1, min(len(classes), MOST_CLASSES))
+def is_spared(id: str) -> bool:
+    """Training never sees the teacher's features of these images, so their guesses can test it."""
+    return hashlib.blake2b(id.encode()).digest()[0] % SPARE_EVERY == 0
+
+
+def _quota(classes: Sized, pool: Sized) -> int:
+    return max(1, (MOST_IMAGES - min(len(pool), MOST_UNLABELED)) // max(1, len(classes)))
 
 
 def _drawn(ids: Iterable[bytes], count: int) -> list[bytes]:

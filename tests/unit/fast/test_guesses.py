@@ -7,7 +7,9 @@ from torch.nn import functional as F
 
 from dualnet.schemas import Labeled, News, Query, Seen
 from dualnet.serving import onnx
+from dualnet.stores.teacher import is_spared
 from dualnet_fast.index import versions
+from dualnet_fast.monitoring.suspects import rank_suspects
 from tests.unit.support import DIGITS, PIXELS, digits, hold_trial, load_digit_pixels, make
 
 STORED, TESTED = range(500), range(1400, 1700)
@@ -61,6 +63,19 @@ def test_a_teacher_that_knows_nothing_is_not_followed():
     assert misled.serving.guesses.count
     assert not misled.serving.guesses.followed
     assert ask(misled) == ask(plain)
+    assert misled.serving.guesses.weak_teacher
+    assert rank_suspects(misled.model, misled.serving.opinion) == rank_suspects(plain.model)
+
+
+def test_the_teacher_finds_wrong_labels_with_no_unlabelled_image():
+    classifier, wrong = taught(first(8), teacher_of(first(8))), first(1)
+    classifier.record([Labeled(str(at), str((DIGITS.target[at] + 1) % 10)) for at in wrong])
+    guess(classifier)
+    plain, taught_too = (
+        {int(each.id) for each in rank_suspects(classifier.model, opinion)[:10]}
+        for opinion in (None, classifier.serving.opinion)
+    )
+    assert plain != taught_too == set(wrong)
 
 
 def test_foreign_images_get_no_guess():
@@ -142,7 +157,8 @@ def test_a_winner_comes_with_its_guesses_and_a_rollback_has_its_own(good_weights
     classifier.learner.average.load_learned(good_weights)
     hold_trial(classifier)
     assert classifier.serving.promotions == 1
-    assert "over 320 samples" in caplog.text
+    spared = sum(is_spared(str(at)) for at in STORED if at not in first(3))
+    assert f"over {20 + spared} samples" in caplog.text
     assert classifier.versions().versions[0].scores.samples == 20
     assert classifier.model.read_out.guidance
     assert accuracy(classifier) > before[1]

@@ -55,7 +55,7 @@ def test_unlabelled_images_push_out_only_older_unlabelled_ones(store, redis):
 def test_a_draw_starts_with_the_newest_and_repeats_nothing(store, redis):
     add(redis, *[(f"u{number}", None) for number in range(6)], ("last", "cat"))
     for _ in range(20):
-        images, labels = store.draw(5, newest=2)
+        images, labels, _ = store.draw(5, newest=2)
         assert (images[:2], labels[:2], len(set(images))) == ([b"u5", b"last"], [None, "cat"], 5)
 
 

@@ -4,12 +4,12 @@ from tests.unit.stores.test_transfer import add
 
 
 def test_labelled_images_come_first_and_both_kinds_are_bounded(redis, monkeypatch):
-    monkeypatch.setattr(teacher, "MOST_LABELED", 6)
+    monkeypatch.setattr(teacher, "MOST_IMAGES", 10)
     monkeypatch.setattr(teacher, "MOST_UNLABELED", 4)
     store = TeacherStore(redis)
     for id in ["cat 1", "cat 2", "cat 3", "cat 4", "dog 1"]:
         add(redis, id, id[:3])
-    assert store.chosen() == []
+    assert len(store.chosen()) == 5
     for number in range(9):
         add(redis, f"any {number}")
     kinds = [each.id[:3] for each in store.chosen()]

@@ -71,6 +71,8 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
         del rivals[Rival.ray_serve]
     if settings.backbone not in UNTRAINED:
         pretrained.locate(settings.backbone)  # A download is no part of the start.
+    if settings.has_teacher:
+        pretrained.locate(settings.teacher)
     start = time.monotonic()
     with throwaway_service() as up, Client(up.url) as client:
         yield at_most(1, "The start", "s", time.monotonic() - start, "The limit", READY_SECONDS)

@@ -13,6 +13,7 @@ from dualnet.serving.calibration import (
     NEARNESSES,
     Fit,
     at_best_temperature,
+    clearly_lower,
     judge,
     scorable,
 )
@@ -62,8 +63,8 @@ def fit_guesses(
     kept = _resembling(features, targets, pool.float()).nonzero()[:, 0]
     if len(kept) < MIN_POOL:
         return Outcome({}, None)
-    scores = plain.evidence(served[kept])._replace(guessed=None).logits(model.read_out.calibration)
-    answers = F.one_hot(scores.argmax(dim=1), len(plain.classes))
+    logits = plain.evidence(served[kept])._replace(guessed=None).logits(model.read_out.calibration)
+    answers = F.one_hot(logits.argmax(dim=1), len(plain.classes))
     teacher = TeacherReadOut(features, targets, pool[kept].float(), answers)
     guesses, _ = teacher.guess(left_out=torch.zeros(len(labeled), dtype=torch.bool))
     student = StudentReadOut(table.summary(), served[kept], guesses)
@@ -78,7 +79,8 @@ def fit_guesses(
         return Outcome(names, None if model.encoder.is_trained else guidance(1, UNTESTED))
     rows, alone, _, teachers = validation
     before = judge(alone, rows, model.read_out.calibration).accuracy
-    is_weaker = judge(alone._replace(ridge=teachers), rows, UNTESTED).accuracy < before
+    scores = alone.logits(model.read_out.calibration), teachers
+    is_weaker = clearly_lower(*((it.argmax(dim=1) != rows.targets).float() for it in scores))
     trust, best = _choose(validation)
     if is_weaker or not trust:
         return Outcome(names, None, before, before)

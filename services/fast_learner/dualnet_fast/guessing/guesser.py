@@ -1,8 +1,6 @@
 """Keeps the guesses in step with the labels, the pool and the served weights."""
 
 import hashlib
-import itertools
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -11,10 +9,13 @@ from torch import Tensor
 
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Guesses, Seen
+from dualnet.serving.calibration import scorable
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Guidance
+from dualnet.stores.teacher import is_spared
 from dualnet_fast.guessing.fit import MIN_POOL, Outcome, fit_guesses
+from dualnet_fast.guessing.opinion import Opinion, second_opinion
 from dualnet_fast.index.candidate import Candidate, Entries, Features, Pauses
 from dualnet_fast.index.index import LabelIndex
 
@@ -24,7 +25,8 @@ REFIT_AFTER = 0.1
 """The share of the teacher's features that must have changed, unless they have stopped changing."""
 QUIET_SECONDS = 10
 TIME_SHARE = 0.25
-TRIAL_ROWS = 300
+MOST_CLASSES = 500
+"""With more, a fit would take minutes."""
 
 
 class Guesser:
@@ -37,7 +39,7 @@ class Guesser:
         load: PixelLoader,
         clock: Callable[[], float],
     ) -> None:
-        self._report = Guesses()
+        self._report, self.opinion = Guesses(), Opinion()
         self._index, self._teacher, self._load, self._clock = index, teacher, load, clock
         self._served = Candidate(index.current().encoder, {}, load)
         self._guesses: dict[Seen, str] = {}
@@ -49,7 +51,8 @@ class Guesser:
     @property
     def report(self) -> Guesses:
         is_followed = self._index.current().read_out.guidance is not None
-        return self._report.model_copy(update={"followed": is_followed})
+        standing = {"followed": is_followed, "weak_teacher": self.opinion.is_weak}
+        return self._report.model_copy(update=standing)
 
     def work(self, busy: bool) -> bool:
         """Embed a few images of the pool, or else fit if that is due. False means neither."""
@@ -65,6 +68,7 @@ class Guesser:
         outcome = self._fit(now.current, self._served.features, seen)
         if outcome.guidance or now.current.read_out.guidance:
             self._index.guide(now, outcome.guidance)
+        self.opinion = second_opinion(now.current, _labeled(now.current, seen))
         self._next_fit_at = start + (self._clock() - start) / TIME_SHARE
         pool = _pool(now.current, seen)
         self._fitted = _labels_of(now.current), set(seen)
@@ -78,18 +82,21 @@ class Guesser:
         return bool(pool)
 
     def to_try_on(self, model: ServedModel) -> tuple[Entries, Features]:
-        """Some guesses that are followed, as held-out rows, and the served features of them."""
+        """Guesses that training has not seen, as held-out rows, and the served features of them."""
         if not model.read_out.guidance or self._served.encoder is not model.encoder:
             return {}, {}
-        classes, by_class = model.labels.classes(), defaultdict(list)
-        for sample, label in self._guesses.items():
-            if label in classes and sample.id not in model.labels.entries:
-                by_class[label].append(sample)
-        quota = max(2, TRIAL_ROWS // max(1, len(by_class)))
-        drawn = [each[:quota] for each in by_class.values() if len(each) > 1][: TRIAL_ROWS // 2]
+        classes, entries = model.labels.classes(), model.labels.entries
+        labels = scorable(
+            {
+                sample.id: label
+                for sample, label in self._guesses.items()
+                if is_spared(sample.id) and label in classes and sample.id not in entries
+            }
+        )
         rows = {
-            each.id: Entry(self._guesses[each], None, True, False, _name(each))
-            for each in itertools.chain.from_iterable(drawn)
+            each.id: Entry(labels[each.id], None, True, False, _name(each))
+            for each in self._guesses
+            if each.id in labels
         }
         return rows, {each.image: self._served.features[each.image] for each in rows.values()}
 
@@ -119,20 +126,23 @@ class Guesser:
     def _fit(self, model: ServedModel, served: Features, seen: Mapping[Seen, Tensor]) -> Outcome:
         if not (pool := _pool(model, seen)):
             return Outcome({}, None)
-        labeled = {each.id: seen[each] for each in sorted(seen) if each.id in model.labels.entries}
         theirs = torch.stack([seen[each] for each in pool])
         ours = torch.stack([served[_name(each)] for each in pool])
         facts = ascii([_labels_of(model), sorted(seen)]).encode() + theirs[0].numpy().tobytes()
         basis = hashlib.blake2b(facts, digest_size=8).hexdigest()
-        return fit_guesses(model, labeled, theirs, ours, basis)
+        return fit_guesses(model, _labeled(model, seen), theirs, ours, basis)
+
+
+def _labeled(model: ServedModel, seen: Mapping[Seen, Tensor]) -> dict[str, Tensor]:
+    return {each.id: seen[each] for each in sorted(seen) if each.id in model.labels.entries}
 
 
 def _pool(model: ServedModel, seen: Mapping[Seen, Tensor]) -> list[Seen]:
-    """Empty while there is too little to guess."""
+    """Empty while there is too little to guess, or too much."""
     entries = model.labels.entries
     classes = {entries[each.id].label for each in seen if each.id in entries}
     pool = sorted(each for each in seen if each.id not in entries)
-    return pool if len(classes) > 1 and len(pool) >= MIN_POOL else []
+    return pool if 1 < len(classes) <= MOST_CLASSES and len(pool) >= MIN_POOL else []
 
 
 def _labels_of(model: ServedModel) -> object:

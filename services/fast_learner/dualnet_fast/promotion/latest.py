@@ -4,6 +4,7 @@ from typing import Any
 
 from dualnet.schemas import Guesses
 from dualnet.serving.encoder import StepEncoder
+from dualnet_fast.guessing.opinion import Opinion
 from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.training.trainer import Trainer
 
@@ -11,6 +12,7 @@ from dualnet_fast.training.trainer import Trainer
 class LatestServing:
     promotions = 0
     guesses = Guesses()
+    opinion = Opinion()
 
     def __init__(self, trainer: Trainer, index: LabelIndex) -> None:
         self._trainer, self._index = trainer, index

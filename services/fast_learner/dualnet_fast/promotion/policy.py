@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from dualnet.schemas import Guesses
+from dualnet_fast.guessing.opinion import Opinion
 
 
 class Serving(Protocol):
@@ -13,6 +14,9 @@ class Serving(Protocol):
 
     @property
     def guesses(self) -> Guesses: ...
+
+    @property
+    def opinion(self) -> Opinion: ...
 
     def work(self, busy: bool) -> bool:
         """Do one step's worth. False means there was nothing to do. `busy` is the index."""

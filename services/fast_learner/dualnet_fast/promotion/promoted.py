@@ -10,6 +10,7 @@ from dualnet.schemas import Guesses
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet_fast.guessing.guesser import Guesser
+from dualnet_fast.guessing.opinion import Opinion
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
@@ -53,6 +54,10 @@ class PromotedServing:
     @property
     def guesses(self) -> Guesses:
         return self.guesser.report
+
+    @property
+    def opinion(self) -> Opinion:
+        return self.guesser.opinion
 
     @property
     def in_trial(self) -> bool:

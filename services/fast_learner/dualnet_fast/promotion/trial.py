@@ -1,7 +1,6 @@
 """Decides whether a candidate may replace the served version."""
 
 import logging
-import math
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from torch import Tensor
 from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import TrialScores
-from dualnet.serving.calibration import Fit, calibrate, scorable
+from dualnet.serving.calibration import Fit, calibrate, clearly_lower, scorable
 from dualnet.serving.encoder import Encoder
 from dualnet.serving.labels import Labels
 from dualnet.serving.model import ServedModel
@@ -23,7 +22,6 @@ from dualnet_fast.promotion.exam import Exam
 
 MIN_ROWS = 8
 """What two classes of five labels hold out."""
-FEW_ROWS = 12
 
 log = logging.getLogger(__name__)
 
@@ -153,13 +151,6 @@ def _telling_rows(labels: Labels) -> Entries:
     if len(held_out) < MIN_ROWS or len(set(held_out.values())) < 2:
         return {}
     return {id: labels.entries[id] for id in held_out}
-
-
-def clearly_lower(losses: Tensor, to_beat: Tensor) -> bool:
-    """Whether the mean gain exceeds its standard error, by a margin that grows as rows get few."""
-    gains = to_beat - losses
-    margin = 1 + FEW_ROWS / len(gains)
-    return bool(gains.mean() > margin * gains.std() / math.sqrt(len(gains)))
 
 
 def _log(

@@ -40,7 +40,7 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             "Check the camera, or label some of them."
         )
     if trouble := status.slow.teacher.trouble:
-        yield f"The teacher cannot work, so new unlabelled images add little. {trouble}"
+        yield f"The teacher cannot work, so the model learns less from new images. {trouble}"
     if coming := status.fast.next_model:
         progress = f"It has {coming.learned} of {coming.learned + coming.waiting} labelled samples."
         yield (
