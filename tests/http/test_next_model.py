@@ -2,16 +2,15 @@
 
 import contextlib
 import io
-import shutil
 
 import httpx
 
 from dualnet import Client, Sample
 from dualnet.files import backup
-from dualnet_fast import successor
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.export import answering_model
-from dualnet_fast.successor import Successor
+from dualnet_fast.index.recorder import Recorder
+from dualnet_fast.successor import Draft
 from tests.http.support import Gate, client_here, service_here
 from tests.support import eventually, picture, pictures, save_timm
 
@@ -30,20 +29,20 @@ def test_the_old_model_answers_until_the_new_one_has_every_change(tmp_path):
     folder, old = tmp_path / "data", taught(tmp_path / "data", **UNTRAINED)
     save_timm(tmp_path / "resnet", "test_resnet")
     with (
-        Gate(Successor, "_learn", when=lambda it: it.report.learned == 43) as whole,
+        Gate(Draft, "follow") as building,
         service_here(folder, backbone=str(tmp_path / "resnet"), **UNTRAINED) as service,
         Client(service.url) as client,
         contextlib.ExitStack() as stack,
     ):
-        stack.callback(whole.open)
+        stack.callback(building.open)
         assert client.pin().pinned == old.model_version
-        eventually(lambda: whole.calls or not client.status().fast.next_model)
+        building.open()
+        eventually(lambda: client.status().fast.next_model.learned == 43)
         client.delete("b0")
         client.label("b1", "blue")
         client.rename_class("green", "lime")
         client.learn(pictures("yellow", 20))
         client.wait()
-        whole.open()
         eventually(lambda: "waits for the pin" in "".join(client.status().warnings))
         download = io.BytesIO()
         client.download_model(download)
@@ -63,10 +62,8 @@ def test_the_old_model_answers_until_the_new_one_has_every_change(tmp_path):
         assert client.quality().count == scored
         eventually(lambda: (it := client.status()).fast.slow_snapshot and it.fast.steps)
 
-    shutil.rmtree(folder / "model")
-    (folder / "previous-model").rename(folder / "model")
-    with client_here(folder, **UNTRAINED) as client:
-        client.wait()
+    with client_here(folder, **UNTRAINED) as client:  # These settings name the old backbone.
+        eventually(lambda: not client.status().fast.next_model)
         assert client.status().model_version == old.model_version
         assert client.status().classes == status.classes
 
@@ -78,8 +75,9 @@ def test_a_failure_is_reported_and_the_next_start_goes_on_from_there(tmp_path, m
         with client_here(tmp_path, **changed) as client:
             eventually(lambda: "IndexError" in "".join(client.status().warnings))
             assert client.predict(picture("green", 99)).label
-    monkeypatch.setattr(successor, "_sample", None)  # No sample is read again.
-    with client_here(tmp_path, **changed) as client:
+    with Gate(Recorder, "embed") as looks, client_here(tmp_path, **changed) as client:
+        looks.open()
         status = eventually(lambda: not (it := client.status()).fast.next_model and it)
         assert (status.classes, status.stream.pending) == (old.classes, 0)
+        assert not any(samples for _, _, samples, *_ in looks.calls)
         assert '"image_size": 40' in (tmp_path / "model" / "model.json").read_text()

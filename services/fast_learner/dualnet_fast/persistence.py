@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
 from redis import RedisError
@@ -95,27 +95,28 @@ class Persistence:
     def reset(self) -> None:
         """With no checkpoint, the next worker starts a new epoch from the stored samples."""
         with self._one_at_a_time:
-            self._require_folder()
+            self.require_folder()
             if pinned := self._index.published.pinned:
                 raise ConflictError(f"{pinned.version} is pinned. Release it before a reset.")
             self._index.discard_versions()
             self.checkpoints.clear()
             self.is_reset = True
 
-    def retire(self, seal_next: Callable[[], object]) -> None:
+    @contextlib.contextmanager
+    def retiring(self) -> Iterator[None]:
         """Leave the folder to the next model, unless a pin has promised this one's answers."""
         with self._one_at_a_time:
-            self._require_folder()
+            self.require_folder()
             if pinned := self._index.published.pinned:
                 raise ConflictError(f"It waits for the pin on {pinned.version} to be released.")
-            seal_next()
+            yield
             self._is_retired = True
             self._index.close_versions()
 
     def save(self, is_paused: bool, **changes: State | None) -> Path:
         """The changes are to the index's part."""
         with self._one_at_a_time:
-            self._require_folder()
+            self.require_folder()
             state = self._training_part() if is_paused else self._last_training_part()
             training, revision = state["classifier"]["training"], self._classifier.model.revision
             index: State = self._index.state() | changes
@@ -129,7 +130,8 @@ class Persistence:
             log.info("Checkpointed step %d and event %d", steps, event)
             return saved
 
-    def _require_folder(self) -> None:
+    def require_folder(self) -> None:
+        """Raise if the folder is no longer this model's."""
         if self.is_reset or self._is_retired:
             fate = "reset" if self.is_reset else "replaced"
             raise UnavailableError(f"The model is being {fate}. Try again.")

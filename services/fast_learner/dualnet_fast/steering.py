@@ -24,7 +24,10 @@ class Steering:
         log.info("Predictions come from %s", self._index.published.answering.version)
 
     def roll_back(self, name: str) -> None:
-        versions.roll_back(self._index, name, self._load)
+        try:
+            versions.roll_back(self._index, name, self._load)
+        finally:  # Neither its success nor its failure says anything of the model that follows.
+            self._persistence.require_folder()
         self._refit()
         log.info("Rolled back to %s", self._index.current().version)
         with contextlib.suppress(UnavailableError):  # The archive has it, and this only helps.

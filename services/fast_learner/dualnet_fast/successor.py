@@ -1,7 +1,8 @@
 """Builds a model of another backbone or image size from the served one's samples."""
 
-import functools
+import contextlib
 import logging
+import time
 from collections.abc import Callable
 
 from redis import RedisError
@@ -13,7 +14,7 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import HandOver
 from dualnet.schemas import Labeled, News, NextModel
 from dualnet.serving.encoder import CHUNK
-from dualnet.serving.labels import Entry
+from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
 from dualnet.stores.samples import SampleStore
 from dualnet.training.exchange import SharedWeights
@@ -27,35 +28,69 @@ RETRY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-class Successor:
-    """It follows the served model's labels, so whatever comes meanwhile is not lost to it.
+class Draft:
+    """The next model, as far as it has got. It resumes from its own checkpoints."""
 
-    Sealing its folder makes it the model. The next worker to start then swaps the folders.
-    """
+    def __init__(self, classifier: Classifier, settings: LearnerSettings, store: SampleStore):
+        self._classifier, self._store_id = classifier, store.identify()
+        self._checkpoints = Checkpoints(settings.model_dir / "fast")
+        weights = classifier.learner.network.backbone.trainable()
+        self.shared = SharedWeights.of(weights, store.count("epoch"))
+        if (state := self._checkpoints.load()) and state["store"] == self._store_id:
+            classifier.restore(state["classifier"])
+            self.shared.restore(state["shared"])
+        self._heard = _samples_of(classifier.model)
+        """Its table may keep fewer."""
+        self.waiting, self.is_saved = 0, True
+
+    def follow(self, served: ServedModel) -> bool:
+        """Take in a little of what it lacks of that model's labels. False means nothing."""
+        wanted = _samples_of(served)
+        missing = [each for id, each in wanted.items() if self._heard.get(id) != each]
+        news, rest = News(missing[:CHUNK], sorted(self._heard.keys() - wanted)), missing[CHUNK:]
+        self._classifier.hear(news, event=0 if rest else served.event)
+        self._heard = {id: self._heard[id] for id in self._heard.keys() & wanted}
+        self._heard.update((each.id, each) for each in news.samples)
+        self.is_saved &= not (news.samples or news.removed)
+        self.waiting = len(rest) + len(self._classifier.index.published.untaught)
+        return bool(rest) or self._classifier.catch_up()
+
+    def save(self, served: LabelIndex) -> None:
+        self._classifier.index.drop_lessons(before=self._classifier.trainer.read)
+        state = self._classifier.state()
+        state["index"]["scorecard"] = served.scorecard()  # It scored the labels as they came.
+        self._checkpoints.save(checkpoint_of(state, self._store_id, self.shared, snapshot=0))
+        self.is_saved = True
+
+
+class Successor:
+    """Sealing the draft's folder makes it the model. The next worker then swaps the folders."""
 
     def __init__(
         self,
         settings: LearnerSettings,
-        build: Callable[[], Classifier],
+        begin: Callable[[], Draft],
         served: LabelIndex,
         persistence: Persistence,
-        store: SampleStore,
         is_busy: Callable[[], bool],
     ) -> None:
-        self._settings, self._build, self._store = settings, build, store
+        self._settings, self._begin = settings, begin
         self._served, self._persistence, self._is_busy = served, persistence, is_busy
-        self._checkpoints = Checkpoints(settings.model_dir / "fast")
-        self._saving, self._is_saved = Interval(settings.checkpoint_seconds), True
+        self._saving, self._next_try_at = Interval(settings.checkpoint_seconds), 0.0
+        self._draft: Draft | None = None
+        # Now, as training would draw from the seed of the new gates. A turn reports any failure.
+        with contextlib.suppress(Exception):
+            self._draft = begin()
         self.report = NextModel(backbone=settings.backbone, image_size=settings.image_size)
         self._note(waiting=len(served.current().labels.entries))
 
     def turn(self) -> float:
+        # While the served model lags, as after a reset, its labels are not all that there are.
+        if self._is_busy() or time.monotonic() < self._next_try_at:
+            return WAIT_SECONDS
         try:
-            is_whole = self._learn()
-            self._saving.run(self.save_changes)
-            if is_whole:
-                self._persistence.retire(self._seal)
-        except RedisError:
+            self._build()
+        except (HandOver, RedisError):
             raise
         except ConflictError as error:
             self._note(trouble=str(error))
@@ -63,62 +98,36 @@ class Successor:
         except Exception as error:  # Whatever it is, the served model can go on.
             self._note(trouble=str(error) if isinstance(error, DualnetError) else repr(error))
             log.warning("Cannot build the next model. %s", self.report.trouble)
-            return RETRY_SECONDS
-        if is_whole:
-            del self._model
-            raise HandOver(
-                f"{self._settings.backbone} at {self._settings.image_size} px takes over"
-            )
-        self._note(trouble=None)
-        return WAIT_SECONDS if self._is_busy() and not self.report.waiting else 0
+            self._next_try_at = time.monotonic() + RETRY_SECONDS
+        else:
+            self._note(trouble=None)
+        return 0
 
     def save_changes(self) -> None:
-        if not self._is_saved:
-            self._save()
+        if self._draft and not self._draft.is_saved:
+            self._draft.save(self._served)
 
-    @functools.cached_property
-    def _model(self) -> tuple[Classifier, SharedWeights]:
-        classifier, state = self._build(), self._checkpoints.load()
-        weights = classifier.learner.network.backbone.trainable()
-        shared = SharedWeights.of(weights, self._store.count("epoch"))
-        if state and state["store"] == self._store.identify():
-            classifier.restore(state["classifier"])
-            shared.restore(state["shared"])
-        return classifier, shared
-
-    def _learn(self) -> bool:
-        """Do a little. True means that it lacks nothing."""
-        (classifier, _), served = self._model, self._served.current()
-        theirs, ours = served.labels.entries, classifier.model.labels.entries
-        missing = [id for id, it in theirs.items() if id not in ours or _differ(it, ours[id])]
-        gone = sorted(ours.keys() - theirs.keys())
-        classifier.hear(
-            News([_sample(id, theirs[id]) for id in missing[:CHUNK]], gone), served.event
-        )
-        self._is_saved &= not (missing or gone)
-        waiting = len(missing[CHUNK:]) + len(classifier.index.published.untaught)
-        self._note(learned=max(0, len(theirs) - waiting), waiting=waiting)
-        return not (missing[CHUNK:] or classifier.catch_up() or self._is_busy())
-
-    def _save(self) -> None:
-        classifier, shared = self._model
-        state = classifier.state()
-        state["index"]["scorecard"] = self._served.scorecard()  # It scored labels as they came.
-        self._checkpoints.save(checkpoint_of(state, self._store.identify(), shared, snapshot=0))
-        self._is_saved = True
-
-    def _seal(self) -> None:
-        self._save()
-        model_folder.seal(self._settings, self._model[1].epoch)
+    def _build(self) -> None:
+        draft = self._draft = self._draft or self._begin()
+        served, settings = self._served.current(), self._settings
+        lacks_some = draft.follow(served)
+        learned = max(0, len(served.labels.entries) - draft.waiting)
+        self._note(learned=learned, waiting=draft.waiting)
+        self._saving.run(self.save_changes)
+        if lacks_some:
+            return
+        with self._persistence.retiring():
+            draft.save(self._served)
+            model_folder.seal(settings, draft.shared.epoch)
+        self._draft = None
+        raise HandOver(f"{settings.backbone} at {settings.image_size} px takes over")
 
     def _note(self, **news: object) -> None:
         self.report = self.report.model_copy(update=news)
 
 
-def _differ(one: Entry, other: Entry) -> bool:
-    """Each model decides for itself what it holds out, and what is a repeat."""
-    return (one.label, one.task, one.image) != (other.label, other.task, other.image)
-
-
-def _sample(id: str, entry: Entry) -> Labeled:
-    return Labeled(id, entry.label, entry.task, stored_at=entry.image[len(id) + 1 :])
+def _samples_of(model: ServedModel) -> dict[str, Labeled]:
+    return {
+        id: Labeled(id, each.label, each.task, stored_at=each.image[len(id) + 1 :])
+        for id, each in model.labels.entries.items()
+    }

@@ -44,7 +44,7 @@ from dualnet_fast.predictions import Predictions
 from dualnet_fast.promotion.exam import Exam
 from dualnet_fast.reports import Reports
 from dualnet_fast.steering import Steering
-from dualnet_fast.successor import Successor
+from dualnet_fast.successor import Draft, Successor
 from dualnet_fast.training.loop import Training
 
 POLL_SECONDS = 0.5
@@ -122,7 +122,9 @@ class FastWorker:
     def _classifier(self, settings: LearnerSettings, **options: Any) -> Classifier:
         return Classifier(
             load_backbone(settings, settings.backbone_dir),
-            *(settings, self._hardware, _loader(self._store.images, settings.image_size)),
+            settings,
+            self._hardware,
+            _loader(self._store.images, settings.image_size),
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
             seen=TeacherFeed(TeacherStore(self._redis)) if settings.has_teacher else dict,
@@ -132,8 +134,11 @@ class FastWorker:
     def _succeeded_by(self, settings: LearnerSettings) -> Successor:
         index = self.classifier.index
         number = index.archive.last_number + 1 if index.archive else 1
-        build = partial(self._classifier, settings, first_number=number)
-        return Successor(settings, build, index, self.persistence, self._store, self.feed.is_busy)
+
+        def begin() -> Draft:
+            return Draft(self._classifier(settings, first_number=number), settings, self._store)
+
+        return Successor(settings, begin, index, self.persistence, self.feed.is_busy)
 
     def _loops(self, board: SnapshotBoard) -> list[Loop]:
         settings, index, on_one = self._settings, self.classifier.index, partial(cpu.use_cores, 1)

@@ -57,8 +57,9 @@ class Distillation:
         inputs, outputs = (
             torch.stack(it).float() for it in zip(*self._pairs.values(), strict=True)
         )
-        ours, inputs = (F.normalize(it - inputs.mean(dim=0), dim=-1) for it in (ours, inputs))
-        theirs, outputs = (F.normalize(it - outputs.mean(dim=0)) for it in (theirs, outputs))
+        our_mean, their_mean = inputs.mean(dim=0), outputs.mean(dim=0)
+        ours, inputs = F.normalize(ours - our_mean, dim=-1), F.normalize(inputs - our_mean)
+        theirs, outputs = theirs - their_mean, F.normalize(outputs - their_mean)
         gram = inputs.T @ inputs
         gram.diagonal().add_(PENALTY)
         # The checked factorisation would make a GPU wait.

@@ -31,7 +31,9 @@ CHUNK_BYTES = 2**20
 def write(settings: Settings, redis: Redis, checkpoints: Iterable[Path]) -> Iterator[bytes]:
     """The samples are read after the checkpoints were made, so they hold all that those know."""
     meta = transfer.read_meta(redis)
-    manifest = {"format": FORMAT, "store": meta, "settings": settings.portable()}
+    # The model that is being built is left out, so a restore must not need its backbone.
+    given, served = settings.portable(), model_folder.as_made(settings).portable()
+    manifest = {"format": FORMAT, "store": meta, "settings": {key: served[key] for key in given}}
     pages = (
         (f"{SAMPLES}{number:06}.json", page.model_dump_json())
         for number, page in enumerate(transfer.read_pages(redis, meta))

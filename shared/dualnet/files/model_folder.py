@@ -1,8 +1,10 @@
 """Ties a data folder to the architecture and the backbone that it was made with."""
 
+import contextlib
 import filecmp
 import json
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +20,7 @@ REPLACEABLE = "backbone", "image_size"
 """With another value of these, the *next* model is built while the folder's own one serves."""
 REMEMBERED = {*REPLACEABLE, "pixel_range"}
 """A used folder's values of these take the place of the defaults."""
+RECORD = "model.json"
 NEXT, PREVIOUS = "next-model-", "previous-model"
 
 SettingsT = TypeVar("SettingsT", bound=LearnerSettings)
@@ -36,13 +39,15 @@ def prepare(settings: Settings) -> Settings:
     elif settings.backbone not in UNTRAINED:
         _copy_backbone(pretrained.locate(settings.backbone), settings)
     wanted = for_next(settings)
+    if wanted and not wanted.model_dir.exists():
+        _copy_previous(settings.data_dir / PREVIOUS, wanted)
     if wanted and wanted.backbone not in UNTRAINED and not wanted.backbone_dir.exists():
         is_same = wanted.backbone == as_made(settings).backbone
         source = settings.backbone_dir if is_same else pretrained.locate(wanted.backbone)
         _copy_backbone(source, wanted)
-    for folder in settings.data_dir.glob(f"{NEXT}*"):
+    for folder in list(settings.data_dir.glob(f"{NEXT}*")):
         if not wanted or folder != wanted.data_dir:
-            shutil.rmtree(folder)
+            atomic.remove_folder(folder)
     return settings
 
 
@@ -63,7 +68,7 @@ def for_next(settings: SettingsT) -> SettingsT | None:
 
 def swap_in_next(settings: StorageSettings) -> None:
     """If it is sealed. Whichever step a crash interrupts, calling this again does the rest."""
-    for record in list(settings.data_dir.glob(f"{NEXT}*/model/{_record(settings).name}")):
+    for record in list(settings.data_dir.glob(f"{NEXT}*/model/{RECORD}")):
         if _record(settings).exists():
             atomic.remove_folder(settings.data_dir / PREVIOUS)
             settings.model_dir.rename(settings.data_dir / PREVIOUS)
@@ -121,29 +126,50 @@ def _is_renamed(settings: Settings) -> bool:
     return len(same) == len(pretrained.FILES)
 
 
+def _copy_previous(previous: Path, wanted: Settings) -> None:
+    """If it is of the wanted kind, the next model goes on from it, with all its training."""
+    if not (record := previous / RECORD).exists():
+        return
+    if _parse(record)["settings"].items() <= wanted.architecture().items():
+        draft = wanted.model_dir.with_suffix(".draft")
+        with _copying(wanted):
+            shutil.copytree(previous, draft, ignore=lambda *_: [RECORD], dirs_exist_ok=True)
+            atomic.commit(draft, wanted.model_dir)
+
+
 def _copy_backbone(source: Path, settings: StorageSettings) -> None:
     draft = settings.backbone_dir.with_suffix(".draft")
-    try:
+    with _copying(settings):
         draft.mkdir(parents=True, exist_ok=True)
         for name in pretrained.FILES:
             shutil.copyfile(source / name, draft / name)
         atomic.remove_folder(settings.backbone_dir)
         atomic.commit(draft, settings.backbone_dir)
+
+
+@contextlib.contextmanager
+def _copying(settings: StorageSettings) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise SetupError(f"Cannot copy the backbone to {settings.model_dir}: {error}") from error
+        raise SetupError(f"Cannot copy a model to {settings.model_dir}: {error}") from error
 
 
 def _read(settings: StorageSettings) -> Any:
+    return _parse(_record(settings))
+
+
+def _parse(path: Path) -> Any:
     try:
-        record = json.loads(_record(settings).read_bytes())
-        refuse_newer(record["format"], settings.data_dir)
+        record = json.loads(path.read_bytes())
+        refuse_newer(record["format"], path.parents[1])
     except (LookupError, TypeError, ValueError) as error:
         raise SetupError(
-            f"{_record(settings)} is damaged. Delete it, and start with the settings that the "
+            f"{path} is damaged. Delete it, and start with the settings that the "
             "model was made with."
         ) from error
     return record
 
 
 def _record(settings: StorageSettings) -> Path:
-    return settings.model_dir / "model.json"
+    return settings.model_dir / RECORD

@@ -139,7 +139,9 @@ class Runner(Generic[WorkerT]):
         except Exception as error:
             log.exception("Cannot start")
             self._obstacle = SetupError(f"A learner failed as it started: {error!r}")
-        self._worker = worker
+        # An outage passes, and until then the retired worker's answers are better than none.
+        is_outage = isinstance(self._obstacle, UnavailableError)
+        self._worker = worker or (self._retired if is_outage else None)
         return worker is not None
 
     def _repeat(self, loop: Loop, ended: threading.Event) -> None:

@@ -86,6 +86,10 @@ def with_own_limit(
     return replace(readout, calibration=calibration._replace(strangeness_limit=limit))
 
 
+def misses(scores: Tensor, targets: Tensor) -> Tensor:
+    return (scores.argmax(dim=1) != targets).float()
+
+
 def clearly_lower(losses: Tensor, to_beat: Tensor) -> bool:
     """Whether the mean gain exceeds its standard error, by a margin that grows as rows get few."""
     gains = to_beat - losses

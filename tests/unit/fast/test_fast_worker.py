@@ -10,13 +10,14 @@ import torch
 
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
+from dualnet.runtime.runner import HandOver
 from dualnet.schemas import Query
 from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
-from dualnet_fast import feed
+from dualnet_fast import feed, successor
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.worker import FastWorker
 from tests.service.faults import frozen
@@ -33,9 +34,11 @@ def edits(redis):
 
 @pytest.fixture
 def start(tmp_path, redis_url):
-    def start():
+    def start(**changes):
         urls = {"redis_url": redis_url, "volatile_redis_url": redis_url}
-        worker = FastWorker(model_folder.prepare(Settings(**TINY, **urls, data_dir=tmp_path)))
+        worker = FastWorker(
+            model_folder.prepare(Settings(**TINY | changes, **urls, data_dir=tmp_path))
+        )
         worker.feed.turn()
         return worker
 
@@ -113,3 +116,25 @@ def test_an_old_copy_of_the_model_hears_of_deletions_whose_events_are_gone(redis
     resumed = start()
     resumed.close(keep=False)
     assert resumed.classifier.index.published.classes == {"blue": 1}
+
+
+def test_a_next_model_with_a_smaller_table_ends_and_its_early_checkpoint_loses_no_label(
+    edits, start, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(successor, "CHUNK", 1)
+    edits.add([Incoming(f"red-{at}", f"red-{at}", picture("red", at), "red") for at in (1, 2)])
+    start().close(keep=True)
+    changes = {"image_size": 40, "max_table_rows": 3, "max_held_out": 1}
+    worker = start(**changes)
+    worker._successor.turn()
+    worker._successor.save_changes()
+    with pytest.raises(HandOver):
+        [worker._successor.turn() for _ in range(9)]
+    with pytest.raises(UnavailableError, match="being replaced"):
+        worker.steering.roll_back("v1")
+    worker.close(keep=False)
+    max(tmp_path.glob("next-model-*/model/fast/*/manifest.json")).write_text("damaged")
+    resumed = start(**changes)
+    resumed.close(keep=False)
+    assert resumed.classifier.index.published.classes == {"blue": 1, "red": 2}
+    assert not resumed.classifier.model.encoder.is_trained

@@ -15,6 +15,7 @@ from dualnet.serving.calibration import (
     at_best_temperature,
     clearly_lower,
     judge,
+    misses,
     scorable,
 )
 from dualnet.serving.model import ServedModel
@@ -79,8 +80,8 @@ def fit_guesses(
         return Outcome(names, None if model.encoder.is_trained else guidance(1, UNTESTED))
     rows, alone, _, teachers = validation
     before = judge(alone, rows, model.read_out.calibration).accuracy
-    scores = alone.logits(model.read_out.calibration), teachers
-    is_weaker = clearly_lower(*((it.argmax(dim=1) != rows.targets).float() for it in scores))
+    ours = misses(alone.logits(model.read_out.calibration), rows.targets)
+    is_weaker = clearly_lower(ours, to_beat=misses(teachers, rows.targets))
     trust, best = _choose(validation)
     if is_weaker or not trust:
         return Outcome(names, None, before, before)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dualnet.serving.calibration import MIN_ROWS, clearly_lower, scorable
+from dualnet.serving.calibration import MIN_ROWS, clearly_lower, misses, scorable
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet.serving.table import Row, Table
@@ -37,8 +37,8 @@ def second_opinion(model: ServedModel, seen: Mapping[str, Tensor]) -> Opinion:
     if len(tested) >= MIN_ROWS:
         truths = torch.tensor(list(map(classes.index, labels.values())))
         is_tested = torch.tensor([id in tested for id in rows])
-        scores = _left_out(rows, table.features(rows)), theirs
-        if clearly_lower(*((it.argmax(dim=1) != truths)[is_tested].float() for it in scores)):
+        ours = misses(_left_out(rows, table.features(rows)), truths)
+        if clearly_lower(ours[is_tested], to_beat=misses(theirs, truths)[is_tested]):
             return Opinion(is_weak=True)
     return Opinion(classes, dict(zip(rows, theirs, strict=True)))
 

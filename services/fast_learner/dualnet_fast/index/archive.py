@@ -36,8 +36,9 @@ class Archive:
 
     @property
     def first_number(self) -> int:
-        """Numbers go on from those of the model that this one replaced."""
-        return _number(self.versions[0].name)
+        """Numbers go on from those of the model that this one replaced. Format 1 listed none."""
+        first = self.versions[0]
+        return _number(first.name) if first.promoted_at else 1
 
     @property
     def last_number(self) -> int:
