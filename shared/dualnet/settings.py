@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -100,6 +100,8 @@ class StorageSettings(Section):
 class ProcessSettings(Section):
     slow_cpu_share: Share = 0.5
     """Share of the machine's cores that the slow learner may use when it has no GPU."""
+    device: Literal["auto", "cpu"] = "auto"
+    """`auto` takes a GPU if torch can use one. `cpu` leaves all GPUs alone."""
     compile: bool = False
     """Train through torch.compile and CUDA graphs, on an NVIDIA GPU. Needs a C compiler."""
     mps: bool = False
@@ -144,7 +146,7 @@ class Settings(AccessSettings, NetworkSettings, LearnerSettings):
         """Those that were given, less the ones about this machine and who may use it."""
         sections = NetworkSettings, AccessSettings, StorageSettings
         local = {name for section in sections for name in section.model_fields}
-        local |= {"update_predictor", "compile", "mps"}
+        local |= {"update_predictor", "device", "compile", "mps"}
         return self.model_dump(mode="json", exclude_unset=True, exclude=local)
 
     @property

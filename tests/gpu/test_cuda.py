@@ -34,7 +34,7 @@ def test_features_agree_with_the_cpus():
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_no_step_waits_for_the_gpu(gpu, preset):
-    recipe, pixels = tiny(preset=preset), load_pictures(ids_of("red", "blue"))
+    recipe, pixels = tiny(preset=preset, slow_batch=16), load_pictures(ids_of("red", "blue"))
     slow, fast = SlowLearner(load_backbone(recipe), recipe, gpu), taught_learner(recipe, gpu)
     for mode in 6 * ["default"] + ["error"]:  # Compiling waits.
         for id in ids_of("red", "blue"):

@@ -41,6 +41,7 @@ def test_classes_come_over_time_and_survive_restarts(tmp_path):
     one_gpu = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}  # A logical one, for both to share.
     with service_in(tmp_path, **VARIABLES, **one_gpu) as service, Client(service.url) as client:
         resumed = client.status()
+        assert ("cannot be used" in service.log) == (resumed.fast.device == "cpu")
         assert resumed.slow.steps >= before.slow.steps > 0
         assert resumed.fast.steps >= before.fast.steps > 0
         client.wait()

@@ -19,14 +19,14 @@ def check(settings: Settings) -> None:
         return
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
-            pool.submit(try_out, settings.recipe, settings.backbone_dir).result()
+            pool.submit(try_out, settings.recipe, settings.backbone_dir, settings.device).result()
         except BrokenProcessPool as error:
             raise SetupError(
                 f"The backbone {settings.backbone} crashed its process. Is there memory for it?"
             ) from error
 
 
-def try_out(recipe: Recipe, folder: Path) -> None:
+def try_out(recipe: Recipe, folder: Path, device: str = "auto") -> None:
     import torch
 
     from dualnet.model.loading import load_backbone
@@ -35,7 +35,7 @@ def try_out(recipe: Recipe, folder: Path) -> None:
 
     backbone, side = load_backbone(recipe, folder), recipe.image_size
     try:
-        network = DualNet(backbone, recipe, Hardware.detect(recipe.precision))
+        network = DualNet(backbone, recipe, Hardware.detect(recipe.precision, device=device))
         network.copy().packed().embed(torch.zeros(2, side, side, 3, dtype=torch.uint8))
     except Exception as error:  # timm has a thousand networks, each with its own ways to fail.
         raise SetupError(

@@ -1,6 +1,8 @@
 """The cluster's nodes, and whether the service can run on them. Import this once Ray is running."""
 
+import logging
 import secrets
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from dualnet_cli.launch.placement import Node
 
 PROBE_SECONDS = 60
 
+log = logging.getLogger(__name__)
+
 
 def alive() -> list[Node]:
     """This one comes first."""
@@ -23,6 +27,29 @@ def alive() -> list[Node]:
         cpus, gpus = (each["Resources"].get(kind, 0) for kind in ("CPU", "GPU"))
         nodes.append(Node(each["NodeID"], each["NodeManagerAddress"], cpus, gpus))
     return sorted(nodes, key=lambda node: (node.id != here, node.address))
+
+
+def gpu_works(node: Node) -> bool:
+    """Ray counts cards whether or not torch can use them, and counts Apple's too."""
+    # After its one call, the process ends, and so frees the card's memory.
+    task = ray.remote(num_cpus=0, num_gpus=0.01, max_calls=1)(_gpu_trouble)
+    probe = task.options(label_selector={"ray.io/node-id": node.id}).remote()
+    try:
+        trouble = ray.get(probe, timeout=PROBE_SECONDS)
+    except RayError as error:
+        ray.cancel(probe)
+        trouble = f"A test of it did not end, so it may be in use. {error}"
+    if trouble:
+        log.warning("The GPU of %s cannot be used. %s", node.address, trouble)
+    return not trouble
+
+
+def _gpu_trouble() -> str | None:
+    if sys.platform == "darwin":
+        return "Only the slow learner can take Apple's GPU, with mps = true."
+    from dualnet.runtime.hardware import cuda_trouble
+
+    return cuda_trouble()
 
 
 def check(nodes: Iterable[Node], settings: Settings) -> None:

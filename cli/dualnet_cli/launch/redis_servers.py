@@ -136,6 +136,12 @@ def _info(url: SecretStr) -> Any:
 
 
 def _check(url: SecretStr) -> None:
-    version = str(_info(url)["redis_version"])
+    info = _info(url)
+    if info.get("cluster_enabled"):
+        raise SetupError(
+            "That Redis is part of a Redis Cluster, which cannot write a sample and its event at "
+            "once. Name a server that runs with `cluster-enabled no`."
+        )
+    version = str(info["redis_version"])
     if int(version.partition(".")[0]) < OLDEST_REDIS:
         raise SetupError(f"That Redis is version {version}. Use {OLDEST_REDIS} or later.")

@@ -39,10 +39,13 @@ def run(settings: Settings) -> None:
         from dualnet_cli.launch import actors, nodes
 
         cluster = nodes.alive()
+        if settings.device == "cpu":
+            cluster = [node._replace(gpus=0) for node in cluster]
         slow, fast = place_learners(cluster)
         doors = place_gateways(cluster, settings.gateways, settings.host, settings.port)
         nodes.check([slow.node, fast.node, *(node for node, _ in doors)], settings)
-        if fast.gpus:
+        with_gpus = {place.node for place in (slow, fast) if place.gpus}
+        if fast.node in set(filter(nodes.gpu_works, with_gpus)):
             settings = settings.for_gpu()
         served = model_folder.as_made(settings)
         log.info("Loading %s, for images of %d px", served.backbone, served.image_size)

@@ -60,7 +60,8 @@ class FastWorker:
         self._redis = redis = connect(settings.redis_url)
         self._store = store = SampleStore(redis)
         board = SnapshotBoard(connect(settings.volatile_redis_url), store.identify())
-        self._hardware = hardware = Hardware.detect(settings.precision, settings.compile)
+        hardware = Hardware.detect(settings.precision, settings.compile, device=settings.device)
+        self._hardware = hardware
         self._executor = executor = cpu.AllCores(hardware.device)
         cpu.use_cores(1)
         cpu.keep_freed_memory()

@@ -41,7 +41,7 @@ class SlowLearner:
             recipe.lookahead_rate,
         )
         self._guard = Guard(self._model, self.lookahead.inner, hardware.device)
-        self._see = hardware.compiled(self._see_twice)
+        self._see = hardware.compiled(self._see_twice, recipe.slow_batch)
 
     @property
     def loss(self) -> float | None:

@@ -61,7 +61,9 @@ class SlowWorker:
         if base is None or base.stamp.epoch != epoch:
             raise UnavailableError("The slow learner is waiting for the fast learner's weights.")
 
-        self._hardware = Hardware.detect(settings.precision, settings.compile, settings.mps)
+        self._hardware = Hardware.detect(
+            settings.precision, settings.compile, settings.mps, settings.device
+        )
         self._core_budget = settings.slow_cpu_share * count_cores()
         torch.set_num_threads(math.ceil(self._core_budget))
         keep_freed_memory()

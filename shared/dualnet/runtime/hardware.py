@@ -3,13 +3,14 @@
 import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
-FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+Outcome = TypeVar("Outcome")
+Pass = Callable[[Tensor], Outcome]
 
 IMAGES_A_THREAD = 4
 
@@ -29,12 +30,14 @@ class Hardware:
     """The torch.compile backend for training passes."""
 
     @classmethod
-    def detect(cls, precision: str = "auto", compile: bool = False, mps: bool = False) -> Self:
+    def detect(
+        cls, precision: str = "auto", compile: bool = False, mps: bool = False, device: str = "auto"
+    ) -> Self:
         """Apple's GPU is taken only with `mps`."""
         # Emulated bf16 is slower than fp32, so only real instructions count.
-        if torch.cuda.is_available():
+        if device == "auto" and not cuda_trouble():
             device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
-        elif mps and torch.backends.mps.is_available():
+        elif device == "auto" and mps and torch.backends.mps.is_available():
             device, native = "mps", False
         else:
             device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
@@ -73,13 +76,34 @@ class Hardware:
         size = IMAGES_A_THREAD * max(2, torch.get_num_threads())
         return torch.cat([infer(piece) for piece in pixels.split(size)])
 
-    def compiled(self, function: FunctionT) -> FunctionT:
-        """With inductor, a pass becomes one CUDA graph in place of hundreds of launches."""
+    def compiled(self, function: Pass[Outcome], batch: int) -> Pass[Outcome]:
+        """With inductor, a pass becomes one CUDA graph in place of hundreds of launches.
+
+        Only full batches are compiled, as torch gives up on a function after eight sizes.
+        """
         if not self.compiler:
             return function
         mode = "reduce-overhead" if self.compiler == "inductor" else None
         options: dict[str, Any] = {"backend": self.compiler, "mode": mode, "dynamic": False}
-        return cast(FunctionT, torch.compile(function, **options))
+        fast = torch.compile(function, **options)
+        return lambda images: (fast if len(images) == batch else function)(images)
+
+
+def cuda_trouble() -> str | None:
+    """Why torch cannot use an NVIDIA GPU here. It finds an old card, and then has no kernels."""
+    if not torch.cuda.is_available():
+        if not torch.version.cuda:
+            return "This build of torch has no CUDA. Install one that has."
+        return (
+            f"The driver does not offer CUDA {torch.version.cuda}, which this build of torch "
+            "needs. Update the driver, or install a build for an older CUDA."
+        )
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        return f"{cause}. If the card is an old one, install a build of torch for an older CUDA."
+    return None
 
 
 def send(values: Tensor | Sequence[Any], device: torch.device) -> Tensor:

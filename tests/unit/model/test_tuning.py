@@ -64,7 +64,8 @@ def test_training_goes_on_alike_between_packed_and_plain_layers(tmp_path, object
 
 @pytest.mark.parametrize("compiler", [None, "aot_eager"])
 def test_the_learners_take_the_steps_of_the_plain_loop(compiler):
-    recipe = tiny(preset="paper", fast_batch=len(PIXELS), **NO_CHANCE)
+    full = {"fast_batch": len(PIXELS), "replay_batch": 0, "slow_batch": len(PIXELS)}
+    recipe = tiny(preset="paper", **full, **NO_CHANCE)
     hardware, backbone = dataclasses.replace(CPU, compiler=compiler), load_backbone(recipe)
     network = DualNet(backbone, recipe, hardware)
     slow, fast = (

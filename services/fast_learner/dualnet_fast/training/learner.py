@@ -49,7 +49,7 @@ class FastLearner:
         self._task_rules, self._task = TaskRules(network, recipe, load), OpenTask(recipe)
         self.rule = self._task_rules.rule
         self._guard = Guard(network, self.rule.plain, network.hardware.device)
-        self._see = network.hardware.compiled(self._see_distorted)
+        self._see = network.hardware.compiled(self._see_distorted, recipe.step_images)
 
     @property
     def loss(self) -> float | None:

@@ -32,7 +32,7 @@ class Training(IdleWork):
         self.exchanging.run(self._exchange)
         if not self._classifier.train(self._is_busy()):
             return IDLE_SECONDS
-        if learner.loss is not None and self._logging.due():
+        if self._logging.due() and learner.loss is not None:  # Reading it waits for a GPU.
             log.info("Step %d, loss %.3f, backlog %d", learner.steps, learner.loss, learner.backlog)
         return 0
 
