@@ -29,6 +29,7 @@ def main():
     target.mkdir()
     with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
         folder = Path(name) / "data"
+        folder.mkdir()
         save_timm(TAUGHT["DUALNET_TEACHER"], "test_resnet")
         with service_in(folder, **TAUGHT) as service, Client(service.url) as client:
             client.learn(pictures("red", 15) + pictures("green", 15))
