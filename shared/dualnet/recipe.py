@@ -25,6 +25,7 @@ from dualnet.presets import SCRATCH as SCRATCH
 from dualnet.presets import UNTRAINED as UNTRAINED
 
 GPU_IMAGE_SIZE = 224
+FOR_GPU = {"image_size": GPU_IMAGE_SIZE, "teacher": "facebook/dinov2-large"}
 STORED_SIDE = 256
 
 
@@ -210,7 +211,7 @@ class SlowSettings(Section):
 
 class TeacherSettings(Section):
     teacher: str = "facebook/dinov2-base"
-    """A stronger backbone, whose view of each stored image is learned from. Empty for none."""
+    """A stronger backbone to learn from; `facebook/dinov2-large` on a GPU. Empty for none."""
     teacher_image_size: int = Field(224, ge=28)
     """Side in pixels of the teacher's square input."""
     distillation_weight: NonNegativeFloat = 1000
@@ -320,10 +321,9 @@ class Recipe(
         return self.of(self.model_dump() | changes)
 
     def for_gpu(self) -> Self:
-        """With the larger images that a GPU can afford, unless a size was given."""
-        if "image_size" in self.model_fields_set:
-            return self
-        return self.model_copy(update={"image_size": GPU_IMAGE_SIZE})
+        """With the larger images and teacher that a GPU can afford, unless others were given."""
+        unset = FOR_GPU.keys() - self.model_fields_set
+        return self.model_copy(update={name: FOR_GPU[name] for name in unset})
 
     def architecture(self) -> dict[str, Any]:
         """The settings that stored weights depend on, and that a data folder therefore keeps."""

@@ -78,6 +78,8 @@ def test_no_secret_or_address_travels_in_a_backup():
 
 def test_only_a_pretrained_backbone_has_a_teacher_and_an_empty_name_means_none(monkeypatch):
     assert load_settings().has_teacher
+    assert load_settings(image_size=168).for_gpu().teacher == "facebook/dinov2-large"
+    assert not load_settings(backbone="scratch").for_gpu().has_teacher
     for others in [{"preset": "paper"}, {"preset": "scratch"}, {"backbone": "mlp"}]:
         assert not load_settings(**others).for_learners.has_teacher
     monkeypatch.setenv("DUALNET_TEACHER", "")

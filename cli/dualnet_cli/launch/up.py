@@ -45,8 +45,10 @@ def run(settings: Settings) -> None:
         doors = place_gateways(cluster, settings.gateways, settings.host, settings.port)
         nodes.check([slow.node, fast.node, *(node for node, _ in doors)], settings)
         with_gpus = {place.node for place in (slow, fast) if place.gpus}
-        if fast.node in set(filter(nodes.gpu_works, with_gpus)):
-            settings = settings.for_gpu()
+        working = set(filter(nodes.gpu_works, with_gpus))
+        if fast.node in working:
+            kept = {} if slow.node in working else {"teacher": settings.teacher}
+            settings = settings.for_gpu().model_copy(update=kept)
         served = model_folder.as_made(settings)
         log.info("Loading %s, for images of %d px", served.backbone, served.image_size)
         stack.enter_context(actors.learners(settings, slow, fast))
