@@ -38,7 +38,7 @@ def test_the_slow_learner_never_sees_a_label_that_is_held_out(tmp_path):
     id_of = {image.tobytes(): id for image, id in zip(pixels, ids, strict=True)}
     seen = {
         id_of[image.numpy().tobytes()]
-        for _, images, labels in steps.calls
+        for _, images, labels, _ in steps.calls
         for image, label in zip(images, labels, strict=True)
         if label
     }

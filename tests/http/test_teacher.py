@@ -3,7 +3,7 @@
 import pytest
 
 from dualnet.names import digest_of
-from dualnet.stores.teacher import is_spared
+from dualnet.training.taught import is_spared
 from dualnet_slow.distillation import Distillation
 from dualnet_slow.teacher import Teacher
 from tests.http.support import Gate, client_here

@@ -20,6 +20,8 @@ from tests.service.victim import Teacher, Victim
 from tests.support import eventually, save_timm
 
 COUNT = int(os.environ.get("FAULTS", len(SHORT)))
+IS_LONG = "FAULTS" in os.environ
+"""Only such a run has a teacher, which takes processor time from the recoveries."""
 SEED = int(os.environ.get("FAULTS_SEED", 0))
 
 
@@ -30,10 +32,7 @@ def start(stack, tmp_path):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "none", data], check=True)
     # The test has to see the snapshots, so it starts this Redis, as the launcher would.
     url = stack.enter_context(private_server(tmp_path / "volatile", VOLATILE))
-    save_timm(tmp_path / "teacher", "test_resnet")
     variables = VARIABLES | {
-        "DUALNET_TEACHER": str(tmp_path / "teacher"),
-        "DUALNET_TEACHER_IMAGE_SIZE": "32",
         "DUALNET_VOLATILE_REDIS_URL": url.get_secret_value(),
         "DUALNET_CHECKPOINT_SECONDS": "2",
         "DUALNET_MEMORY_PER_CLASS": str(Teacher.MOST),
@@ -41,6 +40,9 @@ def start(stack, tmp_path):
         "DUALNET_SLOW_CPU_SHARE": "0.25",
         "DUALNET_REHEARSALS": "0",
     }
+    if IS_LONG:
+        save_timm(folder := tmp_path / "teacher", "test_resnet")
+        variables |= {"DUALNET_TEACHER": str(folder), "DUALNET_TEACHER_IMAGE_SIZE": "32"}
     victim = Victim(tmp_path, data, connect(url), variables)
     stack.callback(victim.stop)
     return victim
@@ -72,7 +74,8 @@ def test_the_ledger_balances_after_faults(tmp_path):
         labels = {sample.id: sample.label for sample in samples if sample.label}
         assert_stored_once(victim.client, samples, labels)
         eventually(lambda: not victim.client.status().fast.backlog)
-        eventually(lambda: (it := victim.client.status().slow.teacher).seen and not it.waiting)
+        eventually(lambda: not victim.client.status().slow.teacher.waiting)
+        assert bool(victim.client.status().slow.teacher.seen) == IS_LONG
     assert_learned_once(victim.checkpointed("fast")["classifier"], labels)
     assert "Traceback" not in victim.earlier_logs
     print(f"{len(samples)} samples, {len(labels)} of them labelled, all counted once")

@@ -14,7 +14,7 @@ from dualnet.errors import SetupError
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.serving.model import ServedModel
-from dualnet.stores.teacher import MOST_IMAGES
+from dualnet.training.taught import MOST_IMAGES
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
 from dualnet_bench.quality import guessing, labelling
 from dualnet_bench.quality.examiner import (

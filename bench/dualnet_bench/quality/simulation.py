@@ -11,8 +11,9 @@ from dualnet.model.loading import load_backbone
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Labeled, Seen
-from dualnet.stores.teacher import choose, is_spared
+from dualnet.stores.teacher import choose
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
+from dualnet.training.taught import is_spared
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier

@@ -19,6 +19,9 @@ from dualnet_cli.display import err, out, show_failures
 
 ROUNDS = 5
 
+NO_TEACHER = {"DUALNET_TEACHER": ""}
+"""The demo ends before a teacher could help, so it spares the download."""
+
 
 def demo(
     path: Annotated[
@@ -37,7 +40,7 @@ def demo(
     with contextlib.ExitStack() as stack:
         if url is None:
             err.print("Starting a service just for the demo. To teach your own, pass --url.")
-            url = stack.enter_context(throwaway_service()).url
+            url = stack.enter_context(throwaway_service(**NO_TEACHER)).url
         else:
             err.print(f"Teaching {url}, which will keep these classes.")
         run(stack.enter_context(connect(url)), train, test)

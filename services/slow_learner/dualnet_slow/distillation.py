@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.runtime.hardware import send
-from dualnet.stores.teacher import MOST_IMAGES
+from dualnet.training.taught import MOST_IMAGES
 
 MIN_PAIRS = 32
 PENALTY = 1

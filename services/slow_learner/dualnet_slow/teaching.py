@@ -15,7 +15,8 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import Seen, TeacherStatus
 from dualnet.stores.samples import SampleStore
-from dualnet.stores.teacher import TeacherStore, is_spared
+from dualnet.stores.teacher import TeacherStore
+from dualnet.training.taught import is_spared
 from dualnet_slow.distillation import Target
 from dualnet_slow.teacher import Teacher
 

@@ -1,6 +1,5 @@
 """The teacher's features, which the slow learner computes once and the fast learner guesses by."""
 
-import hashlib
 import heapq
 import itertools
 import zlib
@@ -11,11 +10,11 @@ from redis import Redis
 
 from dualnet.schemas import Seen
 from dualnet.stores.layout import ALL, CLASS, CLASSES, META, TEACHER, UNLABELED
+from dualnet.training.taught import MOST_IMAGES
 
-MOST_IMAGES, MOST_UNLABELED = 3000, 2000
+MOST_UNLABELED = 2000
 WINDOW = 10
 """They are drawn from this many times as many of the newest, so a stream replaces them slowly."""
-SPARE_EVERY = 8
 
 
 class TeacherStore:
@@ -71,11 +70,6 @@ def choose(classes: Sequence[Iterable[bytes]], pool: Sequence[bytes]) -> list[by
     labeled = filter(None, itertools.chain.from_iterable(in_turn))
     unlabeled = _drawn(pool, MOST_UNLABELED)
     return [*itertools.islice(labeled, MOST_IMAGES - len(unlabeled)), *unlabeled]
-
-
-def is_spared(id: str) -> bool:
-    """Training never sees the teacher's features of these images, so their guesses can test it."""
-    return hashlib.blake2b(id.encode()).digest()[0] % SPARE_EVERY == 0
 
 
 def _quota(classes: Sized, pool: Sized) -> int:

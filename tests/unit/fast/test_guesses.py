@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from dualnet.schemas import Labeled, News, Query, Seen
 from dualnet.serving import onnx
-from dualnet.stores.teacher import is_spared
+from dualnet.training.taught import is_spared
 from dualnet_fast.index import versions
 from dualnet_fast.monitoring.suspects import rank_suspects
 from tests.unit.support import DIGITS, PIXELS, digits, hold_trial, load_digit_pixels, make

@@ -13,7 +13,7 @@ from dualnet.serving.calibration import scorable
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Guidance
-from dualnet.stores.teacher import is_spared
+from dualnet.training.taught import is_spared
 from dualnet_fast.guessing.fit import MIN_POOL, Outcome, fit_guesses
 from dualnet_fast.guessing.opinion import Opinion, second_opinion
 from dualnet_fast.index.candidate import Candidate, Entries, Features, Pauses
