@@ -18,7 +18,6 @@ from dualnet_cli.commands.options import connect
 from dualnet_cli.display import err, out, show_failures
 
 ROUNDS = 5
-
 NO_TEACHER = {"DUALNET_TEACHER": ""}
 """The demo ends before a teacher could help, so it spares the download."""
 
