@@ -3,6 +3,7 @@
 import functools
 import itertools
 import logging
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -42,6 +43,7 @@ class TeacherCache:
         waiting = iter(missing)
         while batch := list(itertools.islice(waiting, teacher.batch)):
             for image, feature in zip(batch, teacher.embed(batch), strict=True):
-                feature.numpy().tofile(draft := paths[image].with_suffix(".draft"))
+                draft = folder / f"{os.getpid()}.draft"  # Runs side by side share the folder.
+                feature.numpy().tofile(draft)
                 draft.replace(paths[image])
         return [torch.from_numpy(np.fromfile(paths[each.image], np.float16)) for each in pictures]
