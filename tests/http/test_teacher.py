@@ -84,3 +84,20 @@ def test_training_gets_the_teachers_features_of_all_but_the_images_that_test_it(
 
         assert eventually(lambda: distilled() >= expected and distilled()) == expected
         assert len(expected) < len(pool | trained)
+
+
+def test_other_weights_in_the_teachers_folder_replace_all_that_it_taught(tmp_path, settings):
+    def widths(targets):
+        return {len(each.feature) for each in targets.values()}
+
+    with client_here(tmp_path / "data", **settings) as client:
+        teach(client)
+        eventually(lambda: client.status().slow.teacher.seen == 45)
+    save_timm(tmp_path / "teacher", "test_convnext")
+    with Gate(Distillation, "loss") as steps, client_here(tmp_path / "data", **settings) as client:
+        steps.open()
+        pull, _, old = eventually(lambda: [it for it in steps.calls[:] if it[-1]])[0]
+        [width] = widths(old)
+        client.learn(picture("red", 98))
+        eventually(lambda: (it := steps.calls[-1][-1]) and width not in widths(it))
+        assert width not in {len(theirs) for _, theirs in list(pull._pairs.values())}

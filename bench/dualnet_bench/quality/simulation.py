@@ -13,7 +13,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Labeled, Seen
 from dualnet.stores.teacher import choose
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
-from dualnet.training.taught import is_spared
+from dualnet.training.taught import may_distil
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier
@@ -118,7 +118,7 @@ class Simulation:
         if not self._recipe.distillation_weight or self.serving.opinion.is_weak:
             return {}
         seen = self._seen().items()
-        return {id: it for (_, id), it in seen if id not in held_out and not is_spared(id)}
+        return {id: it for (_, id), it in seen if may_distil(id, held_out)}
 
     def _look(self) -> dict[Seen, Tensor]:
         if not self._teacher:

@@ -36,6 +36,9 @@ class Distillation:
         self._pairs: dict[str, tuple[Tensor, Tensor]] = {}
         """The backbone's latest feature and the teacher's, by id, oldest first."""
 
+    def forget(self) -> None:
+        self._pairs.clear()
+
     def loss(self, features: Tensor, targets: Mapping[int, Target]) -> Tensor | None:
         """`features` are of all first views and then all second ones. `targets` are by image."""
         if not targets:

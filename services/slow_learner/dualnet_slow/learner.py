@@ -30,7 +30,7 @@ class SlowLearner:
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
         ).train()
         self.neighbours = Neighbours(backbone, recipe, hardware)
-        self._distillation = Distillation()
+        self.distillation = Distillation()
         groups = [
             {"params": backbone.trainable().values(), "lr": recipe.slow_rate},
             {"params": self.objective.trainable(), "lr": recipe.projector_rate},
@@ -66,7 +66,7 @@ class SlowLearner:
             views, features = self._see(self._hardware.images(pixels))
         encode = partial(self._encode, views)
         loss = self.objective(Views(features, labels or [None] * len(pixels), encode))
-        if (distance := self._distillation.loss(features, targets)) is not None:
+        if (distance := self.distillation.loss(features, targets)) is not None:
             loss = loss + recipe.distillation_weight * distance
         elif recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
             loss = loss + recipe.neighbour_weight * neighbour_loss(features, centres)

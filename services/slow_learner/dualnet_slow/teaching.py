@@ -16,8 +16,8 @@ from dualnet.runtime.interval import Interval
 from dualnet.schemas import Seen, TeacherStatus
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
-from dualnet.training.taught import is_spared
-from dualnet_slow.distillation import Target
+from dualnet.training.taught import may_distil
+from dualnet_slow.distillation import Distillation, Target
 from dualnet_slow.teacher import Teacher
 
 PLAN_SECONDS = 2
@@ -32,9 +32,15 @@ class Teaching:
     """One thread plans, and another looks. If they cross, an image is at worst seen twice."""
 
     def __init__(
-        self, recipe: Recipe, hardware: Hardware, samples: SampleStore, store: TeacherStore
+        self,
+        recipe: Recipe,
+        hardware: Hardware,
+        samples: SampleStore,
+        store: TeacherStore,
+        distillation: Distillation,
     ) -> None:
         self._recipe, self._hardware, self._samples, self._store = recipe, hardware, samples, store
+        self._distillation = distillation
         self._teacher: Teacher | None = None
         self._trouble: str | None = None
         self._loader: threading.Thread | None = None
@@ -67,7 +73,7 @@ class Teaching:
         """By id. None of a teacher that the labels have shown to be weak."""
         if not self._recipe.distillation_weight or self._samples.status().fast.guesses.weak_teacher:
             return {}
-        return {it.id: it for it in self._seen if it.id not in held_out and not is_spared(it.id)}
+        return {it.id: it for it in self._seen if may_distil(it.id, held_out)}
 
     def targets(self, samples: Mapping[int, Seen]) -> dict[int, Target]:
         found = self._store.get(list(samples.values()))
@@ -110,6 +116,10 @@ class Teaching:
     def _loaded(self) -> Teacher | None:
         """A download can take long, so it has a thread that nothing waits for."""
         if self._teacher and not self._is_claimed:
+            if (
+                self._store.teacher() != self._teacher.name
+            ):  # Its folder may hold other weights now.
+                self._distillation.forget()
             self._store.claim(self._teacher.name)
             self._is_claimed, self._seen = True, self._store.seen()
         is_loading = self._loader and self._loader.is_alive()

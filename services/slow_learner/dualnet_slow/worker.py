@@ -89,7 +89,9 @@ class SlowWorker:
         self.loops = [self._training.loop, Loop(saver.turn), Loop(self._watch)]
         self._teaching, features = None, TeacherStore(connect(settings.redis_url))
         if settings.has_teacher:
-            self._teaching = Teaching(settings, self._hardware, self._store, features)
+            self._teaching = Teaching(
+                settings, self._hardware, self._store, features, self._learner.distillation
+            )
             self._teaching.plan()
             self.loops.append(Loop(self._teaching.plan))
         else:
