@@ -69,6 +69,7 @@ class Live:
         yield at_most(target, name, "ms", paused, "A bare fp32 forward pass", bare)
 
         self._keep_busy()
+        self._await_teacher()
         before, [busy], after = self._client.status(), self._milliseconds(), self._client.status()
         steps = after.slow.steps - before.slow.steps, after.fast.steps - before.fast.steps
         looks = after.slow.teacher.seen - before.slow.teacher.seen
@@ -164,6 +165,14 @@ class Live:
         while self._client.status().stream.pending:
             time.sleep(POLL_SECONDS)
         return len(samples) / (time.monotonic() - start)
+
+    def _await_teacher(self) -> None:
+        """Until it is loaded and at work, if there is one."""
+        seen = self._client.status().slow.teacher.seen
+        while (now := self._client.status().slow.teacher).seen == seen:
+            if not now.waiting or now.trouble:
+                return
+            time.sleep(POLL_SECONDS)
 
     def _milliseconds(self, *others: Callable[[], object]) -> list[list[float]]:
         """Of single predictions, and of other jobs that take turns with them."""
