@@ -52,7 +52,12 @@ def _named(kind: str, wanted: Collection[str], titles: Collection[str]) -> list[
 
 
 def carry_out(
-    setups: list[Setup], seeds: int, catalogue: Catalogue, shelf: Shelf, progress: Progress
+    setups: list[Setup],
+    seeds: int,
+    catalogue: Catalogue,
+    shelf: Shelf,
+    progress: Progress,
+    compile: bool = False,
 ) -> list[str]:
     """Processes that share a shelf share the work. Returns why any stream could not be run."""
     missing: dict[str, str] = {}
@@ -61,7 +66,8 @@ def carry_out(
         taken = []
         for plan in (each for each in plans if each.stream.data not in missing):
             try:
-                log.info("%s: ACC %.1f", plan.name, run(plan, catalogue, shelf, progress, wait).acc)
+                result = run(plan, catalogue, shelf, progress, wait, compile)
+                log.info("%s: ACC %.1f", plan.name, result.acc)
             except Timeout:
                 taken.append(plan)
             except MissingDataError as error:

@@ -37,7 +37,12 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
 
 def run(
-    plan: Plan, catalogue: Catalogue, shelf: Shelf, progress: Progress, wait: bool = True
+    plan: Plan,
+    catalogue: Catalogue,
+    shelf: Shelf,
+    progress: Progress,
+    wait: bool = True,
+    compile: bool = False,
 ) -> Result:
     """Finish the run, unless the shelf has it for the same images and update predictor.
 
@@ -53,7 +58,8 @@ def run(
         if result is None or result.data_digest != digest:
             # A GPU's fastest convolutions add up in any order, which no seed repeats.
             with torch.backends.cudnn.flags(enabled=True, deterministic=True):
-                result = Course(Result(plan=plan, data_digest=digest), tasks, folder).take(progress)
+                course = Course(Result(plan=plan, data_digest=digest), tasks, folder, compile)
+                result = course.take(progress)
             shelf.save(result)
         shutil.rmtree(folder, ignore_errors=True)
     if result.skipped:
@@ -64,12 +70,14 @@ def run(
 class Course:
     """Joint training has one lesson, of all tasks. Other methods have one for each."""
 
-    def __init__(self, result: Result, tasks: list[Task], folder: Path) -> None:
+    def __init__(
+        self, result: Result, tasks: list[Task], folder: Path, compile: bool = False
+    ) -> None:
         self._result, self._plan, self._tasks = result, result.plan, tasks
         self._lessons = [task.train for task in tasks]
         if self._plan.method in JOINT:
             self._lessons = [[picture for task in tasks for picture in task.train]]
-        self._hardware = Hardware.detect(self._plan.recipe.precision)
+        self._hardware = Hardware.detect(self._plan.recipe.precision, compile)
         self._gallery = Gallery(picture for task in tasks for part in task for picture in part)
         self._examiner = Examiner(self._plan.recipe, self._gallery)
         self._student = Student(self._plan, self._hardware, self._gallery)
@@ -140,8 +148,9 @@ class Course:
 
     @contextlib.contextmanager
     def _metered(self) -> Iterator[None]:
-        start = time.monotonic()
-        with FlopCounter() as counter:
+        start, counter = time.monotonic(), FlopCounter()
+        # The counter's hook would break up a compiled pass.
+        with contextlib.nullcontext() if self._hardware.compiler else counter:
             yield
         self._result.seconds += time.monotonic() - start
         self._result.flops += counter.flops

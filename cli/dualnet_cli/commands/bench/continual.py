@@ -37,6 +37,9 @@ Validation = Annotated[
     bool,
     typer.Option("--validation", help="Score on a fifth of the training images, for tuning."),
 ]
+Compile = Annotated[
+    bool, typer.Option("--compile", help="Quicker on an NVIDIA GPU, but counts no operations.")
+]
 OUT = Path("dualnet-bench")
 
 
@@ -84,6 +87,7 @@ def run(
     root: Root = None,
     folder: Out = OUT,
     as_json: AsJson = False,
+    compile: Compile = False,
 ) -> None:
     """Teach one method a stream of tasks, and score it after each."""
     if not 0 < labeled <= 1:
@@ -112,7 +116,7 @@ def run(
         recipe = _with_memory(recipe, memory, count_tasks(stream))
     schedule = Schedule(rounds=rounds, staleness=staleness, unlabeled_memory=unlabeled_memory)
     plan, shelf = make_plan(stream, method, recipe, schedule, strength), Shelf(folder)
-    result = runs.run(plan, Catalogue(root), shelf, display.progress)
+    result = runs.run(plan, Catalogue(root), shelf, display.progress, compile=compile)
     if as_json:
         print(result.model_dump_json())
     else:
@@ -136,6 +140,7 @@ def experiment(
     changes: Changes = None,
     root: Root = None,
     folder: Out = OUT,
+    compile: Compile = False,
 ) -> None:
     """Run a named experiment, and write its tables and its plot beside the published figures."""
     given = parse_changes(changes) | ({"per_class": per_class} if per_class else {})
@@ -150,7 +155,9 @@ def experiment(
     wanted = campaign.choose(grid, column or [], row or [])
     if not report_only:
         seeds = seeds or chosen.seeds(scale)
-        missing = campaign.carry_out(wanted, seeds, Catalogue(root), shelf, display.progress)
+        missing = campaign.carry_out(
+            wanted, seeds, Catalogue(root), shelf, display.progress, compile
+        )
     findings = campaign.gather(grid, shelf)
     text = report.markdown(name, findings, given)
     out.print(text)
