@@ -20,12 +20,18 @@ app = typer.Typer(help="Take the model or the samples elsewhere.", no_args_is_he
 
 
 @app.command()
-def model(file: Target = Path("dualnet.onnx"), url: Url = DEFAULT_URL) -> None:
+def model(
+    file: Target = Path("dualnet.onnx"),
+    url: Url = DEFAULT_URL,
+    small: Annotated[bool, typer.Option("--small", help="Store ONNX weights in 8 bits.")] = False,
+) -> None:
     """Write the served model as one file, with its preprocessing and class names.
 
     A name that ends in .safetensors gives a file for `dualnet.load_model`. Any other gives ONNX.
     """
     is_onnx = file.suffix.lower() != ".safetensors"
+    if small and not is_onnx:
+        raise InputError(f"--small is for ONNX. Name a file such as {file.stem}.onnx.")
     if is_onnx and not importlib.util.find_spec("onnxscript"):
         raise SetupError("This needs the `export` extra. In the clone: pip install '.[export]'")
     with replacing(file) as draft, tempfile.TemporaryDirectory() as folder:
@@ -41,7 +47,7 @@ def model(file: Target = Path("dualnet.onnx"), url: Url = DEFAULT_URL) -> None:
         if is_onnx:
             from dualnet.serving import onnx
 
-            onnx.write(served, draft)
+            onnx.write(served, draft, small)
         else:
             model_file.save(served, settings.backbone_dir, draft)
     out.print(f"Wrote {served.version} to {file}, {file.stat().st_size / 1e6:.1f} MB")

@@ -21,9 +21,15 @@ from dualnet.serving.scorers import HeadScorer
 
 OPSET = 18
 """The first whose Resize can antialias."""
+LARGE = 4096
+"""Numbers in a tensor that is worth shrinking."""
+DELICATE = "whitening", "coefficients", "offsets"
+"""The read-out's solutions, whose large numbers cancel each other."""
+Outputs = tuple[Tensor, Tensor, Tensor]
+"""Probabilities, novelty and embeddings."""
 
 
-def write(model: ServedModel, path: Path) -> None:
+def write(model: ServedModel, path: Path, small: bool = False) -> None:
     """The model must be on the CPU, in fp32, and not packed."""
     side = model.recipe.image_size
     if not (classes := model.classes):
@@ -34,6 +40,8 @@ def write(model: ServedModel, path: Path) -> None:
         assert model.read_out.readout is not None
         scorer = _ReadOutScorer(model.read_out.readout)
     graph = _trace(nn.Sequential(_Pixels(), model.encoder.network, scorer).eval(), side)
+    if small:
+        _shrink(graph)
     _resize_first(graph, side)
     _name_the_best(graph, classes)
     facts = {"classes": json.dumps(classes), "image_size": str(side)}
@@ -62,7 +70,7 @@ class _ReadOutScorer(nn.Module):
         self.offsets = None if readout.offsets is None else nn.Buffer(readout.offsets)
         self.whitening = nn.Buffer(readout.cholesky.inverse().T.float().contiguous())
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor) -> Outputs:
         features = F.normalize(features)
         ridge, apart = features @ self.coefficients, gaps(features, self.rows)
         nearest = torch.full_like(ridge, 2).scatter_reduce(
@@ -71,7 +79,8 @@ class _ReadOutScorer(nn.Module):
         leverage = (features @ self.whitening).square().sum(dim=1)
         guessed = None if self.offsets is None else features @ self.offsets
         logits, novelty = Evidence(ridge, nearest, leverage, guessed).score(self.calibration)
-        return logits.softmax(dim=1), torch.zeros_like(leverage) if novelty is None else novelty
+        novelty = torch.zeros_like(leverage) if novelty is None else novelty
+        return logits.softmax(dim=1), novelty, features
 
 
 class _HeadScorer(nn.Module):
@@ -83,9 +92,9 @@ class _HeadScorer(nn.Module):
         others = [[name.label != label for name in scorer.names] for label in classes]
         self.others = nn.Buffer(torch.tensor(others))
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor) -> Outputs:
         logits = self.head(features)[:, None].masked_fill(self.others, -torch.inf).amax(dim=2)
-        return logits.softmax(dim=1), torch.zeros_like(logits[:, 0])
+        return logits.softmax(dim=1), torch.zeros_like(logits[:, 0]), F.normalize(features)
 
 
 def _trace(module: nn.Module, side: int) -> onnx.ModelProto:
@@ -95,7 +104,7 @@ def _trace(module: nn.Module, side: int) -> onnx.ModelProto:
             module.to(memory_format=torch.contiguous_format),
             (torch.zeros(2, side, side, 3),),
             input_names=["resized"],
-            output_names=["probabilities", "novelty"],
+            output_names=["probabilities", "novelty", "embedding"],
             dynamic_shapes=[{0: "images"}],
             opset_version=OPSET,
             dynamo=True,
@@ -106,6 +115,32 @@ def _trace(module: nn.Module, side: int) -> onnx.ModelProto:
     for node in graph.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths.
     return graph
+
+
+def _shrink(model: onnx.ModelProto) -> None:
+    """Store large tensors in 8 bits, which a runtime widens again as it loads them.
+
+    Each row and each column has a scale, as a transformer's outliers lie along both.
+    """
+    graph = model.graph
+    for tensor in [each for each in graph.initializer if each.data_type == TensorProto.FLOAT]:
+        values, name = numpy_helper.to_array(tensor), tensor.name
+        if values.size < LARGE or values.ndim < 2 or len(values) == 1 or name.endswith(DELICATE):
+            continue
+        others = tuple(range(1, values.ndim))
+        rows = np.sqrt(np.square(values).mean(axis=others, keepdims=True)) + 1e-20
+        columns = np.abs(values / rows).max(axis=0, keepdims=True) / 127 + 1e-20
+        parts = {"bytes": (values / rows / columns).round().astype(np.int8), "rows": rows}
+        graph.initializer.remove(tensor)
+        for part, array in (parts | {"columns": columns}).items():
+            graph.initializer.append(numpy_helper.from_array(array, f"{name}_{part}"))
+        widening = [
+            helper.make_node("Cast", [f"{name}_bytes"], [f"{name}_wide"], to=TensorProto.FLOAT),
+            helper.make_node("Mul", [f"{name}_wide", f"{name}_columns"], [f"{name}_scaled"]),
+            helper.make_node("Mul", [f"{name}_scaled", f"{name}_rows"], [name]),
+        ]
+        for position, node in enumerate(widening):
+            graph.node.insert(position, node)
 
 
 def _resize_first(model: onnx.ModelProto, side: int) -> None:
@@ -141,3 +176,4 @@ def _name_the_best(model: onnx.ModelProto, classes: Sequence[str]) -> None:
     graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0))
     graph.node.append(helper.make_node("Gather", ["classes", "best"], ["label"]))
     graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, ["images"]))
+    graph.output.append(graph.output.pop(2))  # Some callers take the first three by position.

@@ -1,4 +1,4 @@
-"""The export of a trained head. test_steering.py exports a live service's read-out."""
+"""Exports. test_steering.py exports a live service's read-out."""
 
 import numpy as np
 import onnxruntime
@@ -15,8 +15,8 @@ from tests.unit.support import colours, make, settle
 PAPER = {"preset": "paper", "task_aware": True}
 
 
-def export(classifier, folder):
-    onnx.write(classifier.model, folder / "model.onnx")
+def export(classifier, folder, small=False):
+    onnx.write(classifier.model, folder / "model.onnx", small)
     return onnxruntime.InferenceSession(folder / "model.onnx")
 
 
@@ -33,6 +33,23 @@ def test_a_label_in_two_heads_gets_the_services_probability(tmp_path):
     assert list(labels) == [each.label for each in served]
     expected = [[ranked.probability for ranked in each.top] for each in served]
     assert -np.sort(-probabilities) == pytest.approx(np.array(expected), abs=1e-3)
+
+
+def test_a_small_export_answers_and_embeds_almost_as_the_service_does(tmp_path):
+    classifier = make(width=32)
+    classifier.record(colours("red", 20) + colours("blue", 20))
+    classifier.refit()
+    pixels = load_pictures(["red-99", "green-99", "blue-99"])
+    served = classifier.predict(pixels, [Query()] * len(pixels))
+
+    session = export(classifier, tmp_path, small=True)
+    probabilities, novelty, labels, embeddings = session.run(None, {"image": pixels.numpy()})
+    assert list(labels) == [each.label for each in served]
+    assert probabilities.max(axis=1) == pytest.approx([it.confidence for it in served], abs=0.02)
+    assert novelty == pytest.approx([each.novelty for each in served], rel=0.05)
+    assert (embeddings * classifier.model.encoder.embed(pixels).numpy()).sum(axis=1).min() > 0.999
+    weights = sum(each.nbytes for each in classifier.model.encoder.network.parameters())
+    assert (tmp_path / "model.onnx").stat().st_size < weights / 3
 
 
 def test_with_no_class_there_is_nothing_to_export(tmp_path):
