@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test lint
+.PHONY: run install test test-compose lint
 
 # Pass flags as ARGS, as in: make run ARGS="--port 9000"
 run: install
@@ -11,6 +11,9 @@ install: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-compose: .venv/.installed-dev
+	$(BIN)/pytest -s tests/docker $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -2,6 +2,20 @@
 # For Prometheus and Grafana, add: --profile monitoring
 name: dualnet
 
+x-image: &image
+  image: dualnet-cpu
+  pull_policy: never
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+  init: true
+
+x-stores: &stores
+  DUALNET_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-durable:6379
+  DUALNET_VOLATILE_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-volatile:6379
+  DUALNET_DATA_DIR: dualnet-data
+  DUALNET_COMPOSE_URL: http://127.0.0.1:${DUALNET_PORT:-8000}
+
 x-redis: &redis
   image: valkey/valkey:9
   user: valkey
@@ -20,13 +34,16 @@ x-redis: &redis
 services:
   # Ray, both learners and the gateway share a container, as Ray stays on its loopback.
   dualnet:
-    build:
-      context: .
-      dockerfile: deploy/Dockerfile
-    command: [dualnet, up]
+    <<: *image
+    command:
+      - sh
+      - -c
+      - |
+        restored=dualnet-data/restored-settings.toml
+        if [ -f $$restored ]; then export DUALNET_CONFIG=$${DUALNET_CONFIG:-$$restored}; fi
+        exec dualnet up
     user: dualnet
     working_dir: /home/dualnet
-    init: true
     restart: unless-stopped
     stop_grace_period: 2m
     shm_size: 512m
@@ -41,14 +58,13 @@ services:
       - path: .env
         required: false
     environment:
+      <<: *stores
       DUALNET_HOST: 0.0.0.0
       DUALNET_ALLOW_KEYLESS: "true" # The port is published on loopback only.
       DUALNET_PORT: "8000"
       DUALNET_DASHBOARD_HOST: 0.0.0.0
       DUALNET_DASHBOARD_PORT: "8265"
       DUALNET_DASHBOARD_URL: http://127.0.0.1:${DUALNET_DASHBOARD_PORT:-8265}
-      DUALNET_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-durable:6379
-      DUALNET_VOLATILE_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-volatile:6379
       no_proxy: 127.0.0.1
       DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
       # For the Ray dashboard's charts. The browser, and not Ray, loads the frames.
@@ -56,7 +72,7 @@ services:
       RAY_GRAFANA_HOST: http://grafana:3000
       RAY_GRAFANA_IFRAME_HOST: http://127.0.0.1:${GRAFANA_PORT:-3000}
       RAY_METRICS_GRAFANA_DASHBOARD_OUTPUT_DIR: /var/lib/ray-dashboards
-    depends_on:
+    depends_on: &after-stores
       redis-durable:
         condition: service_healthy
       redis-volatile:
@@ -71,6 +87,51 @@ services:
       timeout: 15s
       retries: 3
       start_period: 10m
+
+  # docker compose run --rm cli send photos
+  # It sees the current folder, and reads and writes there as that folder's owner.
+  cli:
+    <<: *image
+    profiles: [commands]
+    user: root
+    working_dir: /here
+    volumes:
+      - ${PWD:-.}:/here
+    entrypoint:
+      - sh
+      - -c
+      - exec setpriv --reuid $$(stat -c %u .) --regid $$(stat -c %g .) --clear-groups dualnet "$$@"
+      - cli
+    command: [--help]
+    environment:
+      HOME: /tmp
+      DUALNET_URL: http://dualnet:8000
+      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
+      no_proxy: dualnet
+
+  # docker compose run --rm restore backup.zip
+  # It works on a copy, as the service's user may not be allowed to read the file.
+  restore:
+    <<: *image
+    profiles: [commands]
+    user: root
+    working_dir: /home/dualnet
+    networks: [stores]
+    volumes:
+      - model:/home/dualnet
+      - ${PWD:-.}:/here:ro
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        install -o dualnet -- "/here/$$1" /tmp/backup.zip
+        exec setpriv --reuid dualnet --regid dualnet --clear-groups dualnet restore /tmp/backup.zip
+      - restore
+    command: [backup.zip]
+    environment:
+      <<: *stores
+      HOME: /home/dualnet
+    depends_on: *after-stores
 
   # Samples and events. A write is on disk before it is acknowledged.
   # Settings come on standard input, which keeps the password out of the process list.
@@ -139,6 +200,9 @@ services:
       GF_SECURITY_ALLOW_EMBEDDING: "true"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/dualnet.json
     ports:
       - 127.0.0.1:${GRAFANA_PORT:-3000}:3000

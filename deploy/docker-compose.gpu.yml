@@ -1,6 +1,14 @@
 # A separate file, because this reservation is fatal on a machine with no NVIDIA GPU.
+x-image: &image
+  image: dualnet-cuda
+  build:
+    args:
+      TORCH_INDEX: ${TORCH_INDEX:-https://download.pytorch.org/whl/cu130}
+      COMPILER: g++ python3-dev
+
 services:
   dualnet:
+    <<: *image
     deploy:
       resources:
         reservations:
@@ -8,3 +16,5 @@ services:
             - driver: nvidia
               count: all
               capabilities: [gpu]
+  cli: *image
+  restore: *image

@@ -47,7 +47,8 @@ def test_files_are_valid_and_publish_only_on_loopback(gpu):
     }
     ports = [("dualnet", 8000), ("dualnet", 8265), ("prometheus", 9090), ("grafana", 3000)]
     assert published == {(name, "127.0.0.1", port) for name, port in ports}
-    assert all(service["user"] != "root" for service in services.values())
+    for service in services.values():
+        assert service["user"] != "root" or "exec setpriv --reuid" in service["entrypoint"][2]
     assert ("deploy" in services["dualnet"]) == gpu
 
 
@@ -95,8 +96,9 @@ class Container:
 def services():
     conda_forge.install("valkey-server")
     text = (ROOT / "docker-compose.yml").read_text().replace("${DUALNET_API_KEY:-}", KEY)
-    text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", text)
-    return yaml.safe_load(text.replace("$$", "$"))["services"]
+    text = re.sub(r"(?<!\$)\$\{\w+:-([^}]*)}", r"\1", text)
+    found = yaml.safe_load(text.replace("$$", "$"))["services"]
+    return {name: it for name, it in found.items() if it.get("profiles") != ["commands"]}
 
 
 def panels(file):

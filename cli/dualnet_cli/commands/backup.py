@@ -40,6 +40,7 @@ def restore(
     except OSError as error:
         raise SetupError(f"Cannot restore into {settings.data_dir}: {error.strerror}") from error
     start = ["dualnet", "up", "--data-dir", str(settings.data_dir), "--config", str(saved)]
+    start = ["docker", "compose", "up"] if settings.compose_url else start
     out.print(f"Restored {count} samples and the model. Start with: {shlex.join(start)}")
-    if settings.redis_url:
+    if settings.redis_url and not settings.compose_url:
         out.print("Set DUALNET_REDIS_URL to the same Redis for that.")

@@ -20,6 +20,7 @@ from dualnet_cli.launch.redis_servers import redis_servers
 from dualnet_fast.classifier import event_in, ids_in
 
 SETTINGS_FILE = "restored-settings.toml"
+IN_COMPOSE = "To replace it and its samples, first delete them with: docker compose down --volumes"
 
 
 def restore_backup(file: Path, settings: Settings) -> tuple[int, Path]:
@@ -29,7 +30,8 @@ def restore_backup(file: Path, settings: Settings) -> tuple[int, Path]:
         redis = stores.connect(settings.redis_url)
         try:
             if settings.model_dir.exists() and not transfer.was_interrupted(redis):
-                raise SetupError(f"{settings.data_dir} has a model. Name a new --data-dir.")
+                remedy = IN_COMPOSE if settings.compose_url else "Name a new --data-dir."
+                raise SetupError(f"{settings.data_dir} has a model. {remedy}")
             transfer.begin(redis)
             try:
                 return _fill(source, settings, redis), settings.data_dir / SETTINGS_FILE
