@@ -34,6 +34,10 @@ class BacklogError(UnavailableError):
     """Too many labels wait for the fast learner."""
 
 
+class LaggingError(UnavailableError):
+    """A replica cannot tell that its model is the current one."""
+
+
 class DivergedError(DualnetError):
     """Training has made numbers that are not finite."""
 

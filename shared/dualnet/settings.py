@@ -51,6 +51,8 @@ class NetworkSettings(Section):
     """Port of the Ray dashboard. 0 picks a free one."""
     dashboard_url: str = Field("", pattern="^(https?://.+)?$")
     """URL for the console's link to the Ray dashboard, such as a proxy's or a tunnel's."""
+    compose_url: str = ""
+    """The API's URL on Docker's host. Compose sets it, so that messages suit the host."""
     ray_address: str | None = None
     """Address of a running Ray cluster. By default, `dualnet up` starts a private Ray."""
 
@@ -96,8 +98,13 @@ class StorageSettings(Section):
     def versions_dir(self) -> Path:
         return self.model_dir / "versions"
 
+    def lock_of(self, learner: str) -> Path:
+        return self.data_dir / f"{learner}.lock"
+
 
 class ProcessSettings(Section):
+    predictors: int = Field(0, ge=0, le=256)
+    """Number of replicas that answer predictions in place of the fast learner, on CPUs."""
     slow_cpu_share: Share = 0.5
     """Share of the machine's cores that the slow learner may use when it has no GPU."""
     device: Literal["auto", "cpu"] = "auto"
@@ -146,7 +153,7 @@ class Settings(AccessSettings, NetworkSettings, LearnerSettings):
         """Those that were given, less the ones about this machine and who may use it."""
         sections = NetworkSettings, AccessSettings, StorageSettings
         local = {name for section in sections for name in section.model_fields}
-        local |= {"update_predictor", "device", "compile", "mps"}
+        local |= {"update_predictor", "predictors", "device", "compile", "mps"}
         return self.model_dump(mode="json", exclude_unset=True, exclude=local)
 
     @property

@@ -19,6 +19,8 @@ from dualnet_cli.launch.redis_servers import redis_servers
 from dualnet_fast.actor import FastLearnerActor
 from dualnet_gateway.server import Server
 from dualnet_gateway.service.learners import Learners
+from dualnet_gateway.service.replicas import ReplicaHandle
+from dualnet_predictor.actor import PredictorActor
 from dualnet_slow.actor import SlowLearnerActor
 from tests.service.support import VARIABLES
 from tests.support import eventually
@@ -40,14 +42,23 @@ def service_here(folder: Path, ready=True, **changes):
         settings = model_folder.prepare(Settings.of(values | {"data_dir": folder}))
         settings = stack.enter_context(redis_servers(settings))
         slow, fast = (kind(settings.for_learners) for kind in (SlowLearnerActor, FastLearnerActor))
-        stack.callback(_stop, slow, fast)
+        actors = [PredictorActor(settings.for_learners) for _ in range(settings.predictors)]
+        stack.callback(_stop, slow, fast, *actors)
         listener = stack.enter_context(ports.listen(ports.LOOPBACK, 0))
-        stack.callback(Server(settings, Learners(slow, fast), listener).stop)
+        stack.callback(
+            Server(settings, Learners(slow, fast), listener, list(map(ReplicaHandle, actors))).stop
+        )
         url = ports.url_of(*listener.getsockname())
         if ready:
             with httpx.Client() as http:
                 eventually(lambda: http.get(f"{url}/readyz", timeout=60).is_success)
+                eventually(lambda: not actors or _replicas_are_ready(http, url))
         yield Service(url, settings)
+
+
+def _replicas_are_ready(http, url):
+    replicas = http.get(f"{url}/status").json()["predictors"]
+    return replicas and not any(each["trouble"] for each in replicas)
 
 
 def _stop(*learners):

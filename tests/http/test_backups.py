@@ -1,11 +1,16 @@
 """A backup restores, or fails. A restore that fails leaves nothing behind."""
 
+import contextlib
+import gc
 import io
+import os
 import re
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+import psutil
 import pytest
 
 from dualnet.errors import DualnetError, InputError
@@ -13,7 +18,8 @@ from dualnet.files import backup
 from dualnet.files.formats import FORMAT
 from dualnet.settings import Settings, load_settings
 from dualnet_cli.launch.restore import restore_backup
-from tests.http.support import Gate, client_here
+from dualnet_gateway import server
+from tests.http.support import Gate, client_here, service_here
 from tests.service.support import dualnet, names
 from tests.stored.make import HERE
 from tests.support import eventually, pictures
@@ -103,3 +109,18 @@ def test_a_failed_restore_spares_what_was_there_and_empties_a_given_redis(
     assert (list(tmp_path.iterdir()), redis.keys()) == ([file], [b"another program's"])
     shutil.copy(STORED, file)
     assert restore_backup(file, settings)[0] > 30
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_a_stop_after_an_interrupted_backup_is_quiet(tmp_path, monkeypatch, capfd, hangs_up):
+    monkeypatch.setattr(server, "DRAIN_SECONDS", 1)
+    monkeypatch.setattr(backup, "_versions", lambda settings: [settings.model_dir / "large"])
+    with contextlib.ExitStack() as outer:
+        with service_here(tmp_path) as service, contextlib.ExitStack() as inner:
+            (tmp_path / "model" / "large").write_bytes(os.urandom(30 * 2**20))
+            asking = httpx.stream("POST", f"{service.url}/backup", timeout=60)
+            assert (inner if hangs_up else outer).enter_context(asking).is_success
+        gc.collect()
+        assert "Traceback" not in capfd.readouterr().err
+    opened = [each.path for each in psutil.Process().open_files()]
+    assert str(tmp_path / "model" / "large") not in opened

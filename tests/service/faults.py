@@ -9,6 +9,7 @@ import httpx
 import psutil
 from redis import RedisError
 
+from tests.service.hosts import shell
 from tests.service.support import family, survivors
 from tests.support import eventually
 
@@ -76,7 +77,12 @@ def _allow_all(redis):
 def fast_learner_dies(victim, chance, moment):
     moment(victim, "fast", partial(kill, victim.learner("fast")))
     assert_ingests(victim)
-    assert is_unavailable(victim.post("/predict"))
+    assert_predicts(victim)
+
+
+def replica_dies(victim, chance):
+    kill(psutil.Process(chance.choice(victim.client.status().predictors).pid))
+    assert_predicts(victim)
 
 
 def slow_learner_dies(victim, chance, moment):
@@ -133,6 +139,19 @@ def volatile_redis_freezes(victim, chance):
         assert_predicts(victim)
 
 
+def link_is_cut(victim, chance, name):
+    """Unlike a frozen server's, its packets are lost."""
+    connections = victim.redis(name).net_connections("tcp")
+    [port] = {each.laddr.port for each in connections}
+    rules = [f"pref 1 ipproto tcp {end} {port} blackhole" for end in ("sport", "dport")]
+    shell("; ".join(f"ip rule add {rule}" for rule in rules))
+    try:
+        assert is_unavailable(httpx.get(f"{victim.service.url}/readyz", timeout=60))
+        assert_predicts(victim)
+    finally:
+        shell("; ".join(f"ip rule del {rule}" for rule in rules))
+
+
 def disk_fills(victim, chance):
     filler, learner, earlier = victim.data / "filler", victim.learner("fast"), victim.service.log
 
@@ -169,7 +188,7 @@ SHORT = [
     partial(everything_dies, moment=at_any_time),
     partial(volatile_redis_dies, moment=in_a_snapshot),
     partial(checkpoint_is_damaged, name="fast"),
-    launcher_dies,
+    replica_dies,
     gateway_dies,
     durable_redis_dies,
     durable_redis_freezes,
@@ -184,5 +203,10 @@ OTHERS = [
     partial(everything_dies, moment=in_a_snapshot),
     partial(volatile_redis_dies, moment=at_any_time),
     partial(checkpoint_is_damaged, name="slow"),
+    launcher_dies,
     volatile_redis_freezes,
+    partial(link_is_cut, name="durable"),
+    partial(link_is_cut, name="volatile"),
 ]
+CLOSE_THE_DOOR = everything_dies, launcher_dies, gateway_dies
+"""Through all the others, no prediction may fail."""

@@ -8,7 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import psutil
 import pytest
 
@@ -77,6 +80,26 @@ def names(client, *colours, task=None):
     """What the service calls an unseen picture of each colour."""
     predictions = client.predict([picture(colour, seed=10**6) for colour in colours], task=task)
     return tuple(prediction.label for prediction in predictions)
+
+
+@contextlib.contextmanager
+def predicting(url):
+    """Asks five times a second, with no retry. Every answer must name a class."""
+    answers, stopping = [], threading.Event()
+
+    def ask():
+        with httpx.Client(timeout=120) as http:
+            while not stopping.wait(0.2):
+                answers.append(http.post(f"{url}/predict", content=picture("red")))
+
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(ask)
+        try:
+            yield answers
+        finally:
+            stopping.set()
+        asking.result()
+    assert [each.text for each in answers if not each.json().get("label")] == []
 
 
 def empty(client):

@@ -21,7 +21,7 @@ from dualnet_cli.launch.redis_servers import server_program
 from dualnet_cli.launch.temporary_service import service_in
 from tests.service.faults import kill
 from tests.service.hosts import SUBNET, make_hosts, shell
-from tests.service.support import VARIABLES, names
+from tests.service.support import VARIABLES, names, predicting
 from tests.support import eventually, pictures
 
 HEAD, WORKER = f"{SUBNET}.1", f"{SUBNET}.2"
@@ -121,3 +121,39 @@ def test_two_nodes_three_gateways_and_the_loss_of_the_slow_learners_node(tmp_pat
         eventually(lambda: first.status().fast.slow_snapshot > moved.slow.snapshot)
         assert free_gpus() == {HEAD: 0}
     assert service.process.returncode == 0
+
+
+@pytest.mark.skipif("FAULTS" not in os.environ, reason="It is part of the long fault test.")
+@pytest.mark.own_network
+def test_no_prediction_fails_when_the_fast_learners_node_is_lost(tmp_path, quiet_ray):
+    redis = [server_program(), "--bind", HEAD, "--requirepass", "secret", "--appendonly", "yes"]
+    os.environ.update(quiet_ray)
+    make_hosts(["worker"], tmp_path)
+    shell("ip link set lo up")
+    inside = ["ip", "netns", "exec", "worker", "unshare", "--uts", "sh", "-ec"]
+    inside += ['hostname worker; exec "$@"', "-"]
+    joining = WORKER, 2, [f"--address={HEAD}:6380"], inside  # Its GPUs draw both learners.
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(child(redis, cwd=tmp_path, stdout=subprocess.DEVNULL))
+        stack.enter_context(node(HEAD, 0, ["--head", "--port=6380", "--include-dashboard=false"]))
+        lose_worker = stack.enter_context(node(*joining))
+        flags = [JOIN, REDIS, "--predictors=2"]
+        service = stack.enter_context(service_in(tmp_path, flags, 8000, **VARIABLES))
+        client = stack.enter_context(Client(service.url))
+        client.learn(pictures("red", 20) + pictures("blue", 20))
+        client.wait()
+        assert names(client, "red", "blue") == ("red", "blue")
+        near, far = eventually(lambda: (it := client.status().predictors)[0].images and it)
+        assert client.status().fast.node == far.node == "worker" != near.node
+        assert (near.images, far.images) == (2, 0)
+
+        with predicting(service.url) as answers:
+            lose_worker()
+            assert httpx.get(f"{service.url}/readyz", timeout=60).status_code == 503
+            client.learn(pictures("green", 20))
+            stack.enter_context(node(*joining))
+            eventually(lambda: client.status().fast.processes == 2)
+            client.wait()
+            assert names(client, "red", "green", "blue") == ("red", "green", "blue")
+        assert {each.json()["label"] for each in answers} == {"red"}

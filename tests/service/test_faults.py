@@ -14,7 +14,8 @@ import pytest
 
 from dualnet.stores import connect
 from dualnet_cli.launch.redis_servers import VOLATILE, private_server
-from tests.service.faults import OTHERS, SHORT
+from tests.service.faults import CLOSE_THE_DOOR, OTHERS, SHORT
+from tests.service.hosts import shell
 from tests.service.support import VARIABLES, names
 from tests.service.victim import Teacher, Victim
 from tests.support import eventually, save_timm
@@ -28,7 +29,8 @@ SEED = int(os.environ.get("FAULTS_SEED", 0))
 def start(stack, tmp_path):
     data = tmp_path / "small disk"
     data.mkdir()
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # The rule for loopback comes later than usual, so that another can cut a link.
+    shell("ip link set lo up; ip rule add pref 100 lookup local; ip rule del pref 0")
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "none", data], check=True)
     # The test has to see the snapshots, so it starts this Redis, as the launcher would.
     url = stack.enter_context(private_server(tmp_path / "volatile", VOLATILE))
@@ -39,6 +41,7 @@ def start(stack, tmp_path):
         "DUALNET_MAX_MEMORY": str(10 * Teacher.MOST),
         "DUALNET_SLOW_CPU_SHARE": "0.25",
         "DUALNET_REHEARSALS": "0",
+        "DUALNET_PREDICTORS": str(1 + IS_LONG),
     }
     if IS_LONG:
         save_timm(folder := tmp_path / "teacher", "test_resnet")
@@ -62,8 +65,10 @@ def test_the_ledger_balances_after_faults(tmp_path):
         victim.post("/stream")
         for number, fault in enumerate(faults, 1):
             began = time.monotonic()
-            fault(victim, chance)
-            victim.wait_until_well()
+            is_open = getattr(fault, "func", fault) not in CLOSE_THE_DOOR
+            with victim.predicting() if is_open else contextlib.nullcontext():
+                fault(victim, chance)
+                victim.wait_until_well()
             print(
                 f"{number}: well {time.monotonic() - began:.0f} s after {describe(fault)}",
                 flush=True,
@@ -78,6 +83,7 @@ def test_the_ledger_balances_after_faults(tmp_path):
         assert bool(victim.client.status().slow.teacher.seen) == IS_LONG
     assert_learned_once(victim.checkpointed("fast")["classifier"], labels)
     assert "Traceback" not in victim.earlier_logs
+    print(f"{victim.predictions} predictions, none of which failed")
     print(f"{len(samples)} samples, {len(labels)} of them labelled, all counted once")
 
 

@@ -12,10 +12,15 @@ import psutil
 from dualnet import Client, Sample
 from dualnet.runtime.ports import free_port
 from dualnet_cli.launch.temporary_service import service_in
-from tests.service.support import family
+from tests.service.support import family, predicting
 from tests.support import COLOURS, eventually, picture
 
 PATIENCE = 300
+
+
+def is_running(replica):
+    """The status may be a second old."""
+    return not replica.trouble and psutil.pid_exists(replica.pid)
 
 
 class Victim:
@@ -25,6 +30,7 @@ class Victim:
         self.data, self.volatile = data, volatile
         self._folder, self._port, self._variables = folder, free_port(), variables
         self._running, self.earlier_logs = contextlib.ExitStack(), ""
+        self.predictions = 0
         self.start()
         self.client = Client(self.service.url, patience=PATIENCE)
 
@@ -56,8 +62,14 @@ class Victim:
     def post(self, path):
         return httpx.post(self.service.url + path, content=picture("grey"), timeout=60)
 
+    @contextlib.contextmanager
+    def predicting(self):
+        with predicting(self.service.url) as answers:
+            yield
+        self.predictions += len(answers)
+
     def wait_until_well(self):
-        """Both learners work, and each hears from the other."""
+        """Both learners work, each hears from the other, and the replicas answer."""
 
         def is_ready():
             with contextlib.suppress(httpx.TransportError):
@@ -70,6 +82,7 @@ class Victim:
         eventually(is_ready)
         before = heard()
         eventually(lambda: all(now != then for now, then in zip(heard(), before, strict=True)))
+        eventually(lambda: all(map(is_running, self.client.status().predictors)))
 
 
 class Teacher:

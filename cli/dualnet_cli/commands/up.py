@@ -36,6 +36,9 @@ def up(
     allow_keyless: Annotated[
         bool | None, typer.Option("--allow-keyless", help="Listen beyond loopback with no API key.")
     ] = None,
+    predictors: Annotated[
+        int | None, typer.Option(help="Run this many replicas, which answer predictions.")
+    ] = None,
 ) -> None:
     """Run the service until Ctrl-C or SIGTERM. `dualnet settings` lists all that can be set."""
     hide_redis_url(redis_url)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import ray
@@ -20,6 +20,8 @@ from dualnet_gateway.actor import GatewayActor
 from dualnet_gateway.remote import Remote
 from dualnet_gateway.server import DRAIN_SECONDS
 from dualnet_gateway.service.learners import FAST, SLOW, Learners
+from dualnet_gateway.service.replicas import predictor_name
+from dualnet_predictor.actor import PredictorActor
 from dualnet_slow.actor import SlowLearnerActor
 
 START_SECONDS = 600
@@ -38,7 +40,7 @@ def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
         _learner(SlowLearnerActor, SLOW, slow).remote(settings.for_learners),
         _learner(FastLearnerActor, FAST, fast).remote(settings.for_learners),
     )
-    _wait_until_ready(Learners(*map(Remote, both)))
+    _wait_until_ready("The learners", Learners(*map(Remote, both)).check)
     try:
         yield
     finally:
@@ -49,14 +51,32 @@ def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def gateways(settings: Settings, places: Sequence[tuple[Node, int]]) -> Iterator[list[Any]]:
+def predictors(settings: Settings, nodes: Sequence[Node]) -> Iterator[None]:
+    """Yield when each has the served model. They keep nothing, so they end with their handles."""
+    actors = []
+    for number, node in enumerate(nodes):
+        there = NodeAffinitySchedulingStrategy(node.id, soft=True)
+        kind = _restarting(
+            PredictorActor, predictor_name(number), num_cpus=0, scheduling_strategy=there
+        )
+        actors.append(kind.remote(settings.for_learners, nodes.count(node)))
+    for actor in actors:
+        _wait_until_ready("A replica", Remote(actor).status)
+    yield
+
+
+@contextlib.contextmanager
+def gateways(
+    settings: Settings, places: Sequence[tuple[Node, int]], replicas: Sequence[Node]
+) -> Iterator[list[Any]]:
     """Yield them when they listen, and let them finish their requests at the end."""
     actors = []
     for number, (node, port) in enumerate(places):
         name = f"gateway-{number + 1}" if number else "gateway"
         # Clients know it by its address, so it waits for a lost node to come back there.
         kind = _restarting(GatewayActor, name, num_cpus=0, resources={f"node:{node.address}": 0.01})
-        actors.append(kind.remote(settings.model_copy(update={"port": port}), number))
+        near = {at for at, its in enumerate(replicas) if its.id == node.id}
+        actors.append(kind.remote(settings.model_copy(update={"port": port}), number, near))
     for actor, (node, port) in zip(actors, places, strict=True):
         try:
             ray.get(actor.check.remote(), timeout=START_SECONDS)
@@ -93,12 +113,13 @@ def _restarting(actor: type, name: str, **needs: Any) -> Any:
     return ray.remote(actor).options(name=name, max_restarts=-1, **needs)
 
 
-def _wait_until_ready(both: Learners) -> None:
+def _wait_until_ready(who: str, check: Callable[[], Awaitable[object]]) -> None:
     deadline = time.monotonic() + START_SECONDS
     while True:
         try:
-            return asyncio.run(both.check())
-        except UnavailableError as error:
+            asyncio.run(asyncio.wait_for(check(), START_SECONDS))
+            return
+        except (ConnectionError, TimeoutError, UnavailableError) as error:
             if time.monotonic() > deadline:
-                raise SetupError(f"The learners did not start. {error}") from error
+                raise SetupError(f"{who} did not start. {error}") from error
         time.sleep(POLL_SECONDS)

@@ -42,6 +42,12 @@ def place_gateways(
     return [(nodes[number % len(nodes)], port + number // len(nodes)) for number in range(count)]
 
 
+def place_predictors(nodes: Sequence[Node], count: int, fast: Node) -> list[Node]:
+    """The fast learner's node comes last, so that even one replica outlives its loss."""
+    nodes = sorted((node for node in nodes if node.cpus >= 1), key=lambda n: n.id == fast.id)
+    return [nodes[number % len(nodes)] for number in range(count)]
+
+
 def _means_any(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_unspecified

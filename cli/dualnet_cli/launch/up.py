@@ -5,13 +5,15 @@ import logging
 import signal
 from collections.abc import Sequence
 
+from filelock import FileLock
+
 from dualnet.errors import SetupError
 from dualnet.files import model_folder
 from dualnet.runtime import ports
 from dualnet.settings import Settings
 from dualnet_cli.launch import backbone_check
 from dualnet_cli.launch.data_folder import sole_use
-from dualnet_cli.launch.placement import Node, place_gateways, place_learners
+from dualnet_cli.launch.placement import Node, place_gateways, place_learners, place_predictors
 from dualnet_cli.launch.processes import STOP_SIGNALS
 from dualnet_cli.launch.ray_cluster import ray_cluster, token_path
 from dualnet_cli.launch.redis_servers import redis_servers
@@ -27,6 +29,7 @@ def run(settings: Settings) -> None:
         _interrupt_on_signals()
         _refuse_open_door(settings)
         stack.enter_context(sole_use(settings.data_dir))
+        _outwait_orphans(settings)
         settings = _with_free_ports(settings)
         settings = model_folder.prepare(settings)
         backbone_check.check(settings)
@@ -43,7 +46,8 @@ def run(settings: Settings) -> None:
             cluster = [node._replace(gpus=0) for node in cluster]
         slow, fast = place_learners(cluster)
         doors = place_gateways(cluster, settings.gateways, settings.host, settings.port)
-        nodes.check([slow.node, fast.node, *(node for node, _ in doors)], settings)
+        replicas = place_predictors(cluster, settings.predictors, fast.node)
+        nodes.check([slow.node, fast.node, *replicas, *(node for node, _ in doors)], settings)
         with_gpus = {place.node for place in (slow, fast) if place.gpus}
         working = set(filter(nodes.gpu_works, with_gpus))
         if fast.node in working:
@@ -53,7 +57,8 @@ def run(settings: Settings) -> None:
         log.info("Loading %s, for images of %d px", served.backbone, served.image_size)
         stack.enter_context(actors.learners(settings, slow, fast))
         stack.callback(log.info, "Checkpointing and stopping")
-        gateways = stack.enter_context(actors.gateways(settings, doors))
+        stack.enter_context(actors.predictors(settings, replicas))
+        gateways = stack.enter_context(actors.gateways(settings, doors, replicas))
         _announce(settings, doors)
         actors.watch(gateways[0])
 
@@ -78,11 +83,16 @@ def _refuse_open_door(settings: Settings) -> None:
         )
 
 
+def _outwait_orphans(settings: Settings) -> None:
+    """The actors of a service that was killed may still hold a port, or be swapping the model."""
+    gateways = (ports.gateway_lock(settings.data_dir, each) for each in range(settings.gateways))
+    with contextlib.suppress(TimeoutError):
+        for lock in (*gateways, FileLock(settings.lock_of("fast"))):
+            lock.acquire(ORPHAN_SECONDS).lock.release()
+
+
 def _with_free_ports(settings: Settings) -> Settings:
     """Fail before the slow parts of the start if a port is taken."""
-    with contextlib.suppress(TimeoutError):
-        for number in range(settings.gateways):
-            ports.gateway_lock(settings.data_dir, number).acquire(ORPHAN_SECONDS).lock.release()
     with ports.listen(settings.host, settings.port) as api:
         chosen = {"port": api.getsockname()[1]}
         if settings.runs_dashboard:
@@ -92,14 +102,16 @@ def _with_free_ports(settings: Settings) -> Settings:
 
 
 def _announce(settings: Settings, doors: Sequence[tuple[Node, int]]) -> None:
-    api = ports.url_of(settings.host, settings.port)
+    api = settings.compose_url or ports.url_of(settings.host, settings.port)
     lines = [READY, f"  Console, API   {api}", f"  API docs       {api}/docs"]
-    for node, port in doors[1:]:
+    for node, port in () if settings.compose_url else doors[1:]:  # It publishes only one port.
         host = settings.host if node == doors[0][0] else node.address
         lines.append(f"  Also at        {ports.url_of(host, port)}")
     if settings.runs_dashboard:
+        own = ports.url_of(settings.dashboard_host, settings.dashboard_port)
+        cat = "docker compose exec dualnet cat" if settings.compose_url else "cat"
         lines += [
-            f"  Ray dashboard  {ports.url_of(settings.dashboard_host, settings.dashboard_port)}",
-            f"  Its token      cat {token_path(settings)}",
+            f"  Ray dashboard  {settings.dashboard_url or own}",
+            f"  Its token      {cat} {token_path(settings)}",
         ]
     print("\n".join(lines), flush=True)

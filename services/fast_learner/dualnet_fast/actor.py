@@ -22,7 +22,7 @@ class FastLearnerActor(LearnerActor["FastWorker"]):
     """Whatever may take long runs on a thread, so that it holds up no prediction."""
 
     def __init__(self, settings: LearnerSettings) -> None:
-        super().__init__(lambda: _build(settings), settings.data_dir / "fast.lock")
+        super().__init__(lambda: _build(settings), settings.lock_of("fast"))
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
         return await self._runner.worker.predictions.predict(images, query)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
+from dualnet.serving.answering import LABEL_WAIT_SECONDS, POLL_SECONDS, is_about_to_reflect
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.index.index import LabelIndex
 
@@ -17,10 +18,7 @@ FIRST_BATCH = 8
 """A blank model has nothing to say, so its first labels are not held up by the rest."""
 BUSY_EVENTS = 32
 FOLLOW_SECONDS = 0.5
-FEW_LABELS = 4
-LABEL_WAIT_SECONDS = 2
 STALL_SECONDS = 0.5
-POLL_SECONDS = 0.005
 
 log = logging.getLogger(__name__)
 
@@ -54,12 +52,10 @@ class Feed:
             await asyncio.sleep(POLL_SECONDS)
 
     def _is_worth_waiting_for(self, event: int) -> bool:
-        """Few labels are missing, or there is no class to name yet."""
         now = self._index.published
-        missing, is_blank = event - now.current.event, event > 0 and not now.current.scorer.classes
-        if missing > 0:
-            return (missing <= FEW_LABELS or is_blank) and not self._is_stalled()
-        return is_blank and bool(now.untaught)
+        if not is_about_to_reflect(now.current, event, bool(now.untaught)):
+            return False
+        return event <= now.current.event or not self._is_stalled()
 
     @contextlib.contextmanager
     def _asking(self) -> Iterator[None]:

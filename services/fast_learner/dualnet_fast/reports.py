@@ -10,6 +10,7 @@ from dualnet.schemas import FastStatus, Served
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import fitting
+from dualnet_fast.publisher import Publisher
 from dualnet_fast.successor import Successor
 from dualnet_fast.training.loop import Training
 
@@ -22,8 +23,9 @@ class Reports:
         training: Training,
         checkpoints: Checkpoints,
         successor: Successor | None,
+        publisher: Publisher | None,
     ) -> None:
-        self._store, self._classifier = store, classifier
+        self._store, self._classifier, self._publisher = store, classifier, publisher
         self._training, self._checkpoints, self._successor = training, checkpoints, successor
         self.progress = ProgressLog(classifier.learner.steps)
         self._processes = store.count_process("fast")
@@ -33,6 +35,8 @@ class Reports:
     def send(self) -> None:
         with self._one_at_a_time:
             served, fast = self._served(), self._fast_status()
+            if self._publisher:
+                self._publisher.flush()
             self.progress.note(fast.steps, fast.loss)
             if (fast, served) != self._sent:
                 self._store.report(fast=fast, served=served)

@@ -26,6 +26,7 @@ from dualnet.schemas import Review, Suspect
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.fixed_tests import FixedTests
+from dualnet.stores.model_log import LogWriter
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
 from dualnet.stores.teacher import TeacherStore
@@ -42,6 +43,7 @@ from dualnet_fast.monitoring.version_scores import VersionScores
 from dualnet_fast.persistence import Persistence
 from dualnet_fast.predictions import Predictions
 from dualnet_fast.promotion.exam import Exam
+from dualnet_fast.publisher import Publisher
 from dualnet_fast.reports import Reports
 from dualnet_fast.steering import Steering
 from dualnet_fast.successor import Draft, Successor
@@ -59,7 +61,8 @@ class FastWorker:
         self._settings = settings = model_folder.as_made(settings)
         self._redis = redis = connect(settings.redis_url)
         self._store = store = SampleStore(redis)
-        board = SnapshotBoard(connect(settings.volatile_redis_url), store.identify())
+        volatile, store_id = connect(settings.volatile_redis_url), store.identify()
+        board = SnapshotBoard(volatile, store_id)
         hardware = Hardware.detect(settings.precision, settings.compile, device=settings.device)
         self._hardware = hardware
         self._executor = executor = cpu.AllCores(hardware.device)
@@ -79,7 +82,7 @@ class FastWorker:
         state = checkpoints.load()
         epoch = state["epoch"] if state else store.count("epoch")
         shared = SharedWeights.of(classifier.learner.network.backbone.trainable(), epoch)
-        link = Link(board, shared, "fast", store.count("start"))
+        link = Link(board, shared, "fast", start := store.count("start"))
         self._training = Training(classifier, link, self.feed.is_busy, settings.exchange_seconds)
         self.persistence = Persistence(checkpoints, classifier, self._training, store)
         self.persistence.resume(state, settings.model_dir)
@@ -90,7 +93,13 @@ class FastWorker:
         torch.manual_seed(settings.seed + classifier.learner.steps)
 
         self._successor = self._succeeded_by(coming) if coming else None
-        self.reports = Reports(store, classifier, self._training, checkpoints, self._successor)
+        publisher = None
+        if settings.predictors:
+            writer = LogWriter(volatile, store_id, start)
+            publisher = Publisher(classifier.index, writer, epoch, store.last_event())
+        self.reports = Reports(
+            store, classifier, self._training, checkpoints, self._successor, publisher
+        )
         self.reports.send()
         self.progress = self.reports.progress
         self.steering = Steering(classifier, self.persistence, self._load)

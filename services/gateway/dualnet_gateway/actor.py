@@ -1,6 +1,7 @@
 """The gateway's Ray actor, so that Ray restarts it as it does the learners."""
 
 import sys
+from collections.abc import Container
 
 import ray
 
@@ -10,18 +11,25 @@ from dualnet.settings import Settings
 from dualnet_gateway.remote import Remote
 from dualnet_gateway.server import Server
 from dualnet_gateway.service.learners import FAST, SLOW, Learners
+from dualnet_gateway.service.replicas import ReplicaHandle, predictor_name
 
 SWITCH_SECONDS = 0.001
 """A small request takes the interpreter's lock many times, from threads that decode large ones."""
 
 
 class GatewayActor:
-    def __init__(self, settings: Settings, number: int = 0) -> None:
+    def __init__(self, settings: Settings, number: int = 0, near: Container[int] = ()) -> None:
+        """`near` are the numbers of the replicas on its node."""
         start_logging()
         sys.setswitchinterval(SWITCH_SECONDS)
         learners = Learners(*(Remote(ray.get_actor(name)) for name in (SLOW, FAST)))
+        replicas = [
+            ReplicaHandle(Remote(ray.get_actor(predictor_name(each))), each in near)
+            for each in range(settings.predictors)
+        ]
         self._lock = ports.gateway_lock(settings.data_dir, number).acquire()
-        self._server = Server(settings, learners, ports.listen(settings.host, settings.port))
+        listener = ports.listen(settings.host, settings.port)
+        self._server = Server(settings, learners, listener, replicas)
 
     def check(self) -> None:
         """It answers once the gateway listens."""

@@ -1,5 +1,6 @@
 """Puts the routes and their guards together."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -25,11 +26,14 @@ from dualnet_gateway.routes import (
     versions,
 )
 from dualnet_gateway.service.learners import Learners
+from dualnet_gateway.service.replicas import ReplicaHandle
 from dualnet_gateway.service.service import Service
 
 
-def create_app(settings: Settings, learners: Learners) -> FastAPI:
-    service = Service(settings, learners)
+def create_app(
+    settings: Settings, learners: Learners, replicas: Sequence[ReplicaHandle] = ()
+) -> FastAPI:
+    service = Service(settings, learners, replicas)
     app = FastAPI(
         title="dualnet",
         summary="An image classifier that never stops learning.",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class SlowLearnerActor(LearnerActor["SlowWorker"]):
     def __init__(self, settings: LearnerSettings) -> None:
-        super().__init__(lambda: _build(settings), settings.data_dir / "slow.lock")
+        super().__init__(lambda: _build(settings), settings.lock_of("slow"))
 
     async def settle(self) -> None:
         await asyncio.to_thread(self._runner.worker.settle)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -41,6 +42,18 @@ def put_together(described: State, tensors: dict[str, Tensor]) -> State:
 
     state: State = json.loads(json.dumps(described), object_hook=put_back)
     return state
+
+
+def to_bytes(state: State) -> bytes:
+    """For another process, and not for a file: it has no kind and no checksum."""
+    described, tensors = take_apart(state)
+    text = torch.frombuffer(bytearray(json.dumps(described).encode()), dtype=torch.uint8)
+    return safetensors.torch.save(tensors | {"state": text})
+
+
+def from_bytes(data: bytes) -> State:
+    tensors = safetensors.torch.load(data)
+    return put_together(json.loads(tensors["state"].numpy().tobytes()), tensors)
 
 
 def save(path: Path, kind: str, state: State) -> None:

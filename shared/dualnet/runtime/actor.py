@@ -4,9 +4,10 @@ import asyncio
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic
+from typing import Generic, Protocol, TypeVar
 
-from dualnet.runtime.runner import Runner, WorkerT
+from dualnet.runtime.progress import ProgressLog
+from dualnet.runtime.runner import Runner, Worker
 from dualnet.schemas import Moment
 from dualnet.settings import LearnerSettings
 
@@ -19,6 +20,16 @@ def prepare_process(settings: LearnerSettings) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     if not settings.compile:  # torch would import it anyway, at over 100 MB.
         sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+
+
+class LearnerWorker(Worker, Protocol):
+    progress: ProgressLog
+
+    def checkpoint(self) -> Path | None:
+        """Save its work so far, and say where. None means that there is none."""
+
+
+WorkerT = TypeVar("WorkerT", bound=LearnerWorker)
 
 
 class LearnerActor(Generic[WorkerT]):

@@ -53,8 +53,8 @@ def release_freed_memory() -> None:
 class EachCore:
     """An `Executor` that gives each core its own share of the images."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.cores = count_cores() if device.type == "cpu" else 1
+    def __init__(self, device: torch.device, cores: int | None = None) -> None:
+        self.cores = (cores or count_cores()) if device.type == "cpu" else 1
         self._singles = ThreadPoolExecutor(self.cores, initializer=use_cores, initargs=(1,))
 
     def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
@@ -68,8 +68,8 @@ class AllCores(EachCore):
     Of many, each core takes its own, as a team stalls whenever the gateway interrupts a member.
     """
 
-    def __init__(self, device: torch.device) -> None:
-        super().__init__(device)
+    def __init__(self, device: torch.device, cores: int | None = None) -> None:
+        super().__init__(device, cores)
         self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self.cores,))
         self._team_size = self._wanted_size = self.cores
 

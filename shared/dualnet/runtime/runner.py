@@ -4,6 +4,7 @@ Ray restarts a dead actor but not a call that was running in it, so the loops st
 actor, and a loop that fails takes the process down with it.
 """
 
+import contextlib
 import gc
 import logging
 import os
@@ -19,7 +20,6 @@ from redis import RedisError
 from dualnet.errors import DualnetError, SetupError, UnavailableError
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.priority import take_idle_time_only
-from dualnet.runtime.progress import ProgressLog
 
 RETRY_SECONDS = 1
 IDLE_PATIENCE = 10
@@ -49,13 +49,8 @@ class HandOver(StartOver):
 
 
 class Worker(Protocol):
-    progress: ProgressLog
-
     @property
     def loops(self) -> Sequence[Loop]: ...
-
-    def checkpoint(self) -> Path | None:
-        """Save its work so far, and say where. None means that there is none."""
 
     def close(self, keep: bool) -> None:
         """Unless its work is to be dropped, this checkpoints."""
@@ -67,9 +62,9 @@ WorkerT = TypeVar("WorkerT", bound=Worker)
 class Runner(Generic[WorkerT]):
     """It waits for `lock`, which the learner of a service that was killed may still hold."""
 
-    def __init__(self, build: Callable[[], WorkerT], lock: Path) -> None:
+    def __init__(self, build: Callable[[], WorkerT], lock: Path | None = None) -> None:
         start_logging()
-        self._lock = FileLock(lock, thread_local=False)
+        self._lock = FileLock(lock, thread_local=False) if lock else contextlib.nullcontext()
         self._worker: WorkerT | None = None
         self._retired: WorkerT | None = None
         self._obstacle: DualnetError = UnavailableError("The learners are starting.")
@@ -170,5 +165,11 @@ class Runner(Generic[WorkerT]):
 def start_logging() -> None:
     """To standard error, which is the log that Ray's dashboard opens."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
-    for package in ("dualnet", "dualnet_fast", "dualnet_gateway", "dualnet_slow"):
+    for package in (
+        "dualnet",
+        "dualnet_fast",
+        "dualnet_gateway",
+        "dualnet_predictor",
+        "dualnet_slow",
+    ):
         logging.getLogger(package).setLevel(logging.INFO)

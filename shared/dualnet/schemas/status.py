@@ -116,6 +116,15 @@ class Served(Reply):
     drift: bool = False
 
 
+class PredictorStatus(Reply):
+    pid: int | None = None
+    node: str | None = None
+    revision: str | None = None
+    images: int = 0
+    """That it has predicted since it started."""
+    trouble: str | None = None
+
+
 class Status(Reply):
     stream: StreamStatus
     classes: dict[str, int]
@@ -133,6 +142,7 @@ class Status(Reply):
     """This and the next two are from `GET /quality`."""
     unknown_share: float | None = None
     drift: bool = False
+    predictors: list[PredictorStatus] = []
     gateway_pid: int | None = None
     dashboard_url: str | None = None
     """Of Ray's dashboard."""

@@ -40,7 +40,7 @@ class Batcher:
     ) -> Future[list[Answer]]:
         with self._door:
             if self._is_stopped:
-                raise UnavailableError("The fast learner is starting over. Try again.")
+                raise UnavailableError("The model is being replaced. Try again.")
             self._arriving.put(request := _Request(model, images, query))
         return request.outcome
 

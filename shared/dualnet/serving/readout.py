@@ -6,7 +6,7 @@ boundary can, such as having seen this very object before.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -81,6 +81,13 @@ class Guidance(NamedTuple):
         if old in offsets:
             offsets[new] = offsets.pop(old) + offsets.get(new, 0)
         return self._replace(offsets=offsets)
+
+    def state(self) -> list[Any]:
+        return [list(self.offsets.items()), *self[1:]]
+
+    @classmethod
+    def restore(cls, state: list[Any]) -> Self:
+        return cls({label: each.clone() for label, each in state[0]}, *state[1:])
 
 
 class Evidence(NamedTuple):

@@ -91,13 +91,11 @@ class ReadOutScorer:
             "rows": [(id, row.label, row.repeat) for id, row in self.table.rows.items()],
             "features": self.table.features(self.table.rows),
             "calibration": self.calibration._asdict(),
-            "guidance": self.guidance and [list(self.guidance.offsets.items()), *self.guidance[1:]],
+            "guidance": self.guidance and self.guidance.state(),
         }
 
     def restored(self, encoder: Encoder, state: dict[str, Any]) -> Self:
-        guidance = None
-        if saved := state.get("guidance"):
-            guidance = Guidance({label: each.clone() for label, each in saved[0]}, *saved[1:])
+        guidance = Guidance.restore(saved) if (saved := state.get("guidance")) else None
         return type(self)(table_in(state), Calibration(**state["calibration"]), guidance)
 
 

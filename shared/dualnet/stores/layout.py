@@ -63,3 +63,8 @@ def read_fields(redis: Any, ids: Sequence[str], *names: str) -> list[list[Any]]:
 def _source(name: str) -> bytes:
     folder = resources.files(__package__) / "lua"
     return b"".join((folder / f"{each}.lua").read_bytes() for each in ("prelude", name))
+
+
+def volatile_prefix(store_id: str) -> str:
+    """Of all that belongs to one store in the Redis that persists nothing."""
+    return f"dualnet:weights:{store_id}:"

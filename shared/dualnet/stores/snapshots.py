@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from redis import Redis
 
+from dualnet.stores.layout import volatile_prefix
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp, Weights
 from dualnet.training.finite_guard import require_finite
 
@@ -35,7 +36,7 @@ class SnapshotBoard:
 
     def __init__(self, redis: Redis, store_id: str) -> None:
         self._redis: Any = redis
-        self._prefix = f"dualnet:weights:{store_id}:"
+        self._prefix = volatile_prefix(store_id)
 
     def publish(self, name: Name, snapshot: Snapshot) -> None:
         numbers = torch.cat([each.detach().flatten() for each in snapshot.weights.values()]).cpu()

@@ -1,7 +1,7 @@
 import pytest
 
 from dualnet.errors import SetupError
-from dualnet_cli.launch.placement import Node, place_gateways, place_learners
+from dualnet_cli.launch.placement import Node, place_gateways, place_learners, place_predictors
 
 
 def cluster(*sizes):
@@ -39,3 +39,8 @@ def test_a_cluster_with_no_room_is_refused():
 def test_gateways_go_round_the_nodes_that_can_listen(host, expected):
     places = place_gateways(cluster((2,), (2,)), 3, host, 80)
     assert " ".join(f"{node.id}{port}" for node, port in places) == expected
+
+
+def test_replicas_are_spread_and_the_first_is_not_beside_the_fast_learner():
+    head, other, idle = Node("head", "", 2), Node("other", "", 2), Node("no cores", "", 0)
+    assert place_predictors([head, idle, other], 3, fast=head) == [other, head, other]

@@ -9,12 +9,13 @@ from redis import Redis, RedisError
 
 from dualnet.errors import DualnetError, SetupError
 from dualnet.runtime.ports import url_of
-from dualnet.schemas import Status
+from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service import warnings
 from dualnet_gateway.service.learners import Learner, Learners
+from dualnet_gateway.service.replicas import Predictors, predictor_name
 
 LEARNERS: tuple[Learner, Learner] = "slow", "fast"
 STORE_SECONDS = 5
@@ -27,6 +28,7 @@ class Health:
     def __init__(
         self,
         learners: Learners,
+        predictors: Predictors,
         durable: Redis,
         volatile: Redis,
         metrics: Metrics,
@@ -37,6 +39,7 @@ class Health:
         own = url_of(settings.dashboard_host, settings.dashboard_port)
         self._dashboard_url = settings.dashboard_url or (own if settings.runs_dashboard else None)
         self._obstacles: dict[Learner, DualnetError | None] = {}
+        self._predictors, self._replicas = predictors, list[PredictorStatus]()
         self._checking: asyncio.Task[None] | None = None
         self._checked_at = 0.0
 
@@ -44,6 +47,7 @@ class Health:
         await self._check_learners()
         status = await to_thread.run_sync(self._store.status, abandon_on_cancel=True)
         status.gateway_pid, status.dashboard_url = os.getpid(), self._dashboard_url
+        status.predictors = self._replicas
         down = {name: error for name, error in self._obstacles.items() if error}
         status.settled &= "fast" not in down  # It may come back from an older checkpoint.
         for name, error in down.items():
@@ -52,6 +56,7 @@ class Health:
             )
         status.warnings = [
             *warnings.about_learners(down),
+            *warnings.about_replicas(self._replicas),
             *warnings.about_status(status, self._settings),
         ]
         return status
@@ -62,6 +67,7 @@ class Health:
             self._status_if_any(), self._learners.obstacle("slow"), self._learners.obstacle("fast")
         )
         up = {"store": status is not None, "slow": not slow, "fast": not fast}
+        up |= {predictor_name(at): not each.trouble for at, each in enumerate(self._replicas)}
         return self._metrics.render(status, up)
 
     async def require_ready(self) -> None:
@@ -79,8 +85,10 @@ class Health:
         """A learner that is down cannot report so. The status is polled, so this is cached."""
 
         async def check() -> None:
+            replicas = asyncio.ensure_future(self._predictors.statuses())
             found = await asyncio.gather(*map(self._learners.obstacle, LEARNERS))
             self._obstacles = dict(zip(LEARNERS, found, strict=True))
+            self._replicas = await replicas
             self._checked_at = time.monotonic()
 
         is_stale = time.monotonic() - self._checked_at > CHECK_SECONDS

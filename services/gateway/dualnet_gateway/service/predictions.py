@@ -1,4 +1,4 @@
-"""Asks the fast learner about images."""
+"""Asks the served model about images."""
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
@@ -14,8 +14,8 @@ from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
 from dualnet_gateway.service.decoder import Decoder, is_heavy
 from dualnet_gateway.service.ingest import Ingest, checked
-from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.recency import Recency
+from dualnet_gateway.service.replicas import Predictors
 
 
 class Predictions:
@@ -23,14 +23,14 @@ class Predictions:
 
     def __init__(
         self,
-        learners: Learners,
+        predictors: Predictors,
         recency: Recency,
         decoder: Decoder,
         ingest: Ingest,
         catalogue: Catalogue,
         metrics: Metrics,
     ) -> None:
-        self._learners, self._recency, self._decoder = learners, recency, decoder
+        self._predictors, self._recency, self._decoder = predictors, recency, decoder
         self._ingest, self._catalogue, self._metrics = ingest, catalogue, metrics
         self._light, self._heavy = Admission(), Admission()
 
@@ -59,7 +59,7 @@ class Predictions:
 
     async def embed(self, images: Sequence[bytes]) -> Embeddings:
         async with self._admitted(images) as converted:
-            return await self._learners.embed([each.image for each in converted])
+            return await self._predictors.embed([each.image for each in converted])
 
     async def _name_similar(self, predictions: list[Prediction]) -> None:
         if similar := [it for each in predictions for it in each.similar or ()]:
@@ -68,7 +68,7 @@ class Predictions:
 
     async def _ask(self, standardized: list[bytes], query: Query) -> list[Prediction]:
         query = query._replace(after=await self._recency.last_event())
-        predictions = await self._learners.predict(standardized, query)
+        predictions = await self._predictors.predict(standardized, query)
         self._metrics.count_predictions(predictions)
         return predictions
 

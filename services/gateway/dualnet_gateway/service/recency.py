@@ -1,30 +1,19 @@
 """The newest change that a caller may have made, and so expects an answer to reflect."""
 
-import asyncio
-from concurrent.futures import Future, ThreadPoolExecutor
-
-from redis import RedisError
-
 from dualnet.stores.edits import Edits
+from dualnet.stores.hasty import HastyRead
 from dualnet.stores.samples import SampleStore
-
-PATIENCE = 0.25
-THREADS = 8
 
 
 class Recency:
     def __init__(self, store: SampleStore, edits: Edits, gateways: int) -> None:
-        self._store, self._edits, self._is_alone = store, edits, gateways == 1
-        self._threads = ThreadPoolExecutor(THREADS)
-        self._overdue: Future[int] | None = None
+        self._stored, self._edits, self._is_alone = (
+            HastyRead(store.last_event),
+            edits,
+            gateways == 1,
+        )
 
     async def last_event(self) -> int:
         """It may have gone through another gateway. Predictions go on while Redis is down."""
-        if self._is_alone or (self._overdue and not self._overdue.done()):
-            return self._edits.last_event
-        asked = self._threads.submit(self._store.last_event)
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(asked), PATIENCE)
-        except (RedisError, TimeoutError):
-            self._overdue = asked
-            return self._edits.last_event
+        stored = None if self._is_alone else await self._stored.read()
+        return self._edits.last_event if stored is None else stored

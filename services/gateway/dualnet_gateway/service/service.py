@@ -1,5 +1,7 @@
 """Puts the use cases together. Routes only translate to and from these."""
 
+from collections.abc import Sequence
+
 from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.catalogue import Catalogue
@@ -15,12 +17,15 @@ from dualnet_gateway.service.ingest import Ingest
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.predictions import Predictions
 from dualnet_gateway.service.recency import Recency
+from dualnet_gateway.service.replicas import Predictors, ReplicaHandle
 from dualnet_gateway.service.review import Reviewing
 from dualnet_gateway.service.samples import Samples
 
 
 class Service:
-    def __init__(self, settings: Settings, learners: Learners) -> None:
+    def __init__(
+        self, settings: Settings, learners: Learners, replicas: Sequence[ReplicaHandle] = ()
+    ) -> None:
         self.settings, self.learners, self.metrics = settings, learners, Metrics()
         durable, volatile = connect(settings.redis_url), connect(settings.volatile_redis_url)
         bounds = Bounds(
@@ -28,13 +33,14 @@ class Service:
         )
         store, catalogue, edits = SampleStore(durable), Catalogue(durable), Edits(durable, bounds)
         decoder, recency = Decoder(), Recency(store, edits, settings.gateways)
+        predictors = Predictors(learners, replicas)
 
         self.tests = FixedTests(durable)
         self.ingest = Ingest(store, catalogue, edits, self.tests, decoder, self.metrics, settings)
         self.predictions = Predictions(
-            learners, recency, decoder, self.ingest, catalogue, self.metrics
+            predictors, recency, decoder, self.ingest, catalogue, self.metrics
         )
         self.samples = Samples(store, catalogue, edits, self.ingest)
         self.review = Reviewing(learners, recency, catalogue)
         self.admin = Admin(learners, recency, durable, settings)
-        self.health = Health(learners, durable, volatile, self.metrics, settings)
+        self.health = Health(learners, predictors, durable, volatile, self.metrics, settings)

@@ -1,12 +1,13 @@
 """What a person should look into, in the words of `GET /status` and of receipts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from dualnet.errors import DualnetError, SetupError
 from dualnet.names import look_alikes
-from dualnet.schemas import Status
+from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
 from dualnet_gateway.service.learners import Learner
+from dualnet_gateway.service.replicas import predictor_name
 
 NEARLY_FULL = 0.9
 
@@ -15,6 +16,12 @@ def about_learners(down: Mapping[Learner, DualnetError]) -> Iterator[str]:
     for name, error in down.items():
         state = "cannot start" if isinstance(error, SetupError) else "is not running"
         yield f"The {name} learner {state}. {error}"
+
+
+def about_replicas(replicas: Sequence[PredictorStatus]) -> Iterator[str]:
+    for number, replica in enumerate(replicas):
+        if replica.trouble:
+            yield f"The replica {predictor_name(number)} is not running. {replica.trouble}"
 
 
 def about_status(status: Status, settings: Settings) -> Iterator[str]:

@@ -1,0 +1,82 @@
+"""Writes the model that answers to the log that replicas follow, and hears their answers."""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from redis import RedisError
+
+from dualnet.files import state_file
+from dualnet.runtime.cpu import use_cores
+from dualnet.runtime.interval import Interval
+from dualnet.runtime.runner import COMPLAINT_SECONDS
+from dualnet.schemas import Prediction
+from dualnet.serving import changes
+from dualnet.serving.model import ServedModel
+from dualnet.stores.model_log import LEASE_SECONDS, Head, LogWriter
+from dualnet_fast.index.index import LabelIndex
+from dualnet_fast.index.published import Published
+
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    def __init__(self, index: LabelIndex, writer: LogWriter, epoch: int, last_event: int) -> None:
+        self._index, self._log, self._epoch, self._last_event = index, writer, epoch, last_event
+        self._resumed_from: Published | None = index.published
+        self._thread = ThreadPoolExecutor(1, "publisher", use_cores, (1,))
+        self._job: Future[bool] | None = None
+        self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
+        self._leased_until = time.monotonic() + LEASE_SECONDS  # Its predecessor's may still run.
+        self._sent: tuple[ServedModel, dict[str, bool]] | None = None
+        self._room = 0
+        """Changes may take as many bytes as the whole model did, which bounds the log."""
+
+    def flush(self) -> None:
+        """Call this before telling anybody of a change, so that no replica then denies it.
+
+        If the change cannot be written, this waits until the replicas no longer trust the log.
+        """
+        if not self._job or self._job.done():
+            self._job = self._thread.submit(self._exchange)
+            if wait([self._job], LEASE_SECONDS).done and self._job.result():
+                return
+        time.sleep(max(0, self._leased_until - time.monotonic()))
+
+    def _exchange(self) -> bool:
+        try:
+            began = time.monotonic()
+            self._publish(self._index.published)
+            if time.monotonic() - began < LEASE_SECONDS:  # Or later changes have been told of.
+                self._leased_until = time.monotonic() + LEASE_SECONDS
+                self._log.vouch()
+            for data in self._log.take_answers():
+                for prediction, feature, task in state_file.from_bytes(data)["answers"]:
+                    self._index.monitor.drift.see(Prediction(**prediction), feature, task)
+        except RedisError as error:
+            if self._complaining.due():
+                log.warning("Replicas cannot follow the served model, as Redis failed: %s", error)
+            return False
+        return True
+
+    def _publish(self, now: Published) -> None:
+        model, head = now.answering, self._log.head()
+        standing = {"pinned": bool(now.pinned), "untaught": bool(now.untaught)}
+        if not head or head.position != self._log.position:
+            self._sent = None
+        if self._sent == (model, standing) or (head and self._is_catching_up(now, head)):
+            return
+        change = changes.between(self._sent[0], model) if self._sent and self._room > 0 else None
+        origin = {"epoch": self._epoch, "is_trained": model.encoder.is_trained}
+        data = state_file.to_bytes({"model": change or model.state(), **origin, **standing})
+        self._sent = self._resumed_from = None  # After a failure, nobody knows what the log has.
+        self._log.append(data, change is None, self._epoch, now.current.event)
+        self._sent = model, standing
+        self._room = self._room - len(data) if change else len(data)
+
+    def _is_catching_up(self, now: Published, head: Head) -> bool:
+        """After a crash, the replicas know labels that the checkpoint lacks. An order ends this."""
+        first = self._resumed_from
+        if not first or (first.pinned, first.current.encoder) != (now.pinned, now.current.encoder):
+            return False
+        return head.epoch == self._epoch and now.current.event < min(head.event, self._last_event)

@@ -1,0 +1,1 @@
+"""A replica: it holds only the served model, and answers predictions."""

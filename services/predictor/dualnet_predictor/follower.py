@@ -1,0 +1,74 @@
+"""Keeps a copy of the served model in step with the fast learner's log."""
+
+import logging
+from typing import NamedTuple
+
+from dualnet.errors import SetupError, UnavailableError
+from dualnet.files import model_folder, state_file
+from dualnet.files.state_file import State
+from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
+from dualnet.runtime.hardware import Hardware
+from dualnet.serving import changes
+from dualnet.serving.model import ServedModel
+from dualnet.settings import LearnerSettings
+from dualnet.stores.model_log import LogReader, Position
+
+FOLLOW_SECONDS = 0.5
+RETRY_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Copy(NamedTuple):
+    model: ServedModel
+    position: Position
+    is_pinned: bool
+    has_untaught: bool
+
+
+class Follower:
+    def __init__(self, settings: LearnerSettings, hardware: Hardware, reader: LogReader) -> None:
+        self._settings, self._hardware, self._reader = settings, hardware, reader
+        self._copy: Copy | None = None
+        self._blank: tuple[int, ServedModel] | None = None
+        """By epoch. Every version shares its frozen weights."""
+
+    @property
+    def copy(self) -> Copy:
+        if self._copy is None:
+            raise UnavailableError("It has no model yet.")
+        return self._copy
+
+    def turn(self) -> float:
+        if not (updates := list(self._reader.read(FOLLOW_SECONDS))):
+            return 0
+        wholes = [at for at, each in enumerate(updates) if each.is_whole]
+        states = [state_file.from_bytes(each.data) for each in updates[max(wholes, default=0) :]]
+        last = states[-1]
+        try:
+            model = self._restored(states.pop(0)) if wholes else self.copy.model
+        except SetupError as error:
+            log.warning("Cannot follow the served model yet. %s", error)
+            self._reader.rewind()
+            return RETRY_SECONDS
+        if states:
+            model = changes.applied(model, [each["model"] for each in states])
+        self._copy = Copy(model, updates[-1].position, last["pinned"], last["untaught"])
+        return 0
+
+    def _restored(self, whole: State) -> ServedModel:
+        if not self._blank or self._blank[0] != whole["epoch"]:
+            settings = model_folder.as_made(self._settings)
+            backbone = load_backbone(settings, settings.backbone_dir)
+            # Last, as a new backbone can take over the folder at any moment.
+            if model_folder.epoch(settings) != whole["epoch"]:
+                raise SetupError("The data folder has another model than the log.")
+            untrained = DualNet(backbone, settings, self._hardware).eval()
+            self._blank = (
+                whole["epoch"],
+                ServedModel.first(untrained, settings, settings.side_to_store),
+            )
+        model = self._blank[1].restored(whole["model"])
+        model.encoder.is_trained = whole["is_trained"]  # Its own first weights may be another draw.
+        return model

@@ -1,0 +1,100 @@
+"""Answers requests with a copy of the served model, once it has made sure that it is current."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+
+from dualnet.errors import LaggingError
+from dualnet.files import state_file
+from dualnet.runtime import cpu
+from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.runner import Loop
+from dualnet.schemas import Embeddings, Prediction, Query
+from dualnet.serving.answering import (
+    LABEL_WAIT_SECONDS,
+    POLL_SECONDS,
+    Answering,
+    is_about_to_reflect,
+    require_answerable,
+)
+from dualnet.serving.model import Answer
+from dualnet.settings import LearnerSettings
+from dualnet.stores import connect
+from dualnet.stores.hasty import HastyRead
+from dualnet.stores.model_log import LogReader, Position
+from dualnet.stores.samples import SampleStore
+from dualnet_predictor.follower import Copy, Follower
+
+MOST_REPORTED = 100
+"""The drift monitor judges by no more."""
+REPORT_SECONDS = 0.5
+
+
+class Replica:
+    def __init__(self, settings: LearnerSettings, on_node: int) -> None:
+        store_id = SampleStore(connect(settings.redis_url)).identify()
+        self._log = LogReader(connect(settings.volatile_redis_url), store_id)
+        hardware = Hardware.detect(settings.precision, device="cpu")
+        cpu.use_cores(1)
+        cpu.keep_freed_memory()
+        self.follower, self.images = Follower(settings, hardware, self._log), 0
+        share = hardware.device, max(1, cpu.count_cores() // on_node)
+        self._answering = Answering(cpu.AllCores(*share), cpu.EachCore(*share))
+        self._newest = HastyRead(self._log.vouched_for)
+        self._stalled_at: Position | None = None
+        self._unreported: deque[tuple[Answer, str | None]] = deque(maxlen=MOST_REPORTED)
+        turns = self.follower.turn, self._report, _release_memory
+        self.loops = [Loop(turn, prepare=partial(cpu.use_cores, 1)) for turn in turns]
+
+    async def predict(
+        self, images: Sequence[bytes], query: Query, may_lag: bool
+    ) -> list[Prediction]:
+        copy = await self._current(query.after, may_lag)
+        require_answerable(copy.model, query, copy.is_pinned)
+        answers = await self._answering.ask(copy.model, images, query)
+        self._unreported.extend([(each, query.task) for each in answers])
+        self.images += len(images)
+        return [each.prediction for each in answers]
+
+    async def embed(self, images: Sequence[bytes], may_lag: bool) -> Embeddings:
+        return await self._answering.embed((await self._current(0, may_lag)).model, images)
+
+    def close(self, keep: bool) -> None:
+        self._answering.stop()
+
+    async def _current(self, event: int, may_lag: bool) -> Copy:
+        """With all that the log has, and after a short wait with the event too."""
+        copy = self.follower.copy
+        if may_lag:
+            return copy
+        if not (newest := await self._newest.read()):
+            raise LaggingError("Nothing vouches for the log of the served model.")
+        deadline = time.monotonic() + LABEL_WAIT_SECONDS
+        while (copy := self.follower.copy).position < newest or self._awaits(copy, event):
+            if time.monotonic() > deadline:
+                if copy.position < newest:
+                    raise LaggingError("It is behind the log of the served model.")
+                self._stalled_at = copy.position  # The fast learner may be down.
+                break
+            await asyncio.sleep(POLL_SECONDS)
+        return copy
+
+    def _awaits(self, copy: Copy, event: int) -> bool:
+        is_following = not copy.is_pinned and copy.position != self._stalled_at
+        return is_following and is_about_to_reflect(copy.model, event, copy.has_untaught)
+
+    def _report(self) -> float:
+        latest = [self._unreported.popleft() for _ in range(len(self._unreported))]
+        if answers := [
+            (prediction.model_dump(exclude={"similar"}), feature.clone(), task)
+            for (feature, prediction), task in latest
+        ]:
+            self._log.add_answers(state_file.to_bytes({"answers": answers}))
+        return REPORT_SECONDS
+
+
+def _release_memory() -> float:
+    cpu.release_freed_memory()
+    return cpu.RELEASE_SECONDS
