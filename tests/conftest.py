@@ -39,7 +39,7 @@ def pytest_pyfunc_call(pyfuncitem):
     ):
         pytest.skip("This machine does not allow network namespaces.")
     server_program()  # Nothing can be downloaded inside.
-    command = [*UNSHARE, sys.executable, "-m", "pytest", "-qs", pyfuncitem.nodeid]
+    command = [*UNSHARE, sys.executable, "-m", "pytest", "-qs", "-m", "", pyfuncitem.nodeid]
     command += [f"--basetemp={pyfuncitem.funcargs['tmp_path']}/inside", "-p", "no:cacheprovider"]
     inner = subprocess.run(
         command,

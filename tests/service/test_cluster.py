@@ -123,7 +123,7 @@ def test_two_nodes_three_gateways_and_the_loss_of_the_slow_learners_node(tmp_pat
     assert service.process.returncode == 0
 
 
-@pytest.mark.skipif("FAULTS" not in os.environ, reason="It is part of the long fault test.")
+@pytest.mark.long
 @pytest.mark.own_network
 def test_no_prediction_fails_when_the_fast_learners_node_is_lost(tmp_path, quiet_ray):
     redis = [server_program(), "--bind", HEAD, "--requirepass", "secret", "--appendonly", "yes"]

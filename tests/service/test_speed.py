@@ -7,15 +7,16 @@ import sys
 from subprocess import PIPE
 
 import psutil
+import pytest
 
 from dualnet_cli.launch.processes import child
 from tests.service.support import VARIABLES, off_loopback
 from tests.support import eventually
 
 
-def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
+def rows_of(*flags):
     command = [sys.executable, "-m", "dualnet_cli", "bench", "speed", "--seconds=1", "--json"]
-    with child(command, env=os.environ | VARIABLES, stdout=PIPE) as bench:
+    with child([*command, *flags], env=os.environ | VARIABLES, stdout=PIPE) as bench:
 
         def has_ended():
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -25,7 +26,17 @@ def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
         eventually(has_ended, seconds=600, pause=1)
         assert bench.returncode == 0
         rows = json.load(bench.stdout)["rows"]
-    assert len(rows) == 15
-    assert {"FastAPI", "Ray Serve"} < {row["against"] for row in rows}
     for row in rows:
         assert row["ratio"] == row["ours"] / row["baseline"] >= 0 < row["target"]
+    return rows
+
+
+def test_the_rows_that_need_no_service():
+    assert len(rows_of("--only=training", "--only=jpeg")) == 3
+
+
+@pytest.mark.long
+def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
+    rows = rows_of()
+    assert len(rows) == 15
+    assert {"FastAPI", "Ray Serve"} < {row["against"] for row in rows}
