@@ -33,7 +33,7 @@ class ResNet18(Backbone):
         maps = [self.stem(images)]
         for layer in self.layers:
             maps.append(layer(maps[-1]))
-        return maps[1:], images.new_empty(len(images), 0)
+        return maps[1:], images.new_empty(images.shape[0], 0)
 
 
 def _halving_layer(channels: int) -> nn.Module:
@@ -84,4 +84,4 @@ class TimmNetwork(Backbone):
             hooks._feature_outputs = _ByThread()
 
     def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
-        return self.network(images)[-STAGES:], images.new_empty(len(images), 0)
+        return self.network(images)[-STAGES:], images.new_empty(images.shape[0], 0)

@@ -17,4 +17,6 @@ class Perceptron(Backbone):
     def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         first = self.first(images.mean(dim=1).flatten(1)).relu()
         second = self.second(first).relu()
-        return [first[..., None, None], second[..., None, None]], images.new_empty(len(images), 0)
+        return [first[..., None, None], second[..., None, None]], images.new_empty(
+            images.shape[0], 0
+        )
