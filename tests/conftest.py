@@ -21,7 +21,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_configure():
     torch.set_num_threads(1)  # Tiny models gain nothing from more, and a service may be running.
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
     os.environ["PATH"] += f"{os.pathsep}/usr/sbin"
     for name in [name for name in os.environ if name.startswith("DUALNET_")]:
         del os.environ[name]

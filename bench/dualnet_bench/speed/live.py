@@ -17,6 +17,7 @@ import psutil
 from PIL import Image
 
 from dualnet.client import BATCH_IMAGES, Client
+from dualnet.client.inputs import Sample
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.runtime.cpu import count_cores, use_cores
@@ -26,6 +27,7 @@ from dualnet.settings import Settings
 from dualnet_bench import pictures
 from dualnet_bench.memory import PeakMemory
 from dualnet_bench.speed import load
+from dualnet_bench.speed.engines import Engine
 from dualnet_bench.speed.photos import Photos
 from dualnet_bench.speed.rivals import CLIENTS, Rival
 from dualnet_bench.speed.rows import Row, at_least, at_most
@@ -36,6 +38,8 @@ FIRST_LABELS = 160
 LABELS_A_SECOND_OF_RUN = 32
 THINK_SECONDS = 0.05
 """Between two timed predictions. With none, the learners would never get to disturb one."""
+LABEL_PAUSE_SECONDS = 0.25
+TO_MANY = f"Predictions to {CLIENTS} clients"
 IDLE_PERCENT = 5
 POLL_SECONDS = 0.1
 SMALL_SIDE = 32
@@ -85,14 +89,24 @@ class Live:
         self._rest()
         for rival, started in rivals.items():
             with started() as url:
-                self._predictions_a_second(url, self._seconds / 10)
-                turns = [
-                    [self._predictions_a_second(it, self._seconds / 6) for it in (self._url, url)]
-                    for _ in range(3)
-                ]
-            ours, theirs = map(median, zip(*turns, strict=True))
-            target = {Rival.fastapi: 1.5, Rival.ray_serve: 1.1}[rival]
-            yield at_least(target, f"Predictions to {CLIENTS} clients", "1/s", ours, rival, theirs)
+                yield self._race_to_many(
+                    {Rival.fastapi: 1.5, Rival.ray_serve: 1.1}[rival], rival, url
+                )
+        bare = self._bare_images_a_second()
+        ours = self._predictions_a_second(self._url, self._seconds / 2)
+        yield at_least(0.65, TO_MANY, "1/s", ours, "A bare batched forward pass", bare)
+
+    def engines(
+        self, started: Callable[[Engine, bool], AbstractContextManager[str]]
+    ) -> Iterator[Row]:
+        """`started` runs a server, for a lone client or not, and gives its URL."""
+        self._rest()
+        for engine in Engine:
+            with started(engine, True) as url, load.poster(f"{url}/predict") as post:
+                laps = self._milliseconds(lambda: post(random.choice(self._asked)))
+            yield at_most(1, "A lone prediction", "ms", median(laps[0]), engine, median(laps[1]))
+            with started(engine, False) as url:
+                yield self._race_to_many(1, engine, url)
 
     def slow_steps(self) -> Iterator[Row]:
         settings, client = self._settings, self._client
@@ -114,12 +128,18 @@ class Live:
             yield at_most(0.05, f"The {name} learner's exchanges", "s", spent, "All", seconds)
 
     def labels(self) -> Iterator[Row]:
-        network = self._network(self._hardware).packed()
-        pixels = pictures.pixels(self._stored[:BATCH_IMAGES], self._settings.image_size)
         self._rest()
-        [bare] = race(partial(network.embed, pixels), seconds=self._seconds / 2)
-        ours, name = self._keep_busy(), "Labels into the served model"
-        yield at_least(0.7, name, "1/s", ours, "A bare batched forward pass", len(pixels) / bare)
+        bare, ours = self._bare_images_a_second(), self._keep_busy()
+        yield at_least(
+            0.7, "Labels into the served model", "1/s", ours, "A bare batched forward pass", bare
+        )
+
+        [lone], laps = self._milliseconds(), []
+        for sample in self._photos.samples(math.ceil(2 * self._seconds)):
+            time.sleep(LABEL_PAUSE_SECONDS)
+            laps.append(1000 * lap(partial(self._learn_and_predict, sample)))
+        name = "A label and the prediction that reflects it, learners busy"
+        yield at_most(3, name, "ms", median(laps), "A prediction alone", median(lone))
 
     def memory(self) -> Iterator[Row]:
         """While labels, training and predictions all go on."""
@@ -147,6 +167,25 @@ class Live:
 
     def _network(self, hardware: Hardware) -> DualNet:
         return DualNet(load_backbone(self._settings), self._settings, hardware).eval()
+
+    def _bare_images_a_second(self) -> float:
+        network = self._network(self._hardware).packed()
+        pixels = pictures.pixels(self._stored[:BATCH_IMAGES], self._settings.image_size)
+        [seconds] = race(partial(network.embed, pixels), seconds=self._seconds / 2)
+        return len(pixels) / seconds
+
+    def _race_to_many(self, target: float, rival: str, url: str) -> Row:
+        self._predictions_a_second(url, self._seconds / 10)
+        turns = [
+            [self._predictions_a_second(it, self._seconds / 6) for it in (self._url, url)]
+            for _ in range(3)
+        ]
+        ours, theirs = map(median, zip(*turns, strict=True))
+        return at_least(target, TO_MANY, "1/s", ours, rival, theirs)
+
+    def _learn_and_predict(self, sample: Sample) -> None:
+        self._client.learn([sample])
+        self._client.predict(sample.image)
 
     def _rest(self) -> None:
         """Pause the slow learner, and wait until the fast one has nothing left to do."""

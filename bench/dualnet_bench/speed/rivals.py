@@ -19,6 +19,7 @@ from dualnet.recipe import Recipe
 from dualnet.runtime import ports
 from dualnet.runtime.cpu import count_cores
 from dualnet.runtime.hardware import Hardware
+from dualnet_bench.speed.engines import ExportedModel
 
 CLASSES = 4
 CLIENTS = 16
@@ -49,7 +50,11 @@ class Model:
 
 
 def run_fastapi(recipe: Recipe, port: int) -> None:
-    app, model = FastAPI(), Model(recipe)
+    serve_plainly(Model(recipe), port)
+
+
+def serve_plainly(model: Model | ExportedModel, port: int) -> None:
+    app = FastAPI()
 
     @app.post("/predict")
     async def predict(request: Request) -> dict[str, int]:

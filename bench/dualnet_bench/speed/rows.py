@@ -11,6 +11,7 @@ class Work(enum.StrEnum):
     jpeg = "jpeg"
     latency = "latency"
     throughput = "throughput"
+    engines = "engines"
     slow_steps = "slow-steps"
     labels = "labels"
     memory = "memory"

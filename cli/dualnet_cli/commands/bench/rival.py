@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,7 @@ from dualnet.recipe import Recipe
 from dualnet.runtime.ports import LOOPBACK, free_port, url_of
 from dualnet.settings import Settings
 from dualnet_bench.speed import rivals
+from dualnet_bench.speed.engines import Engine, ExportedModel
 from dualnet_bench.speed.photos import Photos
 from dualnet_bench.speed.rivals import Rival
 from dualnet_cli.launch.processes import child
@@ -24,10 +26,18 @@ from dualnet_cli.launch.ray_cluster import ray_cluster
 POLL_SECONDS = 0.5
 
 
+def started(rival: Rival, recipe: Recipe) -> AbstractContextManager[str]:
+    return _running(rival, recipe.model_dump_json())
+
+
+def with_export(file: Path, engine: Engine, is_alone: bool) -> AbstractContextManager[str]:
+    return _running(engine, str(file), *["alone"] * is_alone)
+
+
 @contextlib.contextmanager
-def started(rival: Rival, recipe: Recipe) -> Iterator[str]:
+def _running(rival: Rival | Engine, *details: str) -> Iterator[str]:
     port, [image] = free_port(), Photos().files(1)
-    url, arguments = url_of(LOOPBACK, port), [rival, str(port), recipe.model_dump_json()]
+    url, arguments = url_of(LOOPBACK, port), [rival, str(port), *details]
     with (
         tempfile.TemporaryFile("w+") as log,
         child([sys.executable, "-m", __name__, *arguments], stdout=log, stderr=log) as process,
@@ -62,4 +72,8 @@ def _serve(rival: Rival, port: int, recipe: Recipe) -> None:
 
 
 if __name__ == "__main__":
-    _serve(Rival(sys.argv[1]), int(sys.argv[2]), Recipe.model_validate_json(sys.argv[3]))
+    name, port, detail, *flags = sys.argv[1:]
+    if name in list(Engine):
+        rivals.serve_plainly(ExportedModel(Engine(name), Path(detail), bool(flags)), int(port))
+    else:
+        _serve(Rival(name), int(port), Recipe.model_validate_json(detail))

@@ -2,6 +2,8 @@
 
 import importlib.util
 import logging
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -18,6 +20,7 @@ from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson
 
 READY_SECONDS = 45
+ENGINES_NEED = "onnxruntime", "onnxscript", "openvino"
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +72,9 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
     if Work.throughput in work and not importlib.util.find_spec("watchfiles"):  # Serve needs it.
         log.warning("Ray Serve is left out. For it: pip install '.[bench]'")
         del rivals[Rival.ray_serve]
+    if Work.engines in work and not all(map(importlib.util.find_spec, ENGINES_NEED)):
+        log.warning("ONNX Runtime and OpenVINO are left out. For them: pip install '.[bench]'")
+        work = set(work) - {Work.engines}
     if settings.backbone not in UNTRAINED:
         pretrained.locate(settings.backbone)  # A download is no part of the start.
     if settings.has_teacher:
@@ -77,9 +83,19 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
     with throwaway_service() as up, Client(up.url) as client:
         yield at_most(1, "The start", "s", time.monotonic() - start, "The limit", READY_SECONDS)
         live = Live(client, up.url, up.process.pid, settings, seconds)
+
+        def engines() -> Iterator[Row]:
+            client.wait()
+            command = ["export", "model", str(file := up.folder / "model.onnx"), f"--url={up.url}"]
+            subprocess.run(
+                [sys.executable, "-m", "dualnet_cli", *command], stdout=sys.stderr, check=True
+            )
+            return live.engines(partial(rival.with_export, file))
+
         # In this order, the work that a row leaves the learners is least in the way of the next.
         measures: dict[Work, Callable[[], Iterator[Row]]] = {
             Work.throughput: partial(live.throughput, rivals),
+            Work.engines: engines,
             Work.slow_steps: live.slow_steps,
             Work.latency: live.latency,
             Work.labels: live.labels,

@@ -68,6 +68,8 @@ class ReplicaHandle:
     async def status(self) -> PredictorStatus:
         try:
             status: PredictorStatus = await asyncio.wait_for(self.actor.status(), CHECK_SECONDS)
+        except UnavailableError:
+            return PredictorStatus(trouble="It is starting.")
         except DualnetError as error:
             return PredictorStatus(trouble=str(error))
         except (ConnectionError, TimeoutError):
