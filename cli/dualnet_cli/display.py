@@ -139,6 +139,8 @@ def show_status(status: Status) -> None:
         f"promotions {fast.promotions}, revision {status.revision}"
         f"{', not settled yet' * (not status.settled)}"
     )
+    if fast.waits_for_turn:
+        out.print("Training      waits for its turn, as the learners are with another project")
     if slow.teacher.name:
         gain = "" if fast.guesses.gain is None else f", worth {100 * fast.guesses.gain:+.0f} points"
         gain = ", not used" if fast.guesses.count and not fast.guesses.followed else gain

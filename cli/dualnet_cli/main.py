@@ -8,7 +8,7 @@ import sys
 import typer
 
 from dualnet.errors import DualnetError
-from dualnet_cli.commands import answers, backup, data, demo, export, labels, up, versions
+from dualnet_cli.commands import answers, backup, data, demo, export, labels, projects, up, versions
 from dualnet_cli.commands.bench import app as bench
 from dualnet_cli.commands.bench import meta
 
@@ -25,6 +25,7 @@ app.add_typer(answers.app)
 app.add_typer(labels.app)
 app.add_typer(versions.app)
 app.add_typer(data.tests, name="test-set")
+app.add_typer(projects.app, name="project")
 app.add_typer(export.app, name="export")
 app.add_typer(bench.app, name="bench")
 app.command()(demo.demo)

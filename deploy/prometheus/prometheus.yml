@@ -9,7 +9,10 @@ scrape_configs:
     authorization: &key
       credentials_file: /dev/shm/dualnet-api-key # Empty if the service has no key.
     static_configs:
-      - targets: [dualnet:8000]
+      - { targets: ["dualnet:8000"], labels: { project: default } }
+    http_sd_configs: # The other projects.
+      - url: http://dualnet:8000/metrics/projects
+        authorization: *key
 
   # Ray stays on its container's loopback, so the gateway relays its metrics.
   - job_name: ray

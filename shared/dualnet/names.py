@@ -1,4 +1,4 @@
-"""The text by which people know their samples: labels, ids, file names and metadata."""
+"""The text by which people know things: labels, ids, file names, metadata and projects."""
 
 import hashlib
 import json
@@ -7,9 +7,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+from dualnet.errors import InputError
+
 Metadata = dict[str, str | bool | int | float | None]
 METADATA_BYTES = 4096
 FILE_NAME_LENGTH = 1000
+PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 def normalize_name(name: str) -> str:
@@ -49,3 +52,12 @@ def look_alikes(labels: Iterable[str]) -> dict[str, str]:
         names = " and ".join(map(repr, alike))
         warnings |= dict.fromkeys(alike, f"{names} differ only by {how}, and are separate classes.")
     return warnings
+
+
+def checked_project_name(name: str) -> str:
+    if not PROJECT_NAME.fullmatch(name):
+        raise InputError(
+            "A project's name is up to 64 of the characters A-Z, a-z, 0-9, dot, dash and "
+            f"underscore, and starts with a letter or a digit. {name[:100]!r} is not."
+        )
+    return name

@@ -27,6 +27,8 @@ from dualnet.presets import UNTRAINED as UNTRAINED
 GPU_IMAGE_SIZE = 224
 FOR_GPU = {"image_size": GPU_IMAGE_SIZE, "teacher": "facebook/dinov2-large"}
 STORED_SIDE = 256
+MIN_SLOW_IMAGES = 8
+"""The slow learner waits for this many, as correlations over fewer are mostly noise."""
 
 
 def _two_numbers(value: object) -> object:

@@ -174,7 +174,7 @@ class _Variables(Settings, BaseSettings):  # type: ignore[misc]
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """Merge the three sources. A flag that is None was not given."""
-    for name in os.environ.keys() - {f"{PREFIX}URL", f"{PREFIX}CONFIG"}:
+    for name in os.environ.keys() - {f"{PREFIX}URL", f"{PREFIX}CONFIG", f"{PREFIX}PROJECT"}:
         key = name.removeprefix(PREFIX).lower()
         if name.startswith(PREFIX) and key not in Settings.model_fields:
             log.warning("Ignoring %s, which is not a setting.%s", name, _suggest([key]))

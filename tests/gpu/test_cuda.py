@@ -62,7 +62,8 @@ def test_updates_that_are_not_finite_are_left_out(gpu):
 def test_what_a_gpu_has_learned_predicts_there_and_on_a_cpu(gpu, changes):
     recipe = tiny(task_samples=20, **changes)
     first, second = (
-        Classifier(load_backbone(recipe), recipe, each, load_pictures) for each in (gpu, CPU)
+        Classifier(DualNet(load_backbone(recipe), recipe, each), recipe, load_pictures)
+        for each in (gpu, CPU)
     )
     first.record([Labeled(f"{c}-{seed}", c) for seed in range(100) for c in ("red", "blue")])
     while first.work():

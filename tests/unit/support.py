@@ -5,6 +5,7 @@ from sklearn.datasets import load_digits
 from torch.nn import functional as F
 
 from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.schemas import Labeled, TrialScores
 from dualnet_fast.classifier import Classifier
@@ -34,7 +35,7 @@ def make(load=load_pictures, hardware=CPU, **changes):
     """The changes are to the recipe, or name the classifier's other parts."""
     recipe = tiny(**{name: it for name, it in changes.items() if name in Recipe.model_fields})
     parts = {name: it for name, it in changes.items() if name not in Recipe.model_fields}
-    return Classifier(load_backbone(recipe), recipe, hardware, load, **parts)
+    return Classifier(DualNet(load_backbone(recipe), recipe, hardware), recipe, load, **parts)
 
 
 def settle(classifier):

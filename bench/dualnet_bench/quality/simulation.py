@@ -8,6 +8,7 @@ from collections.abc import Container, Sequence
 from torch import Tensor
 
 from dualnet.model.loading import load_backbone
+from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import Labeled, Seen
@@ -46,12 +47,12 @@ class Simulation:
         backbones = load_backbone(recipe), load_backbone(recipe)
         self._teacher = teacher
         self._seen = functools.cache(self._look)
-        self.fast = Classifier(
-            backbones[1], recipe, hardware, self._load, lambda: self._clock, seen=self._seen
-        )
+        untrained = DualNet(backbones[1], recipe, hardware)
+        self.fast = Classifier(untrained, recipe, self._load, lambda: self._clock, seen=self._seen)
         self.slow = SlowLearner(backbones[0], recipe, hardware)
         self._slow_side, self._fast_side = (
-            SharedWeights.of(each.trainable()) for each in backbones
+            SharedWeights.of(each.trainable())
+            for each in (backbones[0], self.fast.learner.network.backbone)
         )
         assert isinstance(self.fast.serving, PromotedServing)
         self.serving = self.fast.serving

@@ -18,7 +18,7 @@ from dualnet.sources.csv_file import write_csv
 from dualnet.sources.files import Files
 from dualnet.sources.parquet import write_rows
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, SourcePath, Task, Url, connect
+from dualnet_cli.commands.options import AsJson, ProjectName, SourcePath, Task, Url, connect
 from dualnet_cli.commands.output import replacing
 from dualnet_cli.commands.source_flags import with_hints
 from dualnet_cli.display import err, out
@@ -45,6 +45,7 @@ def predict(
     parquet: Annotated[Path | None, typer.Option(dir_okay=False, help="Write Parquet.")] = None,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """Name the class of each image."""
     sources = [_source(path, hints._replace(unlabeled=True)) for path in files]
@@ -60,7 +61,7 @@ def predict(
     listed = []
     with contextlib.ExitStack() as stack:
         drafts = {write: stack.enter_context(replacing(file)) for write, file in targets.items()}
-        client = stack.enter_context(connect(url))
+        client = stack.enter_context(connect(url, project))
         advance = stack.enter_context(display.progress("Predicting", sum(map(len, sources))))
         options = {"task": task, "explain": explain, "version": version}
         for item, answer in datasets.predict(client, itertools.chain(*sources), advance, **options):
@@ -96,11 +97,12 @@ def evaluate(
     ] = 0,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """Score the service on labelled data, and teach it nothing."""
     source = open_source(path, hints)
     labeled = len(source) - source.labels.count(None)
-    with connect(url) as client, display.progress("Predicting", labeled) as advance:
+    with connect(url, project) as client, display.progress("Predicting", labeled) as advance:
         evaluation = datasets.evaluate(client, source, advance, task, version)
     if as_json:
         print(evaluation.model_dump_json())

@@ -1,41 +1,70 @@
 """`dualnet backup` and `dualnet restore`."""
 
+import contextlib
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dualnet.client import DEFAULT_URL
-from dualnet.errors import SetupError
+from dualnet.client import DEFAULT_URL, Client
+from dualnet.errors import DualnetError, SetupError
+from dualnet.names import checked_project_name
+from dualnet.project import DEFAULT
 from dualnet.settings import load_settings
-from dualnet_cli.commands.options import Config, DataDir, RedisUrl, Url, connect, hide_redis_url
+from dualnet_cli.commands.options import (
+    Config,
+    DataDir,
+    ProjectName,
+    RedisUrl,
+    Url,
+    connect,
+    hide_redis_url,
+)
 from dualnet_cli.commands.output import replacing
-from dualnet_cli.display import out
+from dualnet_cli.display import out, warn
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="A zip file.")]
 
 
-def backup(file: Archive, url: Url = DEFAULT_URL) -> None:
-    """Save a running service's samples, model and settings in one file."""
+def backup(file: Archive, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
+    """Save a project's samples, model and settings in one file."""
     from dualnet.files.backup import Backup
 
-    with replacing(file) as draft, connect(url) as client:
+    with replacing(file) as draft, connect(url, project) as client:
         with draft.open("wb") as partial:
             client.backup(partial)
         Backup(draft)
+        others = [] if project else _other_projects(client)
     out.print(f"Wrote {file}, {file.stat().st_size / 1e6:.1f} MB")
+    if others:
+        warn(f"It holds only the default project. With --project, also save {', '.join(others)}.")
+
+
+def _other_projects(client: Client) -> list[str]:
+    with contextlib.suppress(DualnetError):  # The backup is made, whatever comes of this.
+        return [each.name for each in client.projects.list()[1:]]
+    return []
 
 
 def restore(
-    file: Archive, data_dir: DataDir = None, config: Config = None, redis_url: RedisUrl = None
+    file: Archive,
+    data_dir: DataDir = None,
+    config: Config = None,
+    redis_url: RedisUrl = None,
+    project: ProjectName = None,
 ) -> None:
-    """Make a new data folder from a backup."""
-    from dualnet_cli.launch.restore import restore_backup
+    """Make a new data folder from a backup, or add a project to a stopped service's folder."""
+    from dualnet_cli.launch.restore import restore_backup, restore_project
 
     hide_redis_url(redis_url)
     settings = load_settings(config, data_dir=data_dir)
     try:
+        if project is not None and project != DEFAULT:
+            count = restore_project(file, checked_project_name(project), settings)
+            out.print(f"Restored {count} samples and the model as the project {project}.")
+            out.print("It has no keys of its own, as a backup holds none.")
+            return
         count, saved = restore_backup(file, settings)
     except OSError as error:
         raise SetupError(f"Cannot restore into {settings.data_dir}: {error.strerror}") from error

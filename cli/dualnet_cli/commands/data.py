@@ -13,7 +13,7 @@ from dualnet.names import normalize_name
 from dualnet.sources import Hints, Source, open_source
 from dualnet.sources.labels import plain_spaces
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, SourcePath, Task, Url, Yes, connect
+from dualnet_cli.commands.options import AsJson, ProjectName, SourcePath, Task, Url, Yes, connect
 from dualnet_cli.commands.source_flags import with_hints
 from dualnet_cli.display import err, out
 
@@ -39,6 +39,7 @@ def send(
     ] = False,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """Stream a data set to the service. Running it again is harmless."""
     source = open_source(path, hints._replace(unlabeled=unlabeled and not only))
@@ -56,7 +57,7 @@ def send(
     if dry_run:
         return None
 
-    with connect(url) as client:
+    with connect(url, project) as client:
         sent = _send(client, source, labeled=not unlabeled, task=task)
         if wait:
             with display.progress("Learning", client.status().stream.pending) as advance:
@@ -74,14 +75,20 @@ def send(
 
 @tests.command("add")
 @with_hints
-def add_tests(path: SourcePath, hints: Hints, task: Task = None, url: Url = DEFAULT_URL) -> None:
+def add_tests(
+    path: SourcePath,
+    hints: Hints,
+    task: Task = None,
+    url: Url = DEFAULT_URL,
+    project: ProjectName = None,
+) -> None:
     """Add a data set's labelled images to the test set, which is never trained on."""
     whole = open_source(path, hints)
     if not (source := whole.only(set(whole.classes))):
         raise InputError(f"{path} has no labelled image, and a test needs labels.")
     display.show_found(_sizes(source), 0, err)
     display.show_warnings(source.warnings)
-    with connect(url) as client:
+    with connect(url, project) as client:
         sent = _send(client, source, task=task, as_tests=True)
         known = client.classes()
     display.show_warnings(datasets.about_unknown(sorted(set(source.classes) - {*known}), known))
@@ -91,9 +98,11 @@ def add_tests(path: SourcePath, hints: Hints, task: Task = None, url: Url = DEFA
 
 
 @tests.command("show")
-def show_tests(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def show_tests(
+    as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Count the test images of each class."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         classes = client.test_classes()
     if as_json:
         print(json.dumps({"classes": classes}))
@@ -102,11 +111,11 @@ def show_tests(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
 
 
 @tests.command("clear")
-def clear_tests(yes: Yes = False, url: Url = DEFAULT_URL) -> None:
+def clear_tests(yes: Yes = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Remove all test images, and the scores on them."""
     if not yes:
         typer.confirm("Remove the whole test set?", abort=True)
-    with connect(url) as client:
+    with connect(url, project) as client:
         out.print(f"Removed {client.clear_tests()} test images")
 
 

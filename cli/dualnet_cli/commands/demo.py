@@ -14,7 +14,7 @@ from PIL import Image
 
 from dualnet.client import Client, datasets
 from dualnet.sources import Item, Source, open_source
-from dualnet_cli.commands.options import connect
+from dualnet_cli.commands.options import ProjectName, connect
 from dualnet_cli.display import err, out, show_failures
 
 ROUNDS = 5
@@ -30,6 +30,7 @@ def demo(
     url: Annotated[
         str | None, typer.Option(envvar="DUALNET_URL", help="Teach this service, for good.")
     ] = None,
+    project: ProjectName = None,
 ) -> None:
     """Teach a few classes at a time, and show that the old ones are kept."""
     from dualnet_cli.launch.temporary_service import throwaway_service
@@ -39,10 +40,11 @@ def demo(
     with contextlib.ExitStack() as stack:
         if url is None:
             err.print("Starting a service just for the demo. To teach your own, pass --url.")
-            url = stack.enter_context(throwaway_service(**NO_TEACHER)).url
+            client = connect(stack.enter_context(throwaway_service(**NO_TEACHER)).url)
         else:
-            err.print(f"Teaching {url}, which will keep these classes.")
-        run(stack.enter_context(connect(url)), train, test)
+            client = connect(url, project)
+            err.print(f"Teaching {client.url}, which will keep these classes.")
+        run(stack.enter_context(client), train, test)
 
 
 def digits() -> Source:

@@ -10,7 +10,7 @@ import typer
 from dualnet.client import DEFAULT_URL
 from dualnet.errors import InputError, SetupError
 from dualnet.sources.parquet import write_parquet
-from dualnet_cli.commands.options import Url, connect
+from dualnet_cli.commands.options import ProjectName, Url, connect
 from dualnet_cli.commands.output import replacing
 from dualnet_cli.display import out
 
@@ -23,6 +23,7 @@ app = typer.Typer(help="Take the model or the samples elsewhere.", no_args_is_he
 def model(
     file: Target = Path("dualnet.onnx"),
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
     small: Annotated[bool, typer.Option("--small", help="Store ONNX weights in 8 bits.")] = False,
 ) -> None:
     """Write the served model as one file, with its preprocessing and class names.
@@ -36,7 +37,7 @@ def model(
         raise SetupError("This needs the `export` extra. In the clone: pip install '.[export]'")
     with replacing(file) as draft, tempfile.TemporaryDirectory() as folder:
         with tempfile.TemporaryFile() as download:
-            with connect(url) as client:
+            with connect(url, project) as client:
                 client.download_model(download)
             from dualnet.files import backup
             from dualnet.serving import model_file
@@ -54,12 +55,14 @@ def model(
 
 
 @app.command()
-def data(file: Target = Path("dualnet.parquet"), url: Url = DEFAULT_URL) -> None:
+def data(
+    file: Target = Path("dualnet.parquet"), url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Write all samples, with their labels, ids and tasks, as Parquet that `send` reads."""
     if file.suffix.lower() != ".parquet":
         raise InputError(
             f"The samples are written as Parquet. Name a file such as {file.stem}.parquet."
         )
-    with replacing(file) as draft, connect(url) as client:
+    with replacing(file) as draft, connect(url, project) as client:
         count = write_parquet(draft, client.samples(oldest_first=True, images=True))
     out.print(f"Wrote {count} samples to {file}, {file.stat().st_size / 1e6:.1f} MB")

@@ -13,7 +13,7 @@ from dualnet.client import DEFAULT_URL
 from dualnet.client.inputs import to_bytes
 from dualnet.names import Metadata, digest_of, normalize_name
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, Url, Yes, connect
+from dualnet_cli.commands.options import AsJson, ProjectName, Url, Yes, connect
 from dualnet_cli.display import out
 
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -56,12 +56,13 @@ def samples(
     limit: Limit = 20,
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """List the newest stored samples."""
     if any("=" not in each for each in where or ()):
         raise typer.BadParameter("Write it as KEY=VALUE.", param_hint="--where")
     metadata: Metadata = dict(each.partition("=")[::2] for each in where or ())
-    with connect(url) as client:
+    with connect(url, project) as client:
         matches = client.samples(
             label, unlabeled=unlabeled, name=name, metadata=metadata, since=since, until=until
         )
@@ -73,25 +74,31 @@ def samples(
 
 
 @app.command()
-def label(id: Id, label: str, is_file: IsFile = False, url: Url = DEFAULT_URL) -> None:
+def label(
+    id: Id, label: str, is_file: IsFile = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Label a stored sample, or correct it."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         sample = client.label(_id(id, is_file), label)
     out.print(f"{display.title(sample)} is labelled {sample.label}")
 
 
 @app.command()
-def delete(id: Id, is_file: IsFile = False, url: Url = DEFAULT_URL) -> None:
+def delete(
+    id: Id, is_file: IsFile = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Delete a sample. What the weights have learned from it stays until `dualnet reset`."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         client.delete(id := _id(id, is_file))
     out.print(f"Deleted {id}")
 
 
 @app.command()
-def rename_class(name: str, new_name: str, yes: Yes = False, url: Url = DEFAULT_URL) -> None:
+def rename_class(
+    name: str, new_name: str, yes: Yes = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Rename a class, or merge it into another."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         if not yes and len(client.classes().keys() & map(normalize_name, [name, new_name])) == 2:
             typer.confirm(f"Merge {name} into {new_name}? This cannot be undone.", abort=True)
         out.print(f"Moved {client.rename_class(name, new_name)} samples to {new_name}")
@@ -105,12 +112,13 @@ def delete_class(
     ] = False,
     yes: Yes = False,
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """Delete a class with its samples."""
     what = "labels" if keep_images else "samples"
     if not yes:
         typer.confirm(f"Delete all {what} of {name}?", abort=True)
-    with connect(url) as client:
+    with connect(url, project) as client:
         out.print(f"Deleted {client.delete_class(name, keep_images=keep_images)} {what}")
 
 
@@ -123,18 +131,21 @@ def take_back(
     ] = False,
     yes: Yes = False,
     url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """Take back the labels that were given in a span of time. The images stay."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         if not yes and (count := client.take_back(since, until, dry_run=True)):
             typer.confirm(f"Take back {count} labels?", abort=True)
         out.print(f"Took back {client.take_back(since, until, restore=restore)} labels")
 
 
 @app.command()
-def review(limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def review(
+    limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """List the unlabelled samples most worth labelling."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         queue = client.review(limit)
         with display.progress("Looking", waiting := queue.waiting) as advance:
             while queue.waiting and (queue := client.review(limit)).waiting < waiting:
@@ -150,9 +161,11 @@ def review(limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL) -
 
 
 @app.command()
-def suspects(limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def suspects(
+    limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """List the labelled samples most likely to be mislabelled."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         found = client.suspects(limit)
     if as_json:
         print(json.dumps([each.model_dump() for each in found]))

@@ -3,11 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dualnet.client import Client
+from dualnet.errors import InputError
 
 SOURCE_HELP = "A folder, a zip or tar archive, or a table in CSV, JSON or Parquet."
 
@@ -19,12 +20,35 @@ Config = Annotated[
     Path | None, typer.Option(envvar="DUALNET_CONFIG", help="A TOML file of settings.")
 ]
 Url = Annotated[str, typer.Option(envvar="DUALNET_URL", help="The service's address.")]
+ProjectName = Annotated[
+    str | None,
+    typer.Option(
+        "--project",
+        metavar="NAME",
+        envvar="DUALNET_PROJECT",
+        help="By default, the project default.",
+    ),
+]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
+]
 DataDir = Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")]
 RedisUrl = Annotated[str | None, typer.Option(help="Use this Redis.")]
 
 
-def connect(url: str) -> Client:
-    return Client(url, os.environ.get("DUALNET_API_KEY") or os.environ.get("DUALNET_PREDICT_KEY"))
+def connect(url: str, project: str | None = None) -> Client:
+    key = os.environ.get("DUALNET_API_KEY") or os.environ.get("DUALNET_PREDICT_KEY")
+    return Client(url, key, project=project)
+
+
+def parse_pairs(changes: list[str] | None) -> dict[str, Any]:
+    parsed = {}
+    for change in changes or []:
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as width=20, and not {change!r}.")
+        parsed[key.strip()] = value.strip()
+    return parsed
 
 
 def hide_redis_url(url: str | None) -> None:

@@ -11,6 +11,7 @@ from dualnet_cli.commands.options import (
     AsJson,
     Config,
     DataDir,
+    ProjectName,
     RedisUrl,
     Url,
     connect,
@@ -49,9 +50,9 @@ def up(
 
 
 @app.command()
-def status(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def status(as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Show the samples, the classes and both learners."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         current = client.status()
     if as_json:
         print(current.model_dump_json())

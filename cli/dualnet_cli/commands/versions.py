@@ -6,7 +6,7 @@ import typer
 
 from dualnet.client import DEFAULT_URL
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, Task, Url, Yes, connect
+from dualnet_cli.commands.options import AsJson, ProjectName, Task, Url, Yes, connect
 from dualnet_cli.display import out
 
 VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
@@ -15,9 +15,11 @@ app = typer.Typer()
 
 
 @app.command()
-def quality(task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def quality(
+    task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Show how often the model was right about labelled samples before it learned them."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         scores = client.quality(task)
     if as_json:
         print(scores.model_dump_json())
@@ -26,9 +28,9 @@ def quality(task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL) 
 
 
 @app.command()
-def versions(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
+def versions(as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """List the promotions, with their times and scores."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         history = client.versions()
     if as_json:
         print(history.model_dump_json())
@@ -37,23 +39,25 @@ def versions(as_json: AsJson = False, url: Url = DEFAULT_URL) -> None:
 
 
 @app.command()
-def pin(version: VersionName = "current", url: Url = DEFAULT_URL) -> None:
+def pin(
+    version: VersionName = "current", url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
     """Fix the predictions, while learning goes on."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         out.print(f"Predictions are fixed at {client.pin(version).pinned}")
 
 
 @app.command()
-def unpin(url: Url = DEFAULT_URL) -> None:
+def unpin(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Let predictions follow the labels again."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         out.print(f"Serving {client.unpin().current}")
 
 
 @app.command()
-def rollback(version: VersionName, url: Url = DEFAULT_URL) -> None:
+def rollback(version: VersionName, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Go back to a version's weights, with today's labels."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         now = client.rollback(version)
     out.print(f"Rolled back to {now.current}")
     if now.pinned:
@@ -61,11 +65,11 @@ def rollback(version: VersionName, url: Url = DEFAULT_URL) -> None:
 
 
 @app.command()
-def reset(yes: Yes = False, url: Url = DEFAULT_URL) -> None:
+def reset(yes: Yes = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Drop all trained weights and versions, and learn again from the stored samples."""
     if not yes:
         typer.confirm("Drop all trained weights and versions? The samples stay.", abort=True)
-    with connect(url) as client:
+    with connect(url, project) as client:
         version = client.reset().current
         with display.progress("Learning", client.status().stream.pending) as advance:
             client.wait(advance, display.warn)
@@ -73,16 +77,16 @@ def reset(yes: Yes = False, url: Url = DEFAULT_URL) -> None:
 
 
 @app.command()
-def pause(url: Url = DEFAULT_URL) -> None:
+def pause(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Stop the slow learner. Labels are still learned."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         client.pause()
     out.print("The slow learner is paused")
 
 
 @app.command()
-def resume(url: Url = DEFAULT_URL) -> None:
+def resume(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Let the slow learner go on."""
-    with connect(url) as client:
+    with connect(url, project) as client:
         client.resume()
     out.print("The slow learner goes on")

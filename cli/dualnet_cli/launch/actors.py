@@ -40,7 +40,7 @@ def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
         _learner(SlowLearnerActor, SLOW, slow).remote(settings.for_learners),
         _learner(FastLearnerActor, FAST, fast).remote(settings.for_learners),
     )
-    _wait_until_ready("The learners", Learners(*map(Remote, both)).check)
+    _wait_until_ready("The learners", Learners(Remote(both[0]), Remote(both[1])).check)
     try:
         yield
     finally:

@@ -27,17 +27,7 @@ def check(settings: Settings) -> None:
 
 
 def try_out(recipe: Recipe, folder: Path, device: str = "auto") -> None:
-    import torch
-
-    from dualnet.model.loading import load_backbone
-    from dualnet.model.network import DualNet
+    from dualnet.model import untrained
     from dualnet.runtime.hardware import Hardware
 
-    backbone, side = load_backbone(recipe, folder), recipe.image_size
-    try:
-        network = DualNet(backbone, recipe, Hardware.detect(recipe.precision, device=device))
-        network.copy().packed().embed(torch.zeros(2, side, side, 3, dtype=torch.uint8))
-    except Exception as error:  # timm has a thousand networks, each with its own ways to fail.
-        raise SetupError(
-            f"The backbone {recipe.backbone} does not work at {side} px: {error!r}"
-        ) from error
+    untrained.try_out(recipe, folder, Hardware.detect(recipe.precision, device=device))

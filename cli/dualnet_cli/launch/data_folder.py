@@ -17,7 +17,7 @@ def sole_use(data_dir: Path) -> Iterator[None]:
         lock.acquire()
     except Timeout as error:
         raise SetupError(
-            f"Another dualnet is using {data_dir}. Give this one its own --data-dir."
+            f"Another dualnet is using {data_dir}. Stop it, or name another --data-dir."
         ) from error
     except OSError as error:
         raise SetupError(f"Cannot use the data folder {data_dir}: {error.strerror}") from error

@@ -6,11 +6,14 @@ import signal
 from collections.abc import Sequence
 
 from filelock import FileLock
+from redis import RedisError
 
 from dualnet.errors import SetupError
 from dualnet.files import model_folder
 from dualnet.runtime import ports
 from dualnet.settings import Settings
+from dualnet.stores import connect
+from dualnet.stores.projects import ProjectStore
 from dualnet_cli.launch import backbone_check
 from dualnet_cli.launch.data_folder import sole_use
 from dualnet_cli.launch.placement import Node, place_gateways, place_learners, place_predictors
@@ -34,6 +37,7 @@ def run(settings: Settings) -> None:
         settings = model_folder.prepare(settings)
         backbone_check.check(settings)
         settings = stack.enter_context(redis_servers(settings))
+        _tell_of_changed_settings(settings)
         log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
@@ -89,6 +93,12 @@ def _outwait_orphans(settings: Settings) -> None:
     with contextlib.suppress(TimeoutError):
         for lock in (*gateways, FileLock(settings.lock_of("fast"))):
             lock.acquire(ORPHAN_SECONDS).lock.release()
+
+
+def _tell_of_changed_settings(settings: Settings) -> None:
+    with contextlib.suppress(RedisError):  # The learners wait for it, and say so.
+        for name, value in ProjectStore(connect(settings.redis_url)).all()[""].settings.items():
+            log.info("%s is %r, as it was set while the service ran", name, value)
 
 
 def _with_free_ports(settings: Settings) -> Settings:

@@ -8,10 +8,9 @@ from typing import Any
 
 from torch import Tensor
 
-from dualnet.model.backbone import Backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet.runtime.hardware import Hardware, PixelLoader
+from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Prediction, Query, Questions, Versions
 from dualnet.serving.model import ServedModel
 from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
@@ -31,9 +30,8 @@ class Classifier:
 
     def __init__(
         self,
-        backbone: Backbone,
+        untrained: DualNet,
         recipe: Recipe,
-        hardware: Hardware,
         load: PixelLoader,
         clock: Callable[[], float] = time.monotonic,
         folder: Path | None = None,
@@ -43,9 +41,9 @@ class Classifier:
         seen: TeacherFeatures = dict,
         first_number: int = 1,
     ) -> None:
-        self.learner = FastLearner(DualNet(backbone, recipe, hardware), recipe, load)
+        self.learner = FastLearner(untrained.copy(), recipe, load)
         self.trainer = Trainer(self.learner)
-        untrained = self.learner.network.copy()
+        untrained.eval()
         first = ServedModel.first(untrained, recipe, stored_side or recipe.ample_side, first_number)
         self.serving: Serving
         if recipe.serving == "promoted":
@@ -83,8 +81,12 @@ class Classifier:
 
     def catch_up(self) -> bool:
         """Do only what answers still lack for the labels that it has. False means nothing."""
+        return self.refit() or self.finish()
+
+    def finish(self) -> bool:
+        """The part of that which falls to the training thread."""
         self.trainer.follow(self.index.published)
-        return self.refit() or self.serving.catch_up()
+        return self.serving.catch_up()
 
     def work(self, busy: bool = False) -> bool:
         """What the service does on two threads."""

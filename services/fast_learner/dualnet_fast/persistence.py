@@ -110,6 +110,11 @@ class Persistence:
             if pinned := self._index.published.pinned:
                 raise ConflictError(f"It waits for the pin on {pinned.version} to be released.")
             yield
+            self.close()
+
+    def close(self) -> None:
+        """A request that is still under way must not write to the next worker's folder."""
+        with self._one_at_a_time:
             self._is_retired = True
             self._index.close_versions()
 

@@ -4,11 +4,9 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
-import torch
-
-from dualnet.runtime.cpu import EachCore, Executor
 from dualnet.schemas import Embeddings, Prediction, Query, Version
 from dualnet.serving.answering import Answering, require_answerable
+from dualnet.serving.commons import Commons
 from dualnet.serving.model import ServedModel
 from dualnet_fast.feed import Feed
 from dualnet_fast.index import versions
@@ -16,13 +14,11 @@ from dualnet_fast.index.index import LabelIndex
 
 
 class Predictions:
-    def __init__(
-        self, index: LabelIndex, feed: Feed, executor: Executor, device: torch.device
-    ) -> None:
+    def __init__(self, index: LabelIndex, feed: Feed, commons: Commons) -> None:
         self._index, self._feed = index, feed
         self._reading = threading.Lock()
         self._read: tuple[Version, ServedModel] | None = None
-        self._answering = Answering(executor, EachCore(device))
+        self._answering = Answering(commons.executor, commons.for_large)
 
     async def predict(self, images: Sequence[bytes], query: Query) -> list[Prediction]:
         if not self._index.published.pinned:

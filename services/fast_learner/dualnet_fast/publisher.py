@@ -1,5 +1,6 @@
 """Writes the model that answers to the log that replicas follow, and hears their answers."""
 
+import contextlib
 import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -43,6 +44,10 @@ class Publisher:
                 return
         time.sleep(max(0, self._leased_until - time.monotonic()))
 
+    def withdraw(self) -> None:
+        with contextlib.suppress(RedisError):
+            self._log.clear()
+
     def _exchange(self) -> bool:
         try:
             began = time.monotonic()
@@ -67,8 +72,8 @@ class Publisher:
         if self._sent == (model, standing) or (head and self._is_catching_up(now, head)):
             return
         change = changes.between(self._sent[0], model) if self._sent and self._room > 0 else None
-        origin = {"epoch": self._epoch, "is_trained": model.encoder.is_trained}
-        data = state_file.to_bytes({"model": change or model.state(), **origin, **standing})
+        update = {"model": change or model.state(), "epoch": self._epoch, **standing}
+        data = state_file.to_bytes(update)
         self._sent = self._resumed_from = None  # After a failure, nobody knows what the log has.
         self._log.append(data, change is None, self._epoch, now.current.event)
         self._sent = model, standing

@@ -75,6 +75,7 @@ class Reports:
             backlog=len(unread) + learner.backlog,
             slow_snapshot=training.link.shared.other.stamp.counter,
             slow_snapshot_at=training.slow_snapshot_at,
+            waits_for_turn=not training.has_turn(),
             promotions=classifier.serving.promotions,
             restarts=learner.restarts,
             guesses=classifier.serving.guesses,

@@ -15,14 +15,14 @@ from redis import RedisError
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.images import to_pixels
-from dualnet.model.loading import load_backbone
 from dualnet.runtime import cpu
-from dualnet.runtime.hardware import Hardware, PixelLoader
+from dualnet.runtime.hardware import PixelLoader
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import Review, Suspect
+from dualnet.serving.commons import Commons
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.fixed_tests import FixedTests
@@ -55,17 +55,21 @@ log = logging.getLogger(__name__)
 
 
 class FastWorker:
-    def __init__(self, settings: LearnerSettings) -> None:
+    def __init__(
+        self,
+        settings: LearnerSettings,
+        commons: Commons,
+        project: str = "",
+        has_turn: Callable[[], bool] = lambda: True,
+    ) -> None:
         model_folder.swap_in_next(settings)
         coming = model_folder.for_next(settings)
         self._settings = settings = model_folder.as_made(settings)
-        self._redis = redis = connect(settings.redis_url)
+        self._redis = redis = connect(settings.redis_url).within(project)
         self._store = store = SampleStore(redis)
-        volatile, store_id = connect(settings.volatile_redis_url), store.identify()
+        volatile, store_id = connect(settings.volatile_redis_url).within(project), store.identify()
         board = SnapshotBoard(volatile, store_id)
-        hardware = Hardware.detect(settings.precision, settings.compile, device=settings.device)
-        self._hardware = hardware
-        self._executor = executor = cpu.AllCores(hardware.device)
+        self._project, self._networks, self._executor = project, commons.untrained, commons.executor
         cpu.use_cores(1)
         cpu.keep_freed_memory()
 
@@ -76,40 +80,50 @@ class FastWorker:
         self._load = _loader(store.images, settings.image_size)
         exam = Exam(self._tests.questions, _loader(self._tests.images, settings.image_size))
         self.classifier = classifier = self._classifier(settings, writer=self._write, exam=exam)
-        self.feed = Feed(store, self._load, classifier.index, executor)
+        self.feed = Feed(store, self._load, classifier.index, commons.executor)
 
         checkpoints = Checkpoints(settings.model_dir / "fast")
         state = checkpoints.load()
+        self._is_resumed = state is not None
         epoch = state["epoch"] if state else store.count("epoch")
         shared = SharedWeights.of(classifier.learner.network.backbone.trainable(), epoch)
         link = Link(board, shared, "fast", start := store.count("start"))
-        self._training = Training(classifier, link, self.feed.is_busy, settings.exchange_seconds)
+        self._training = Training(classifier, link, settings, self.feed.is_busy, has_turn)
         self.persistence = Persistence(checkpoints, classifier, self._training, store)
         self.persistence.resume(state, settings.model_dir)
         versions.resume(classifier.index, self._load)
         model_folder.seal(settings, epoch)
-        with contextlib.suppress(RedisError):  # The slow learner waits for this to start.
-            link.publish_base()
+        with contextlib.suppress(RedisError):  # The slow learner waits for the base to start.
+            link.publish_base() if has_turn() else self._training.step_aside()
         torch.manual_seed(settings.seed + classifier.learner.steps)
 
         self._successor = self._succeeded_by(coming) if coming else None
-        publisher = None
+        self._publisher = None
         if settings.predictors:
             writer = LogWriter(volatile, store_id, start)
-            publisher = Publisher(classifier.index, writer, epoch, store.last_event())
+            self._publisher = Publisher(classifier.index, writer, epoch, store.last_event())
         self.reports = Reports(
-            store, classifier, self._training, checkpoints, self._successor, publisher
+            store, classifier, self._training, checkpoints, self._successor, self._publisher
         )
         self.reports.send()
         self.progress = self.reports.progress
         self.steering = Steering(classifier, self.persistence, self._load)
-        self.predictions = Predictions(classifier.index, self.feed, executor, hardware.device)
+        self.predictions = Predictions(classifier.index, self.feed, commons)
         self.scores = VersionScores(classifier.index, exam, self._tests)
         self._queue = ReviewQueue(classifier.index.current, self._load)
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
         self.loops = self._loops(board)
-        ready = hardware, classifier.learner.steps, classifier.model.version
+        ready = commons.hardware, classifier.learner.steps, classifier.model.version
         log.info("Fast learner ready on %s, at step %d, serving %s", *ready)
+
+    @property
+    def is_idle(self) -> bool:
+        return self._training.is_idle
+
+    def catch_up(self, event: int) -> None:
+        """Before its loops start. After a crash, the checkpoint lacks the newest labels."""
+        while self._is_resumed and self.classifier.event < min(event, self._store.last_event()):
+            self.feed.turn()
 
     def review(self, limit: int, wait: float) -> Review:
         return self._queue.review(self._store.unlabeled(self._settings.max_unlabeled), limit, wait)
@@ -123,17 +137,21 @@ class FastWorker:
 
     def close(self, keep: bool) -> None:
         self.predictions.stop()
-        if keep:
-            with self._training.paused(STOP_PATIENCE) as is_paused:
-                self.persistence.save_changes(is_paused)
-            if self._successor:
-                self._successor.save_changes()
+        try:
+            if keep:
+                with self._training.paused(STOP_PATIENCE) as is_paused:
+                    self.persistence.save_changes(is_paused)
+                if self._successor:
+                    self._successor.save_changes()
+        finally:
+            self.persistence.close()
+            if self._publisher and self._project:
+                self._publisher.withdraw()
 
     def _classifier(self, settings: LearnerSettings, **options: Any) -> Classifier:
         return Classifier(
-            load_backbone(settings, settings.backbone_dir),
+            self._networks.get(settings, settings.backbone_dir),
             settings,
-            self._hardware,
             _loader(self._store.images, settings.image_size),
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
@@ -168,7 +186,7 @@ class FastWorker:
         if self._successor:
             idle.append(Loop(self._successor.turn, prepare=_ahead_of_training))
         if settings.needs_held_out:
-            prompt.append(HeldOutNotices(board, index, self._training.link.shared.epoch).turn)
+            prompt.append(HeldOutNotices(board, index, self._training).turn)
         return [*(Loop(turn, prepare=on_one) for turn in prompt), *idle, self._training.loop]
 
     def _write(self, job: Callable[[], Any]) -> Any:

@@ -22,7 +22,7 @@ class GatewayActor:
         """`near` are the numbers of the replicas on its node."""
         start_logging()
         sys.setswitchinterval(SWITCH_SECONDS)
-        learners = Learners(*(Remote(ray.get_actor(name)) for name in (SLOW, FAST)))
+        learners = Learners(Remote(ray.get_actor(SLOW)), Remote(ray.get_actor(FAST)))
         replicas = [
             ReplicaHandle(Remote(ray.get_actor(predictor_name(each))), each in near)
             for each in range(settings.predictors)

@@ -14,11 +14,13 @@ from dualnet_gateway.http.body_limits import BodyLimits
 from dualnet_gateway.http.compression import Compression
 from dualnet_gateway.http.errors import handle_errors
 from dualnet_gateway.http.paths import RawPaths
+from dualnet_gateway.http.projects import ProjectPaths
 from dualnet_gateway.http.timing import Timing
 from dualnet_gateway.routes import (
     admin,
     console,
     predict,
+    projects,
     review,
     samples,
     status,
@@ -26,20 +28,21 @@ from dualnet_gateway.routes import (
     versions,
 )
 from dualnet_gateway.service.learners import Learners
+from dualnet_gateway.service.projects import Directory
 from dualnet_gateway.service.replicas import ReplicaHandle
-from dualnet_gateway.service.service import Service
 
 
 def create_app(
     settings: Settings, learners: Learners, replicas: Sequence[ReplicaHandle] = ()
 ) -> FastAPI:
-    service = Service(settings, learners, replicas)
+    directory = Directory(settings, learners, replicas)
     app = FastAPI(
         title="dualnet",
         summary="An image classifier that never stops learning.",
         version=version("dualnet"),
         responses=openapi.PROBLEMS,
         servers=[{"url": "."}],
+        root_path_in_servers=False,
         docs_url=None,
         redoc_url=None,
     )
@@ -53,9 +56,10 @@ def create_app(
     app.add_middleware(BodyLimits, limit=settings.max_request_bytes)
     app.add_middleware(Compression)
     app.add_middleware(Access, settings=settings)
-    app.add_middleware(Timing, metrics=service.metrics)
+    app.add_middleware(Timing, directory=directory)
+    app.add_middleware(ProjectPaths, directory=directory)
     app.add_middleware(RawPaths)
-    for group in (stream, predict, samples, review, versions, admin, status):
-        app.include_router(group.routes(service))
-    app.include_router(console.routes())
+    for group in (stream, predict, samples, review, versions, admin, status, console):
+        app.include_router(group.router)
+    app.include_router(projects.routes(directory))
     return app

@@ -5,12 +5,14 @@ import os
 import socket
 from typing import TYPE_CHECKING
 
+from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import prepare_process
-from dualnet.runtime.runner import Runner
+from dualnet.runtime.workers import Workers
 from dualnet.schemas import Embeddings, Prediction, PredictorStatus, Query
 from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
+    from dualnet.serving.commons import Commons
     from dualnet_predictor.replica import Replica
 
 
@@ -19,30 +21,47 @@ class PredictorActor:
 
     def __init__(self, settings: LearnerSettings, on_node: int = 1) -> None:
         """`on_node` replicas share this node's cores."""
-        self._runner = Runner(lambda: _build(settings, on_node))
+        self._on_node = on_node
+        self._commons: Commons | None = None
+        self._workers = workers = Workers(settings, self._build)
+        workers.open("", is_awaited=False)
+        workers.tend(workers.close_idle)
 
-    async def predict(self, images: list[bytes], query: Query, may_lag: bool) -> list[Prediction]:
-        return await self._runner.worker.predict(images, query, may_lag)
+    async def predict(
+        self, project: str, images: list[bytes], query: Query, may_lag: bool
+    ) -> list[Prediction]:
+        return await self._workers.open(project).worker.predict(images, query, may_lag)
 
-    async def embed(self, images: list[bytes], may_lag: bool) -> Embeddings:
-        return await self._runner.worker.embed(images, may_lag)
+    async def embed(self, project: str, images: list[bytes], may_lag: bool) -> Embeddings:
+        return await self._workers.open(project).worker.embed(images, may_lag)
 
-    async def status(self) -> PredictorStatus:
-        replica = self._runner.worker
-        return PredictorStatus(
-            pid=os.getpid(),
-            node=socket.gethostname(),
-            revision=replica.follower.copy.model.revision,
-            images=replica.images,
-        )
+    async def status(self, project: str = "") -> PredictorStatus:
+        status = PredictorStatus(pid=os.getpid(), node=socket.gethostname())
+        try:
+            if replica := self._workers.if_open(project):
+                status.revision, status.images = (
+                    replica.follower.copy.model.revision,
+                    replica.images,
+                )
+        except UnavailableError:
+            if not project:  # Any other has a model only while it is in use.
+                raise
+        return status
+
+    async def refresh(self, project: str) -> None:
+        await self._workers.refresh(project)
 
     async def stop(self) -> None:
-        await asyncio.to_thread(self._runner.stop)
+        await asyncio.to_thread(self._workers.stop)
 
+    def _build(self, settings: LearnerSettings, project: str) -> "Replica":
+        prepare_process(settings)
+        # The launcher imports this module too, and torch would cost it 500 MB.
+        from dualnet.runtime.cpu import count_cores
+        from dualnet.runtime.hardware import Hardware
+        from dualnet.serving.commons import Commons
+        from dualnet_predictor.replica import Replica
 
-def _build(settings: LearnerSettings, on_node: int) -> "Replica":
-    prepare_process(settings)
-    # The launcher imports this module too, and torch would cost it 500 MB.
-    from dualnet_predictor.replica import Replica
-
-    return Replica(settings, on_node)
+        hardware = Hardware.detect(settings.precision, device="cpu")
+        self._commons = self._commons or Commons(hardware, max(1, count_cores() // self._on_node))
+        return Replica(settings, project, self._commons)

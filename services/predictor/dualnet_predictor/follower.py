@@ -6,9 +6,7 @@ from typing import NamedTuple
 from dualnet.errors import SetupError, UnavailableError
 from dualnet.files import model_folder, state_file
 from dualnet.files.state_file import State
-from dualnet.model.loading import load_backbone
-from dualnet.model.network import DualNet
-from dualnet.runtime.hardware import Hardware
+from dualnet.model.untrained import UntrainedNetworks
 from dualnet.serving import changes
 from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
@@ -28,8 +26,10 @@ class Copy(NamedTuple):
 
 
 class Follower:
-    def __init__(self, settings: LearnerSettings, hardware: Hardware, reader: LogReader) -> None:
-        self._settings, self._hardware, self._reader = settings, hardware, reader
+    def __init__(
+        self, settings: LearnerSettings, networks: UntrainedNetworks, reader: LogReader
+    ) -> None:
+        self._settings, self._networks, self._reader = settings, networks, reader
         self._copy: Copy | None = None
         self._blank: tuple[int, ServedModel] | None = None
         """By epoch. Every version shares its frozen weights."""
@@ -60,15 +60,12 @@ class Follower:
     def _restored(self, whole: State) -> ServedModel:
         if not self._blank or self._blank[0] != whole["epoch"]:
             settings = model_folder.as_made(self._settings)
-            backbone = load_backbone(settings, settings.backbone_dir)
+            untrained = self._networks.get(settings, settings.backbone_dir)
             # Last, as a new backbone can take over the folder at any moment.
             if model_folder.epoch(settings) != whole["epoch"]:
                 raise SetupError("The data folder has another model than the log.")
-            untrained = DualNet(backbone, settings, self._hardware).eval()
             self._blank = (
                 whole["epoch"],
                 ServedModel.first(untrained, settings, settings.side_to_store),
             )
-        model = self._blank[1].restored(whole["model"])
-        model.encoder.is_trained = whole["is_trained"]  # Its own first weights may be another draw.
-        return model
+        return self._blank[1].restored(whole["model"])

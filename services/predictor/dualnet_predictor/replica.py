@@ -9,7 +9,7 @@ from functools import partial
 from dualnet.errors import LaggingError
 from dualnet.files import state_file
 from dualnet.runtime import cpu
-from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import Loop
 from dualnet.schemas import Embeddings, Prediction, Query
 from dualnet.serving.answering import (
@@ -19,6 +19,7 @@ from dualnet.serving.answering import (
     is_about_to_reflect,
     require_answerable,
 )
+from dualnet.serving.commons import Commons
 from dualnet.serving.model import Answer
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
@@ -33,19 +34,18 @@ REPORT_SECONDS = 0.5
 
 
 class Replica:
-    def __init__(self, settings: LearnerSettings, on_node: int) -> None:
-        store_id = SampleStore(connect(settings.redis_url)).identify()
-        self._log = LogReader(connect(settings.volatile_redis_url), store_id)
-        hardware = Hardware.detect(settings.precision, device="cpu")
+    def __init__(self, settings: LearnerSettings, project: str, commons: Commons) -> None:
+        store_id = SampleStore(connect(settings.redis_url).within(project)).identify()
+        self._log = LogReader(connect(settings.volatile_redis_url).within(project), store_id)
         cpu.use_cores(1)
         cpu.keep_freed_memory()
-        self.follower, self.images = Follower(settings, hardware, self._log), 0
-        share = hardware.device, max(1, cpu.count_cores() // on_node)
-        self._answering = Answering(cpu.AllCores(*share), cpu.EachCore(*share))
+        self.follower, self.images = Follower(settings, commons.untrained, self._log), 0
+        self._answering = Answering(commons.executor, commons.for_large)
         self._newest = HastyRead(self._log.vouched_for)
         self._stalled_at: Position | None = None
         self._unreported: deque[tuple[Answer, str | None]] = deque(maxlen=MOST_REPORTED)
-        turns = self.follower.turn, self._report, _release_memory
+        self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
+        turns = self.follower.turn, self._report
         self.loops = [Loop(turn, prepare=partial(cpu.use_cores, 1)) for turn in turns]
 
     async def predict(
@@ -86,6 +86,7 @@ class Replica:
         return is_following and is_about_to_reflect(copy.model, event, copy.has_untaught)
 
     def _report(self) -> float:
+        self._releasing.run(cpu.release_freed_memory)
         latest = [self._unreported.popleft() for _ in range(len(self._unreported))]
         if answers := [
             (prediction.model_dump(exclude={"similar"}), feature.clone(), task)
@@ -93,8 +94,3 @@ class Replica:
         ]:
             self._log.add_answers(state_file.to_bytes({"answers": answers}))
         return REPORT_SECONDS
-
-
-def _release_memory() -> float:
-    cpu.release_freed_memory()
-    return cpu.RELEASE_SECONDS

@@ -1,5 +1,7 @@
 """A stronger backbone than the served one, which never trains and sees each image once."""
 
+import logging
+import threading
 import zlib
 from collections.abc import Sequence
 
@@ -11,6 +13,8 @@ from dualnet.images import to_pixels
 from dualnet.model.loading import load_pretrained
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
+
+log = logging.getLogger(__name__)
 
 
 class Teacher:
@@ -32,3 +36,21 @@ class Teacher:
         with self._hardware.autocast():
             features = self._backbone.features(images)
         return F.normalize(features).nan_to_num().half().cpu()
+
+
+class SharedTeacher:
+    """All projects have the same one, so it is loaded once and outlives their workers."""
+
+    def __init__(self) -> None:
+        self._teacher: Teacher | None = None
+        self._loading = threading.Lock()
+
+    def load(self, recipe: Recipe, hardware: Hardware) -> Teacher:
+        with self._loading:
+            if not self._teacher:
+                self._teacher = Teacher(recipe, hardware)
+                log.info("Loaded the teacher %s", recipe.teacher)
+            return self._teacher
+
+    def drop(self) -> None:
+        self._teacher = None

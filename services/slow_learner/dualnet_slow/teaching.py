@@ -18,7 +18,7 @@ from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.taught import may_distil
 from dualnet_slow.distillation import Distillation, Target
-from dualnet_slow.teacher import Teacher
+from dualnet_slow.teacher import SharedTeacher, Teacher
 
 PLAN_SECONDS = 2
 RETRY_SECONDS = 300
@@ -38,9 +38,10 @@ class Teaching:
         samples: SampleStore,
         store: TeacherStore,
         distillation: Distillation,
+        shared: SharedTeacher,
     ) -> None:
         self._recipe, self._hardware, self._samples, self._store = recipe, hardware, samples, store
-        self._distillation = distillation
+        self._distillation, self._shared = distillation, shared
         self._teacher: Teacher | None = None
         self._trouble: str | None = None
         self._loader: threading.Thread | None = None
@@ -103,6 +104,7 @@ class Teaching:
             features = teacher.embed(self._samples.images([each.id for each in batch]))
         except RuntimeError as error:  # Such as a full GPU.
             self._teacher, self._is_claimed = None, False
+            self._shared.drop()
             self._complain(error)
             return False
         self._store.put({at: it.numpy().tobytes() for at, it in zip(batch, features, strict=True)})
@@ -116,9 +118,7 @@ class Teaching:
     def _loaded(self) -> Teacher | None:
         """A download can take long, so it has a thread that nothing waits for."""
         if self._teacher and not self._is_claimed:
-            if (
-                self._store.teacher() != self._teacher.name
-            ):  # Its folder may hold other weights now.
+            if self._store.teacher() != self._teacher.name:  # Its folder may have changed.
                 self._distillation.forget()
             self._store.claim(self._teacher.name)
             self._is_claimed, self._seen = True, self._store.seen()
@@ -130,8 +130,7 @@ class Teaching:
 
     def _load(self) -> None:
         try:
-            self._teacher, self._trouble = Teacher(self._recipe, self._hardware), None
-            log.info("Loaded the teacher %s", self._recipe.teacher)
+            self._teacher, self._trouble = self._shared.load(self._recipe, self._hardware), None
         except Exception as error:  # Whatever it is, the service can do without.
             self._complain(error)
         release_freed_memory()

@@ -1,5 +1,6 @@
 """Connects the slow learner to Redis, to its checkpoints and to the clock."""
 
+import contextlib
 import logging
 import math
 import os
@@ -11,12 +12,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from redis import RedisError
 
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
+from dualnet.recipe import MIN_SLOW_IMAGES
 from dualnet.runtime.cpu import (
     RELEASE_SECONDS,
     count_cores,
@@ -38,10 +41,9 @@ from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
 from dualnet_slow.distillation import favoured
 from dualnet_slow.learner import SlowLearner
+from dualnet_slow.teacher import SharedTeacher
 from dualnet_slow.teaching import Teaching
 
-MIN_IMAGES = 8
-"""Correlations over fewer images are mostly noise."""
 IDLE_SECONDS = 0.5
 REPORT_SECONDS = 0.5
 LOG_SECONDS = 60
@@ -50,12 +52,14 @@ log = logging.getLogger(__name__)
 
 
 class SlowWorker:
-    def __init__(self, settings: LearnerSettings) -> None:
+    def __init__(self, settings: LearnerSettings, project: str, teacher: SharedTeacher) -> None:
         epoch = model_folder.epoch(settings)  # First, so that a swap of models outdates it.
         self._settings = settings = model_folder.as_made(settings)
-        self._store = SampleStore(connect(settings.redis_url))
+        redis = connect(settings.redis_url).within(project)
+        self._store = SampleStore(redis)
         self._store_id = self._store.identify()
-        self._board = SnapshotBoard(connect(settings.volatile_redis_url), self._store_id)
+        volatile = connect(settings.volatile_redis_url).within(project)
+        self._board = SnapshotBoard(volatile, self._store_id)
         base = self._board.fetch("base")
         # A Redis that outlives the service may still hold an earlier model's.
         if base is None or base.stamp.epoch != epoch:
@@ -87,10 +91,10 @@ class SlowWorker:
         self._logging = Interval(LOG_SECONDS, at_once=True)
         saver = Saver(self._training, self._save_changes, settings.checkpoint_seconds)
         self.loops = [self._training.loop, Loop(saver.turn), Loop(self._watch)]
-        self._teaching, features = None, TeacherStore(connect(settings.redis_url))
+        self._teaching, features = None, TeacherStore(redis)
         if settings.has_teacher:
             self._teaching = Teaching(
-                settings, self._hardware, self._store, features, self._learner.distillation
+                settings, self._hardware, self._store, features, self._learner.distillation, teacher
             )
             self._teaching.plan()
             self.loops.append(Loop(self._teaching.plan))
@@ -110,6 +114,9 @@ class SlowWorker:
         if keep:
             with self._training.paused(STOP_PATIENCE) as is_paused:
                 self._save_changes(is_paused)
+            with contextlib.suppress(RedisError):
+                self._report()
+                self._link.withdraw()
 
     def settle(self) -> None:
         """After a pause, this ends when the status has the last step."""
@@ -145,7 +152,7 @@ class SlowWorker:
         drawn = self._store.draw(
             settings.slow_batch, settings.slow_newest, self._hidden(held_out), wanted
         )
-        if len(drawn.images) < min(MIN_IMAGES, settings.slow_batch):
+        if len(drawn.images) < min(MIN_SLOW_IMAGES, settings.slow_batch):
             return False
         seen = {at: taught[id] for at, id in enumerate(drawn.ids) if id in taught}
         pixels = torch.from_numpy(to_pixels(drawn.images, learner.input_size))
@@ -234,3 +241,11 @@ class SlowWorker:
             self._link.counter, self._unlabeled_seen = state["snapshot"], state["unlabeled_seen"]
         elif state:  # After a reset, nothing may be left of the old weights.
             self._checkpoints.clear()
+
+
+def last_checkpoint(settings: LearnerSettings) -> Path | None:
+    """Of a project that has no worker. One from before a reset does not count."""
+    checkpoints = Checkpoints(settings.model_dir / "slow")
+    state = checkpoints.load()
+    is_current = state and state["epoch"] == model_folder.epoch(settings)
+    return checkpoints.newest_whole if is_current else None

@@ -15,6 +15,7 @@ from dualnet.client.batches import TOO_LARGE, Item, in_batches
 from dualnet.client.http import Connection
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_label
 from dualnet.client.items import image_item, sample_item, with_labels
+from dualnet.client.projects import ProjectCalls
 from dualnet.client.waiting import wait_until_settled
 from dualnet.errors import ConflictError, InputError, ServiceError
 from dualnet.names import Metadata
@@ -49,10 +50,16 @@ class Client:
     """
 
     def __init__(
-        self, url: str = DEFAULT_URL, api_key: str | None = None, patience: float = 120
+        self,
+        url: str = DEFAULT_URL,
+        api_key: str | None = None,
+        patience: float = 120,
+        *,
+        project: str | None = None,
     ) -> None:
-        self._connection = Connection(url, api_key, patience)
+        self._connection = Connection(url, api_key, patience, project)
         self._call, self.url = self._connection.call, self._connection.url
+        self.projects = ProjectCalls(self._connection)
 
     def __enter__(self) -> Self:
         return self
@@ -304,6 +311,13 @@ class Client:
 
     def resume(self) -> None:
         self._call("POST", "/slow/resume")
+
+    def settings(self) -> dict[str, Any]:
+        return dict(self._call("GET", "/settings"))
+
+    def change_settings(self, **changes: Any) -> dict[str, Any]:
+        """They outlast a restart. None brings a setting's default back."""
+        return dict(self._call("PATCH", "/settings", changes))
 
     def backup(self, file: IO[bytes]) -> None:
         """Write the zip that `dualnet restore` reads."""

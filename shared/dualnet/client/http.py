@@ -7,6 +7,7 @@ from typing import IO, Any
 import httpx
 
 from dualnet.errors import InputError, ServiceError, SetupError, UnavailableError
+from dualnet.names import checked_project_name
 from dualnet.runtime.ports import is_loopback
 
 RECONNECT_SECONDS = 1
@@ -15,8 +16,13 @@ NO_SERVICE = 502, 503, 504
 
 
 class Connection:
-    def __init__(self, url: str, api_key: str | None, patience: float) -> None:
-        self.url = url if "://" in url else f"http://{url}"
+    def __init__(
+        self, url: str, api_key: str | None, patience: float, project: str | None = None
+    ) -> None:
+        self.root = self.url = url if "://" in url else f"http://{url}"
+        """The whole service's address, and the project's."""
+        if project is not None:
+            self.url = self.project_url(project)
         self._patience = patience
         self._has_answered = False
         key = (api_key or "").strip()
@@ -35,6 +41,9 @@ class Connection:
             raise SetupError(
                 f"Cannot use the proxy that ALL_PROXY, HTTP_PROXY or HTTPS_PROXY names. {error}"
             ) from error
+
+    def project_url(self, name: str) -> str:
+        return f"{self.root.rstrip('/')}/projects/{checked_project_name(name)}"
 
     def close(self) -> None:
         self._http.close()

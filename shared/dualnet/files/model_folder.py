@@ -37,24 +37,28 @@ def prepare(settings: Settings) -> Settings:
         if settings.backbone != (own := as_made(settings).backbone) and _is_renamed(settings):
             settings = settings.model_copy(update={"backbone": own})
     elif settings.backbone not in UNTRAINED:
-        _copy_backbone(pretrained.locate(settings.backbone), settings)
+        copy_backbone(pretrained.locate(settings.backbone), settings)
     wanted = for_next(settings)
     if wanted and not wanted.model_dir.exists():
         _copy_previous(settings.data_dir / PREVIOUS, wanted)
     if wanted and wanted.backbone not in UNTRAINED and not wanted.backbone_dir.exists():
         is_same = wanted.backbone == as_made(settings).backbone
         source = settings.backbone_dir if is_same else pretrained.locate(wanted.backbone)
-        _copy_backbone(source, wanted)
+        copy_backbone(source, wanted)
     for folder in list(settings.data_dir.glob(f"{NEXT}*")):
         if not wanted or folder != wanted.data_dir:
             atomic.remove_folder(folder)
     return settings
 
 
+def made_with(settings: StorageSettings) -> dict[str, Any]:
+    """The architecture of the folder's own model, if it has one."""
+    return dict(_read(settings)["settings"]) if _record(settings).exists() else {}
+
+
 def as_made(settings: SettingsT) -> SettingsT:
     """Those of the folder's own model, which serves until the next one is whole."""
-    made_with = _read(settings)["settings"] if _record(settings).exists() else {}
-    changes = {key: it for key, it in made_with.items() if key in REPLACEABLE}
+    changes = {key: it for key, it in made_with(settings).items() if key in REPLACEABLE}
     return settings.model_copy(update=changes | {"stored_side": settings.side_to_store})
 
 
@@ -96,17 +100,17 @@ def epoch(settings: StorageSettings) -> int | None:
 
 def fitted(settings: Settings) -> Settings:
     """With what a used folder remembers. Raises if they contradict what cannot change."""
-    made_with = _read(settings)["settings"]
+    made = made_with(settings)
     not_given = REMEMBERED - settings.model_fields_set
-    remembered = {key: made_with[key] for key in not_given if made_with.get(key)}
+    remembered = {key: made[key] for key in not_given if made.get(key)}
     settings = Settings.of(settings.model_dump(exclude_unset=True) | remembered)
     wanted = settings.architecture()
-    if made_with.get("pixel_range", wanted["pixel_range"]) != wanted["pixel_range"]:
+    if made.get("pixel_range", wanted["pixel_range"]) != wanted["pixel_range"]:
         raise SetupError(
             f"The images in {settings.data_dir} were stored with pixel_range="
-            f"{made_with['pixel_range'] or ''}. For another range, send them to a new --data-dir."
+            f"{made['pixel_range'] or ''}. For another range, send them to a new --data-dir."
         )
-    fixed = {key: value for key, value in made_with.items() if key not in REPLACEABLE}
+    fixed = {key: value for key, value in made.items() if key not in REPLACEABLE}
     if changed := [f"{key}={value}" for key, value in fixed.items() if wanted[key] != value]:
         raise SetupError(
             f"The model in {settings.data_dir} was made with {', '.join(changed)}. Start with "
@@ -137,14 +141,22 @@ def _copy_previous(previous: Path, wanted: Settings) -> None:
             atomic.commit(draft, wanted.model_dir)
 
 
-def _copy_backbone(source: Path, settings: StorageSettings) -> None:
+def copy_backbone(source: Path, settings: StorageSettings, link: bool = False) -> None:
+    """A link takes no room. It is safe only to a file that is never written to again."""
     draft = settings.backbone_dir.with_suffix(".draft")
     with _copying(settings):
         draft.mkdir(parents=True, exist_ok=True)
         for name in pretrained.FILES:
-            shutil.copyfile(source / name, draft / name)
+            if not (link and _linked(source / name, draft / name)):
+                shutil.copyfile(source / name, draft / name)
         atomic.remove_folder(settings.backbone_dir)
         atomic.commit(draft, settings.backbone_dir)
+
+
+def _linked(source: Path, path: Path) -> bool:
+    with contextlib.suppress(OSError):  # Some file systems have no links.
+        path.hardlink_to(source)
+    return path.exists()
 
 
 @contextlib.contextmanager

@@ -21,6 +21,11 @@ class ProgressLog:
             self._moments.append(Moment(time=now, steps=steps, loss=loss, rate=rate))
             self._time, self._steps = now, steps
 
+    def follow(self, earlier: "ProgressLog | None") -> None:
+        """Go on from the log of the project's last turn, unless learning has started afresh."""
+        if earlier and earlier._steps <= self._steps:
+            self._moments = earlier._moments
+
     def moments(self) -> list[Moment]:
         """Safe to call from any thread."""
         return list(self._moments)

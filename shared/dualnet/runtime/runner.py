@@ -5,6 +5,7 @@ actor, and a loop that fails takes the process down with it.
 """
 
 import contextlib
+import contextvars
 import gc
 import logging
 import os
@@ -22,6 +23,7 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.priority import take_idle_time_only
 
 RETRY_SECONDS = 1
+BROKEN_SECONDS = 30
 IDLE_PATIENCE = 10
 """Seconds to wait for the last turn of a loop that yields. A busy machine may never allow it."""
 COMPLAINT_SECONDS = 60
@@ -29,6 +31,8 @@ LINGER_SECONDS = 5
 """Requests that reached a worker just before it handed over have this long to be taken in."""
 
 log = logging.getLogger(__name__)
+log_prefix = contextvars.ContextVar("log_prefix", default="")
+"""Names the project on a worker's lines. Its loops inherit what its build has set."""
 
 
 class Loop(NamedTuple):
@@ -62,13 +66,19 @@ WorkerT = TypeVar("WorkerT", bound=Worker)
 class Runner(Generic[WorkerT]):
     """It waits for `lock`, which the learner of a service that was killed may still hold."""
 
-    def __init__(self, build: Callable[[], WorkerT], lock: Path | None = None) -> None:
+    def __init__(
+        self, build: Callable[[], WorkerT], lock: Path | None = None, is_vital: bool = True
+    ) -> None:
+        """A worker that is not vital fails alone, and is built again after a rest."""
         start_logging()
+        self._is_vital = is_vital
+        self.has_tried = False
+        """Whether a first build has ended, in a worker or in an obstacle."""
         self._lock = FileLock(lock, thread_local=False) if lock else contextlib.nullcontext()
         self._worker: WorkerT | None = None
         self._retired: WorkerT | None = None
         self._obstacle: DualnetError = UnavailableError("The learners are starting.")
-        self._stopping = threading.Event()
+        self._stopping, self._keeps = threading.Event(), True
         self._thread = threading.Thread(target=self._run, args=[build], daemon=True)
         self._thread.start()
 
@@ -79,10 +89,16 @@ class Runner(Generic[WorkerT]):
             raise self._obstacle.with_traceback(None)
         return self._worker
 
-    def stop(self) -> None:
+    @property
+    def has_ended(self) -> bool:
+        return not self._thread.is_alive()
+
+    def stop(self, keep: bool = True, wait: bool = True) -> None:
         """Let each loop finish its turn, then close the worker."""
+        self._keeps &= keep
         self._stopping.set()
-        self._thread.join()
+        if wait:
+            self._thread.join()
 
     def _run(self, build: Callable[[], WorkerT]) -> None:
         with self._lock:
@@ -90,14 +106,19 @@ class Runner(Generic[WorkerT]):
                 if self._try_to_build(build):
                     self._work(self.worker)
                     gc.collect()  # Or two models would be in memory.
+                    rest = 0
                 else:
-                    self._stopping.wait(RETRY_SECONDS)
+                    rest = RETRY_SECONDS
+                is_broken = isinstance(self._obstacle, SetupError) and not self._is_vital
+                self._stopping.wait(BROKEN_SECONDS if is_broken else rest)
             self._close_retired()
 
     def _work(self, worker: WorkerT) -> None:
         ended = threading.Event()
         threads = {
-            threading.Thread(target=self._repeat, args=[loop, ended], daemon=True): loop.yields
+            threading.Thread(
+                target=contextvars.copy_context().run, args=[self._repeat, loop, ended], daemon=True
+            ): loop.yields
             for loop in worker.loops
         }
         for thread in threads:
@@ -112,9 +133,10 @@ class Runner(Generic[WorkerT]):
             self._retired = worker
             return
         try:
-            worker.close(keep=not ended.is_set())
+            worker.close(keep=self._keeps and not ended.is_set())
         except (RedisError, UnavailableError) as error:
             log.warning("Stopped without a last checkpoint. No sample is lost. %s", error)
+        self._worker = None
 
     def _close_retired(self) -> None:
         if self._retired:
@@ -127,6 +149,7 @@ class Runner(Generic[WorkerT]):
         worker = None
         try:
             worker = build()
+            self._obstacle = UnavailableError("The learner has stopped. Try again.")
         except DualnetError as error:
             self._obstacle = error
         except RedisError as error:
@@ -137,6 +160,7 @@ class Runner(Generic[WorkerT]):
         # An outage passes, and until then the retired worker's answers are better than none.
         is_outage = isinstance(self._obstacle, UnavailableError)
         self._worker = worker or (self._retired if is_outage else None)
+        self.has_tried = True
         return worker is not None
 
     def _repeat(self, loop: Loop, ended: threading.Event) -> None:
@@ -157,14 +181,22 @@ class Runner(Generic[WorkerT]):
                 if complaining.due():
                     log.warning("Redis is out of reach: %s", error)
                 rest = RETRY_SECONDS
-            except Exception:
+            except Exception as error:
                 log.exception("Restarting from the last checkpoint")
-                os._exit(1)
+                if self._is_vital:
+                    os._exit(1)
+                if not ended.is_set():
+                    self._obstacle, self._worker = SetupError(f"It failed: {error!r}"), None
+                    ended.set()
 
 
 def start_logging() -> None:
     """To standard error, which is the log that Ray's dashboard opens."""
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    handler = logging.StreamHandler()
+    handler.addFilter(_with_prefix)
+    logging.basicConfig(
+        format="%(asctime)s %(prefix)s%(message)s", datefmt="%X", handlers=[handler]
+    )
     for package in (
         "dualnet",
         "dualnet_fast",
@@ -173,3 +205,8 @@ def start_logging() -> None:
         "dualnet_slow",
     ):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def _with_prefix(record: logging.LogRecord) -> bool:
+    record.prefix = log_prefix.get()
+    return True

@@ -11,6 +11,7 @@ from dualnet.schemas.messages import (
     Questions,
     Seen,
 )
+from dualnet.schemas.projects import Projects, ProjectSummary
 from dualnet.schemas.reply import Reply
 from dualnet.schemas.samples import (
     Changed,
@@ -73,6 +74,8 @@ __all__ = [
     "Predictions",
     "PredictorStatus",
     "Progress",
+    "ProjectSummary",
+    "Projects",
     "Quality",
     "Query",
     "Questions",

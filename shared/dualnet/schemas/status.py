@@ -93,6 +93,8 @@ class FastStatus(LearnerStatus):
     """The last snapshot that it took from the slow learner."""
     slow_snapshot_at: datetime | None = None
     """When it did, if since its process started."""
+    waits_for_turn: bool = False
+    """The learners are training another project. Labels and predictions go on."""
     promotions: int = 0
     restarts: int = 0
     """Times that training went back to the served weights."""
@@ -126,6 +128,7 @@ class PredictorStatus(Reply):
 
 
 class Status(Reply):
+    project: str = "default"
     stream: StreamStatus
     classes: dict[str, int]
     """The labelled samples that predictions reflect."""

@@ -33,13 +33,17 @@ class Encoder:
         return F.normalize(self._packed.embed(pixels)).nan_to_num().cpu()
 
     def state(self) -> dict[str, Any]:
-        return {"number": self.number, "weights": self.network.feature_weights()}
+        weights = self.network.feature_weights()
+        return {"number": self.number, "weights": weights, "is_trained": self.is_trained}
 
     def restored(self, state: dict[str, Any]) -> Self:
         """An encoder of this architecture, with the weights of the state."""
         network = self.untrained.copy()
         network.load_learned(state["weights"])
-        return type(self)(network, state["number"], self.untrained)
+        encoder = type(self)(network, state["number"], self.untrained)
+        # This process's untrained gates may be another draw. Formats 1 and 2 do not say.
+        encoder.is_trained = state.get("is_trained", encoder.is_trained)
+        return encoder
 
 
 class StepEncoder(Encoder):

@@ -7,11 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from redis import Redis
-
 from dualnet.names import Metadata
 from dualnet.schemas import GivenLabel, Named, SamplePage, StoredSample
-from dualnet.stores.layout import ALL, CLASS, CLASSES, LABELED, UNLABELED, read_fields
+from dualnet.stores.layout import ProjectRedis, read_fields
 
 FIELDS = ("digest", "label", "task", "stored_at", "confirmed", "history", "name", "metadata")
 SCANNED_AT_ONCE = 1000
@@ -39,17 +37,18 @@ EVERY_SAMPLE = Filter()
 
 
 class Catalogue:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: ProjectRedis) -> None:
         self._redis: Any = redis
+        self._keys = redis.layout
 
     def classes(self) -> dict[str, int]:
         sizes: Counter[str] = Counter()
-        for name, size in self._redis.hgetall(CLASSES).items():
+        for name, size in self._redis.hgetall(self._keys.classes).items():
             sizes[name.decode().partition("\n")[0]] += int(size)
         return dict(sorted(sizes.items()))
 
     def count_labels(self, since: float, until: float) -> int:
-        return int(self._redis.zcount(LABELED, since, until))
+        return int(self._redis.zcount(self._keys.labeled, since, until))
 
     def describe(self, ids: Sequence[str], images: bool = False) -> list[StoredSample]:
         """Those of the samples that are stored."""
@@ -74,7 +73,13 @@ class Catalogue:
         wanted: Filter = EVERY_SAMPLE,
     ) -> SamplePage:
         """A cursor is a position and no count, so changes between pages skip no sample."""
-        key = CLASS + label if label else UNLABELED if unlabeled else ALL
+        key = (
+            self._keys.members + label
+            if label
+            else self._keys.unlabeled
+            if unlabeled
+            else self._keys.all
+        )
         if wanted == EVERY_SAMPLE:
             found = self._range(key, cursor, limit + 1, oldest_first)
             total = self._redis.zcard(key)

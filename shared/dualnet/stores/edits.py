@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from redis import Redis
-
-from dualnet.stores.layout import CLASS, Bounds, run_script
+from dualnet.stores.layout import Bounds, ProjectRedis, run_script
 
 PART = 1000
 
@@ -45,8 +43,8 @@ class Incoming(NamedTuple):
 class Edits:
     """Those that return a number return that of the samples which they touched."""
 
-    def __init__(self, redis: Redis, bounds: Bounds) -> None:
-        self._redis, self._bounds = redis, bounds
+    def __init__(self, redis: ProjectRedis, bounds: Bounds) -> None:
+        self._redis, self._keys, self._bounds = redis, redis.layout, bounds
         self.last_event = 0
         """The newest that there was after any of these edits."""
 
@@ -64,7 +62,7 @@ class Edits:
 
     def rename(self, old: str, new: str) -> int:
         if old == new:
-            return self._redis.zcard(CLASS + old)
+            return self._redis.zcard(self._keys.members + old)
         return self._run_in_parts("rename", old, new)
 
     def delete_class(self, name: str, keep_images: bool) -> int:

@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from redis import Redis
-
 from dualnet.schemas import Questions
 from dualnet.stores.edits import Incoming, Outcome
-from dualnet.stores.layout import META, TEST_IMAGES, TESTS, Bounds, run_script
+from dualnet.stores.layout import Bounds, ProjectRedis, run_script
 
 MOST_TESTS = 5000
 """A candidate looks at them all before it is promoted."""
@@ -17,8 +15,9 @@ EDITION, SCORES = "test edition", "test scores"
 
 
 class FixedTests:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: ProjectRedis) -> None:
         self._redis: Any = redis
+        self._keys = redis.layout
         self._known = Questions()
 
     def add(self, samples: Sequence[Incoming]) -> list[Outcome]:
@@ -30,8 +29,12 @@ class FixedTests:
         return [each.decode() for each in outcomes]
 
     def clear(self) -> int:
-        writes = self._redis.pipeline().hlen(TESTS).unlink(TESTS, TEST_IMAGES)
-        return int(writes.hincrby(META, EDITION).execute()[0])
+        writes = (
+            self._redis.pipeline()
+            .hlen(self._keys.tests)
+            .unlink(self._keys.tests, self._keys.test_images)
+        )
+        return int(writes.hincrby(self._keys.meta, EDITION).execute()[0])
 
     def classes(self) -> dict[str, int]:
         return dict(
@@ -39,18 +42,23 @@ class FixedTests:
         )
 
     def questions(self) -> Questions:
-        if int(self._redis.hget(META, EDITION) or 0) != self._known.edition:
-            edition, tests = self._redis.pipeline().hget(META, EDITION).hgetall(TESTS).execute()
+        if int(self._redis.hget(self._keys.meta, EDITION) or 0) != self._known.edition:
+            edition, tests = (
+                self._redis.pipeline()
+                .hget(self._keys.meta, EDITION)
+                .hgetall(self._keys.tests)
+                .execute()
+            )
             answers = {id.decode(): tuple(json.loads(test)[:2]) for id, test in tests.items()}
             self._known = Questions(int(edition or 0), answers)
         return self._known
 
     def images(self, ids: Sequence[str]) -> list[bytes]:
         """Empty for one that has been removed."""
-        return [image or b"" for image in self._redis.hmget(TEST_IMAGES, ids)]
+        return [image or b"" for image in self._redis.hmget(self._keys.test_images, ids)]
 
     def save_scores(self, scores: object) -> None:
-        self._redis.hset(META, SCORES, json.dumps(scores))
+        self._redis.hset(self._keys.meta, SCORES, json.dumps(scores))
 
     def scores(self) -> Any:
-        return json.loads(self._redis.hget(META, SCORES) or "null")
+        return json.loads(self._redis.hget(self._keys.meta, SCORES) or "null")

@@ -1,33 +1,61 @@
 """The durable store's keys, and the Lua scripts that make each change to them atomic."""
 
 import functools
+import itertools
 import time
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
-META = "dualnet:meta"
-ALL = "dualnet:samples"
-"""Ids by arrival."""
-UNLABELED = "dualnet:unlabeled"
-"""Ids by their place in the queue to be dropped. No place is given twice."""
-LABELED = "dualnet:labeled"
-"""Ids by the time of their label."""
-EVENTS = "dualnet:events"
-CLASSES = "dualnet:classes"
-"""Sizes by class."""
-DIGESTS = "dualnet:digests"
-"""How many samples have each image, of those whose id is not its digest."""
-TESTS = "dualnet:tests"
-"""The test set's labels, tasks and names as JSON, by digest."""
-TEST_IMAGES = "dualnet:test-images"
-TEACHER = "dualnet:teacher"
-"""The teacher's features in fp16, by a sample's arrival and id."""
-RESTORING = "dualnet:restoring"
-REPORTS = "dualnet:reports"
-SAMPLE = "dualnet:sample:"
-CLASS = "dualnet:class:"
-"""With a label after it, that class's ids by arrival."""
+from redis import Redis
+
+SCANNED = 1000
+
+
+class Keys:
+    """One project's. The default project has no id, and no other's keys match its pattern."""
+
+    def __init__(self, project_id: str = "") -> None:
+        self.project_id = project_id
+        self.prefix = prefix = f"dualnet-project:{project_id}:" if project_id else "dualnet:"
+        self.meta = f"{prefix}meta"
+        self.all = f"{prefix}samples"
+        """Ids by arrival."""
+        self.unlabeled = f"{prefix}unlabeled"
+        """Ids by their place in the queue to be dropped. No place is given twice."""
+        self.labeled = f"{prefix}labeled"
+        """Ids by the time of their label."""
+        self.events = f"{prefix}events"
+        self.classes = f"{prefix}classes"
+        """Sizes by class."""
+        self.digests = f"{prefix}digests"
+        """How many samples have each image, of those whose id is not its digest."""
+        self.tests = f"{prefix}tests"
+        """The test set's labels, tasks and names as JSON, by digest."""
+        self.test_images = f"{prefix}test-images"
+        self.teacher = f"{prefix}teacher"
+        """The teacher's features in fp16, by a sample's arrival and id."""
+        self.restoring = f"{prefix}restoring"
+        self.reports = f"{prefix}reports"
+        self.sample = f"{prefix}sample:"
+        self.members = f"{prefix}class:"
+        """With a label after it, that class's ids by arrival."""
+
+    def volatile(self, store_id: str) -> str:
+        """The prefix of all that belongs to one store in the Redis that persists nothing."""
+        return f"{self.prefix}weights:{store_id}:"
+
+
+class ProjectRedis(Redis):
+    """A client that carries one project's keys, so that no store can be given another's."""
+
+    layout = Keys()
+
+    def within(self, project_id: str) -> "ProjectRedis":
+        """It shares this one's connections."""
+        client = ProjectRedis(connection_pool=self.connection_pool)
+        client.layout = Keys(project_id)
+        return client
 
 
 class Bounds(NamedTuple):
@@ -41,11 +69,15 @@ class Bounds(NamedTuple):
 def run_script(redis: Any, name: str, bounds: Bounds, *arguments: Any) -> tuple[Any, int]:
     """The script's result, and the last event."""
     now = round(time.time(), 6)  # As replies give it, so that it can bound a span.
+    keys: Keys = redis.layout
     event, result = redis.register_script(_source(name))(
-        keys=[META, ALL, UNLABELED, EVENTS, CLASSES, LABELED, DIGESTS, TESTS, TEST_IMAGES],
+        keys=[
+            *(keys.meta, keys.all, keys.unlabeled, keys.events, keys.classes, keys.labeled),
+            *(keys.digests, keys.tests, keys.test_images),
+        ],
         args=[
-            *(SAMPLE, CLASS, now, bounds.labeled, bounds.classes, int(bounds.task_aware)),
-            *arguments,
+            *(keys.sample, keys.members, now, bounds.labeled, bounds.classes),
+            *(int(bounds.task_aware), *arguments),
         ],
     )
     return result, event
@@ -55,16 +87,18 @@ def read_fields(redis: Any, ids: Sequence[str], *names: str) -> list[list[Any]]:
     """Some fields of each sample, as bytes, or None where it lacks one."""
     reads = redis.pipeline(transaction=False)
     for id in ids:
-        reads.hmget(SAMPLE + id, names)
+        reads.hmget(redis.layout.sample + id, names)
     return list(reads.execute())
+
+
+def unlink_all(redis: Any, prefix: str, but: str = "") -> None:
+    """Prefixes hold no user's text, so none is a pattern."""
+    keys = (key for key in redis.scan_iter(f"{prefix}*", count=SCANNED) if key != but.encode())
+    while some := list(itertools.islice(keys, SCANNED)):
+        redis.unlink(*some)
 
 
 @functools.cache
 def _source(name: str) -> bytes:
     folder = resources.files(__package__) / "lua"
     return b"".join((folder / f"{each}.lua").read_bytes() for each in ("prelude", name))
-
-
-def volatile_prefix(store_id: str) -> str:
-    """Of all that belongs to one store in the Redis that persists nothing."""
-    return f"dualnet:weights:{store_id}:"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from redis import Redis, RedisError
+from redis import RedisError
 
-from dualnet.stores.layout import volatile_prefix
+from dualnet.stores.layout import ProjectRedis
 
 PART_BYTES = 2**20
 """A large value would hold up Redis."""
@@ -41,15 +41,16 @@ class Update(NamedTuple):
 
 
 class _Log:
-    def __init__(self, redis: Redis, store_id: str) -> None:
+    def __init__(self, redis: ProjectRedis, store_id: str) -> None:
         self._redis: Any = redis
         self._parts, self._head, self._lease, self._answers = (
-            volatile_prefix(store_id) + name for name in ("log", "log-head", "log-lease", "answers")
+            redis.layout.volatile(store_id) + name
+            for name in ("log", "log-head", "log-lease", "answers")
         )
 
 
 class LogWriter(_Log):
-    def __init__(self, redis: Redis, store_id: str, start: int) -> None:
+    def __init__(self, redis: ProjectRedis, store_id: str, start: int) -> None:
         super().__init__(redis, store_id)
         self.position = Position(start)
 
@@ -76,12 +77,15 @@ class LogWriter(_Log):
         """For `LEASE_SECONDS`, replicas may take the log for current."""
         self._redis.set(self._lease, 1, ex=LEASE_SECONDS)
 
+    def clear(self) -> None:
+        self._redis.unlink(self._lease, self._head, self._parts, self._answers)
+
     def take_answers(self) -> list[bytes]:
         return list(self._redis.lpop(self._answers, KEPT_REPORTS) or [])
 
 
 class LogReader(_Log):
-    def __init__(self, redis: Redis, store_id: str) -> None:
+    def __init__(self, redis: ProjectRedis, store_id: str) -> None:
         super().__init__(redis, store_id)
         self.rewind()
 

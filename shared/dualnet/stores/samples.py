@@ -5,8 +5,6 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from redis import Redis
-
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.schemas import (
@@ -19,17 +17,7 @@ from dualnet.schemas import (
     Status,
     StreamStatus,
 )
-from dualnet.stores.layout import (
-    ALL,
-    EVENTS,
-    META,
-    REPORTS,
-    RESTORING,
-    UNLABELED,
-    Bounds,
-    read_fields,
-    run_script,
-)
+from dualnet.stores.layout import Bounds, ProjectRedis, read_fields, run_script
 
 PROCESS = uuid.uuid4().hex
 
@@ -43,20 +31,21 @@ class Drawn(NamedTuple):
 class SampleStore:
     """Events are numbered from 1 with no gaps, and say only which samples' labels changed."""
 
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: ProjectRedis) -> None:
         self._redis: Any = redis  # Its annotations do not tell sync replies from async ones.
+        self._keys = redis.layout
 
     def identify(self) -> str:
         """Bring this store up to date, and name it, so that no model gets another's samples."""
-        if self._redis.exists(RESTORING):
+        if self._redis.exists(self._keys.restoring):
             raise SetupError("`dualnet restore` was interrupted here. Run it again.")
-        self._redis.hsetnx(META, "format", FORMAT)
-        self._redis.hsetnx(META, "id", uuid.uuid4().hex)
-        stored_format, id = self._redis.hmget(META, "format", "id")
+        self._redis.hsetnx(self._keys.meta, "format", FORMAT)
+        self._redis.hsetnx(self._keys.meta, "id", uuid.uuid4().hex)
+        stored_format, id = self._redis.hmget(self._keys.meta, "format", "id")
         refuse_newer(int(stored_format), "The sample store")
         if int(stored_format) < FORMAT:
             run_script(self._redis, "index", Bounds())
-            self._redis.hset(META, "format", FORMAT)
+            self._redis.hset(self._keys.meta, "format", FORMAT)
         return str(id.decode())
 
     def images(self, ids: Sequence[str]) -> list[bytes]:
@@ -74,8 +63,12 @@ class SampleStore:
 
         `is_hidden` is given a sample's id and its last event. It then comes with no label.
         """
-        latest = self._redis.zrange(ALL, -min(newest, count), -1) if newest else []
-        in_order = [*latest, *map(str.encode, wanted), *self._redis.zrandmember(ALL, count)]
+        latest = self._redis.zrange(self._keys.all, -min(newest, count), -1) if newest else []
+        in_order = [
+            *latest,
+            *map(str.encode, wanted),
+            *self._redis.zrandmember(self._keys.all, count),
+        ]
         ids = [id.decode() for id in dict.fromkeys(in_order)]
         drawn, rows = Drawn([], [], []), read_fields(self._redis, ids, "image", "label", "event")
         for id, (image, label, event) in zip(ids, rows, strict=True):
@@ -88,12 +81,14 @@ class SampleStore:
 
     def unlabeled(self, newest: int) -> dict[int, str]:
         """Ids by their place, which tells apart two images that had one id. Oldest first."""
-        found = self._redis.zrange(UNLABELED, -newest, -1, withscores=True)
+        found = self._redis.zrange(self._keys.unlabeled, -newest, -1, withscores=True)
         return {int(place): id.decode() for id, place in found}
 
     def follow(self, after: int, count: int, wait: float) -> tuple[News, int]:
         """The samples of the next events as they stand now, and the last of those events."""
-        streams = self._redis.xread({EVENTS: after}, count=count, block=round(wait * 1000))
+        streams = self._redis.xread(
+            {self._keys.events: after}, count=count, block=round(wait * 1000)
+        )
         if not streams:
             return News(), after
         [(_, events)] = streams
@@ -123,40 +118,50 @@ class SampleStore:
         return [id for id, (label,) in zip(ids, rows, strict=True) if label is None]
 
     def last_event(self) -> int:
-        return int(self._redis.hget(META, "event") or 0)
+        return int(self._redis.hget(self._keys.meta, "event") or 0)
+
+    def served_event(self) -> int:
+        return Served.model_validate_json(
+            self._redis.hget(self._keys.reports, "served") or "{}"
+        ).event
 
     def has_trimmed_after(self, event: int) -> bool:
-        oldest = self._redis.xrange(EVENTS, count=1)
+        oldest = self._redis.xrange(self._keys.events, count=1)
         return event < (_number(oldest[0][0]) - 1 if oldest else self.last_event())
 
     def trim_events(self, through: int) -> None:
-        self._redis.xtrim(EVENTS, minid=through + 1, approximate=False)
+        self._redis.xtrim(self._keys.events, minid=through + 1, approximate=False)
 
     def count(self, what: Literal["epoch", "start"]) -> int:
         """Take the next number from a counter that outlives every process."""
-        return int(self._redis.hincrby(META, what, 1))
+        return int(self._redis.hincrby(self._keys.meta, what, 1))
 
     def count_process(self, learner: Literal["slow", "fast"]) -> int:
         """How many processes have run the learner, with this one."""
         field = f"{learner} process"
-        is_new = self._redis.hget(META, field) != PROCESS.encode()
-        writes = self._redis.pipeline().hset(META, field, PROCESS)
-        return int(writes.hincrby(META, f"{field}es", int(is_new)).execute()[-1])
+        is_new = self._redis.hget(self._keys.meta, field) != PROCESS.encode()
+        writes = self._redis.pipeline().hset(self._keys.meta, field, PROCESS)
+        return int(writes.hincrby(self._keys.meta, f"{field}es", int(is_new)).execute()[-1])
 
     def pause_slow_learner(self, paused: bool) -> None:
-        self._redis.hset(META, "paused", int(paused))
+        self._redis.hset(self._keys.meta, "paused", int(paused))
 
     def is_slow_learner_paused(self) -> bool:
-        return bool(int(self._redis.hget(META, "paused") or 0))
+        return bool(int(self._redis.hget(self._keys.meta, "paused") or 0))
 
     def report(self, **reports: Reply) -> None:
         """Record a learner's part of the status: `slow`, or `fast` and `served`."""
         mapping = {name: report.model_dump_json() for name, report in reports.items()}
-        self._redis.hset(REPORTS, mapping=mapping)
+        self._redis.hset(self._keys.reports, mapping=mapping)
 
     def status(self) -> Status:
-        reads = self._redis.pipeline().zcard(ALL).zcard(UNLABELED).hmget(META, "event", "paused")
-        total, unlabeled, (event, paused), reports = reads.hgetall(REPORTS).execute()
+        reads = (
+            self._redis.pipeline()
+            .zcard(self._keys.all)
+            .zcard(self._keys.unlabeled)
+            .hmget(self._keys.meta, "event", "paused")
+        )
+        total, unlabeled, (event, paused), reports = reads.hgetall(self._keys.reports).execute()
         served = Served.model_validate_json(reports.get(b"served", "{}"))
         slow = SlowStatus.model_validate_json(reports.get(b"slow", "{}"))
         slow.paused = bool(int(paused or 0))

@@ -6,9 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-from redis import Redis
 
-from dualnet.stores.layout import volatile_prefix
+from dualnet.stores.layout import ProjectRedis, unlink_all
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp, Weights
 from dualnet.training.finite_guard import require_finite
 
@@ -34,9 +33,9 @@ class HeldOut(NamedTuple):
 class SnapshotBoard:
     """A snapshot is a hash of chunks and a manifest. None always means absent, never zero."""
 
-    def __init__(self, redis: Redis, store_id: str) -> None:
+    def __init__(self, redis: ProjectRedis, store_id: str) -> None:
         self._redis: Any = redis
-        self._prefix = volatile_prefix(store_id)
+        self._prefix = redis.layout.volatile(store_id)
 
     def publish(self, name: Name, snapshot: Snapshot) -> None:
         numbers = torch.cat([each.detach().flatten() for each in snapshot.weights.values()]).cpu()
@@ -50,8 +49,10 @@ class SnapshotBoard:
         self._redis.rename(draft, self._prefix + name)
 
     def clear(self) -> None:
-        for key in self._redis.scan_iter(f"{self._prefix}*"):
-            self._redis.unlink(key)
+        unlink_all(self._redis, self._prefix)
+
+    def withdraw(self, *names: Name) -> None:
+        self._redis.unlink(*(self._prefix + name for name in names))
 
     def stamp(self, name: Name) -> Stamp | None:
         manifest = self._manifest(name)
@@ -115,6 +116,10 @@ class Link:
         latest = board.stamp(self._other)
         snapshot = board.fetch(self._other) if latest and shared.is_news(latest) else None
         return snapshot is not None and shared.receive(snapshot)
+
+    def withdraw(self) -> None:
+        """Free the board of what this learner wrote. The next exchange publishes it again."""
+        self._board.withdraw(*(("fast", "base", "served") if self._own == "fast" else ("slow",)))
 
     def publish_base(self) -> None:
         if self._board.stamp("base") != self.shared.base.stamp:

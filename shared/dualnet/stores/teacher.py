@@ -6,10 +6,8 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
-from redis import Redis
-
 from dualnet.schemas import Seen
-from dualnet.stores.layout import ALL, CLASS, CLASSES, META, TEACHER, UNLABELED
+from dualnet.stores.layout import ProjectRedis
 from dualnet.training.taught import MOST_IMAGES
 
 MOST_UNLABELED = 2000
@@ -18,49 +16,59 @@ WINDOW = 10
 
 
 class TeacherStore:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: ProjectRedis) -> None:
         self._redis: Any = redis
+        self._keys = redis.layout
 
     def claim(self, teacher: str) -> None:
         """Drop the features of any other teacher."""
         if self.teacher() != teacher:
-            self._redis.pipeline().unlink(TEACHER).hset(META, "teacher", teacher).execute()
+            self._redis.pipeline().unlink(self._keys.teacher).hset(
+                self._keys.meta, "teacher", teacher
+            ).execute()
 
     def teacher(self) -> str:
-        return str((self._redis.hget(META, "teacher") or b"").decode())
+        return str((self._redis.hget(self._keys.meta, "teacher") or b"").decode())
 
     def edition(self) -> object:
         """It changes whenever a sample or a label does."""
-        return self._redis.pipeline().hmget(META, "arrival", "event").zcard(ALL).execute()
+        return (
+            self._redis.pipeline()
+            .hmget(self._keys.meta, "arrival", "event")
+            .zcard(self._keys.all)
+            .execute()
+        )
 
     def chosen(self) -> list[Seen]:
         """Those to look at, in order."""
-        pool = self._redis.zrange(UNLABELED, -WINDOW * MOST_UNLABELED, -1)
-        labels, reads = self._redis.hkeys(CLASSES), self._redis.pipeline()
+        pool = self._redis.zrange(self._keys.unlabeled, -WINDOW * MOST_UNLABELED, -1)
+        labels, reads = self._redis.hkeys(self._keys.classes), self._redis.pipeline()
         for label in labels:
-            reads.zrange(CLASS.encode() + label, -WINDOW * _quota(labels, pool), -1)
+            reads.zrange(self._keys.members.encode() + label, -WINDOW * _quota(labels, pool), -1)
         return self._stored([id.decode() for id in choose(reads.execute(), pool)])
 
     def seen(self) -> set[Seen]:
-        fields = (field.decode().split(" ", 1) for field in self._redis.hkeys(TEACHER))
+        fields = (field.decode().split(" ", 1) for field in self._redis.hkeys(self._keys.teacher))
         return {Seen(int(arrival), id) for arrival, id in fields}
 
     def still_stored(self, samples: Collection[Seen]) -> set[Seen]:
         return set(self._stored([each.id for each in samples])).intersection(samples)
 
     def put(self, features: Mapping[Seen, bytes]) -> None:
-        self._redis.hset(TEACHER, mapping={_field(at): each for at, each in features.items()})
+        self._redis.hset(
+            self._keys.teacher, mapping={_field(at): each for at, each in features.items()}
+        )
 
     def get(self, samples: Sequence[Seen]) -> dict[Seen, bytes]:
-        found = self._redis.hmget(TEACHER, list(map(_field, samples))) if samples else []
+        found = self._redis.hmget(self._keys.teacher, list(map(_field, samples))) if samples else []
         return {sample: each for sample, each in zip(samples, found, strict=True) if each}
 
     def drop(self, samples: Collection[Seen]) -> None:
         if samples:
-            self._redis.hdel(TEACHER, *map(_field, samples))
+            self._redis.hdel(self._keys.teacher, *map(_field, samples))
 
     def _stored(self, ids: Sequence[str]) -> list[Seen]:
-        arrivals = self._redis.zmscore(ALL, ids) if ids else []
+        arrivals = self._redis.zmscore(self._keys.all, ids) if ids else []
         return [Seen(int(at), id) for at, id in zip(arrivals, ids, strict=True) if at]
 
 

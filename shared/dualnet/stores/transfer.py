@@ -8,20 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from dualnet.errors import SetupError
-from dualnet.stores.layout import (
-    ALL,
-    CLASSES,
-    EVENTS,
-    META,
-    RESTORING,
-    SAMPLE,
-    TEACHER,
-    TEST_IMAGES,
-    TESTS,
-    UNLABELED,
-    Bounds,
-    run_script,
-)
+from dualnet.stores.layout import Bounds, Keys, run_script, unlink_all
 
 PAGE = 200
 
@@ -48,16 +35,16 @@ class Page(BaseModel):
 
 
 def read_meta(redis: Any) -> Meta:
-    return _decoded(redis.hgetall(META))
+    return _decoded(redis.hgetall(redis.layout.meta))
 
 
 def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
     """The samples that had arrived when `meta` was read, each as it is when its page is."""
-    after, last = 0, meta.get("arrival", 0)
-    while ids := redis.zrangebyscore(ALL, after + 1, last, 0, PAGE, True, int):
+    keys, after, last = redis.layout, 0, meta.get("arrival", 0)
+    while ids := redis.zrangebyscore(keys.all, after + 1, last, 0, PAGE, True, int):
         reads = redis.pipeline(transaction=False)
         for id, _ in ids:
-            reads.hgetall(SAMPLE.encode() + id)
+            reads.hgetall(keys.sample.encode() + id)
         yield Page(
             records=[
                 Record(id=id, arrival=arrival, image=fields.pop(b"image"), fields=_decoded(fields))
@@ -66,12 +53,12 @@ def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
             ]
         )
         after = ids[-1][1]
-    features = redis.hscan_iter(TEACHER, count=PAGE)
+    features = redis.hscan_iter(keys.teacher, count=PAGE)
     while seen := dict(itertools.islice(features, PAGE)):
         yield Page(teacher=seen)
-    tests = iter(_decoded(redis.hgetall(TESTS)).items())
+    tests = iter(_decoded(redis.hgetall(keys.tests)).items())
     while some := dict(itertools.islice(tests, PAGE)):
-        found = zip(some.items(), redis.hmget(TEST_IMAGES, list(some)), strict=True)
+        found = zip(some.items(), redis.hmget(keys.test_images, list(some)), strict=True)
         yield Page(
             tests=[
                 Record(id=id, arrival=0, image=image, fields={"test": test})
@@ -82,27 +69,25 @@ def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
 
 
 def was_interrupted(redis: Any) -> bool:
-    return bool(redis.exists(RESTORING))
+    return bool(redis.exists(redis.layout.restoring))
 
 
 def begin(redis: Any) -> None:
     """Until `finish`, no service will use this store, and it may be begun again."""
-    if redis.exists(ALL) and not was_interrupted(redis):
+    if redis.exists(redis.layout.all) and not was_interrupted(redis):
         raise SetupError("That Redis already holds samples. Restore into an empty one.")
-    redis.set(RESTORING, 1)
+    redis.set(redis.layout.restoring, 1)
     _clear(redis)
 
 
 def abandon(redis: Any) -> None:
     """Leave the store that was begun empty."""
     _clear(redis)
-    redis.delete(RESTORING)
+    redis.delete(redis.layout.restoring)
 
 
 def _clear(redis: Any) -> None:
-    keys = (key for key in redis.scan_iter("dualnet:*", count=PAGE) if key != RESTORING.encode())
-    while some := list(itertools.islice(keys, PAGE)):
-        redis.unlink(*some)
+    unlink_all(redis, redis.layout.prefix, but=redis.layout.restoring)
 
 
 def finish(
@@ -113,23 +98,26 @@ def finish(
     The model has seen the events up to `learned`, and has the labels of the `known` samples.
     Whatever has changed since gets a new event.
     """
+    keys: Keys = redis.layout
     unlearned, gone, last_place = [], set(known), int(meta.get("arrival", 0))
     for page in pages:
         writes = redis.pipeline()
         if page.teacher:
-            writes.hset(TEACHER, mapping=page.teacher)
+            writes.hset(keys.teacher, mapping=page.teacher)
         for each in page.tests:
-            writes.hset(TESTS, each.id, each.fields["test"]).hset(TEST_IMAGES, each.id, each.image)
+            writes.hset(keys.tests, each.id, each.fields["test"]).hset(
+                keys.test_images, each.id, each.image
+            )
         for each in page.records:
-            writes.hset(SAMPLE + each.id, mapping={"image": each.image, **each.fields})
-            writes.zadd(ALL, {each.id: each.arrival})
+            writes.hset(keys.sample + each.id, mapping={"image": each.image, **each.fields})
+            writes.zadd(keys.all, {each.id: each.arrival})
             if "label" not in each.fields:
                 place = int(each.fields.get("place", each.arrival))
-                writes.zadd(UNLABELED, {each.id: place})
+                writes.zadd(keys.unlabeled, {each.id: place})
                 last_place = max(last_place, place)
                 continue
             gone.discard(each.id)
-            writes.hincrby(CLASSES, each.fields["class"])
+            writes.hincrby(keys.classes, each.fields["class"])
             if (event := int(each.fields["event"])) > learned:
                 unlearned.append((event, each.id))
         writes.execute()
@@ -137,12 +125,14 @@ def finish(
     writes, event = redis.pipeline(), learned
     if gone:
         event += 1
-        writes.xadd(EVENTS, {"ids": json.dumps(sorted(gone))}, event)
+        writes.xadd(keys.events, {"ids": json.dumps(sorted(gone))}, event)
     for _, id in sorted(unlearned):
         event += 1
-        writes.hset(SAMPLE + id, "event", event).xadd(EVENTS, {"ids": json.dumps([id])}, event)
-    writes.hset(META, mapping=meta | {"event": event, "arrival": last_place})
-    return int(writes.delete(RESTORING).zcard(ALL).execute()[-1])
+        writes.hset(keys.sample + id, "event", event).xadd(
+            keys.events, {"ids": json.dumps([id])}, event
+        )
+    writes.hset(keys.meta, mapping=meta | {"event": event, "arrival": last_place})
+    return int(writes.delete(keys.restoring).zcard(keys.all).execute()[-1])
 
 
 def _decoded(fields: dict[bytes, bytes]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.runtime.runner import HandOver
 from dualnet.schemas import Query
+from dualnet.serving.commons import Commons
 from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings
 from dualnet.stores.edits import Edits, Incoming
@@ -21,7 +22,7 @@ from dualnet_fast import feed, successor
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.worker import FastWorker
 from tests.service.faults import frozen
-from tests.support import TINY, picture
+from tests.support import CPU, TINY, picture
 from tests.unit.support import SCORES
 
 
@@ -37,7 +38,8 @@ def start(tmp_path, redis_url):
     def start(**changes):
         urls = {"redis_url": redis_url, "volatile_redis_url": redis_url}
         worker = FastWorker(
-            model_folder.prepare(Settings(**TINY | changes, **urls, data_dir=tmp_path))
+            model_folder.prepare(Settings(**TINY | changes, **urls, data_dir=tmp_path)),
+            Commons(CPU),
         )
         worker.feed.turn()
         return worker

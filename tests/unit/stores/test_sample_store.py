@@ -7,7 +7,7 @@ from dualnet.files.formats import FORMAT
 from dualnet.schemas import Labeled, News, Served
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming
-from dualnet.stores.layout import META, Bounds
+from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
 
 
@@ -88,7 +88,7 @@ def test_names_are_no_patterns_and_meet_no_other_key(store, redis):
 
 
 def test_a_newer_store_is_refused(store, redis):
-    redis.hset(META, "format", FORMAT + 1)
+    redis.hset(redis.layout.meta, "format", FORMAT + 1)
     with pytest.raises(SetupError, match="newer dualnet"):
         store.identify()
 

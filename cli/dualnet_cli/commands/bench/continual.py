@@ -15,7 +15,7 @@ from dualnet_bench.continual.plan import Method, Schedule, Stream
 from dualnet_bench.continual.results import Shelf
 from dualnet_bench.continual.setups import Scale
 from dualnet_cli import display
-from dualnet_cli.commands.options import AsJson, Config
+from dualnet_cli.commands.options import AsJson, Changes, Config, parse_pairs
 from dualnet_cli.display import err, out
 
 Name = enum.StrEnum("Name", list(EXPERIMENTS))  # type: ignore[misc]
@@ -29,9 +29,6 @@ Root = Annotated[
     ),
 ]
 Out = Annotated[Path, typer.Option("--out", help="A folder for the results. Runs resume from it.")]
-Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
-]
 PerClass = Annotated[int | None, typer.Option(min=1, help="Training images of a class, at most.")]
 Validation = Annotated[
     bool,
@@ -173,12 +170,7 @@ def experiment(
 
 
 def parse_changes(changes: list[str] | None) -> dict[str, Any]:
-    parsed = {}
-    for change in changes or []:
-        key, equals, value = change.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, such as width=20, and not {change!r}.")
-        parsed[key.strip()] = value.strip()
+    parsed = parse_pairs(changes)
     refuse_unknown("--set", parsed, Recipe)
     return parsed
 

@@ -14,8 +14,8 @@ from dualnet_bench.continual.results import Shelf
 from dualnet_bench.meta import plan
 from dualnet_bench.meta.plan import Kind, Method
 from dualnet_cli import display
-from dualnet_cli.commands.bench.continual import OUT, Changes, Out, Root, parse_changes
-from dualnet_cli.commands.options import AsJson, Config, SourcePath
+from dualnet_cli.commands.bench.continual import OUT, Out, Root, parse_changes
+from dualnet_cli.commands.options import AsJson, Changes, Config, SourcePath
 from dualnet_cli.commands.output import replacing
 from dualnet_cli.display import err, out
 

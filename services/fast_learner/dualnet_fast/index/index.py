@@ -170,6 +170,7 @@ class LabelIndex:
             "pin": now.pinned and now.pinned.state(),
             "lessons": now.lessons,
             "unfitted": list(now.unfitted.items()),
+            "unknown_share": now.current.recipe.unknown_share,
             "archive": self.archive and self.archive.state(),
             "scorecard": self.monitor.scorecard.state(),
         }
@@ -186,4 +187,7 @@ class LabelIndex:
         if self.archive:
             self.archive.restore(state["archive"])
         lessons, unfitted = Lessons(*state["lessons"]), Counter(dict(state["unfitted"]))
+        share = current.recipe.unknown_share
+        if self.archive and state.get("unknown_share", share) != share:
+            unfitted = Counter(current.labels.classes())
         self._publish(Published(current, pinned, lessons, unfitted))

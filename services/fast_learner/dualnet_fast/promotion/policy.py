@@ -22,7 +22,7 @@ class Serving(Protocol):
         """Do one step's worth. False means there was nothing to do. `busy` is the index."""
 
     def catch_up(self) -> bool:
-        """Like `work`, but only on what the served model lacks."""
+        """Like `work`, but only on what the served model lacks, or on a trial that has begun."""
 
     def state(self) -> dict[str, Any]: ...
 

@@ -86,7 +86,11 @@ class PromotedServing:
         return True
 
     def catch_up(self) -> bool:
-        return self.guesser.work(busy=False)
+        if self.guesser.work(busy=False):
+            return True
+        if trial := self._trial:
+            next(trial, None)
+        return trial is not None
 
     def start_trial(self) -> None:
         """`work` carries it out."""

@@ -1,20 +1,23 @@
 """Who is let in: holders of a key or, where there is none, anyone but another site's page."""
 
-import hashlib
 import ipaddress
 import re
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fastapi import Request, Response
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from dualnet.project import DEFAULT, key_digest
 from dualnet.settings import AccessSettings
 from dualnet_gateway.http.errors import problem
+from dualnet_gateway.http.projects import Target
 
 OPEN_PATHS = re.compile(r"/healthz|/readyz|/|/console/[^/]+")
 PRIVATE_DOMAINS = (".localhost", ".local", ".internal")
+ONLY_PROJECT = "This key is one project's. Use the service's API key."
 ONLY_PREDICTS = "This key can only predict. Use the service's API key."
 
 
@@ -25,21 +28,33 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if scope["type"] == "http" and not OPEN_PATHS.fullmatch(scope["path"]):
-            check = self._check_key if self.settings.api_key else self._check_site
-            refusal = check(Request(scope))
+        if scope["type"] == "http" and not OPEN_PATHS.fullmatch(scope["target"].route or ""):
+            refusal = self._check(Request(scope), scope["target"])
         await (refusal or self.app)(scope, receive, send)
 
-    def _check_key(self, request: Request) -> Response | None:
+    def _check(self, request: Request, target: Target) -> Response | None:
+        """The service's API key opens everything. Any other key opens one project's routes."""
+        master, own = _digest(self.settings.api_key), self._keys_of(target)
+        if not master and not own:
+            return self._check_site(request)
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        key = given.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
-        if _fits(key, self.settings.api_key):
+        key = key_digest(given.strip().encode("latin-1") if scheme.lower() == "bearer" else b"")
+        if _fits(key, master or own.get("api_key")):
             return None
-        if _fits(key, self.settings.predict_key):
+        if _fits(key, own.get("api_key")):
+            request.state.only_project = True
+            return None if target.route else problem(403, ONLY_PROJECT)
+        if _fits(key, own.get("predict_key")):
             request.state.only_predicts = True
-            return None if request.scope["path"] == "/predict" else problem(403, ONLY_PREDICTS)
-        detail = "Send the service's API key as 'Authorization: Bearer <key>'."
+            return None if target.route == "/predict" else problem(403, ONLY_PREDICTS)
+        whose = "service's" if master else "project's"
+        detail = f"Send the {whose} API key as 'Authorization: Bearer <key>'."
         return problem(401, detail, {"WWW-Authenticate": "Bearer"})
+
+    def _keys_of(self, target: Target) -> Mapping[str, str | None]:
+        if target.name != DEFAULT:
+            return target.service.project.keys if target.service else {}
+        return {"predict_key": _digest(key)} if (key := self.settings.predict_key) else {}
 
     def _check_site(self, request: Request) -> Response | None:
         """A browser names the page's site in Origin, and the name that it looked up in Host."""
@@ -57,11 +72,17 @@ def only_predicts(request: Request) -> bool:
     return hasattr(request.state, "only_predicts")
 
 
-def _fits(given: bytes, key: SecretStr | None) -> bool:
+def only_project(request: Request) -> bool:
+    return hasattr(request.state, "only_project")
+
+
+def _digest(key: SecretStr | None) -> str | None:
     """Comparing digests hides the key's length too."""
-    return key is not None and secrets.compare_digest(
-        hashlib.sha256(given).digest(), hashlib.sha256(key.get_secret_value().encode()).digest()
-    )
+    return key_digest(key.get_secret_value().encode()) if key else None
+
+
+def _fits(given: str, digest: str | None) -> bool:
+    return digest is not None and secrets.compare_digest(given, digest)
 
 
 def _name(host_and_port: str) -> str:

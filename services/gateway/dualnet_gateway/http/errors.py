@@ -42,6 +42,10 @@ def problem(
     return JSONResponse(body.model_dump() | extra, status, headers, MEDIA_TYPE)
 
 
+def store_is_down() -> JSONResponse:
+    return problem(503, "The sample store is not answering. Try again.", RETRY_SOON)
+
+
 def handle_errors(app: FastAPI) -> None:
     expected = DualnetError, HTTPException, RequestValidationError, ValidationError, RedisError
     for kind in (*expected, ClientDisconnect, Exception):
@@ -68,5 +72,5 @@ async def _describe(request: Request, error: Exception) -> JSONResponse:
             return problem(503, str(error), RETRY_SOON)
         case RedisError():
             log.warning("Redis failed: %s", error)
-            return problem(503, "The sample store is not answering. Try again.", RETRY_SOON)
+            return store_is_down()
     return problem(500, "The gateway failed. The service's log has the cause.")

@@ -215,3 +215,14 @@ class ReviewOptions(Fields):
 
 class SuspectOptions(Fields):
     limit: int = Field(20, ge=1, le=100_000)
+
+
+class NewProject(Fields):
+    settings: dict[str, Any] = {}
+    """Those that differ from the service's, and optionally `api_key` and `predict_key`."""
+
+
+class SettingChanges(Fields):
+    """New values by name. Null brings a setting's default back."""
+
+    model_config = ConfigDict(extra="allow")

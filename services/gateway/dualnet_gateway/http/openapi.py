@@ -10,9 +10,9 @@ FILE = {"type": "string", "format": "binary"}
 Responses = dict[int | str, dict[str, Any]]
 
 
-def json_body(kind: type[Fields]) -> dict[str, Any]:
+def json_body(kind: type[Fields], required: bool = True) -> dict[str, Any]:
     content = {"application/json": {"schema": kind.model_json_schema()}}
-    return {"requestBody": {"required": True, "content": content}}
+    return {"requestBody": {"required": required, "content": content}}
 
 
 def _object(required: str, **properties: Any) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dualnet_gateway.metrics import Metrics
+from dualnet_gateway.service.projects import Directory
 
 
 @dataclass
 class Timing:
     app: ASGIApp
-    metrics: Metrics
+    directory: Directory
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -27,4 +27,5 @@ class Timing:
             await self.app(scope, receive, note_status)
         finally:
             route = scope["route"].path_format if "route" in scope else "other"
-            self.metrics.count_request(route, scope["method"], status, time.perf_counter() - start)
+            metrics = (scope["target"].service or self.directory.default).metrics
+            metrics.count_request(route, scope["method"], status, time.perf_counter() - start)

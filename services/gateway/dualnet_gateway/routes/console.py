@@ -18,19 +18,17 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 
+router = APIRouter(include_in_schema=False)
+FILES = {path.name: path for path in FOLDER.iterdir() if path.suffix in KINDS}
 
-def routes() -> APIRouter:
-    router = APIRouter(include_in_schema=False)
-    files = {path.name: path for path in FOLDER.iterdir() if path.suffix in KINDS}
 
-    @router.get("/console/{name}")
-    async def file(name: str) -> Response:
-        if (path := files.get(name)) is None:
-            raise HTTPException(404)
-        return Response(path.read_bytes(), headers=HEADERS, media_type=KINDS[path.suffix])
+@router.get("/console/{name}")
+async def file(name: str) -> Response:
+    if (path := FILES.get(name)) is None:
+        raise HTTPException(404)
+    return Response(path.read_bytes(), headers=HEADERS, media_type=KINDS[path.suffix])
 
-    @router.get("/")
-    async def page() -> Response:
-        return await file("index.html")
 
-    return router
+@router.get("/")
+async def page() -> Response:
+    return await file("index.html")

@@ -13,42 +13,45 @@ from dualnet_gateway.http.auth import ONLY_PREDICTS, only_predicts
 from dualnet_gateway.http.bodies import read_images
 from dualnet_gateway.http.disconnects import while_connected
 from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions
-from dualnet_gateway.service.service import Service
+from dualnet_gateway.http.projects import ProjectService
+
+router = APIRouter(tags=["Teach and ask"])
 
 
-def routes(service: Service) -> APIRouter:
-    router, predictions = APIRouter(tags=["Teach and ask"]), service.predictions
+@router.post("/predict", openapi_extra=openapi.PREDICT_BODY)
+async def predict(
+    service: ProjectService, request: Request, options: Annotated[PredictOptions, QueryString()]
+) -> Prediction | Predictions:
+    """Name the class of an image, or of each in a list."""
+    query = _query(request, options)
+    images, is_list = await read_images(request, service.settings)
+    answers = await while_connected(
+        request, service.predictions.predict(images, query, options.store)
+    )
+    return Predictions(predictions=answers) if is_list else answers[0]
 
-    @router.post("/predict", openapi_extra=openapi.PREDICT_BODY)
-    async def predict(
-        request: Request, options: Annotated[PredictOptions, QueryString()]
-    ) -> Prediction | Predictions:
-        """Name the class of an image, or of each in a list."""
-        query = _query(request, options)
-        images, is_list = await read_images(request, service.settings)
-        answers = await while_connected(request, predictions.predict(images, query, options.store))
-        return Predictions(predictions=answers) if is_list else answers[0]
 
-    @router.get("/predict")
-    async def predict_stored(
-        request: Request, options: Annotated[GetPredictOptions, QueryString()]
-    ) -> Prediction | Predictions:
-        """Name the class of a stored sample. A body works as it does with POST."""
-        if options.id is None:
-            return await predict(request, options)
-        if await request.body():
-            raise InputError("Send either an id or an image, not both.")
-        query = _query(request, options)
-        image = await run_in_threadpool(service.samples.image, options.id)
-        return await while_connected(request, predictions.predict_stored(image, query))
+@router.get("/predict")
+async def predict_stored(
+    service: ProjectService, request: Request, options: Annotated[GetPredictOptions, QueryString()]
+) -> Prediction | Predictions:
+    """Name the class of a stored sample. A body works as it does with POST."""
+    if options.id is None:
+        return await predict(service, request, options)
+    if await request.body():
+        raise InputError("Send either an id or an image, not both.")
+    query = _query(request, options)
+    image = await run_in_threadpool(service.samples.image, options.id)
+    return await while_connected(request, service.predictions.predict_stored(image, query))
 
-    @router.post("/embed", openapi_extra=openapi.PREDICT_BODY)
-    async def embed(request: Request, _: Annotated[Fields, QueryString()]) -> Embeddings:
-        """Give the features of an image, or of each in a list, for search or clustering."""
-        images, _is_list = await read_images(request, service.settings)
-        return await while_connected(request, predictions.embed(images))
 
-    return router
+@router.post("/embed", openapi_extra=openapi.PREDICT_BODY)
+async def embed(
+    service: ProjectService, request: Request, _: Annotated[Fields, QueryString()]
+) -> Embeddings:
+    """Give the features of an image, or of each in a list, for search or clustering."""
+    images, _is_list = await read_images(request, service.settings)
+    return await while_connected(request, service.predictions.embed(images))
 
 
 def _query(request: Request, options: PredictOptions) -> Query:

@@ -8,56 +8,62 @@ from fastapi.responses import PlainTextResponse
 from dualnet.errors import NotFoundError
 from dualnet.schemas import Progress, Quality, Status
 from dualnet_gateway.http.fields import FormName
-from dualnet_gateway.service.service import Service
+from dualnet_gateway.http.projects import ProjectService
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
+router = APIRouter(tags=["Watch"])
 
-def routes(service: Service) -> APIRouter:
-    router, settings, health = APIRouter(tags=["Watch"]), service.settings, service.health
 
-    @router.get("/status")
-    async def status() -> Status:
-        """Count the samples, and tell how far both learners are."""
-        return await health.status()
+@router.get("/status")
+async def status(service: ProjectService) -> Status:
+    """Count the samples, and tell how far both learners are."""
+    return await service.health.status()
 
-    @router.get("/quality")
-    async def quality(
-        task: Annotated[FormName, Query(description="Only this task's samples.")] = None,
-    ) -> Quality:
-        """How often the model was right about labelled samples before it learned them."""
-        return await service.learners.quality(task)
 
-    @router.get("/progress")
-    async def progress() -> Progress:
-        """Both learners' losses and rates over the last two hours."""
-        return await service.learners.progress()
+@router.get("/quality")
+async def quality(
+    service: ProjectService,
+    task: Annotated[FormName, Query(description="Only this task's samples.")] = None,
+) -> Quality:
+    """How often the model was right about labelled samples before it learned them."""
+    return await service.learners.quality(task)
 
-    @router.get("/metrics", response_class=PlainTextResponse)
-    async def metrics() -> Response:
-        """For Prometheus. It answers whichever other parts are down."""
-        return Response(await health.metrics(), media_type=PROMETHEUS_TEXT)
 
-    @router.get("/metrics/ray/{exporter}", response_class=PlainTextResponse)
-    def metrics_of_ray(exporter: Literal["node", "dashboard", "autoscaler"]) -> Response:
-        """What the Ray dashboard's charts are drawn from."""
-        if settings.ray_address:
-            raise NotFoundError("This service has no Ray of its own. Scrape your cluster's nodes.")
-        if not settings.dashboard:
-            raise NotFoundError("Ray has no metrics without its dashboard. Set dashboard = true.")
-        from dualnet_gateway import ray_metrics  # No other route needs Ray.
+@router.get("/progress")
+async def progress(service: ProjectService) -> Progress:
+    """Both learners' losses and rates over the last two hours."""
+    return await service.learners.progress()
 
-        return Response(ray_metrics.read(exporter), media_type=PROMETHEUS_TEXT)
 
-    @router.get("/healthz")
-    async def healthz() -> dict[str, str]:
-        """The gateway is alive."""
-        return {"status": "alive"}
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(service: ProjectService) -> Response:
+    """For Prometheus. It answers whichever other parts are down."""
+    return Response(await service.health.metrics(), media_type=PROMETHEUS_TEXT)
 
-    @router.get("/readyz")
-    async def readyz() -> dict[str, str]:
-        """Redis and both learners are ready."""
-        await health.require_ready()
-        return {"status": "ready"}
 
-    return router
+@router.get("/metrics/ray/{exporter}", response_class=PlainTextResponse)
+def metrics_of_ray(
+    service: ProjectService, exporter: Literal["node", "dashboard", "autoscaler"]
+) -> Response:
+    """What the Ray dashboard's charts are drawn from."""
+    if service.settings.ray_address:
+        raise NotFoundError("This service has no Ray of its own. Scrape your cluster's nodes.")
+    if not service.settings.dashboard:
+        raise NotFoundError("Ray has no metrics without its dashboard. Set dashboard = true.")
+    from dualnet_gateway import ray_metrics  # No other route needs Ray.
+
+    return Response(ray_metrics.read(exporter), media_type=PROMETHEUS_TEXT)
+
+
+@router.get("/healthz")
+async def healthz() -> dict[str, str]:
+    """The gateway is alive."""
+    return {"status": "alive"}
+
+
+@router.get("/readyz")
+async def readyz(service: ProjectService) -> dict[str, str]:
+    """Redis and both learners are ready."""
+    await service.health.require_ready()
+    return {"status": "ready"}

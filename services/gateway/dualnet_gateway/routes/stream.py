@@ -10,47 +10,48 @@ from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import check_count, read_body, samples_in
 from dualnet_gateway.http.errors import problem
 from dualnet_gateway.http.fields import SampleFields
-from dualnet_gateway.service.service import Service
+from dualnet_gateway.http.projects import ProjectService
+
+router = APIRouter(tags=["Teach and ask"])
 
 
-def routes(service: Service) -> APIRouter:
-    router = APIRouter(tags=["Teach and ask"])
+@router.post("/stream", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY)
+async def stream(
+    service: ProjectService, request: Request, defaults: Annotated[SampleFields, Query()]
+) -> Receipt | Response:
+    """Store images to learn from, with or without labels."""
+    return _answer(await service.ingest.stream(await _read_samples(service, request, defaults)))
 
-    async def read_samples(request: Request, defaults: SampleFields) -> list[Posted | Result]:
-        body = await read_body(request, service.settings)
-        items = await run_in_threadpool(samples_in, body, defaults)
-        check_count(items, service.settings)
-        return items
 
-    @router.post(
-        "/stream", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY
-    )
-    async def stream(
-        request: Request, defaults: Annotated[SampleFields, Query()]
-    ) -> Receipt | Response:
-        """Store images to learn from, with or without labels."""
-        return _answer(await service.ingest.stream(await read_samples(request, defaults)))
+@router.post(
+    "/test-set", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY
+)
+async def add_tests(
+    service: ProjectService, request: Request, defaults: Annotated[SampleFields, Query()]
+) -> Receipt | Response:
+    """Add labelled images that score each version, and are never trained on."""
+    return _answer(await service.ingest.add_tests(await _read_samples(service, request, defaults)))
 
-    @router.post(
-        "/test-set", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY
-    )
-    async def add_tests(
-        request: Request, defaults: Annotated[SampleFields, Query()]
-    ) -> Receipt | Response:
-        """Add labelled images that score each version, and are never trained on."""
-        return _answer(await service.ingest.add_tests(await read_samples(request, defaults)))
 
-    @router.get("/test-set")
-    def count_tests() -> Classes:
-        """Count the test images of each class."""
-        return Classes(classes=service.tests.classes())
+@router.get("/test-set")
+def count_tests(service: ProjectService) -> Classes:
+    """Count the test images of each class."""
+    return Classes(classes=service.tests.classes())
 
-    @router.delete("/test-set")
-    def clear_tests() -> Changed:
-        """Remove all test images."""
-        return Changed(changed=service.tests.clear())
 
-    return router
+@router.delete("/test-set")
+def clear_tests(service: ProjectService) -> Changed:
+    """Remove all test images."""
+    return Changed(changed=service.tests.clear())
+
+
+async def _read_samples(
+    service: ProjectService, request: Request, defaults: SampleFields
+) -> list[Posted | Result]:
+    body = await read_body(request, service.settings)
+    items = await run_in_threadpool(samples_in, body, defaults)
+    check_count(items, service.settings)
+    return items
 
 
 def _answer(receipt: Receipt) -> Receipt | Response:

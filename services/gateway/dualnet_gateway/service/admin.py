@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator
 
 from anyio import to_thread
-from redis import Redis
 
 from dualnet.files import backup
 from dualnet.schemas import SlowStatus, Versions
 from dualnet.settings import Settings
+from dualnet.stores.layout import ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.recency import Recency
@@ -16,7 +16,7 @@ from dualnet_gateway.service.recency import Recency
 
 class Admin:
     def __init__(
-        self, learners: Learners, recency: Recency, durable: Redis, settings: Settings
+        self, learners: Learners, recency: Recency, durable: ProjectRedis, settings: Settings
     ) -> None:
         self._learners, self._recency, self._settings = learners, recency, settings
         self._durable, self._store = durable, SampleStore(durable)

@@ -11,13 +11,13 @@ from dualnet.errors import DualnetError, SetupError
 from dualnet.runtime.ports import url_of
 from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
+from dualnet.stores.layout import ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service import warnings
-from dualnet_gateway.service.learners import Learner, Learners
+from dualnet_gateway.service.learners import LEARNERS, Learner, Learners
 from dualnet_gateway.service.replicas import Predictors, predictor_name
 
-LEARNERS: tuple[Learner, Learner] = "slow", "fast"
 STORE_SECONDS = 5
 """Within Prometheus's patience, so that a frozen Redis is reported as such."""
 CHECK_SECONDS = 1
@@ -29,11 +29,13 @@ class Health:
         self,
         learners: Learners,
         predictors: Predictors,
-        durable: Redis,
+        durable: ProjectRedis,
         volatile: Redis,
         metrics: Metrics,
         settings: Settings,
+        project: str,
     ) -> None:
+        self._project = project
         self._learners, self._metrics, self._settings = learners, metrics, settings
         self._servers, self._store = (durable, volatile), SampleStore(durable)
         own = url_of(settings.dashboard_host, settings.dashboard_port)
@@ -47,7 +49,7 @@ class Health:
         await self._check_learners()
         status = await to_thread.run_sync(self._store.status, abandon_on_cancel=True)
         status.gateway_pid, status.dashboard_url = os.getpid(), self._dashboard_url
-        status.predictors = self._replicas
+        status.project, status.predictors = self._project, self._replicas
         down = {name: error for name, error in self._obstacles.items() if error}
         status.settled &= "fast" not in down  # It may come back from an older checkpoint.
         for name, error in down.items():

@@ -17,6 +17,7 @@ from dualnet.schemas import (
     Suspect,
     Versions,
 )
+from dualnet.settings import LearnerSettings
 
 SLOW, FAST = "slow-learner", "fast-learner"
 CHECK_SECONDS = 5
@@ -25,6 +26,7 @@ JOB_SECONDS = 100
 ASK_SECONDS = 60
 
 Learner = Literal["slow", "fast"]
+LEARNERS: tuple[Learner, Learner] = "slow", "fast"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Learners:
 
     slow: Any
     fast: Any
+    project: str = ""
+    """The id of the one that the calls are about."""
 
     async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
         return list(await self._call("fast", "predict", ASK_SECONDS + len(images), images, query))
@@ -80,6 +84,14 @@ class Learners:
         calls = (self._call(each, "checkpoint", JOB_SECONDS) for each in learners)
         return list(filter(None, await asyncio.gather(*calls)))
 
+    async def try_out(self, settings: LearnerSettings) -> None:
+        await self._call("fast", "try_out", JOB_SECONDS, settings)
+
+    async def refresh(self) -> None:
+        """Have both follow a change of the project. One that is down does so as it starts."""
+        calls = (self._call(each, "refresh", JOB_SECONDS) for each in LEARNERS)
+        await asyncio.gather(*calls, return_exceptions=True)
+
     async def check(self) -> None:
         """Raise unless both learners are running."""
         await self._call("fast", "check", CHECK_SECONDS)
@@ -96,6 +108,6 @@ class Learners:
     async def _call(self, learner: Learner, method: str, seconds: float, *arguments: Any) -> Any:
         try:
             async with asyncio.timeout(seconds):
-                return await getattr(getattr(self, learner), method)(*arguments)
+                return await getattr(getattr(self, learner), method)(self.project, *arguments)
         except (ConnectionError, TimeoutError) as error:
             raise UnavailableError(f"The {learner} learner is not answering. Try again.") from error

@@ -40,6 +40,7 @@ class ReplicaHandle:
     """It has the async methods of `PredictorActor`."""
     is_near: bool = True
     """On the gateway's own node."""
+    project: str = ""
     waiting: int = 0
     doubted_until: float = 0
 
@@ -55,7 +56,7 @@ class ReplicaHandle:
         self.waiting += len(images)
         try:
             async with asyncio.timeout(ASK_SECONDS + self.waiting):
-                return await getattr(self.actor, method)(images, *arguments)
+                return await getattr(self.actor, method)(self.project, images, *arguments)
         except (ConflictError, InputError, NotFoundError):  # Any other would say the same.
             raise
         except Exception as error:
@@ -67,7 +68,9 @@ class ReplicaHandle:
 
     async def status(self) -> PredictorStatus:
         try:
-            status: PredictorStatus = await asyncio.wait_for(self.actor.status(), CHECK_SECONDS)
+            status: PredictorStatus = await asyncio.wait_for(
+                self.actor.status(self.project), CHECK_SECONDS
+            )
         except UnavailableError:
             return PredictorStatus(trouble="It is starting.")
         except DualnetError as error:
@@ -90,6 +93,14 @@ class Predictors:
 
     async def embed(self, images: list[bytes]) -> Embeddings:
         return await self._ask(self._learners.embed, "embed", images)
+
+    async def refresh(self) -> None:
+        """Have them and the learners follow a change of the project."""
+        calls = (each.actor.refresh(each.project) for each in self._replicas)
+        await asyncio.gather(
+            *(asyncio.wait_for(call, ASK_SECONDS) for call in calls), return_exceptions=True
+        )
+        await self._learners.refresh()
 
     async def statuses(self) -> list[PredictorStatus]:
         return await asyncio.gather(*(each.status() for each in self._replicas))

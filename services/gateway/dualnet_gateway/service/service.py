@@ -1,13 +1,15 @@
 """Puts the use cases together. Routes only translate to and from these."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+from dualnet.project import Project
 from dualnet.settings import Settings
-from dualnet.stores import connect
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits
 from dualnet.stores.fixed_tests import FixedTests
-from dualnet.stores.layout import Bounds
+from dualnet.stores.layout import Bounds, ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admin import Admin
@@ -22,25 +24,41 @@ from dualnet_gateway.service.review import Reviewing
 from dualnet_gateway.service.samples import Samples
 
 
+class Parts(NamedTuple):
+    """What a gateway has once, for all projects."""
+
+    settings: Settings
+    learners: Learners
+    replicas: Sequence[ReplicaHandle]
+    durable: ProjectRedis
+    volatile: ProjectRedis
+    decoder: Decoder
+
+
 class Service:
-    def __init__(
-        self, settings: Settings, learners: Learners, replicas: Sequence[ReplicaHandle] = ()
-    ) -> None:
-        self.settings, self.learners, self.metrics = settings, learners, Metrics()
-        durable, volatile = connect(settings.redis_url), connect(settings.volatile_redis_url)
+    """One project's."""
+
+    def __init__(self, parts: Parts, project: Project, metrics: Metrics) -> None:
+        self.project, self.metrics = project, metrics
+        self.settings = settings = project.settings_in(parts.settings)
+        self.learners = learners = replace(parts.learners, project=project.id)
+        replicas = [ReplicaHandle(each.actor, each.is_near, project.id) for each in parts.replicas]
+        durable, volatile = parts.durable.within(project.id), parts.volatile
         bounds = Bounds(
             settings.max_labeled, settings.max_unlabeled, settings.max_classes, settings.task_aware
         )
         store, catalogue, edits = SampleStore(durable), Catalogue(durable), Edits(durable, bounds)
-        decoder, recency = Decoder(), Recency(store, edits, settings.gateways)
-        predictors = Predictors(learners, replicas)
+        decoder, recency = parts.decoder, Recency(store, edits, settings.gateways)
+        self.predictors = predictors = Predictors(learners, replicas)
 
         self.tests = FixedTests(durable)
-        self.ingest = Ingest(store, catalogue, edits, self.tests, decoder, self.metrics, settings)
+        self.ingest = Ingest(store, catalogue, edits, self.tests, decoder, metrics, settings)
         self.predictions = Predictions(
-            predictors, recency, decoder, self.ingest, catalogue, self.metrics
+            predictors, recency, decoder, self.ingest, catalogue, metrics
         )
         self.samples = Samples(store, catalogue, edits, self.ingest)
         self.review = Reviewing(learners, recency, catalogue)
         self.admin = Admin(learners, recency, durable, settings)
-        self.health = Health(learners, predictors, durable, volatile, self.metrics, settings)
+        self.health = Health(
+            learners, predictors, durable, volatile, metrics, settings, project.name
+        )

@@ -1,0 +1,80 @@
+"""Looks after the projects: loads those with new labels, hands the turn on, and tidies up."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dualnet.errors import DualnetError, SetupError
+from dualnet.files import project_folder
+from dualnet.project import Project
+from dualnet.recipe import MIN_SLOW_IMAGES
+from dualnet.runtime.interval import Interval
+from dualnet.runtime.workers import Workers
+from dualnet.settings import LearnerSettings
+from dualnet.stores import connect
+from dualnet.stores.samples import SampleStore
+from dualnet_fast.rota import Rota
+
+SWEEP_SECONDS = 600
+"""A request that began before its project was deleted may still store something."""
+
+
+class Needs(NamedTuple):
+    basis: object
+    """While this stays the same and no worker runs, so does the rest."""
+    has_news: bool
+    wants_turn: bool
+
+
+class Steward:
+    def __init__(self, service: LearnerSettings, workers: Workers[Any]) -> None:
+        self._service, self._workers, self._projects = service, workers, workers.store
+        self._redis, self._rota = connect(service.redis_url), Rota(service.checkpoint_seconds)
+        self._needs: dict[str, Needs] = {}
+        self._sweeping = Interval(SWEEP_SECONDS / 10, at_once=True)
+
+    def turn_of(self, id: str) -> Callable[[], bool]:
+        return lambda: self._rota.holder == id
+
+    def tend(self) -> None:
+        workers, rota, projects = self._workers, self._rota, self._projects.all()
+        self._needs = self._survey(projects) if len(projects) > 1 else {}
+        busy = {id for id, needs in self._needs.items() if needs.has_news}
+        wanting = [id for id, needs in self._needs.items() if needs.wants_turn]
+        rota.advance(wanting, rota.holder not in projects or self._is_idle(rota.holder))
+        for id in (rota.holder, *busy):
+            workers.open(id)
+        if self._projects.turn().id != rota.holder:
+            self._projects.give_turn(rota.holder)
+        workers.close_idle()
+        self._sweeping.run(self._sweep)
+
+    def _is_idle(self, id: str) -> bool:
+        try:
+            worker = self._workers.if_open(id)
+        except DualnetError as error:
+            return isinstance(error, SetupError)
+        return bool(worker and worker.is_idle)
+
+    def _survey(self, projects: dict[str, Project]) -> dict[str, Needs]:
+        needs, running = {}, self._workers.ids()
+        for id, edition in self._projects.editions(list(projects)).items():
+            basis, known = (edition, projects[id].settings), self._needs.get(id)
+            is_known = known and known.basis == basis and id not in running
+            needs[id] = known if known and is_known else self._needs_of(projects[id], basis)
+        return needs
+
+    def _needs_of(self, project: Project, basis: object) -> Needs:
+        status = SampleStore(self._redis.within(project.id)).status()
+        learns_slowly = project.settings.get(
+            "slow_learning", bool(project.id) or self._service.slow_learning
+        )
+        has_images = status.stream.labeled + status.stream.unlabeled >= MIN_SLOW_IMAGES
+        wants_turn = (
+            learns_slowly and has_images and not status.slow.paused
+        ) or status.fast.backlog > 0
+        return Needs(basis, not status.settled, wants_turn)
+
+    def _sweep(self) -> None:
+        for id in self._projects.deleted(SWEEP_SECONDS):
+            project_folder.erase(id, self._service)
+            self._projects.forget(id)

@@ -1,0 +1,102 @@
+"""Which settings a request may give a project. None of them can name a file on the server."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dualnet.errors import ConflictError, InputError, SetupError
+from dualnet.project import OWN, SHARED, Project, key_digest, without_nulls
+from dualnet.settings import LimitSettings, Settings, refuse_unknown
+
+KEYS = {"api_key", "predict_key"}
+SHOWN = (OWN | SHARED) - {"update_predictor"}
+HARMLESS = {"unknown_share", *KEYS}
+"""No value of these can take memory or time from another project."""
+HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
+
+Given = dict[str, Any]
+
+
+def shown(settings: Settings) -> Given:
+    return settings.model_dump(mode="json", include=SHOWN)
+
+
+def new_project(name: str, given: Given, service: Settings) -> Project:
+    """It starts with the service's settings, and keeps them when the service's change."""
+    given = without_nulls(given)
+    has_own_preset = given.get("preset", service.preset) != service.preset
+    inherited = set(LimitSettings.model_fields) & OWN if has_own_preset else OWN
+    values = service.model_dump(mode="json", include=inherited, exclude_unset=True)
+    if "backbone" in given or not service.teacher:
+        values.pop("teacher", None)
+    _refuse_folder(given.get("backbone", service.backbone), service)
+    project = _with(Project.new(name, values), given, service)
+    return project.with_changes(settings=project.settings_in(service).architecture())
+
+
+def changed(project: Project, given: Given, service: Settings) -> Project:
+    """Null brings a setting's default back, and removes a key."""
+    if not project.id and KEYS & given.keys():
+        raise InputError("The default project has the service's keys. Set them where it starts.")
+    before, result = project.settings_in(service), _with(project, given, service)
+    after = result.settings_in(service)
+    fixed = {"preset", "seed", *before.architecture()}
+    if moved := sorted(name for name in fixed if getattr(before, name) != getattr(after, name)):
+        remedy = "Make a new project" if project.id else "Set it where the service starts"
+        raise ConflictError(f"{moved[0]} cannot change while the model runs. {remedy}.")
+    settings = {name: it for name, it in result.settings.items() if name not in fixed}
+    kept = {name: it for name, it in project.settings.items() if name in fixed}
+    return result.model_copy(update={"settings": settings | kept})
+
+
+def require_same(project: Project, given: Given, service: Settings) -> None:
+    wanted = _with(project, without_nulls(given), service)
+    is_same = shown(wanted.settings_in(service)) == shown(project.settings_in(service))
+    if not (is_same and wanted.keys == project.keys):
+        raise ConflictError(
+            f"The project {project.name} exists, with other settings. Change them through its "
+            "/settings, or choose another name."
+        )
+
+
+def _with(project: Project, given: Given, service: Settings) -> Project:
+    with _as_bad_input():
+        refuse_unknown("The request", given)
+        ours = shown(service)
+        for name in sorted(given.keys() - OWN - KEYS):
+            if name not in ours or given[name] != ours[name]:
+                raise InputError(f"{name} belongs to the whole service. Set it where that starts.")
+        if given.get("teacher") not in (None, "", service.teacher):
+            raise InputError("Projects share the service's teacher. Give its name, or '' for none.")
+        own = {name: value for name, value in given.items() if name in OWN}
+        keys = {name: _digest(name, given[name]) for name in KEYS & given.keys()}
+        project = project.with_changes(settings=own, keys=keys)
+        read = project.settings_in(service).model_dump(mode="json", include=set(without_nulls(own)))
+    digests = project.keys
+    if "predict_key" in digests and digests.get("api_key") in (None, digests["predict_key"]):
+        raise InputError("predict_key needs an api_key that differs from it.")
+    return project.with_changes(settings=read)
+
+
+def _digest(name: str, key: object) -> str | None:
+    if key is None:
+        return None
+    if not (isinstance(key, str) and key.strip() and key.strip().isprintable()):
+        raise InputError(f"{name} must be text with no control characters, or null for no key.")
+    return key_digest(key.strip().encode())
+
+
+def _refuse_folder(backbone: object, service: Settings) -> None:
+    is_name = isinstance(backbone, str) and HUB_NAME.fullmatch(backbone)
+    if backbone != service.backbone and (not is_name or Path(str(backbone)).exists()):
+        raise InputError("A project's backbone is the service's, or a name on the model hub.")
+
+
+@contextlib.contextmanager
+def _as_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        raise InputError(str(error)) from error
