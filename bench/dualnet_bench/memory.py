@@ -33,6 +33,12 @@ class PeakMemory:
         self._done.set()
         self._thread.join()
 
+    @property
+    def gigabytes(self) -> float:
+        """With this process's share of torch's pages, which the others would bear without it."""
+        own = psutil.Process().memory_full_info()
+        return float(self.bytes + own.pss - own.uss) / 1e9
+
     def _watch(self) -> None:
         while not self._done.wait(SAMPLE_SECONDS):
             self.bytes = max(self.bytes, pss([self._root, *self._root.children(recursive=True)]))

@@ -12,6 +12,7 @@ scrape_configs:
       - { targets: ["dualnet:8000"], labels: { project: default } }
     http_sd_configs: # The other projects.
       - url: http://dualnet:8000/metrics/projects
+        refresh_interval: 15s
         authorization: *key
 
   # Ray stays on its container's loopback, so the gateway relays its metrics.

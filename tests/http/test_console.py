@@ -250,3 +250,29 @@ def test_any_label_is_text_and_fits_a_phone(page, client):
     page.goto("/#predict")
     drop(page.locator(".stage"), [picture("blue", 99)])
     assert_shown(labels["blue"])
+
+
+def test_the_switcher_makes_a_project_and_keeps_the_tab(page, client, service):
+    teach_colours(client)
+    page.goto("/#teach")
+    page.get_by_label("Project").select_option(label="New project…")
+    answer(page, "line-2", "Create")
+    page.wait_for_url("/projects/line-2/")
+    expect(page.get_by_label("Project")).to_have_value("line-2")
+    expect(page.locator(".welcome")).to_be_visible()
+    expect(page.get_by_role("link", name="red", exact=True)).to_have_count(0)
+    page.get_by_label("Project").select_option("default")
+    page.wait_for_url("/#teach")
+    expect(page.get_by_role("link", name="red", exact=True)).to_be_visible()
+    client.projects.delete("line-2")
+
+
+def test_a_projects_key_opens_its_console_and_shows_no_other(stranger, client):
+    client.projects.create("locked", api_key="its own")
+    stranger.goto("/projects/locked/")
+    answer(stranger, "its own", "Open")
+    expect(stranger.locator(".welcome")).to_be_visible()
+    expect(stranger.get_by_label("Project").locator("option")).to_have_text(["locked"])
+    stranger.goto("/")
+    expect(stranger.get_by_role("dialog")).to_contain_text("DUALNET_API_KEY")
+    client.projects.delete("locked")

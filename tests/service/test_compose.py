@@ -154,6 +154,11 @@ def test_services_run_as_the_file_says(tmp_path, services):
         eventually(lambda: not our_blank_panels(), pause=1)
         rays = tmp_path / "ray-dashboards/default_grafana_dashboard.json"
         eventually(lambda: all(map(NOTHING_TO_SHOW.search, blank_panels(rays))), pause=1)
+        client.projects.create("line-2")
+        up = {"query": 'dualnet_up{project="line-2", part="fast"} == 1'}
+        eventually(
+            lambda: httpx.get(f"{PROMETHEUS}/query", params=up).json()["data"]["result"], pause=1
+        )
         alerts = httpx.get(f"{PROMETHEUS}/rules").json()["data"]["groups"][0]["rules"]
         assert {rule["health"] for rule in alerts} == {"ok"}
 

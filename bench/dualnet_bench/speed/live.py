@@ -147,11 +147,8 @@ class Live:
             self._keep_busy()
             self._predictions_a_second(self._url, self._seconds / 2)
             time.sleep(self._seconds)
-        # This process shares torch's pages with the service, which would otherwise bear them all.
-        own = psutil.Process().memory_full_info()
-        gigabytes = (peak.bytes + own.pss - own.uss) / 1e9
         limit = GIGABYTES_WITH_TEACHER if self._settings.has_teacher else GIGABYTES
-        yield at_most(1, "Peak memory, as PSS", "GB", gigabytes, "The limit", limit)
+        yield at_most(1, "Peak memory, as PSS", "GB", peak.gigabytes, "The limit", limit)
 
     def ingest(self) -> Iterator[Row]:
         rates = []

@@ -16,9 +16,11 @@ class Work(enum.StrEnum):
     labels = "labels"
     memory = "memory"
     ingest = "ingest"
+    projects = "projects"
 
 
-WITHOUT_SERVICE = {Work.training, Work.jpeg}
+APART = {Work.training, Work.jpeg, Work.projects}
+"""The other rows share one service."""
 
 
 class Row(BaseModel):

@@ -40,5 +40,5 @@ class PagedOut:
 
 
 def _flat(dense: Tensor) -> Tensor:
-    """In the order of its memory."""
-    return dense.detach().as_strided([dense.numel()], [1])
+    """Its bytes, in the order of its memory."""
+    return dense.detach().as_strided([dense.numel()], [1]).view(torch.uint8)

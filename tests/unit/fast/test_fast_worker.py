@@ -84,12 +84,13 @@ def test_only_a_reset_deletes_versions(edits, start, tmp_path):
     first = worker.classifier.model.encoder
     winner = Candidate(Encoder(first.network, 2, first.untrained), {}, worker._load)
     worker.classifier.index.promote(winner, SCORES, read=0)
+    versions = worker.classifier.versions()
     worker.close(keep=True)
     for manifest in tmp_path.glob("model/fast/*/manifest.json"):
         manifest.write_text("damaged")
 
     resumed = start()
-    assert resumed.classifier.versions() == worker.classifier.versions()
+    assert resumed.classifier.versions() == versions
     assert resumed.classifier.index.published.classes == {"blue": 1, "red": 1}
     resumed.persistence.reset()
     with pytest.raises(UnavailableError, match="being reset"):

@@ -15,7 +15,7 @@ from dualnet.client import Client
 from dualnet.model import pretrained
 from dualnet.recipe import UNTRAINED, Recipe
 from dualnet.settings import Settings, load_settings
-from dualnet_bench.speed.rows import HEADINGS, WITHOUT_SERVICE, Report, Row, Work, at_most
+from dualnet_bench.speed.rows import APART, HEADINGS, Report, Row, Work, at_most
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson
 
@@ -58,8 +58,14 @@ def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: floa
         yield from training.measure(Recipe.of(changes | {"preset": "paper"}), seconds)
     if Work.jpeg in work:
         yield decoding.measure(settings, seconds / 5)
-    if set(work) - WITHOUT_SERVICE:
+    if set(work) - APART:
         yield from _measure_service(work, settings, seconds)
+    if Work.projects in work:
+        from dualnet_bench.speed import projects
+        from dualnet_cli.launch.temporary_service import throwaway_service
+
+        with throwaway_service() as up:
+            yield from projects.measure(up.url, up.process.pid, seconds)
 
 
 def _measure_service(work: Collection[Work], settings: Settings, seconds: float) -> Iterator[Row]:

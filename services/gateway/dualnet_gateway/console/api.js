@@ -2,7 +2,12 @@
 
 import { dialog, h } from "./dom.js";
 
-const KEY = "dualnet key";
+/** The whole service's path, and the project that the address names. */
+export const [, ROOT, PROJECT = "default"] = location.pathname.match(/^(.*?\/)(?:projects\/([^/]+)\/)?$/);
+// A project that was given no key of its own is tried with the service's.
+const SERVICE_KEY = "dualnet key";
+const KEY = PROJECT === "default" ? SERVICE_KEY : `${SERVICE_KEY} ${PROJECT}`;
+const storedKey = () => localStorage.getItem(KEY) ?? localStorage.getItem(SERVICE_KEY);
 let asking;
 
 export class Refusal extends Error {
@@ -15,15 +20,15 @@ export class Refusal extends Error {
 /** URLs drop a segment of one or two dots, and the service drops outer spaces. */
 export const segment = (text) => encodeURIComponent(/^\.\.?$/.test(text) ? `${text} ` : text);
 
-export const hasKey = () => localStorage.getItem(KEY) !== null;
+export const hasKey = () => storedKey() !== null;
 
 export function forgetKey() {
-  localStorage.removeItem(KEY);
+  for (const name of Object.keys(localStorage)) if (name.startsWith(SERVICE_KEY)) localStorage.removeItem(name);
   location.reload();
 }
 
-export async function call(method, path, { query = {}, json, body } = {}) {
-  const response = await send(method, `${path}?${new URLSearchParams(query)}`, json ? JSON.stringify(json) : body);
+export async function call(method, path, { query = {}, json, body, mayAsk } = {}) {
+  const response = await send(method, `${path}?${new URLSearchParams(query)}`, json ? JSON.stringify(json) : body, mayAsk);
   return response.json();
 }
 
@@ -50,9 +55,9 @@ export function showBlob(image, blob) {
   return image;
 }
 
-async function send(method, url, body) {
+async function send(method, url, body, mayAsk = true) {
   for (;;) {
-    const key = localStorage.getItem(KEY);
+    const key = storedKey();
     // A header holds bytes, and a key may be any text.
     const headers = key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
     const response = await fetch(url, { method, headers, body }).catch(() => {
@@ -62,8 +67,8 @@ async function send(method, url, body) {
     const refusal = new Refusal(response, await response.json().catch(() => ({})));
     if (response.status === 429) {
       await new Promise((resume) => setTimeout(resume, 1000 * response.headers.get("Retry-After")));
-    } else if (response.status === 401 || (response.status === 403 && key)) {
-      if (key === localStorage.getItem(KEY)) await (asking ??= askForKey(key).finally(() => (asking = null)));
+    } else if (mayAsk && (response.status === 401 || (response.status === 403 && key))) {
+      if (key === storedKey()) await (asking ??= askForKey(key).finally(() => (asking = null)));
     } else {
       throw refusal;
     }
@@ -72,10 +77,11 @@ async function send(method, url, body) {
 
 async function askForKey(refused) {
   const input = h("input", { type: "password", required: true, "aria-label": "API key" });
-  const advice = refused
-    ? h("p.bad", "That is not this service's API key.")
-    : h("p.quiet", "It is the value of DUALNET_API_KEY. This browser will remember it.");
-  if (await dialog("This service needs its API key", [advice, input], { confirm: "Open", cancel: false })) {
+  const isService = KEY === SERVICE_KEY;
+  const advice = refused && localStorage.getItem(KEY)
+    ? h("p.bad", `That is not this ${isService ? "service" : "project"}'s API key.`)
+    : h("p.quiet", `It is ${isService ? "the value of DUALNET_API_KEY" : "the project's own key, or the service's"}. This browser will remember it.`);
+  if (await dialog(`${isService ? "This service" : PROJECT} needs its API key`, [advice, input], { confirm: "Open", cancel: false })) {
     localStorage.setItem(KEY, input.value.trim());
   }
 }

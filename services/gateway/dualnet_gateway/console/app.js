@@ -5,6 +5,7 @@ import { browse } from "./browse.js";
 import { button, count, fill, h, live, toast } from "./dom.js";
 import { overview } from "./overview.js";
 import { predict } from "./predict.js";
+import { listProjects, switcher } from "./projects.js";
 import { review } from "./review.js";
 import { teach } from "./teach.js";
 import { versions } from "./versions.js";
@@ -21,12 +22,14 @@ const state = live(".row", ({ version, pinned, pending, keyed }) => [
 const warnings = live("", (texts) => texts.map((text) => h("p.banner", text)));
 const classes = live("datalist", (labels) => labels.map((value) => h("option", { value })));
 classes.id = "classes";
+document.querySelector(".brand").after(switcher);
 fill(document.getElementById("state"), state);
 fill(document.getElementById("warnings"), warnings, classes);
 
 let status, page, leaving;
 
 async function refresh() {
+  const wasOpen = Boolean(page);
   try {
     status = await call("GET", "status");
     state.show({ version: status.model_version, pinned: status.pinned, pending: status.stream.pending, keyed: hasKey() });
@@ -37,6 +40,7 @@ async function refresh() {
   } catch (error) {
     warnings.show([error.message]);
   }
+  if (!wasOpen) listProjects();
 }
 
 function open() {

@@ -46,7 +46,8 @@ export function overview({ status: { dashboard_url }, refresh }) {
       accuracy.show(quality.history);
       recalls.show(quality.per_class);
       matrix.show(quality.confusion);
-      slow.show(status.slow, progress.slow, status.slow.paused ? "paused" : aboutTeacher(status.slow.teacher));
+      const waits = status.fast.waits_for_turn && "waiting for this project's turn";
+      slow.show(status.slow, progress.slow, status.slow.paused ? "paused" : waits || aboutTeacher(status.slow.teacher));
       fast.show(status.fast, progress.fast, `${count(status.fast.backlog, "label")} to train on`);
     },
   };

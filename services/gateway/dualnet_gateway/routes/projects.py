@@ -10,13 +10,13 @@ from dualnet_gateway.http import openapi
 from dualnet_gateway.http.auth import ONLY_PROJECT, only_project
 from dualnet_gateway.http.bodies import read_json
 from dualnet_gateway.http.fields import NewProject, SettingChanges
-from dualnet_gateway.http.paths import InPath
 from dualnet_gateway.http.projects import ProjectService
 from dualnet_gateway.service.project_settings import HARMLESS, shown
 from dualnet_gateway.service.projects import Directory
 
 
 def routes(directory: Directory) -> APIRouter:
+    """A name is neither decoded nor trimmed, so it is the one whose keys were checked."""
     router = APIRouter(tags=["Projects"])
 
     @router.get("/projects")
@@ -25,19 +25,19 @@ def routes(directory: Directory) -> APIRouter:
         return Projects(projects=await directory.summaries())
 
     @router.put("/projects/{name}", openapi_extra=openapi.json_body(NewProject, required=False))
-    async def create_project(name: InPath, request: Request, response: Response) -> ProjectSummary:
+    async def create_project(name: str, request: Request, response: Response) -> ProjectSummary:
         """Make a project. Repeating this is harmless."""
         wanted = await read_json(request, NewProject) if await request.body() else NewProject()
         response.status_code = 201 if await directory.create(name, wanted.settings) else 200
         return await directory.summary(name)
 
     @router.get("/projects/{name}")
-    async def get_project(name: InPath) -> ProjectSummary:
+    async def get_project(name: str) -> ProjectSummary:
         """Count a project's samples."""
         return await directory.summary(name)
 
     @router.delete("/projects/{name}")
-    async def delete_project(name: InPath) -> Changed:
+    async def delete_project(name: str) -> Changed:
         """Delete a project, with its samples and its model."""
         return Changed(changed=await directory.delete(name))
 

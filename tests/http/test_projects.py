@@ -1,0 +1,178 @@
+"""Projects are made, changed, trained in turn, saved and deleted while the service runs."""
+
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import pytest
+
+from dualnet import Client
+from dualnet.errors import ServiceError
+from dualnet.runtime import workers
+from dualnet.stores import connect
+from dualnet_fast import rota
+from dualnet_fast.actor import FastLearnerActor
+from dualnet_fast.worker import FastWorker
+from tests.http.support import service_here
+from tests.service.support import dualnet, names
+from tests.support import eventually, picture, pictures, save_timm
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with (
+        mock.patch.object(rota, "SHORTEST_SECONDS", 2),
+        service_here(tmp_path_factory.mktemp("projects"), checkpoint_seconds=3) as running,
+    ):
+        yield running
+
+
+@pytest.fixture
+def made(service, client):
+    """Makes projects, and deletes them after the test."""
+    clients = []
+
+    def made(name, **settings):
+        client.projects.create(name, **settings)
+        clients.append(Client(service.url, project=name))
+        return clients[-1]
+
+    yield made
+    for each in clients:
+        each.close()
+    for project in client.projects.list()[1:]:
+        client.projects.delete(project.name)
+
+
+def teach(client, *colours, count=6):
+    client.learn([sample for colour in colours for sample in pictures(colour, count)])
+    client.wait()
+
+
+def test_making_a_project_again_is_harmless_unless_it_differs(http, made):
+    with ThreadPoolExecutor() as pool:
+        replies = pool.map(lambda _: http.put("/projects/line").status_code, range(4))
+    assert sorted(replies) == [200, 200, 200, 201]
+    teach(line := made("line"), "red")
+    assert http.put("/projects/line", json={"settings": {"max_classes": 3}}).status_code == 409
+    listed = [(each.name, each.labeled) for each in line.projects.list()]
+    assert listed == [("default", 0), ("line", 6)]
+    assert http.delete("/projects/default").status_code == 409
+    assert "dualnet project create" in http.get("/projects/lime/status").json()["detail"]
+
+
+@pytest.mark.parametrize("name", ["%2E%2E", "a%2Fb", "a*", "a:b", "-a", "a%0A", "é", 65 * "a"])
+def test_a_name_that_could_be_misread_is_refused(http, client, name):
+    assert http.put(f"/projects/{name}").status_code in (404, 422)
+    assert len(client.projects.list()) == 1
+
+
+@pytest.mark.parametrize("spelling", ["a", "%61", "a%20", "a/", "%20a"])
+def test_no_spelling_of_its_name_gets_past_a_projects_key(service, http, client, spelling):
+    client.projects.create("a", api_key="its own")
+    for method, route in [("GET", ""), ("GET", "/status"), ("DELETE", "")]:
+        reply = http.request(method, f"/projects/{spelling}{route}", follow_redirects=True)
+        assert reply.status_code in (401, 404, 405)
+    with Client(service.url, "its own") as owner:
+        owner.projects.delete("a")
+
+
+@pytest.mark.parametrize(
+    "name", ["backbone", "teacher", "update_predictor", "data_dir", "redis_url", "max_clases"]
+)
+def test_settings_cannot_name_a_file_on_the_server(http, made, tmp_path, name):
+    save_timm(tmp_path, "test_resnet")
+    refused = http.put("/projects/line", json={"settings": {name: str(tmp_path)}})
+    assert (refused.status_code, name in refused.text) == (422, True)
+    before = (line := made("line")).settings()
+    for root in ("", "/projects/line"):
+        assert http.patch(f"{root}/settings", json={name: str(tmp_path)}).status_code in (409, 422)
+    assert line.settings() == before
+
+
+def test_each_project_has_its_own_model_and_limits(made):
+    small, usual = made("small", max_classes=1, image_size=48, width=4), made("usual")
+    assert small.learn(pictures("red", 1) + pictures("blue", 1)).accepted == 1
+    teach(usual, "red", "blue")
+    assert small.embed(picture("red")).shape != usual.embed(picture("red")).shape
+    with pytest.raises(ServiceError, match="image_size cannot change"):
+        small.change_settings(image_size=32)
+
+
+def test_a_changed_share_of_unknowns_moves_the_threshold(made):
+    teach(line := made("line"), "red", "blue", count=30)
+    probes, before = [picture("red", seed) for seed in range(100, 160)], line.status().revision
+    rejected = sum(each.unknown for each in line.predict(probes))
+    assert line.change_settings(unknown_share=0.4)["unknown_share"] == 0.4
+    line.wait()
+    assert line.status().revision != before
+    assert sum(each.unknown for each in line.predict(probes)) > rejected + 5
+
+
+def test_both_learners_take_the_projects_in_turn(made):
+    def steps(client):
+        status = client.status()
+        return status.slow.steps if status.fast.slow_snapshot and not status.fast.backlog else 0
+
+    first, second = made("first"), made("second")
+    teach(first, "red", "blue")
+    teach(second, "green", "grey")
+    for client in (first, second, first):
+        eventually(lambda it=client: it.status().fast.waits_for_turn)
+        before = steps(client)
+        eventually(lambda it=client, before=before: steps(it) > before)
+    assert names(first, "red", "blue") + names(second, "grey") == ("red", "blue", "grey")
+    assert first.status().warnings == second.status().warnings == []
+
+
+def test_an_idle_project_is_unloaded_and_comes_back_as_it_was(made, monkeypatch):
+    teach(line := made("line", slow_learning=False, promotion_interval=10**6), "red", "blue")
+    before = line.predict(picture("red"))
+    with mock.patch.object(FastWorker, "close", autospec=True, side_effect=FastWorker.close) as spy:
+        monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
+        eventually(lambda: any(call.args[0]._project for call in spy.call_args_list))
+    assert (line.status().settled, line.status().warnings) == (True, [])
+    monkeypatch.undo()
+    after = line.predict(picture("red"))
+    assert (after.revision, after.confidence) == (before.revision, pytest.approx(before.confidence))
+
+
+def test_a_deleted_project_leaves_nothing_and_its_name_starts_afresh(service, client, made):
+    teach(line := made("line"), "red", "blue")
+    eventually(lambda: line.status().fast.slow_snapshot)
+    assert client.projects.delete("line") == 12
+    assert list((service.settings.data_dir / "projects").iterdir()) == []
+    for url in (service.settings.redis_url, service.settings.volatile_redis_url):
+        with connect(url) as redis:
+            assert redis.keys("dualnet-project:*") == []
+    with pytest.raises(ServiceError, match="No project"):
+        line.predict(picture("red"))
+    assert names(made("line"), "red") == (None,)
+
+
+def test_commands_make_save_and_restore_a_project_that_replicas_then_serve(service, made, tmp_path):
+    def run(*arguments, **variables):
+        done = dualnet(*arguments, DUALNET_URL=service.url, **variables)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    run("project", "create", "line", "--set=max_classes=7")
+    teach(made("line"), "red", "blue")
+    assert "also save line" in run("backup", tmp_path / "default.zip")
+    run("backup", file := tmp_path / "line.zip", DUALNET_PROJECT="line")
+    assert "12 samples" in run("project", "delete", "line", "--yes")
+    run("restore", file, "--project=moved", f"--data-dir={tmp_path / 'new'}")
+
+    with service_here(tmp_path / "new", predictors=1) as there, Client(there.url) as client:
+        assert client.change_settings(max_classes=5)["max_classes"] == 5
+        with Client(there.url, project="moved") as moved:
+            teach(moved, "green")
+            eventually(
+                lambda: moved.predict(picture("red")) and moved.status().predictors[0].images
+            )
+            with mock.patch.object(FastLearnerActor, "predict", side_effect=ConnectionError):
+                assert names(moved, "red", "green") + names(client, "red") == ("red", "green", None)
+    with service_here(tmp_path / "new") as there, Client(there.url, project="moved") as moved:
+        moved.wait()
+        assert moved.status().classes == {"blue": 6, "green": 6, "red": 6}
+        with Client(there.url) as client:
+            assert (client.settings()["max_classes"], moved.settings()["max_classes"]) == (5, 7)
