@@ -6,13 +6,14 @@ from datetime import datetime
 
 import pytest
 
+from dualnet import Client
 from dualnet.files.formats import FORMAT
 from dualnet.schemas import Status
 from dualnet.settings import Settings
 from dualnet_cli.launch.restore import restore_backup
 from tests.http.support import client_here
 from tests.service.support import names
-from tests.stored.make import CORRECTED, HERE, SMALLEST, TAUGHT
+from tests.stored.make import CORRECTED, HERE, PROJECT, PROJECT_KEY, SMALLEST, TAUGHT
 from tests.support import picture
 
 
@@ -25,6 +26,14 @@ def from_data_folder(stored, home):
 def from_backup(stored, home):
     restore_backup(stored / "backup.zip", Settings(data_dir=home))
     return {}
+
+
+def assert_the_project_is_whole(url):
+    with Client(url, PROJECT_KEY, project=PROJECT) as client:
+        assert names(client, "yellow", "grey") == ("yellow", "grey")
+        assert (client.status().pinned, client.settings()["max_classes"]) == (True, 7)
+        assert client.classes() == {"grey": 5, "yellow": 5}
+        assert client.projects.list()[1].has_key
 
 
 @pytest.mark.parametrize("format", range(1, FORMAT + 1))
@@ -60,6 +69,8 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         assert Counter(each.label for each in client.samples()) == classes | {
             None: now.stream.unlabeled
         }
+        if format >= 3 and bring is from_data_folder:
+            assert_the_project_is_whole(client.url)
         assert client.rename_class("red", "rouge") == classes["red"]
         since = datetime.now()
         client.label(CORRECTED.id, "lime")

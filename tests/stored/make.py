@@ -21,7 +21,16 @@ HERE = Path(__file__).resolve().parent
 SMALLEST = VARIABLES | {"DUALNET_WIDTH": "2", "DUALNET_PROMOTION_INTERVAL": "1000000"}
 TAUGHT = SMALLEST | {"DUALNET_TEACHER": "./teacher", "DUALNET_TEACHER_IMAGE_SIZE": "32"}
 CORRECTED = Sample(picture("green", 100), "green", "corrected", "näher", "a/ü.png", {"lot": 7})
+PROJECT, PROJECT_KEY = "line-2", "its own key"
 TEST = Sample(picture("red", 200), "red")
+
+
+def add_project(client):
+    client.projects.create(PROJECT, max_classes=7, api_key=PROJECT_KEY, slow_learning=False)
+    with Client(client.url, PROJECT_KEY, project=PROJECT) as other:
+        other.learn(pictures("yellow", 5) + pictures("grey", 5))
+        other.wait()
+        other.pin()
 
 
 def main():
@@ -42,6 +51,7 @@ def main():
             eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
             eventually(lambda: client.status().slow.teacher.seen == 43)
             eventually(lambda: client.status().fast.guesses.followed)
+            add_project(client)
             client.pin()
             client.pause()
             (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")
