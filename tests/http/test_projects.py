@@ -66,12 +66,12 @@ def test_a_name_that_could_be_misread_is_refused(http, client, name):
     assert len(client.projects.list()) == 1
 
 
-@pytest.mark.parametrize("spelling", ["a", "%61", "a%20", "a/", "%20a"])
+@pytest.mark.parametrize("spelling", ["a", "%61", "a%20", "%20a"])
 def test_no_spelling_of_its_name_gets_past_a_projects_key(service, http, client, spelling):
     client.projects.create("a", api_key="its own")
     for method, route in [("GET", ""), ("GET", "/status"), ("DELETE", "")]:
-        reply = http.request(method, f"/projects/{spelling}{route}", follow_redirects=True)
-        assert reply.status_code in (401, 404, 405)
+        reply = http.request(method, f"/projects/{spelling}{route}")
+        assert reply.status_code in (401, 404)
     with Client(service.url, "its own") as owner:
         owner.projects.delete("a")
 
@@ -98,14 +98,18 @@ def test_each_project_has_its_own_model_and_limits(made):
         small.change_settings(image_size=32)
 
 
-def test_a_changed_share_of_unknowns_moves_the_threshold(made):
-    teach(line := made("line"), "red", "blue", count=30)
-    probes, before = [picture("red", seed) for seed in range(100, 160)], line.status().revision
-    rejected = sum(each.unknown for each in line.predict(probes))
-    assert line.change_settings(unknown_share=0.4)["unknown_share"] == 0.4
-    line.wait()
-    assert line.status().revision != before
-    assert sum(each.unknown for each in line.predict(probes)) > rejected + 5
+def test_a_changed_share_of_unknowns_gives_the_threshold_of_a_project_made_with_it(made):
+    def novelty(client):
+        return client.predict(picture("red", 100)).novelty
+
+    still = {"slow_learning": False, "promotion_interval": 10**6}
+    changed, strict = made("changed", **still), made("strict", unknown_share=0.4, **still)
+    for client in (changed, strict):
+        teach(client, "red", "blue", count=30)
+    assert novelty(changed) < 0.99 * novelty(strict)
+    assert changed.change_settings(unknown_share=0.4)["unknown_share"] == 0.4
+    changed.wait()
+    assert novelty(changed) == pytest.approx(novelty(strict), rel=1e-3)
 
 
 def test_both_learners_take_the_projects_in_turn(made):

@@ -23,7 +23,7 @@ def rows_of(*flags):
                 assert off_loopback(bench, least=0) == []
             return bench.poll() is not None
 
-        eventually(has_ended, seconds=1800, pause=1)
+        eventually(has_ended, seconds=900, pause=1)
         assert bench.returncode == 0
         rows = json.load(bench.stdout)["rows"]
     for row in rows:
@@ -38,5 +38,10 @@ def test_the_rows_that_need_no_service():
 @pytest.mark.long
 def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
     rows = rows_of()
-    assert len(rows) == 25
+    assert len(rows) == 21
     assert {"FastAPI", "Ray Serve", "ONNX Runtime", "OpenVINO"} < {row["against"] for row in rows}
+
+
+@pytest.mark.long
+def test_the_rows_about_projects():
+    assert len(rows_of("--only=projects")) == 4

@@ -32,7 +32,7 @@ def measure(url: str, pid: int, seconds: float) -> Iterator[Row]:
 
     before = _settled_gigabytes(busy, asked, pid)
     idle = [_taught(url, f"idle-{at}", photos.samples(IDLE_LABELS)) for at in range(IDLE)]
-    added = _settled_gigabytes(busy, asked, pid) - before
+    added = max(0, _settled_gigabytes(busy, asked, pid) - before)
     yield at_most(1, f"The memory that {IDLE} idle projects add", "GB", added, "The limit", 1)
     for each in idle:
         each.projects.delete(each.status().project)

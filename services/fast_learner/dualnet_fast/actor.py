@@ -12,7 +12,7 @@ from redis import RedisError
 
 from dualnet.errors import UnavailableError
 from dualnet.project import folder_of
-from dualnet.runtime.actor import prepare_process
+from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import (
     Embeddings,
@@ -99,7 +99,10 @@ class FastLearnerActor:
         await asyncio.to_thread(self._try_out, settings)
 
     async def refresh(self, project: str) -> None:
+        """The project's status, too, is then that of its new settings."""
         await self._workers.refresh(project)
+        if project in await asyncio.to_thread(self._workers.store.all):
+            await self._workers.of(project)
 
     async def stop(self) -> None:
         await asyncio.to_thread(self._workers.stop)
@@ -133,6 +136,7 @@ class FastLearnerActor:
             commons = self._commons
             from dualnet_fast.worker import FastWorker
 
+            freeze_imports()
             # The status of a project that is not loaded has promised that answers reflect this.
             store = SampleStore(connect(settings.redis_url).within(project))
             promised = store.served_event() if project else 0

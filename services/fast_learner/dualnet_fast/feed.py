@@ -6,9 +6,9 @@ import logging
 import time
 from collections.abc import Iterator
 
-from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.serving.answering import LABEL_WAIT_SECONDS, POLL_SECONDS, is_about_to_reflect
+from dualnet.serving.commons import Commons
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.index.index import LabelIndex
 
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 
 class Feed:
     def __init__(
-        self, store: SampleStore, load: PixelLoader, index: LabelIndex, executor: Executor
+        self, store: SampleStore, load: PixelLoader, index: LabelIndex, commons: Commons
     ) -> None:
-        self._store, self._load, self._index, self._executor = store, load, index, executor
+        self._store, self._load, self._index, self._commons = store, load, index, commons
         self._is_asking = False
         self._doubted_at: float | None = None
 
@@ -37,7 +37,9 @@ class Feed:
             count = EVENT_BATCH if known else FIRST_BATCH
             news, event = self._store.follow(heard, count, FOLLOW_SECONDS)
         if event > heard:
-            self._index.hear(news, event, self._executor, self._asking()(self._load))
+            is_bulk = len(news.samples) > FIRST_BATCH
+            executor = self._commons.for_large if is_bulk else self._commons.executor
+            self._index.hear(news, event, executor, self._asking()(self._load))
             for label in {sample.label for sample in news.samples} - known.keys():
                 log.info("New class %r", label)
         return 0

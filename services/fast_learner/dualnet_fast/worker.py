@@ -80,7 +80,7 @@ class FastWorker:
         self._load = _loader(store.images, settings.image_size)
         exam = Exam(self._tests.questions, _loader(self._tests.images, settings.image_size))
         self.classifier = classifier = self._classifier(settings, writer=self._write, exam=exam)
-        self.feed = Feed(store, self._load, classifier.index, commons.executor)
+        self.feed = Feed(store, self._load, classifier.index, commons)
 
         checkpoints = Checkpoints(settings.model_dir / "fast")
         state = checkpoints.load()

@@ -6,7 +6,7 @@ import socket
 from typing import TYPE_CHECKING
 
 from dualnet.errors import UnavailableError
-from dualnet.runtime.actor import prepare_process
+from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import Embeddings, Prediction, PredictorStatus, Query
 from dualnet.settings import LearnerSettings
@@ -62,6 +62,7 @@ class PredictorActor:
         from dualnet.serving.commons import Commons
         from dualnet_predictor.replica import Replica
 
+        freeze_imports()
         hardware = Hardware.detect(settings.precision, device="cpu")
         self._commons = self._commons or Commons(hardware, max(1, count_cores() // self._on_node))
         return Replica(settings, project, self._commons)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dualnet.errors import UnavailableError
 from dualnet.project import folder_of
-from dualnet.runtime.actor import prepare_process
+from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.progress import ProgressLog
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import Moment
@@ -83,6 +83,7 @@ class SlowLearnerActor:
         from dualnet_slow.teacher import SharedTeacher
         from dualnet_slow.worker import SlowWorker
 
+        freeze_imports()
         self._teacher = self._teacher or SharedTeacher()
         worker = SlowWorker(settings, project, self._teacher)
         worker.progress.follow(self._progress.get(project))

@@ -1,5 +1,7 @@
 """Prepares an actor's process for torch."""
 
+import functools
+import gc
 import sys
 
 from dualnet.settings import LearnerSettings
@@ -13,3 +15,13 @@ def prepare_process(settings: LearnerSettings) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     if not settings.compile:  # torch would import it anyway, at over 100 MB.
         sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+
+
+@functools.cache
+def freeze_imports() -> None:
+    """Call this between the imports and the first model.
+
+    Each full collection would go through torch's half a million objects, while no thread runs.
+    """
+    gc.collect()
+    gc.freeze()

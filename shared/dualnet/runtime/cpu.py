@@ -10,6 +10,8 @@ import joblib
 import torch
 from torch import Tensor
 
+from dualnet.runtime.priority import give_way
+
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 NEVER = -1
 RELEASE_SECONDS = 10
@@ -53,9 +55,16 @@ def release_freed_memory() -> None:
 class EachCore:
     """An `Executor` that gives each core its own share of the images."""
 
-    def __init__(self, device: torch.device, cores: int | None = None) -> None:
+    def __init__(
+        self, device: torch.device, cores: int | None = None, gives_way: bool = False
+    ) -> None:
+        def prepare() -> None:
+            use_cores(1)
+            if gives_way:
+                give_way()
+
         self.cores = (cores or count_cores()) if device.type == "cpu" else 1
-        self._singles = ThreadPoolExecutor(self.cores, initializer=use_cores, initargs=(1,))
+        self._singles = ThreadPoolExecutor(self.cores, initializer=prepare)
 
     def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
         shares = pixels.tensor_split(min(self.cores, len(pixels)))

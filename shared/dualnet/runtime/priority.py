@@ -12,7 +12,8 @@ BULK = 5
 def give_way() -> None:
     """For a large job that somebody waits for: small ones pass it, and it is never starved."""
     if sys.platform == "linux":  # Elsewhere, the whole process would.
-        os.nice(BULK)
+        usual = os.getpriority(os.PRIO_PROCESS, os.getpid())
+        os.setpriority(os.PRIO_PROCESS, 0, max(usual + BULK, os.nice(0)))
 
 
 def take_idle_time_only() -> None:

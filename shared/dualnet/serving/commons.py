@@ -9,5 +9,4 @@ class Commons:
     def __init__(self, hardware: Hardware, cores: int | None = None) -> None:
         self.hardware, self.untrained = hardware, UntrainedNetworks(hardware)
         self.executor = cpu.AllCores(hardware.device, cores)
-        self.for_large = cpu.EachCore(hardware.device, cores)
-        """Its threads take the low priority of the large jobs that start them."""
+        self.for_large = cpu.EachCore(hardware.device, cores, gives_way=True)

@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 
 
 def speed(
-    only: Annotated[list[Work] | None, typer.Option(help="Repeatable. By default, all.")] = None,
+    only: Annotated[
+        list[Work] | None, typer.Option(help="Repeatable. By default, all but projects.")
+    ] = None,
     seconds: Annotated[float, typer.Option(min=1, help="About how long to time each row.")] = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -39,7 +41,8 @@ def speed(
     keep_freed_memory()
     hardware = Hardware.detect(recipe.precision)
     report = Report(machine=hardware.describe(), rows=[])
-    for row in _measure(only or list(Work), recipe, hardware.device.type == "cuda", seconds):
+    work = only or set(Work) - {Work.projects}  # A hundred projects fill tens of GB of disk.
+    for row in _measure(work, recipe, hardware.device.type == "cuda", seconds):
         log.info("%s: %s beside %s, ratio %s, target %s", *row.cells()[:5])
         report.rows.append(row)
     if as_json:
