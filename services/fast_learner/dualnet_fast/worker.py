@@ -204,7 +204,7 @@ class FastWorker:
         _await(self._to_fit)
         now = self.classifier.index.published
         if fitting.is_due(now) and (fitting.is_overdue(now) or not self.feed.is_busy()):
-            with self._executor.sparing_one():
+            with self._executor.sparing(1):
                 self.classifier.refit()
         return 0
 

@@ -80,7 +80,8 @@ class AllCores(EachCore):
     def __init__(self, device: torch.device, cores: int | None = None) -> None:
         super().__init__(device, cores)
         self._team = ThreadPoolExecutor(1, initializer=use_cores, initargs=(self.cores,))
-        self._team_size = self._wanted_size = self.cores
+        self._team_size = self.cores
+        self._spared: list[int] = []
 
     def __call__(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
         if len(pixels) < LEAST_FOR_A_CORE * self.cores:
@@ -88,16 +89,16 @@ class AllCores(EachCore):
         return super().__call__(forward, pixels)
 
     @contextlib.contextmanager
-    def sparing_one(self) -> Iterator[None]:
-        """Around a job that takes a core. A member that shared it would stall the whole team."""
-        self._wanted_size = max(1, self.cores - 1)
+    def sparing(self, cores: int) -> Iterator[None]:
+        """Around a job that takes them. A member that shared a core would stall the whole team."""
+        self._spared.append(cores)
         try:
             yield
         finally:
-            self._wanted_size = self.cores
+            self._spared.remove(cores)
 
     def _as_team(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
-        if self._team_size != (wanted := self._wanted_size):
+        if self._team_size != (wanted := max(1, self.cores - sum(self._spared))):
             use_cores(wanted)
             self._team_size = wanted
         return forward(pixels)

@@ -1,5 +1,9 @@
 """What the projects that one process serves have in common."""
 
+from collections.abc import Callable
+
+from torch import Tensor
+
 from dualnet.model.untrained import UntrainedNetworks
 from dualnet.runtime import cpu
 from dualnet.runtime.hardware import Hardware
@@ -9,4 +13,9 @@ class Commons:
     def __init__(self, hardware: Hardware, cores: int | None = None) -> None:
         self.hardware, self.untrained = hardware, UntrainedNetworks(hardware)
         self.executor = cpu.AllCores(hardware.device, cores)
-        self.for_large = cpu.EachCore(hardware.device, cores, gives_way=True)
+        self._giving_way = cpu.EachCore(hardware.device, cores, gives_way=True)
+
+    def for_large(self, forward: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        """The `Executor` for bulk work, which single predictions overtake."""
+        with self.executor.sparing(self._giving_way.cores):
+            return self._giving_way(forward, pixels)
