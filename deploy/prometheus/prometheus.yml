@@ -7,6 +7,7 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: dualnet
     authorization: &key
+      type: Bearer # Older releases leave it out of discovery's requests unless it is given.
       credentials_file: /dev/shm/dualnet-api-key # Empty if the service has no key.
     static_configs:
       - { targets: ["dualnet:8000"], labels: { project: default } }
