@@ -7,12 +7,14 @@ import pytest
 
 from dualnet import Client
 from dualnet.errors import ServiceError
-from dualnet.runtime import workers
+from dualnet.runtime import runner, workers
 from dualnet.stores import connect
 from dualnet_fast import rota
 from dualnet_fast.actor import FastLearnerActor
+from dualnet_fast.feed import Feed
+from dualnet_fast.index.recorder import Recorder
 from dualnet_fast.worker import FastWorker
-from tests.http.support import service_here
+from tests.http.support import Gate, service_here
 from tests.service.support import dualnet, names
 from tests.support import eventually, picture, pictures, save_timm
 
@@ -21,7 +23,9 @@ from tests.support import eventually, picture, pictures, save_timm
 def service(tmp_path_factory):
     with (
         mock.patch.object(rota, "SHORTEST_SECONDS", 2),
-        service_here(tmp_path_factory.mktemp("projects"), checkpoint_seconds=3) as running,
+        service_here(
+            tmp_path_factory.mktemp("all"), checkpoint_seconds=3, max_classes=50
+        ) as running,
     ):
         yield running
 
@@ -89,11 +93,54 @@ def test_settings_cannot_name_a_file_on_the_server(http, made, tmp_path, name):
     assert line.settings() == before
 
 
+@pytest.mark.parametrize(
+    "slip",
+    [{"width": 10**12}, {"updates_per_batch": 10**9}, {"crop_max": 1e-9, "crop_min": 1e-9}],
+)
+def test_a_size_that_would_stall_the_learners_is_refused(http, slip):
+    refused = http.put("/projects/line", json={"settings": slip})
+    assert (refused.status_code, next(iter(slip)) in refused.text) == (422, True)
+
+
+def test_a_failure_of_the_default_project_spares_the_others(client, made, monkeypatch):
+    monkeypatch.setattr(runner, "BROKEN_SECONDS", 0)
+    teach(line := made("line"), "red", "blue")
+    failures, turn = [], Feed.turn
+
+    def fail_once(feed):
+        if not feed._store._redis.layout.project_id and not failures:
+            failures.append(feed)
+            raise RuntimeError("a fault in one model")
+        return turn(feed)
+
+    with mock.patch.object(Feed, "turn", fail_once):
+        client.change_settings(unknown_share=0.03)  # Its new worker takes the patched loop.
+        eventually(lambda: failures)
+    assert names(line, "red") + names(client, "red") == ("red", None)
+
+
+def test_a_new_gateway_waits_for_labels_that_an_earlier_one_took(service, made, monkeypatch):
+    monkeypatch.setattr("dualnet_fast.feed.LABEL_WAIT_SECONDS", 10**6)
+    line = made("line")
+    with ThreadPoolExecutor() as pool, Gate(Recorder, "embed") as gate:
+        line.learn(picture("red"), "red")
+        eventually(lambda: gate.calls)
+        line.change_settings(api_key="new")  # The gateway then builds its service anew.
+        with Client(service.url, "new", project="line") as owner, Gate(Feed, "reflect") as asked:
+            asked.open()
+            answer = pool.submit(names, owner, "red")
+            eventually(lambda: asked.calls)
+            gate.open()
+            assert (asked.calls[0][1], answer.result()) == (1, ("red",))
+            owner.change_settings(api_key=None)
+
+
 def test_each_project_has_its_own_model_and_limits(made):
     small, usual = made("small", max_classes=1, image_size=48, width=4), made("usual")
     assert small.learn(pictures("red", 1) + pictures("blue", 1)).accepted == 1
     teach(usual, "red", "blue")
     assert small.embed(picture("red")).shape != usual.embed(picture("red")).shape
+    assert small.change_settings(max_classes=None)["max_classes"] == 50
     with pytest.raises(ServiceError, match="image_size cannot change"):
         small.change_settings(image_size=32)
 
@@ -164,7 +211,9 @@ def test_commands_make_save_and_restore_a_project_that_replicas_then_serve(servi
     assert "also save line" in run("backup", tmp_path / "default.zip")
     run("backup", file := tmp_path / "line.zip", DUALNET_PROJECT="line")
     assert "12 samples" in run("project", "delete", "line", "--yes")
-    run("restore", file, "--project=moved", f"--data-dir={tmp_path / 'new'}")
+    assert "held no service" in run(
+        "restore", file, "--project=moved", f"--data-dir={tmp_path}/new"
+    )
 
     with service_here(tmp_path / "new", predictors=1) as there, Client(there.url) as client:
         assert client.change_settings(max_classes=5)["max_classes"] == 5

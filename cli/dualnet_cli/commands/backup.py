@@ -61,9 +61,14 @@ def restore(
     settings = load_settings(config, data_dir=data_dir)
     try:
         if project is not None and project != DEFAULT:
+            is_new, folder = not settings.model_dir.exists(), settings.data_dir
             count = restore_project(file, checked_project_name(project), settings)
-            out.print(f"Restored {count} samples and the model as the project {project}.")
+            out.print(
+                f"Restored {count} samples and the model as the project {project} in {folder}"
+            )
             out.print("It has no keys of its own, as a backup holds none.")
+            if is_new:
+                warn(f"{folder} held no service. To add the project to one, name its --data-dir.")
             return
         count, saved = restore_backup(file, settings)
     except OSError as error:

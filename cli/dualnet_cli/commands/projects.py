@@ -1,12 +1,15 @@
 """`dualnet project`: the commands that make, change and delete projects."""
 
+import contextlib
 import json
 import secrets
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
 
 from dualnet.client import DEFAULT_URL
+from dualnet.errors import UnavailableError
 from dualnet.schemas import Projects
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, Changes, Url, Yes, connect, parse_pairs
@@ -41,7 +44,7 @@ def create(
 ) -> None:
     """Make a project, with the service's settings unless you set others."""
     keys = _keys() if new_keys else {}
-    with connect(url, name) as client:
+    with connect(url, name) as client, _never_losing(keys):
         client.projects.create(name, **parse_pairs(changes) | keys)
     out.print(f"The project {name} is at {client.url}/")
     _show_keys(keys)
@@ -52,7 +55,8 @@ def settings(
     name: Name,
     changes: Changes = None,
     unset: Annotated[
-        list[str] | None, typer.Option(metavar="KEY", help="Bring back a default. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Bring back the service's value. Repeatable."),
     ] = None,
     new_keys: NewKeys = False,
     as_json: AsJson = False,
@@ -61,7 +65,7 @@ def settings(
     """Show a project's settings, or change some while it runs."""
     keys = _keys() if new_keys else {}
     given: dict[str, Any] = parse_pairs(changes) | dict.fromkeys(unset or []) | keys
-    with connect(url, name) as client:
+    with connect(url, name) as client, _never_losing(keys):
         values = client.change_settings(**given) if given else client.settings()
     values = {key: value for key, value in values.items() if key in given or not given}
     if as_json:
@@ -85,6 +89,17 @@ def delete(name: Name, yes: Yes = False, url: Url = DEFAULT_URL) -> None:
 
 def _keys() -> dict[str, str]:
     return {name: secrets.token_urlsafe(24) for name in ("api_key", "predict_key")}
+
+
+@contextlib.contextmanager
+def _never_losing(keys: dict[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, UnavailableError):
+        if keys:
+            display.warn("No answer came, but the new keys may have taken effect.")
+            _show_keys(keys)
+        raise
 
 
 def _show_keys(keys: dict[str, str]) -> None:

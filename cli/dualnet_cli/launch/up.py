@@ -10,6 +10,7 @@ from redis import RedisError
 
 from dualnet.errors import SetupError
 from dualnet.files import model_folder
+from dualnet.project import Project
 from dualnet.runtime import ports
 from dualnet.settings import Settings
 from dualnet.stores import connect
@@ -37,7 +38,7 @@ def run(settings: Settings) -> None:
         settings = model_folder.prepare(settings)
         backbone_check.check(settings)
         settings = stack.enter_context(redis_servers(settings))
-        _tell_of_changed_settings(settings)
+        _check_changed_settings(settings)
         log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))
         _interrupt_on_signals()  # Ray has put in a handler of its own.
@@ -95,10 +96,19 @@ def _outwait_orphans(settings: Settings) -> None:
             lock.acquire(ORPHAN_SECONDS).lock.release()
 
 
-def _tell_of_changed_settings(settings: Settings) -> None:
+def _check_changed_settings(settings: Settings) -> None:
+    default = Project()
     with contextlib.suppress(RedisError):  # The learners wait for it, and say so.
-        for name, value in ProjectStore(connect(settings.redis_url)).all()[""].settings.items():
-            log.info("%s is %r, as it was set while the service ran", name, value)
+        default = ProjectStore(connect(settings.redis_url)).all()[""]
+    for name, value in default.settings.items():
+        log.info("%s is %r, as it was set while the service ran", name, value)
+    try:
+        default.settings_in(settings)
+    except SetupError as error:
+        raise SetupError(
+            f"{error}. A setting that was changed while the service ran overrides yours. Start as "
+            "before, and remove it with `dualnet project settings default --unset KEY`."
+        ) from error
 
 
 def _with_free_ports(settings: Settings) -> Settings:

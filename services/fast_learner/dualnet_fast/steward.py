@@ -1,5 +1,6 @@
 """Looks after the projects: loads those with new labels, hands the turn on, and tidies up."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -38,22 +39,30 @@ class Steward:
     def tend(self) -> None:
         workers, rota, projects = self._workers, self._rota, self._projects.all()
         self._needs = self._survey(projects) if len(projects) > 1 else {}
-        busy = {id for id, needs in self._needs.items() if needs.has_news}
-        wanting = [id for id, needs in self._needs.items() if needs.wants_turn]
+        wanting = [
+            id for id, it in self._needs.items() if it.wants_turn and not self._is_broken(id)
+        ]
         rota.advance(wanting, rota.holder not in projects or self._is_idle(rota.holder))
-        for id in (rota.holder, *busy):
-            workers.open(id)
+        workers.open(rota.holder)
+        for id in (id for id, needs in self._needs.items() if needs.has_news):
+            if id in workers.ids() or not workers.is_building():  # Or a request would queue long.
+                workers.open(id)
         if self._projects.turn().id != rota.holder:
             self._projects.give_turn(rota.holder)
         workers.close_idle()
         self._sweeping.run(self._sweep)
 
     def _is_idle(self, id: str) -> bool:
+        with contextlib.suppress(DualnetError):
+            return bool((worker := self._workers.if_open(id)) and worker.is_idle)
+        return self._is_broken(id)
+
+    def _is_broken(self, id: str) -> bool:
         try:
-            worker = self._workers.if_open(id)
+            self._workers.if_open(id)
         except DualnetError as error:
             return isinstance(error, SetupError)
-        return bool(worker and worker.is_idle)
+        return False
 
     def _survey(self, projects: dict[str, Project]) -> dict[str, Needs]:
         needs, running = {}, self._workers.ids()

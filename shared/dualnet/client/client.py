@@ -316,7 +316,7 @@ class Client:
         return dict(self._call("GET", "/settings"))
 
     def change_settings(self, **changes: Any) -> dict[str, Any]:
-        """They outlast a restart. None brings a setting's default back."""
+        """They outlast a restart. None brings the service's value back."""
         return dict(self._call("PATCH", "/settings", changes))
 
     def backup(self, file: IO[bytes]) -> None:

@@ -67,7 +67,10 @@ class Runner(Generic[WorkerT]):
     """It waits for `lock`, which the learner of a service that was killed may still hold."""
 
     def __init__(
-        self, build: Callable[[], WorkerT], lock: Path | None = None, is_vital: bool = True
+        self,
+        build: Callable[[], WorkerT],
+        lock: Path | None = None,
+        is_vital: Callable[[], bool] = lambda: True,
     ) -> None:
         """A worker that is not vital fails alone, and is built again after a rest."""
         start_logging()
@@ -109,7 +112,7 @@ class Runner(Generic[WorkerT]):
                     rest = 0
                 else:
                     rest = RETRY_SECONDS
-                is_broken = isinstance(self._obstacle, SetupError) and not self._is_vital
+                is_broken = isinstance(self._obstacle, SetupError) and not self._is_vital()
                 self._stopping.wait(BROKEN_SECONDS if is_broken else rest)
             self._close_retired()
 
@@ -183,10 +186,11 @@ class Runner(Generic[WorkerT]):
                 rest = RETRY_SECONDS
             except Exception as error:
                 log.exception("Restarting from the last checkpoint")
-                if self._is_vital:
+                if self._is_vital():
                     os._exit(1)
                 if not ended.is_set():
-                    self._obstacle, self._worker = SetupError(f"It failed: {error!r}"), None
+                    failure = f"This project's learning failed, and will start again: {error!r}"
+                    self._obstacle, self._worker = SetupError(failure), None
                     ended.set()
 
 

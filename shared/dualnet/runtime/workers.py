@@ -48,6 +48,8 @@ class Workers(Generic[WorkerT]):
         self._closing: list[tuple[str, Runner[WorkerT]]] = []
         self._changing, self._is_stopped = threading.RLock(), False
         self._tenders: list[Runner[_Tender]] = []
+        self._is_sole_project = True
+        """Only then may a worker that fails take the process down."""
 
     def tend(self, chore: Callable[[], object]) -> None:
         """Begin to follow the store, and do the actor's own chore each time."""
@@ -62,11 +64,16 @@ class Workers(Generic[WorkerT]):
     def ids(self) -> list[str]:
         return list(self._places)
 
+    def is_building(self) -> bool:
+        return not all(each.runner.has_tried for each in list(self._places.values()))
+
     def open(self, id: str, is_awaited: bool = True) -> Runner[WorkerT]:
         with self._changing:
             if id not in self._places:
                 place = _Place[WorkerT](is_awaited)
-                place.runner = Runner(lambda: self._built(id, place), self._lock(id), not id)
+                place.runner = Runner(
+                    lambda: self._built(id, place), self._lock(id), lambda: self._is_sole_project
+                )
                 if self._is_stopped:
                     place.runner.stop(wait=False)
                 self._places[id] = place
@@ -126,12 +133,14 @@ class Workers(Generic[WorkerT]):
     def _built(self, id: str, place: _Place[WorkerT]) -> WorkerT:
         if not (project := self.store.all().get(id)):
             raise NotFoundError("The project has been deleted.")
+        self._is_sole_project &= not id
         place.built_with = project.settings
         log_prefix.set(f"{project.name}: " if id else "")
         return self._build(project.settings_in(self._service), id)
 
     def _follow(self) -> None:
         places, projects = dict(self._places), self.store.all()  # In this order: one may be new.
+        self._is_sole_project = len(projects) == 1
         with self._changing:
             for id, place in places.items():
                 if self._places.get(id) is not place:

@@ -49,6 +49,8 @@ class Access:
             return None if target.route == "/predict" else problem(403, ONLY_PREDICTS)
         whose = "service's" if master else "project's"
         detail = f"Send the {whose} API key as 'Authorization: Bearer <key>'."
+        if given and target.name == DEFAULT:
+            detail += " A project's key needs its name too, as --project NAME or /projects/NAME."
         return problem(401, detail, {"WWW-Authenticate": "Bearer"})
 
     def _keys_of(self, target: Target) -> Mapping[str, str | None]:

@@ -14,6 +14,13 @@ KEYS = {"api_key", "predict_key"}
 SHOWN = (OWN | SHARED) - {"update_predictor"}
 HARMLESS = {"unknown_share", *KEYS}
 """No value of these can take memory or time from another project."""
+CEILINGS = {
+    **dict.fromkeys(["updates_per_batch", "epochs", "lookahead_steps"], 100),
+    **dict.fromkeys(["fast_batch", "replay_batch", "slow_batch"], 512),
+    **dict.fromkeys(["width", "slow_image_size"], 1024),
+    **dict.fromkeys(["projector_hidden", "projector_output"], 8192),
+}
+"""They catch a slip that would make one step take all the memory, or never end."""
 HUB_NAME = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 
 Given = dict[str, Any]
@@ -26,9 +33,7 @@ def shown(settings: Settings) -> Given:
 def new_project(name: str, given: Given, service: Settings) -> Project:
     """It starts with the service's settings, and keeps them when the service's change."""
     given = without_nulls(given)
-    has_own_preset = given.get("preset", service.preset) != service.preset
-    inherited = set(LimitSettings.model_fields) & OWN if has_own_preset else OWN
-    values = service.model_dump(mode="json", include=inherited, exclude_unset=True)
+    values = _inherited(given.get("preset", service.preset), service)
     if "backbone" in given or not service.teacher:
         values.pop("teacher", None)
     _refuse_folder(given.get("backbone", service.backbone), service)
@@ -37,11 +42,13 @@ def new_project(name: str, given: Given, service: Settings) -> Project:
 
 
 def changed(project: Project, given: Given, service: Settings) -> Project:
-    """Null brings a setting's default back, and removes a key."""
+    """Null brings the service's value of a setting back, and removes a key."""
     if not project.id and KEYS & given.keys():
         raise InputError("The default project has the service's keys. Set them where it starts.")
-    before, result = project.settings_in(service), _with(project, given, service)
-    after = result.settings_in(service)
+    before = project.settings_in(service)
+    usual = _inherited(before.preset, service) if project.id else {}
+    given = {name: usual.get(name) if it is None else it for name, it in given.items()}
+    after = (result := _with(project, given, service)).settings_in(service)
     fixed = {"preset", "seed", *before.architecture()}
     if moved := sorted(name for name in fixed if getattr(before, name) != getattr(after, name)):
         remedy = "Make a new project" if project.id else "Set it where the service starts"
@@ -61,6 +68,12 @@ def require_same(project: Project, given: Given, service: Settings) -> None:
         )
 
 
+def _inherited(preset: object, service: Settings) -> Given:
+    """Under another preset, the service's changes to its own would be out of place."""
+    names = OWN if preset == service.preset else set(LimitSettings.model_fields) & OWN
+    return service.model_dump(mode="json", include=names, exclude_unset=True)
+
+
 def _with(project: Project, given: Given, service: Settings) -> Project:
     with _as_bad_input():
         refuse_unknown("The request", given)
@@ -72,8 +85,13 @@ def _with(project: Project, given: Given, service: Settings) -> Project:
             raise InputError("Projects share the service's teacher. Give its name, or '' for none.")
         own = {name: value for name, value in given.items() if name in OWN}
         keys = {name: _digest(name, given[name]) for name in KEYS & given.keys()}
-        project = project.with_changes(settings=own, keys=keys)
-        read = project.settings_in(service).model_dump(mode="json", include=set(without_nulls(own)))
+        before, project = (
+            project.settings_in(service),
+            project.with_changes(settings=own, keys=keys),
+        )
+        settings = project.settings_in(service)
+    _refuse_excess(settings, before)
+    read = settings.model_dump(mode="json", include=set(without_nulls(own)))
     digests = project.keys
     if "predict_key" in digests and digests.get("api_key") in (None, digests["predict_key"]):
         raise InputError("predict_key needs an api_key that differs from it.")
@@ -86,6 +104,13 @@ def _digest(name: str, key: object) -> str | None:
     if not (isinstance(key, str) and key.strip() and key.strip().isprintable()):
         raise InputError(f"{name} must be text with no control characters, or null for no key.")
     return key_digest(key.strip().encode())
+
+
+def _refuse_excess(settings: Settings, before: Settings) -> None:
+    for name, ceiling in CEILINGS.items():
+        if getattr(settings, name) > (most := max(ceiling, getattr(before, name))):
+            spelled = "image_size / crop_max" if name == "slow_image_size" else name
+            raise InputError(f"{spelled} may be {most} at most, as projects share the learners.")
 
 
 def _refuse_folder(backbone: object, service: Settings) -> None:

@@ -74,7 +74,8 @@ class Directory:
 
         try:
             project = await to_thread.run_sync(self._store.change, service.project, change)
-            await service.predictors.refresh()
+            if given.keys() - project_settings.KEYS:
+                await service.predictors.refresh()
         finally:
             self._listed = None
         return self._service(project)
