@@ -125,7 +125,8 @@ services:
       - -ec
       - |
         install -o dualnet -- "/here/$$1" /tmp/backup.zip
-        exec setpriv --reuid dualnet --regid dualnet --clear-groups dualnet restore /tmp/backup.zip
+        shift
+        exec setpriv --reuid dualnet --regid dualnet --clear-groups dualnet restore /tmp/backup.zip "$$@"
       - restore
     command: [backup.zip]
     environment:
