@@ -62,6 +62,8 @@ def quiet_ray(tmp_path):
     variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
     variables |= {"RAY_GRAFANA_HOST": "DISABLED", "RAY_worker_niceness": "0"}
     variables |= {"RAY_health_check_period_ms": "500", "PYTHONUNBUFFERED": "1"}
+    # A downloaded Redis is cached in the real home, and cannot be downloaded again in here.
+    variables |= {"PATH": f"{Path(server_program()).parent}{os.pathsep}{os.environ['PATH']}"}
     with tempfile.TemporaryDirectory(dir="/tmp", prefix="dn") as scratch:
         yield variables | {"HOME": str(tmp_path), "RAY_TMPDIR": scratch}
 
