@@ -113,7 +113,7 @@ def _check_changed_settings(settings: Settings) -> None:
 
 def _with_free_ports(settings: Settings) -> Settings:
     """Fail before the slow parts of the start if a port is taken."""
-    with ports.listen(settings.host, settings.port) as api:
+    with ports.listen(settings.host, settings.port or ports.free_port(settings.host)) as api:
         chosen = {"port": api.getsockname()[1]}
         if settings.runs_dashboard:
             dashboard = settings.dashboard_host, settings.dashboard_port

@@ -1,7 +1,9 @@
 """Claims ports, and says so plainly when that fails."""
 
+import contextlib
 import errno
 import ipaddress
+import random
 import socket
 from pathlib import Path
 
@@ -10,6 +12,9 @@ from filelock import BaseFileLock, FileLock
 from dualnet.errors import SetupError
 
 LOOPBACK = "127.0.0.1"
+SPARE = range(20_000, 30_000)
+"""Above the ports of Ray's workers, and below those that the system hands to any new socket."""
+TRIES = 20
 
 
 def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
@@ -26,7 +31,10 @@ def listen(host: str, port: int, flag: str = "--port") -> socket.socket:
 
 
 def free_port(host: str = LOOPBACK, port: int = 0, flag: str = "--port") -> int:
-    """Check that a port is free, or with 0, find one that is."""
+    """Check that a port is free, or with 0, find one that stays so while a service starts."""
+    for spare in () if port else random.SystemRandom().sample(SPARE, TRIES):
+        with contextlib.suppress(SetupError):
+            return free_port(host, spare)
     with listen(host, port, flag) as listener:
         return int(listener.getsockname()[1])
 
