@@ -10,9 +10,12 @@ from tests.service.support import WITH_DASHBOARD
 RAYS_AGENT_PORT = 52365
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    """Shared, as Ray is slow to start. Tests must not count on what it holds."""
+    """Shared, as Ray is slow to start. Tests must not count on what it holds.
+
+    It ends with its module, or its learners would take idle time from later services.
+    """
     with socket.socket() as another_ray:
         with contextlib.suppress(OSError):  # A real one has it.
             another_ray.bind((LOOPBACK, RAYS_AGENT_PORT))
