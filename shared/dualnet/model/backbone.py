@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from dualnet.model.packed import pack_layers
 from dualnet.runtime.hardware import Hardware, ModuleT
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -53,6 +54,10 @@ class Backbone(nn.Module):
 
     def tune_for(self, hardware: Hardware) -> None:
         """Take whichever way to the same features is the fastest there."""
+
+    def pack(self, dtype: torch.dtype) -> None:
+        """For good: it then neither learns nor loads weights."""
+        pack_layers(self, dtype)
 
     def trainable(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.named_parameters() if value.requires_grad}

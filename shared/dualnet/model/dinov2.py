@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from timm.layers import PatchDropout, SwiGLUPacked
-from timm.models.vision_transformer import VisionTransformer
+from timm.layers import Mlp, PatchDropout, SwiGLUPacked
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.model.backbone import STAGES, Backbone, Stage
-from dualnet.model.packed import pack_layers
+from dualnet.model.packed import PackedBlock, PackedPatches, pack_layers
 from dualnet.model.transformers import require_whole_patches, stage_ends
 from dualnet.runtime.hardware import Hardware
 
@@ -86,12 +86,24 @@ class Dinov2(Backbone):
     def tune_for(self, hardware: Hardware) -> None:
         if hardware.packs:
             blocks, patches = self.network.blocks, self.network.patch_embed.num_patches
-            pack_layers(blocks[: self._frozen_blocks()], hardware.dtype)
             for block in blocks:
                 block.attn.fused_attn = not hardware.bf16 or patches > FEW_PATCHES
+            self._pack_blocks(self._frozen_blocks(), hardware.dtype)
+
+    def pack(self, dtype: torch.dtype) -> None:
+        self._pack_blocks(len(self.network.blocks), dtype)
+        self.network.patch_embed.proj = PackedPatches(self.network.patch_embed.proj, dtype)
+
+    def _pack_blocks(self, count: int, dtype: torch.dtype) -> None:
+        for depth, block in enumerate(self.network.blocks[:count]):
+            if isinstance(block, Block) and isinstance(block.mlp, Mlp):
+                self.network.blocks[depth] = PackedBlock(block, dtype)
+            else:
+                pack_layers(block, dtype)
 
     def _frozen_blocks(self) -> int:
-        return sum(not block.mlp.fc2.weight.requires_grad for block in self.network.blocks)
+        learning = [any(it.requires_grad for it in b.parameters()) for b in self.network.blocks]
+        return learning.count(False)
 
     def _tokens(self, images: Tensor) -> Tensor:
         tokens: Tensor = self.network._pos_embed(self.network.patch_embed(images))

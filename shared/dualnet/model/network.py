@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.model.backbone import Backbone, inference_copy, pool
-from dualnet.model.gates import Gates, NoGates
+from dualnet.model.gates import Gates, IdentityGate, NoGates
 from dualnet.model.head import Head
-from dualnet.model.packed import pack_layers
+from dualnet.model.packed import PackedPatches
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 
@@ -83,5 +83,7 @@ class DualNet(nn.Module):
         if not self.hardware.packs:
             return self
         twin = copy.deepcopy(self, memo={id(each): each for each in self.parameters()})
-        pack_layers(twin, self.hardware.dtype)
+        twin.backbone.pack(self.hardware.dtype)
+        for gate in [each for each in twin.gates.modules() if isinstance(each, IdentityGate)]:
+            gate.add_module("convolution", PackedPatches(gate.convolution, self.hardware.dtype))
         return twin

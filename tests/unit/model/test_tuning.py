@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.model.packed import PackedLinear
+from dualnet.model.packed import PackedBlock
 from dualnet.runtime.cpu import AllCores, use_cores
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.speed.plain import PlainLoop
@@ -39,7 +39,7 @@ def test_packed_layers_give_the_plain_features(tmp_path, precision):
     plain, tuned = (DualNet(load_backbone(recipe), recipe, each).eval() for each in (CPU, hardware))
     pixels, served = PIXELS[:, :28, :28], tuned.packed()
     for network, blocks in [(plain, 0), (served, 12), (tuned, 8)]:
-        assert sum(isinstance(each, PackedLinear) for each in network.modules()) == 4 * blocks
+        assert sum(isinstance(each, PackedBlock) for each in network.modules()) == blocks
         error = (network.embed(pixels) - plain.embed(pixels)).norm() / plain.embed(pixels).norm()
         assert error < (0.01 if hardware.bf16 else 1e-5)
     assert tuned.learned().keys() == plain.learned().keys()
