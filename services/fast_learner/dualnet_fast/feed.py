@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Iterator
+from operator import call
 
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.serving.answering import LABEL_WAIT_SECONDS, POLL_SECONDS, is_about_to_reflect
@@ -39,7 +40,8 @@ class Feed:
         if event > heard:
             is_bulk = len(news.samples) > FIRST_BATCH
             executor = self._commons.for_large if is_bulk else self._commons.executor
-            self._index.hear(news, event, executor, self._asking()(self._load))
+            run = self._commons.in_bulk if is_bulk else call
+            self._index.hear(news, event, executor, self._asking()(self._load), run)
             for label in {sample.label for sample in news.samples} - known.keys():
                 log.info("New class %r", label)
         return 0

@@ -69,7 +69,7 @@ class FastWorker:
         self._store = store = SampleStore(redis)
         volatile, store_id = connect(settings.volatile_redis_url).within(project), store.identify()
         board = SnapshotBoard(volatile, store_id)
-        self._project, self._networks, self._executor = project, commons.untrained, commons.executor
+        self._project, self._networks, self._in_bulk = project, commons.untrained, commons.in_bulk
         cpu.use_cores(1)
         cpu.keep_freed_memory()
 
@@ -204,8 +204,7 @@ class FastWorker:
         _await(self._to_fit)
         now = self.classifier.index.published
         if fitting.is_due(now) and (fitting.is_overdue(now) or not self.feed.is_busy()):
-            with self._executor.sparing(1):
-                self.classifier.refit()
+            self._in_bulk(self.classifier.refit)
         return 0
 
     def _prepare_review(self) -> float:

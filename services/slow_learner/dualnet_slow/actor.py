@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from dualnet.errors import UnavailableError
 from dualnet.project import folder_of
 from dualnet.runtime.actor import freeze_imports, prepare_process
+from dualnet.runtime.priority import give_way
 from dualnet.runtime.progress import ProgressLog
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import Moment
@@ -84,6 +85,8 @@ class SlowLearnerActor:
         from dualnet_slow.worker import SlowWorker
 
         freeze_imports()
+        if self._progress:  # Each change of turn takes seconds, which predictions need more.
+            give_way()
         self._teacher = self._teacher or SharedTeacher()
         worker = SlowWorker(settings, project, self._teacher)
         worker.progress.follow(self._progress.get(project))

@@ -5,6 +5,7 @@ import ctypes
 import platform
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import torch
@@ -39,6 +40,11 @@ def use_half_the_cores() -> None:
     use_cores(max(1, count_cores() // 2))
 
 
+def work_in_bulk() -> None:
+    use_cores(1)
+    give_way()
+
+
 def keep_freed_memory() -> None:
     """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
     if _glibc:
@@ -58,11 +64,7 @@ class EachCore:
     def __init__(
         self, device: torch.device, cores: int | None = None, gives_way: bool = False
     ) -> None:
-        def prepare() -> None:
-            use_cores(1)
-            if gives_way:
-                give_way()
-
+        prepare = work_in_bulk if gives_way else partial(use_cores, 1)
         self.cores = (cores or count_cores()) if device.type == "cpu" else 1
         self._singles = ThreadPoolExecutor(self.cores, initializer=prepare)
 

@@ -5,8 +5,8 @@ import os
 import sys
 
 LOWEST = 19
-BULK = 5
-"""A thread this nice gets a third of an ordinary one's share of a core."""
+BULK = 10
+"""A thread this nice gets a ninth of an ordinary one's share of a core."""
 
 
 def give_way() -> None:

@@ -1,12 +1,16 @@
 """What the projects that one process serves have in common."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from torch import Tensor
 
 from dualnet.model.untrained import UntrainedNetworks
 from dualnet.runtime import cpu
 from dualnet.runtime.hardware import Hardware
+
+Outcome = TypeVar("Outcome")
 
 
 class Commons:
@@ -19,3 +23,8 @@ class Commons:
         """The `Executor` for bulk work, which single predictions overtake."""
         with self.executor.sparing(self._giving_way.cores):
             return self._giving_way(forward, pixels)
+
+    def in_bulk(self, job: Callable[[], Outcome]) -> Outcome:
+        """Run other bulk work on one core. A thread that has given way cannot take that back."""
+        with self.executor.sparing(1), ThreadPoolExecutor(1, initializer=cpu.work_in_bulk) as own:
+            return own.submit(job).result()

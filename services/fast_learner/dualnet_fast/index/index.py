@@ -55,10 +55,19 @@ class LabelIndex:
 
     @in_order
     def hear(
-        self, news: News, event: int, executor: Executor = call, load: PixelLoader | None = None
+        self,
+        news: News,
+        event: int,
+        executor: Executor = call,
+        load: PixelLoader | None = None,
+        run: Writer = call,
     ) -> None:
-        """Make the model agree with the store. Hearing something twice changes nothing."""
-        draft = self._recorder.hear(self.published, news, load or self._load, executor)
+        """Make the model agree with the store. Hearing something twice changes nothing.
+
+        The `executor` does the forward passes, and `run` the rest of the work.
+        """
+        load = load or self._load
+        draft = run(lambda: self._recorder.hear(self.published, news, load, executor))
         self._publish(draft, event=event)
 
     @in_order
