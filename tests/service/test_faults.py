@@ -23,6 +23,8 @@ from tests.support import eventually, save_timm
 COUNT = int(os.environ.get("FAULTS", len(SHORT)))
 IS_LONG = "FAULTS" in os.environ
 """Only such a run has a teacher, which takes processor time from the recoveries."""
+PAUSE_SECONDS = 2 if IS_LONG else 0.5
+"""Between two batches. The samples must last until the last fault."""
 SEED = int(os.environ.get("FAULTS_SEED", 0))
 
 
@@ -58,7 +60,7 @@ def test_the_ledger_balances_after_faults(tmp_path):
     chance.shuffle(faults)
     with contextlib.ExitStack() as stack:
         victim = start(stack, tmp_path)
-        teacher = Teacher(victim.service.url, SEED)
+        teacher = Teacher(victim.service.url, SEED, PAUSE_SECONDS)
         teaching = stack.enter_context(ThreadPoolExecutor()).submit(teacher.run)
         stack.callback(teacher.stopping.set)
         eventually(lambda: victim.checkpoints("slow"))

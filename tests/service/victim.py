@@ -4,6 +4,7 @@ import contextlib
 import json
 import random
 import threading
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,8 @@ from tests.service.support import family, predicting
 from tests.support import COLOURS, eventually, picture
 
 PATIENCE = 300
+POLL_SECONDS = 0.25
+"""Asking more often would take the cores that a recovery needs."""
 
 
 def is_running(replica):
@@ -31,6 +34,7 @@ class Victim:
         self._folder, self._port, self._variables = folder, free_port(), variables
         self._running, self.earlier_logs = contextlib.ExitStack(), ""
         self.predictions = 0
+        self._http = httpx.Client(timeout=60, limits=httpx.Limits(max_keepalive_connections=0))
         self.start()
         self.client = Client(self.service.url, patience=PATIENCE)
 
@@ -60,7 +64,7 @@ class Victim:
         return json.loads((self.checkpoints(name)[-1] / "manifest.json").read_bytes())["state"]
 
     def post(self, path):
-        return httpx.post(self.service.url + path, content=picture("grey"), timeout=60)
+        return self._http.post(self.service.url + path, content=picture("grey"))
 
     @contextlib.contextmanager
     def predicting(self):
@@ -73,28 +77,28 @@ class Victim:
 
         def is_ready():
             with contextlib.suppress(httpx.TransportError):
-                return httpx.get(f"{self.service.url}/readyz", timeout=60).is_success
+                return self._http.get(f"{self.service.url}/readyz").is_success
 
         def heard():
             status = self.client.status()
             return status.fast.slow_snapshot, status.slow.fast_snapshot
 
-        eventually(is_ready)
+        wait_for = partial(eventually, pause=POLL_SECONDS)
+        wait_for(is_ready)
         before = heard()
-        eventually(lambda: all(now != then for now, then in zip(heard(), before, strict=True)))
-        eventually(lambda: all(map(is_running, self.client.status().predictors)))
+        wait_for(lambda: all(now != then for now, then in zip(heard(), before, strict=True)))
+        wait_for(lambda: all(map(is_running, self.client.status().predictors)))
 
 
 class Teacher:
     """Streams numbered samples until it is stopped. Some come unlabelled, and some mislabelled."""
 
-    BATCHES_A_SECOND = 2
     MOST = 15_000
 
-    def __init__(self, url, seed):
+    def __init__(self, url, seed, pause):
         self.acknowledged = {}
         self.stopping = threading.Event()
-        self._url, self._chance = url, random.Random(seed)
+        self._url, self._chance, self._pause = url, random.Random(seed), pause
 
     def run(self):
         chance, colours, to_correct = self._chance, list(COLOURS), []
@@ -111,5 +115,5 @@ class Teacher:
                         to_correct.append(true)
                 assert all(each.status != "rejected" for each in client.learn(batch).results)
                 self.acknowledged |= {sample.id: sample for sample in batch}
-                if self.stopping.wait(1 / self.BATCHES_A_SECOND):
+                if self.stopping.wait(self._pause):
                     return
