@@ -5,6 +5,7 @@ import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import get_args
 
 import typer
 from rich.console import Console
@@ -12,9 +13,19 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from dualnet.client.datasets import Advance, Evaluation, Sent
+from dualnet.client.defects import DefectScores
 from dualnet.names import printable
 from dualnet.recipe import PRESETS
-from dualnet.schemas import Named, Prediction, Quality, Status, StoredSample, Suspect, Versions
+from dualnet.schemas import (
+    Named,
+    Prediction,
+    Quality,
+    Status,
+    StoredSample,
+    Suspect,
+    Verdict,
+    Versions,
+)
 from dualnet.settings import Settings
 from dualnet_bench.continual.scores import Matrix
 from dualnet_bench.quality.report import Comparison, Score
@@ -84,6 +95,14 @@ def warn(warning: str) -> None:
 
 
 def describe(prediction: Prediction) -> str:
+    if defect := prediction.defect:
+        if defect.score is None or defect.peak is None:
+            return "not_ready, as inspection needs more good images"
+        found = f"{defect.verdict}, score {defect.score:.2f}"
+        if defect.verdict != "pass":
+            found += " at {:.2f}, {:.2f}".format(*defect.peak)
+        is_named = prediction.label is not None and prediction.label not in defect.good_classes
+        return found + f", like {prediction.label} ({prediction.confidence:.0%})" * is_named
     if prediction.label is None:
         return "unknown, as the service has no labels yet"
     best = f"{prediction.label} ({prediction.confidence:.0%})"
@@ -91,6 +110,9 @@ def describe(prediction: Prediction) -> str:
 
 
 def show_evaluation(evaluation: Evaluation) -> None:
+    if evaluation.defects:
+        _show_defects(evaluation, evaluation.defects)
+        return
     table = _table("Class", "Images", "Accuracy")
     for label, score in evaluation.per_class.items():
         table.add_row(label, str(score.count), f"{score.accuracy:.1%}")
@@ -99,6 +121,24 @@ def show_evaluation(evaluation: Evaluation) -> None:
         _show_misses(evaluation)
     versions = ", ".join(evaluation.model_versions)
     out.print(f"Accuracy {evaluation.accuracy:.1%} on {evaluation.count} images, by {versions}")
+
+
+def _show_defects(evaluation: Evaluation, defects: DefectScores) -> None:
+    verdicts = [
+        it for it in get_args(Verdict) if any(it in row for row in defects.verdicts.values())
+    ]
+    table = _table("Class", "Images", *verdicts, "Named rightly")
+    for label, score in evaluation.per_class.items():
+        counts = (str(defects.verdicts.get(label, {}).get(each, 0)) for each in verdicts)
+        table.add_row(label, str(score.count), *counts, f"{score.accuracy:.1%}")
+    out.print(table)
+    figures = [
+        ("AUROC {:.3f}", defects.auroc),
+        ("recall {:.1%}", defects.recall),
+        ("false alarms {:.1%}", defects.false_alarms),
+    ]
+    found = ", ".join(form.format(value) for form, value in figures if value is not None)
+    out.print(f"Inspected {evaluation.count} images: {found or 'inspection is not ready'}")
 
 
 def _show_misses(evaluation: Evaluation) -> None:
@@ -141,6 +181,11 @@ def show_status(status: Status) -> None:
     )
     if fast.waits_for_turn:
         out.print("Training      waits for its turn, as the learners are with another project")
+    if inspection := status.inspection:
+        out.print(
+            f"Inspection    {inspection.good} good, {inspection.defective} defective, "
+            f"waiting {inspection.waiting}{', not ready' * (not inspection.ready)}"
+        )
     if slow.teacher.name:
         gain = "" if fast.guesses.gain is None else f", worth {100 * fast.guesses.gain:+.0f} points"
         gain = ", not used" if fast.guesses.count and not fast.guesses.followed else gain
@@ -246,7 +291,7 @@ def show_run(matrix: Matrix, measures: Mapping[str, Series]) -> None:
 
 def settings_table() -> str:
     def cell(value: object) -> str:
-        if value in (None, ""):
+        if value in (None, "", ()):
             return "" if value is None else "Empty"
         return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
 

@@ -1,6 +1,8 @@
 """The settings that decide how the model learns, in a section for each concern."""
 
+import json
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,8 +19,10 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_settings import NoDecode
 
 from dualnet.errors import SetupError, explain
+from dualnet.names import normalize_name
 from dualnet.presets import PERCEPTRON as PERCEPTRON
 from dualnet.presets import PRESETS as PRESETS
 from dualnet.presets import SCRATCH as SCRATCH
@@ -27,11 +31,18 @@ from dualnet.presets import UNTRAINED as UNTRAINED
 GPU_IMAGE_SIZE = 224
 FOR_GPU = {"image_size": GPU_IMAGE_SIZE, "teacher": "facebook/dinov2-large"}
 STORED_SIDE = 256
+INSPECTED_SIDE, LARGEST_INSPECTED_SIDE = 392, 2048
+DEFECT_PIXELS = 7
+"""Half a patch. Inspection shrinks no image so far that `smallest_defect` would span fewer."""
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the upright image."""
+WHOLE: Box = 0, 0, 1, 1
+LEAST_REGION = 0.02
 MIN_SLOW_IMAGES = 8
 """The slow learner waits for this many, as correlations over fewer are mostly noise."""
 
 
-def _two_numbers(value: object) -> object:
+def _numbers(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
@@ -41,7 +52,29 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
     return ends
 
 
-PixelRange = Annotated[tuple[float, float], BeforeValidator(_two_numbers), AfterValidator(_rising)]
+def _names(value: object) -> object:
+    """Names that hold commas need a list, which a variable or a flag gives as JSON."""
+    if isinstance(value, str):
+        value = json.loads(value) if re.match(r'\s*\[\s*["\]]', value) else value.split(",")
+    value = [value] if type(value) is int else value
+    if isinstance(value, list | tuple) and all(type(each) in (str, int) for each in value):
+        return tuple(filter(None, dict.fromkeys(normalize_name(str(each)) for each in value)))
+    return value
+
+
+def _a_region(box: Box) -> Box:
+    left, top, right, bottom = box
+    if min(box) < 0 or max(box) > 1 or min(right - left, bottom - top) < LEAST_REGION:
+        raise ValueError(
+            "Give left, top, right and bottom as shares of the image, such as 0.1,0,0.9,0.5. "
+            f"Each side must be at least {LEAST_REGION} long"
+        )
+    return box
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
+Region = Annotated[Box, BeforeValidator(_numbers), AfterValidator(_a_region)]
+PixelRange = Annotated[tuple[float, float], BeforeValidator(_numbers), AfterValidator(_rising)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -245,7 +278,37 @@ class DistortionSettings(Section):
     """Chance that the slow learner blurs the second of an image's two views."""
 
 
+class InspectionSettings(Section):
+    good_classes: Names = ()
+    """The classes of good parts, comma-separated. Naming any turns inspection on."""
+    false_alarm_rate: float = Field(0.02, gt=0, lt=1)
+    """Share of good parts that may score above the threshold."""
+    target_recall: float | None = Field(None, gt=0, le=1)
+    """Share of defects that must score above the threshold. Sets it, given five examples."""
+    cost_ratio: PositiveFloat | None = None
+    """Cost of passing every defect over that of failing every good part. Sets it likewise."""
+    review_band: float = Field(0.03, ge=0, lt=1)
+    """Scores that are closer to 1 than this get the verdict `review`."""
+    region: Region | None = None
+    """The part of each image to inspect: left, top, right and bottom, as in `0.1,0,0.9,0.5`."""
+    smallest_defect: PositiveFloat = 20
+    """Width in pixels of the smallest flaw to see. Large images are stored and tiled to suit."""
+
+    @property
+    def least_scale(self) -> float:
+        """By which an image may be shrunk as it is stored."""
+        return DEFECT_PIXELS / self.smallest_defect if self.good_classes else 0
+
+    @property
+    def inspected_side(self) -> int:
+        """Stored with the area of this square, the region has all the pixels of a pass."""
+        left, top, right, bottom = self.region or WHOLE
+        side = math.ceil(INSPECTED_SIDE / math.sqrt((right - left) * (bottom - top)))
+        return min(side, LARGEST_INSPECTED_SIDE) if self.good_classes else 0
+
+
 class Recipe(
+    InspectionSettings,
     DistortionSettings,
     TeacherSettings,
     SlowSettings,
@@ -278,6 +341,10 @@ class Recipe(
             raise ValueError(
                 "the learned rule needs fast_optimizer = adamw, and rates that suit it"
             )
+        if self.good_classes and (self.serving != "promoted" or self.backbone == PERCEPTRON):
+            raise ValueError("good_classes needs serving = promoted, and a backbone other than mlp")
+        if self.target_recall and self.cost_ratio:
+            raise ValueError("Either target_recall or cost_ratio can set the threshold. Unset one")
         if self.max_held_out >= self.max_table_rows:
             raise ValueError("max_held_out must be less than max_table_rows")
         return self
@@ -310,7 +377,8 @@ class Recipe(
     def ample_side(self) -> int:
         """Stored with the area of this square, even a 16:9 image has all the rows that are used."""
         teachers = self.teacher_image_size if self.has_teacher else 0
-        return max(STORED_SIDE, math.ceil(self.slow_image_size * 4 / 3), teachers)
+        trained = math.ceil(self.slow_image_size * 4 / 3)
+        return max(STORED_SIDE, trained, teachers, self.inspected_side)
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:

@@ -20,10 +20,12 @@ from dualnet.sources.parquet import write_rows
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, ProjectName, SourcePath, Task, Url, connect
 from dualnet_cli.commands.output import replacing
+from dualnet_cli.commands.overlays import write_overlay
 from dualnet_cli.commands.source_flags import with_hints
 from dualnet_cli.display import err, out
 
 ANSWER = "label", "confidence", "unknown", "novelty", "model_version", "revision"
+DEFECT = "verdict", "score", "peak_x", "peak_y", "left", "top", "right", "bottom"
 COLUMNS = "name", *ANSWER, "error"
 
 Version = Annotated[str | None, typer.Option(help="Ask this kept version, such as v2.")]
@@ -46,6 +48,10 @@ def predict(
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
     project: ProjectName = None,
+    heatmaps: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", file_okay=False, help="Draw where each image looks wrong."),
+    ] = None,
 ) -> None:
     """Name the class of each image."""
     sources = [_source(path, hints._replace(unlabeled=True)) for path in files]
@@ -63,13 +69,16 @@ def predict(
         drafts = {write: stack.enter_context(replacing(file)) for write, file in targets.items()}
         client = stack.enter_context(connect(url, project))
         advance = stack.enter_context(display.progress("Predicting", sum(map(len, sources))))
-        options = {"task": task, "explain": explain, "version": version}
-        for item, answer in datasets.predict(client, itertools.chain(*sources), advance, **options):
+        options = {"task": task, "explain": explain, "version": version, "heatmap": bool(heatmaps)}
+        items = map(_kept, itertools.chain(*sources)) if heatmaps else itertools.chain(*sources)
+        for item, answer in datasets.predict(client, items, advance, **options):
             rows += [_row(item, answer)] if drafts else []
             if isinstance(answer, str):
                 failures.append(f"{printable(item.name)}: {answer}")
                 continue
             warnings.add(item, answer.warning)
+            if heatmaps:
+                _draw(heatmaps, item, answer)
             if as_json:
                 listed.append({"file": item.name, "name": _name(item), **answer.model_dump()})
             elif not drafts:
@@ -122,6 +131,17 @@ def _source(path: Path, hints: Hints) -> Source:
     return Source.of([Item(str(path), None, read)])
 
 
+def _kept(item: Item) -> Item:
+    """An archive may have closed by the time that the answer comes."""
+    return item._replace(read=functools.cache(item.read))
+
+
+def _draw(folder: Path, item: Item, answer: Prediction) -> None:
+    if not answer.defect:
+        raise InputError("--heatmaps needs inspection. Turn it on with the setting good_classes.")
+    write_overlay(folder, _name(item), item.read(), answer.defect)
+
+
 def _name(item: Item) -> str:
     return printable(item.file or item.name)
 
@@ -129,6 +149,16 @@ def _name(item: Item) -> str:
 def _row(item: Item, answer: Prediction | str) -> dict[str, Any]:
     """The source's own columns come back too, so that its ids can match the rows."""
     fields = {"error": answer} if isinstance(answer, str) else answer.model_dump(include={*ANSWER})
+    if not isinstance(answer, str) and (defect := answer.defect):
+        found = (
+            defect.verdict,
+            defect.score,
+            *(defect.peak or [None] * 2),
+            *(defect.box or [None] * 4),
+        )
+        fields |= dict(zip(DEFECT, found, strict=True))
     own = (item.metadata or {}) | ({"dualnet_id": item.id} if item.id else {})
-    renamed = {f"source_{key}" if key in COLUMNS else key: value for key, value in own.items()}
+    renamed = {
+        f"source_{key}" if key in {*COLUMNS, *fields} else key: value for key, value in own.items()
+    }
     return {"name": _name(item), **fields, **renamed}

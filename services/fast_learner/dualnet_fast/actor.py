@@ -16,6 +16,7 @@ from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import (
     Embeddings,
+    Inspection,
     Moment,
     Prediction,
     Quality,
@@ -61,6 +62,9 @@ class FastLearnerActor:
 
     async def quality(self, project: str, task: str | None = None) -> Quality:
         return await asyncio.to_thread((await self._workers.of(project)).classifier.quality, task)
+
+    async def inspection(self, project: str) -> Inspection:
+        return await asyncio.to_thread((await self._workers.of(project)).inspection)
 
     async def versions(self, project: str) -> Versions:
         return (await self._workers.of(project)).scores.listed()

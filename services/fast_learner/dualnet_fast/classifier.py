@@ -16,6 +16,7 @@ from dualnet.serving.model import ServedModel
 from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
 from dualnet_fast.index import versions
 from dualnet_fast.index.archive import Archive
+from dualnet_fast.index.bank_keeper import BankKeeper, Images
 from dualnet_fast.index.fitting import Fitter
 from dualnet_fast.index.index import LabelIndex, Writer
 from dualnet_fast.migration import migrated
@@ -40,6 +41,7 @@ class Classifier:
         exam: Exam | None = None,
         seen: TeacherFeatures = dict,
         first_number: int = 1,
+        images: Images | None = None,
     ) -> None:
         self.learner = FastLearner(untrained.copy(), recipe, load)
         self.trainer = Trainer(self.learner)
@@ -57,6 +59,7 @@ class Classifier:
         else:
             self.index = LabelIndex(first, load, None, writer)
             self.serving = LatestServing(self.trainer, self.index)
+        self.bank_keeper = BankKeeper(self.index, images) if images and first.inspector else None
         self.refit = Fitter(self.index).refit
         self.hear, self.record, self.quality = (
             self.index.hear,

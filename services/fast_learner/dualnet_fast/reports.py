@@ -45,10 +45,12 @@ class Reports:
     def _served(self) -> Served:
         now = self._classifier.index.published
         unknown_share, _, drift = self._classifier.index.monitor.drift.verdict()
+        keeper = self._classifier.bank_keeper
+        inspection = keeper.status() if keeper else None
         return Served(
             event=now.current.event,
             lag=len(now.untaught),
-            fitted=not fitting.is_due(now),
+            fitted=not fitting.is_due(now) and not (inspection and inspection.waiting),
             classes=now.classes,
             model_version=now.answering.version,
             revision=now.answering.revision,
@@ -56,6 +58,7 @@ class Reports:
             accuracy=now.accuracy,
             unknown_share=unknown_share,
             drift=drift,
+            inspection=inspection,
         )
 
     def _fast_status(self) -> FastStatus:

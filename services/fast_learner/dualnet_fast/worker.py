@@ -21,7 +21,7 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
-from dualnet.schemas import Review, Suspect
+from dualnet.schemas import Inspection, Review, Suspect
 from dualnet.serving.commons import Commons
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
@@ -36,6 +36,7 @@ from dualnet_fast.feed import Feed
 from dualnet_fast.guessing.feed import TeacherFeed
 from dualnet_fast.held_out import HeldOutNotices
 from dualnet_fast.index import fitting, versions
+from dualnet_fast.monitoring import inspection
 from dualnet_fast.monitoring.review import ReviewQueue
 from dualnet_fast.monitoring.sampler import DriftSampler
 from dualnet_fast.monitoring.suspects import rank_suspects
@@ -70,6 +71,7 @@ class FastWorker:
         volatile, store_id = connect(settings.volatile_redis_url).within(project), store.identify()
         board = SnapshotBoard(volatile, store_id)
         self._project, self._networks, self._in_bulk = project, commons.untrained, commons.in_bulk
+        self._sparing = commons.executor.sparing
         cpu.use_cores(1)
         cpu.keep_freed_memory()
 
@@ -129,7 +131,11 @@ class FastWorker:
         return self._queue.review(self._store.unlabeled(self._settings.max_unlabeled), limit, wait)
 
     def suspects(self) -> list[Suspect]:
-        return rank_suspects(self.classifier.model, self.classifier.serving.opinion)
+        model = self.classifier.model
+        return inspection.suspects(model, rank_suspects(model, self.classifier.serving.opinion))
+
+    def inspection(self) -> Inspection:
+        return inspection.describe(self.classifier.index.published.answering)
 
     def checkpoint(self) -> Path:
         self.classifier.refit()
@@ -155,6 +161,7 @@ class FastWorker:
             _loader(self._store.images, settings.image_size),
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
+            images=self._store.images,
             seen=TeacherFeed(TeacherStore(self._redis)) if settings.has_teacher else dict,
             **options,
         )
@@ -183,6 +190,8 @@ class FastWorker:
                 Loop(sampler.turn, yields=True, prepare=on_one),
                 Loop(self._prepare_review, yields=True, prepare=cpu.use_half_the_cores),
             ]
+        if self.classifier.bank_keeper:
+            idle.append(Loop(self._keep_bank, prepare=_ahead_of_training))
         if self._successor:
             idle.append(Loop(self._successor.turn, prepare=_ahead_of_training))
         if settings.needs_held_out:
@@ -205,6 +214,13 @@ class FastWorker:
         now = self.classifier.index.published
         if fitting.is_due(now) and (fitting.is_overdue(now) or not self.feed.is_busy()):
             self._in_bulk(self.classifier.refit)
+        return 0
+
+    def _keep_bank(self) -> float:
+        if not ((keeper := self.classifier.bank_keeper) and keeper.has_work()):
+            return POLL_SECONDS / 2
+        with self._sparing(torch.get_num_threads()):
+            keeper.step()
         return 0
 
     def _prepare_review(self) -> float:

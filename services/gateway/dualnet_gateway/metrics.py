@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from http import HTTPMethod
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client import generate_latest as render
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from dualnet.schemas import Prediction, Result, Status
+from dualnet.schemas import Prediction, Result, Status, Verdict
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
@@ -28,6 +29,7 @@ class Metrics:
         self._requests = counter("requests", "HTTP requests.", "route", "method", "status")
         self._posted = counter("posted_samples", "Samples posted, by their status.", "status")
         self._predictions = counter("predictions", "Images predicted.", "unknown")
+        self._verdicts = counter("verdicts", "Images inspected, by their verdict.", "verdict")
         self._seconds = Histogram(
             "dualnet_request_seconds",
             "Time to answer an HTTP request.",
@@ -40,6 +42,8 @@ class Metrics:
             self._posted.labels(status)
         for unknown in ("true", "false"):
             self._predictions.labels(unknown)
+        for verdict in get_args(Verdict):
+            self._verdicts.labels(verdict)
 
     def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
         method = method if method in HTTPMethod.__members__ else "other"
@@ -53,6 +57,8 @@ class Metrics:
     def count_predictions(self, predictions: Iterable[Prediction]) -> None:
         for prediction in predictions:
             self._predictions.labels(str(prediction.unknown).lower()).inc()
+            if prediction.defect:
+                self._verdicts.labels(prediction.defect.verdict).inc()
 
     def render(self, status: Status | None, up: Mapping[str, bool]) -> bytes:
         """There is no status while the store is down."""

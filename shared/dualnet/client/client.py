@@ -22,6 +22,7 @@ from dualnet.names import Metadata
 from dualnet.schemas import (
     Classes,
     Embeddings,
+    Inspection,
     Prediction,
     Predictions,
     Quality,
@@ -131,6 +132,7 @@ class Client:
         explain: bool = False,
         store: bool = False,
         version: str | None = None,
+        heatmap: bool = False,
     ) -> Prediction: ...
 
     @overload
@@ -143,6 +145,7 @@ class Client:
         explain: bool = False,
         store: bool = False,
         version: str | None = None,
+        heatmap: bool = False,
     ) -> list[Prediction]: ...
 
     def predict(
@@ -154,16 +157,18 @@ class Client:
         explain: bool = False,
         store: bool = False,
         version: str | None = None,
+        heatmap: bool = False,
     ) -> Prediction | list[Prediction]:
         """Name the class of an image, or of each of any number.
 
         `explain` adds the most similar labelled samples. `store` also streams them, unlabelled.
-        `version` asks a kept version in place of the served one.
+        `version` asks a kept version in place of the served one. `heatmap` adds an inspector's map.
         """
 
         def post(items: list[Item]) -> list[Prediction]:
             body = {"images": [item["image"] for item in items]}
             options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
+            options |= {"heatmap": True} if heatmap else {}  # An older service would refuse it.
             reply = self._call("POST", "/predict", body, "", version=version, **options)
             return Predictions.model_validate(reply).predictions
 
@@ -284,6 +289,10 @@ class Client:
 
     def quality(self, task: str | None = None) -> Quality:
         return Quality.model_validate(self._call("GET", "/quality", task=task))
+
+    def inspection(self) -> Inspection:
+        """The scores of the good and the defective samples, each left out in turn."""
+        return Inspection.model_validate(self._call("GET", "/inspection"))
 
     def versions(self) -> Versions:
         return Versions.model_validate(self._call("GET", "/versions"))

@@ -11,10 +11,11 @@ from pydantic import BaseModel
 
 from dualnet.client.batches import BATCH_BYTES, BATCH_IMAGES
 from dualnet.client.client import Client
+from dualnet.client.defects import DefectScores, score_defects
 from dualnet.client.inputs import Sample
 from dualnet.errors import InputError, ServiceError
 from dualnet.names import digest_of, likeness, printable
-from dualnet.schemas import Prediction
+from dualnet.schemas import Defect, Prediction
 from dualnet.sources import Item, Source
 from dualnet.sources.source import listed
 
@@ -61,6 +62,8 @@ class Evaluation(BaseModel):
     unknown_labels: list[str] = []
     """The model has no such class, so all their images count as wrong."""
     warnings: list[str] = []
+    defects: DefectScores | None = None
+    """With inspection on."""
 
 
 class Warnings:
@@ -182,17 +185,19 @@ def evaluate(
     failures, wrong, warnings = list(source.skipped), [], Warnings()
     labeled = source.only(set(source.classes))
     known: set[str] = set()
+    inspected: list[tuple[str, Defect]] = []
     options: dict[str, Any] = {"task": task, "version": version}
     for item, answer in predict(client, labeled, advance, top_k=1, **options):
         if isinstance(answer, str):
             failures.append(_about(item, answer))
             continue
-        if not confusion:  # A key that only predicts cannot list the classes in any other way.
+        if not (confusion or answer.defect):  # A key that only predicts has no other way to ask.
             known = {it.label for it in client.predict(item.read(), ALL_CLASSES, **options).top}
         label = str(item.label)
         confusion[label][answer.label or ""] += 1
         versions[answer.model_version] = None
         warnings.add(item, answer.warning)
+        inspected += [(label, answer.defect)] if answer.defect else []
         if answer.label != label:
             name, confidence = printable(item.file or item.name), answer.confidence
             wrong.append(
@@ -200,7 +205,11 @@ def evaluate(
             )
     if not (count := sum(each.total() for each in confusion.values())):
         raise InputError(" ".join(["The data set has no labelled image to score.", *failures[:1]]))
-    unknown = sorted(confusion.keys() - known)
+    # To an inspector, a defect that it has no example of is no surprise.
+    unknown = [] if inspected else sorted(confusion.keys() - known)
+    good_classes = inspected[0][1].good_classes if inspected else []
+    misspelled = {likeness(each) for each in good_classes}
+    unknown += sorted(it for it in confusion.keys() - good_classes if likeness(it) in misspelled)
     return Evaluation(
         accuracy=(count - len(wrong)) / count,
         count=count,
@@ -213,7 +222,8 @@ def evaluate(
         confusion={label: dict(sorted(row.items())) for label, row in sorted(confusion.items())},
         wrong=sorted(wrong, key=lambda each: -each.confidence),
         unknown_labels=unknown,
-        warnings=[*source.warnings, *warnings, *about_unknown(unknown, known)],
+        warnings=[*source.warnings, *warnings, *about_unknown(unknown, known or good_classes)],
+        defects=score_defects(inspected, good_classes) if inspected else None,
     )
 
 

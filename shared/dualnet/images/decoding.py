@@ -37,6 +37,8 @@ GZIP, TIFF = b"\x1f\x8b", (b"II*\0", b"MM\0*")
 JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
+LARGEST_SIDE = 2048
+"""For the sake of `least_scale`. To inspect an image of this side squared takes 27 passes."""
 LARGE_AREA = 4_000_000
 TINY_BYTES, LARGE_BYTES = 2**12, 2**20
 OVERSAMPLING = 1.5
@@ -59,14 +61,19 @@ def standardize(posted: bytes, side: int, pixel_range: PixelRange | None = None)
     return convert(posted, side, pixel_range).image
 
 
-def convert(posted: bytes, side: int, pixel_range: PixelRange | None = None) -> Converted:
-    """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared."""
+def convert(
+    posted: bytes, side: int, pixel_range: PixelRange | None = None, least_scale: float = 0
+) -> Converted:
+    """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared.
+
+    It stays larger if it would otherwise shrink to less than `least_scale` of its width.
+    """
     if not posted:
         raise InputError("The image is empty.")
     if is_bare_png(posted, largest_area=min(side**2, LOSSLESS_AREA)):
         return Converted(posted)
     try:
-        image, warning = _decode(posted, side, pixel_range)
+        image, warning = _decode(posted, side, pixel_range, least_scale)
     except UnidentifiedImageError as error:
         if posted.startswith(GZIP):
             raise InputError("This is gzip data. Unpack it, or send Content-Encoding.") from error
@@ -108,23 +115,25 @@ def is_large(posted: bytes) -> bool:
 
 def to_pixels(standardized: Iterable[bytes], side: int) -> NDArray[np.uint8]:
     """Resize whole images to a square, with no crop, as (image, row, column, RGB)."""
-    return np.stack([np.asarray(_square(each, side)) for each in standardized])
+    return np.stack([np.asarray(open_stored(each).resize((side, side))) for each in standardized])
 
 
-def _square(standardized: bytes, side: int) -> Image.Image:
+def open_stored(standardized: bytes) -> Image.Image:
     try:
-        image = Image.open(io.BytesIO(standardized), formats=("JPEG", "PNG"))
-        return image.convert("RGB").resize((side, side))
+        return Image.open(io.BytesIO(standardized), formats=("JPEG", "PNG")).convert("RGB")
     except Exception as error:  # A learner that stopped here would stop here after each restart.
         if standardized:  # Or it was deleted a moment ago, and its event is on the way.
             log.warning("A stored image is damaged, and counts as grey: %s", error)
-        return Image.new("RGB", (side, side), "grey")
+        return Image.new("RGB", (1, 1), "grey")
 
 
-def _decode(posted: bytes, side: int, pixel_range: PixelRange | None) -> Narrowed:
+def _decode(
+    posted: bytes, side: float, pixel_range: PixelRange | None, least_scale: float
+) -> Narrowed:
     image = Image.open(io.BytesIO(posted), formats=FORMATS)
     if (area := _area_to_decode(image)) > MAX_PIXELS:
         raise Image.DecompressionBombError
+    side = max(side, min(least_scale * math.sqrt(image.width * image.height), LARGEST_SIDE))
     profile = image.info.get("icc_profile")
     # JPEG can decode at a fraction of its size, and other formats ignore this.
     image.draft(None, _fitted(image, OVERSAMPLING * side))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dualnet.model.packed import pack_layers
 from dualnet.runtime.hardware import Hardware, ModuleT
@@ -29,6 +30,8 @@ class Backbone(nn.Module):
 
     mean: Tensor
     std: Tensor
+    patch_side = 16
+    """Pixels along a side of what `patch_features` gives a feature for."""
 
     def __init__(
         self,
@@ -51,6 +54,20 @@ class Backbone(nn.Module):
         """The slow features, which no gate has touched. Only a transformer can drop patches."""
         maps, token = self(self.normalize(images))
         return pool(maps[-1], token)
+
+    def patch_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """For images of any number of patches: (image, row, column, feature), and `features`.
+
+        The middle stages know texture and shape, and the last knows little but classes.
+        """
+        grid = images.shape[2] // self.patch_side, images.shape[3] // self.patch_side
+        maps, token = self(self._sized(self.normalize(images)))
+        middle = [F.normalize(F.adaptive_avg_pool2d(each.float(), grid)) for each in maps[-3:-1]]
+        return torch.cat(middle, dim=1).permute(0, 2, 3, 1), pool(maps[-1], token)
+
+    def _sized(self, images: Tensor) -> Tensor:
+        """For a network that takes only one size."""
+        return images
 
     def tune_for(self, hardware: Hardware) -> None:
         """Take whichever way to the same features is the fastest there."""
@@ -79,7 +96,10 @@ class Backbone(nn.Module):
 
 def inference_copy(network: ModuleT) -> ModuleT:
     """It is independent, but shares the frozen layers' memory."""
-    frozen = {id(each): each for each in network.parameters() if not each.requires_grad}
+    frozen: dict[int, Tensor] = {
+        id(each): each for each in network.parameters() if not each.requires_grad
+    }
+    frozen |= {id(it): it for name, it in network.named_buffers() if name.endswith("positions")}
     return copy.deepcopy(network, memo=frozen).eval()
 
 

@@ -43,10 +43,14 @@ class Dinov2(Backbone):
         patch, registers = config["patch_size"], config.get("num_register_tokens", 0)
         require_whole_patches(image_size, patch)
         super().__init__([Stage(width, patch)] * STAGES, token_width=width)
-        self.stage_ends = stage_ends(depth)
+        self.stage_ends, self.patch_side, self._antialias = stage_ends(depth), patch, registers > 0
 
         weights = _rename(load_file(folder / "model.safetensors"), depth)
-        weights |= _embed_positions(weights, image_size // patch, antialias=registers > 0)
+        positions = weights["embeddings.position_embeddings"]
+        grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
+        self.positions = nn.Buffer(grid, persistent=False)
+        weights["cls_token"] = weights["embeddings.cls_token"] + positions[:, :1]
+        weights["pos_embed"] = self._positions(image_size // patch, image_size // patch)
         swiglu: dict[str, Any] = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
         self.network: Any = VisionTransformer(
             img_size=image_size,
@@ -83,6 +87,27 @@ class Dinov2(Backbone):
         tokens = network.norm(network.blocks[frozen:](tokens)).float()
         return torch.cat([tokens[:, 0], tokens[:, prefix:].mean(dim=1)], dim=1)
 
+    def patch_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The middle third of the blocks sees fine cracks, and the last block sees what is what."""
+        network, prefix, depth = (
+            self.network,
+            self.network.num_prefix_tokens,
+            len(self.network.blocks),
+        )
+        cells = network.patch_embed.proj(self.normalize(images))
+        grid = cells.shape[2:]
+        leading = [each for each in (network.cls_token, network.reg_token) if each is not None]
+        parts = [each.expand(cells.shape[0], -1, -1) for each in leading]
+        tokens, middle = torch.cat([*parts, cells.flatten(2).mT + self._positions(*grid)], 1), []
+        for at, block in enumerate(network.blocks):
+            tokens = block(tokens)
+            if depth // 3 <= at < 2 * depth // 3:
+                middle.append(network.norm(tokens.float()))
+        last = network.norm(tokens.float())
+        both = F.normalize(last, dim=2) + F.normalize(torch.stack(middle).sum(dim=0), dim=2)
+        whole = [F.normalize(last[:, 0]), F.normalize(last[:, prefix:].mean(dim=1))]
+        return both[:, prefix:].unflatten(1, grid), torch.cat(whole, dim=1)
+
     def tune_for(self, hardware: Hardware) -> None:
         if hardware.packs:
             blocks, patches = self.network.blocks, self.network.patch_embed.num_patches
@@ -105,6 +130,12 @@ class Dinov2(Backbone):
         learning = [any(it.requires_grad for it in b.parameters()) for b in self.network.blocks]
         return learning.count(False)
 
+    def _positions(self, rows: int, columns: int) -> Tensor:
+        size, antialias = (rows, columns), self._antialias
+        return (
+            F.interpolate(self.positions, size, mode="bicubic", antialias=antialias).flatten(2).mT
+        )
+
     def _tokens(self, images: Tensor) -> Tensor:
         tokens: Tensor = self.network._pos_embed(self.network.patch_embed(images))
         return tokens
@@ -126,13 +157,3 @@ def _rename(published: dict[str, Tensor], depth: int) -> dict[str, Tensor]:
                 ]
             )
     return weights
-
-
-def _embed_positions(weights: dict[str, Tensor], side: int, antialias: bool) -> dict[str, Tensor]:
-    positions = weights["embeddings.position_embeddings"]
-    grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
-    grid = F.interpolate(grid, size=(side, side), mode="bicubic", antialias=antialias)
-    return {
-        "cls_token": weights["embeddings.cls_token"] + positions[:, :1],
-        "pos_embed": grid.flatten(2).mT,
-    }

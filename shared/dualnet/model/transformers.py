@@ -5,6 +5,7 @@ from typing import Any
 from timm.models.eva import Eva
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor
+from torch.nn import functional as F
 
 from dualnet.errors import SetupError
 from dualnet.model.backbone import STAGES, Backbone, Stage
@@ -26,6 +27,10 @@ class TimmTransformer(Backbone):
     def forward(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         tokens, maps = self.network.forward_intermediates(images, self._stage_ends, norm=True)
         return maps, self.network.forward_head(tokens, pre_logits=True)
+
+    def _sized(self, images: Tensor) -> Tensor:
+        size = self.network.patch_embed.img_size
+        return F.interpolate(images, size, mode="bilinear", antialias=True)
 
 
 def stage_ends(depth: int) -> list[int]:

@@ -1,6 +1,7 @@
 """The values that cross process boundaries: the API's replies and the learners' inputs."""
 
 from dualnet.names import digest_of, normalize_name
+from dualnet.schemas.inspection import Choice, Defect, Inspection, InspectionStatus, Verdict
 from dualnet.schemas.messages import (
     SIMILAR_SAMPLES,
     SMALL_REQUEST,
@@ -58,11 +59,15 @@ __all__ = [
     "SIMILAR_SAMPLES",
     "SMALL_REQUEST",
     "Changed",
+    "Choice",
     "Classes",
+    "Defect",
     "Embeddings",
     "FastStatus",
     "GivenLabel",
     "Guesses",
+    "Inspection",
+    "InspectionStatus",
     "Labeled",
     "LearnerStatus",
     "Moment",
@@ -100,6 +105,7 @@ __all__ = [
     "TeacherStatus",
     "ToReview",
     "TrialScores",
+    "Verdict",
     "Version",
     "Versions",
     "digest_of",

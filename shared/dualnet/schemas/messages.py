@@ -75,3 +75,6 @@ class Query(NamedTuple):
     """How many of the most similar labelled samples to name."""
     version: str | None = None
     """A kept version to ask, in place of the one that answers."""
+    heatmap: bool = False
+    inspects: bool = True
+    """False spares an inspector's pass, for an asker who wants only the feature."""

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from dualnet.names import Metadata
+from dualnet.schemas.inspection import Defect
 from dualnet.schemas.reply import Reply, optional
 
 
@@ -54,6 +55,8 @@ class Prediction(Reply):
     """Names the weights."""
     revision: str = ""
     """Names all that decides answers. One image under one revision gets one answer."""
+    defect: Defect | None = optional()
+    """With inspection on."""
     id: str | None = optional()
     """The stored sample, with `store=true`."""
     similar: list[Similar] | None = optional()

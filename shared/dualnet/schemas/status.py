@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from dualnet.schemas.reply import Reply
+from dualnet.schemas.inspection import InspectionStatus
+from dualnet.schemas.reply import Reply, optional
 
 
 class StreamStatus(Reply):
@@ -116,6 +117,7 @@ class Served(Reply):
     accuracy: float | None = None
     unknown_share: float | None = None
     drift: bool = False
+    inspection: InspectionStatus | None = None
 
 
 class PredictorStatus(Reply):
@@ -145,6 +147,8 @@ class Status(Reply):
     """This and the next two are from `GET /quality`."""
     unknown_share: float | None = None
     drift: bool = False
+    inspection: InspectionStatus | None = optional()
+    """With inspection on. Like `classes`, it follows the model that learns on."""
     predictors: list[PredictorStatus] = []
     gateway_pid: int | None = None
     dashboard_url: str | None = None

@@ -28,7 +28,7 @@ class Answering:
         return await asyncio.wrap_future(batcher.submit(model, images, query))
 
     async def embed(self, model: ServedModel, images: Sequence[bytes]) -> Embeddings:
-        rows = embeddings_in(await self.ask(model, images, Query(top_k=1))).tolist()
+        rows = embeddings_in(await self.ask(model, images, Query(top_k=1, inspects=False))).tolist()
         return Embeddings.model_construct(embeddings=rows, model_version=model.version)
 
     def stop(self) -> None:

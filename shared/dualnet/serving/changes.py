@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from dualnet.inspection.inspector import Inspector
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, Guidance
@@ -19,6 +20,8 @@ def between(old: ServedModel, new: ServedModel) -> Change | None:
     """None if their weights differ, as all else then does too."""
     if old.encoder is not new.encoder or new.scorer.table is None:
         return None
+    if bool(old.inspector) != bool(new.inspector):
+        return None
     before, after = old.read_out, new.read_out
     rows = _replaced(before.table.rows, after.table.rows)
     change = {
@@ -31,6 +34,8 @@ def between(old: ServedModel, new: ServedModel) -> Change | None:
     }
     if before.guidance is not after.guidance:
         change["guidance"] = after.guidance and after.guidance.state()
+    if new.inspector and new.inspector is not old.inspector:
+        change["inspector"] = new.inspector.state()
     return change
 
 
@@ -46,6 +51,8 @@ def applied(model: ServedModel, changes: Sequence[Change]) -> ServedModel:
             rows[id] = Row(label, feature.clone(), repeat)
         if "guidance" in change:
             guidance = change["guidance"] and Guidance.restore(change["guidance"])
+    if inspectors := [change["inspector"] for change in changes if "inspector" in change]:
+        model = replace(model, inspector=Inspector.restore(model.encoder.untrained, inspectors[-1]))
     table, last = model.read_out.table.changed(rows), changes[-1]
     scorer = ReadOutScorer(table, Calibration(*last["calibration"]), guidance)
     return replace(model, scorer=scorer, labels=model.labels.changed(entries), event=last["event"])

@@ -27,7 +27,13 @@ class LocalModel:
 
     @overload
     def predict(  # type: ignore[overload-overlap]
-        self, images: ImageLike, top_k: int = 5, task: str | None = None, *, explain: bool = False
+        self,
+        images: ImageLike,
+        top_k: int = 5,
+        task: str | None = None,
+        *,
+        explain: bool = False,
+        heatmap: bool = False,
     ) -> Prediction: ...
 
     @overload
@@ -38,27 +44,35 @@ class LocalModel:
         task: str | None = None,
         *,
         explain: bool = False,
+        heatmap: bool = False,
     ) -> list[Prediction]: ...
 
     def predict(
-        self, images: Any, top_k: int = 5, task: str | None = None, *, explain: bool = False
+        self,
+        images: Any,
+        top_k: int = 5,
+        task: str | None = None,
+        *,
+        explain: bool = False,
+        heatmap: bool = False,
     ) -> Prediction | list[Prediction]:
         """Name the class of an image, or of each of any number.
 
-        `explain` adds the most similar labelled samples.
+        `explain` adds the most similar labelled samples, and `heatmap` an inspector's map.
         """
         if top_k < 1:
             raise InputError("top_k must be 1 or more.")
         task = normalize_name(str(task)) if task not in (None, "") else None
         if task is not None and not self._model.labels.classes(task):
             raise NotFoundError(f"No labelled sample has the task {task!r}.")
-        answers = self._look(images, Query(top_k, task, similar=SIMILAR_SAMPLES * explain))
+        query = Query(top_k, task, similar=SIMILAR_SAMPLES * explain, heatmap=heatmap)
+        answers = self._look(images, query)
         predictions = [each.prediction for each in answers]
         return predictions[0] if is_one_image(images) else predictions
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
         """An image's features, of unit length, or a row of them for each of any number."""
-        answers = self._look(images, Query(top_k=1))
+        answers = self._look(images, Query(top_k=1, inspects=False))
         rows = embeddings_in(answers).numpy() if answers else np.empty(0, np.float32)
         return rows[0] if is_one_image(images) else rows
 
@@ -74,4 +88,5 @@ class LocalModel:
 
     def _convert(self, given: ImageLike | Sample) -> Converted:
         image = given.image if isinstance(given, Sample) else given
-        return convert(to_bytes(image), self._model.stored_side, self._model.recipe.pixel_range)
+        side, recipe = self._model.stored_side, self._model.recipe
+        return convert(to_bytes(image), side, recipe.pixel_range, recipe.least_scale)

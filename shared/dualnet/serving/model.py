@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import call
 from typing import Any, NamedTuple, Self
@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
 from dualnet.images import to_pixels
+from dualnet.inspection.inspector import Finding, Inspector
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
@@ -48,6 +49,7 @@ class ServedModel:
     event: int
     """The last event that it reflects."""
     _task_readouts: TaskReadOuts
+    inspector: Inspector | None = None
 
     @classmethod
     def first(cls, untrained: DualNet, recipe: Recipe, stored_side: int, number: int = 1) -> Self:
@@ -59,7 +61,8 @@ class ServedModel:
         else:
             encoder, scorer = StepEncoder(untrained, 0), HeadScorer(untrained.head)
         by_task = TaskReadOuts(recipe.unknown_share)
-        return cls(recipe, stored_side, encoder, scorer, Labels(), 0, by_task)
+        inspector = Inspector.blank(untrained, recipe) if recipe.good_classes else None
+        return cls(recipe, stored_side, encoder, scorer, Labels(), 0, by_task, inspector)
 
     def __repr__(self) -> str:
         return f"<ServedModel {self.version}, revision {self.revision}>"
@@ -74,7 +77,8 @@ class ServedModel:
         """Names all that decides answers. It is a digest, so no crash can give one two meanings."""
         weights = self.version, self.encoder.fingerprint, self.encoder.is_trained
         settings = self.stored_side, self.recipe.pixel_range, float(self.recipe.unknown_share)
-        content = weights, settings, self.labels.digests.total(), self.scorer.signature
+        inspection = [self.inspector.signature, self.recipe.least_scale] if self.inspector else []
+        content = weights, settings, self.labels.digests.total(), self.scorer.signature, *inspection
         return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
 
     @property
@@ -96,13 +100,23 @@ class ServedModel:
         """At images that have been through `standardize`."""
         pixels = torch.from_numpy(to_pixels(stored, self.recipe.image_size))
         features = executor(self.encoder.embed, pixels)
-        return list(map(Answer, features, self.answer(features, queries)))
+        findings = {
+            at: self.inspector.inspect(stored[at], query.heatmap, executor)
+            for at, query in enumerate(queries)
+            if self.inspector and query.inspects
+        }
+        return list(map(Answer, features, self.answer(features, queries, findings)))
 
-    def answer(self, features: Tensor, queries: Sequence[Query]) -> list[Prediction]:
+    def answer(
+        self, features: Tensor, queries: Sequence[Query], findings: Mapping[int, Finding] = {}
+    ) -> list[Prediction]:
+        """The findings are by the images' positions."""
         classes, logits, novelties = self.score(features, [query.task for query in queries])
         allowed, predictions = functools.cache(self.labels.classes), []
-        for feature, row, novelty, query in zip(features, logits, novelties, queries, strict=True):
-            top, similar = _rank(classes, row, allowed(query.task), query.top_k), None
+        images = zip(features, logits, novelties, queries, strict=True)
+        for at, (feature, row, novelty, query) in enumerate(images):
+            finding, similar = findings.get(at), None
+            top = self._top(classes, row, allowed(query.task), query.top_k, finding)
             if query.similar:
                 readout = self.read_out.readout
                 similar = readout.similar(feature, query.similar) if readout else []
@@ -115,10 +129,29 @@ class ServedModel:
                     top=top,
                     model_version=self.version,
                     revision=self.revision,
+                    defect=finding.defect if finding else None,
                     similar=similar,
                 )
             )
         return predictions
+
+    def _top(
+        self,
+        classes: list[str],
+        logits: Tensor,
+        allowed: Collection[str],
+        count: int,
+        finding: Finding | None,
+    ) -> list[Ranked]:
+        """An inspector's score decides between the good classes and the types of defect."""
+        top = []
+        if self.inspector and finding and finding.defect.score is not None:
+            if finding.defect.score > 1:
+                by_place = torch.tensor(list(finding.types.values()))
+                top = _rank(list(finding.types), by_place, allowed, count)
+            else:
+                top = _rank(classes, logits, {*self.inspector.good_classes} & {*allowed}, count)
+        return top or _rank(classes, logits, allowed, count)
 
     def score(self, features: Tensor, tasks: Tasks = ()) -> Scores:
         return self.scorer.score(features, tasks, self.for_task)
@@ -131,17 +164,20 @@ class ServedModel:
 
     def state(self) -> dict[str, Any]:
         version = self.encoder.state() | self.scorer.state()
-        return {"version": version, "ledger": self.labels.state(), "event": self.event}
+        state = {"version": version, "ledger": self.labels.state(), "event": self.event}
+        return state | {"inspector": self.inspector.state()} if self.inspector else state
 
     def restored(self, state: dict[str, Any]) -> Self:
         """A model of this one's recipe, in that state."""
         encoder = self.encoder.restored(state["version"])
+        inspector = state.get("inspector") if self.scorer.table is not None else None
         return replace(
             self,
             encoder=encoder,
             scorer=self.scorer.restored(encoder, state["version"]),
             labels=Labels.restore(state["ledger"]),
             event=state.get("event", 0),  # Format 2's pins and earlier versions have none.
+            inspector=inspector and Inspector.restore(encoder.untrained, inspector),
         )
 
 

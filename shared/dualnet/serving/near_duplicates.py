@@ -33,7 +33,7 @@ def originals_of(
     for label, new in arriving.items():
         members = table.members(label) | new
         ids, rows = list(members), torch.stack(list(members.values()))
-        near = _are_near(gaps(torch.stack(list(new.values())), rows))
+        near = are_near(gaps(torch.stack(list(new.values())), rows))
         for id, near_it in zip(new, near, strict=True):
             if near_it.any() and (oldest := ids[near_it.byte().argmax()]) != id:
                 found[id] = oldest
@@ -50,7 +50,7 @@ def merge_near_duplicates(table: Summary, rows: Rows) -> tuple[Rows, Tensor]:
     for position in rows.targets.unique().tolist():
         own, members = rows.targets == position, table.members[position]
         apart = gaps(rows.features[own], members)
-        near = _are_near(apart).scatter(1, apart.argmin(dim=1, keepdim=True), True)  # And itself.
+        near = are_near(apart).scatter(1, apart.argmin(dim=1, keepdim=True), True)  # And itself.
         shares = near * table.weights[position]
         weights[own] = shares.sum(dim=1)
         features[own] = (shares / weights[own, None]).float() @ members
@@ -58,7 +58,7 @@ def merge_near_duplicates(table: Summary, rows: Rows) -> tuple[Rows, Tensor]:
     return Rows(features, rows.targets, weights), nearest
 
 
-def _are_near(apart: Tensor) -> Tensor:
+def are_near(apart: Tensor) -> Tensor:
     """From the distances of some of a class's rows to all of them."""
     usual = apart.kthvalue(int(LARGEST_BURST * apart.shape[1]) + 1, keepdim=True).values
     return apart + ROUNDING < NEAR_GAP * usual

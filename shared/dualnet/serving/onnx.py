@@ -3,7 +3,7 @@
 import json
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
+from dualnet.inspection.graph import VERDICTS, InspectorGraph
+from dualnet.inspection.view import Size
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Evidence, ReadOut, gaps
 from dualnet.serving.scorers import HeadScorer
@@ -39,17 +41,38 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
     else:
         assert model.read_out.readout is not None
         scorer = _ReadOutScorer(model.read_out.readout)
-    graph = _trace(nn.Sequential(_Pixels(), model.encoder.network, scorer).eval(), side)
+    classifier = nn.Sequential(_Pixels(), model.encoder.network, scorer)
+    facts = {"classes": json.dumps(classes), "image_size": str(side)}
+    sizes, outputs = {"resized": (side, side)}, ["probabilities", "novelty", "embedding"]
+    if inspector := model.inspector and InspectorGraph(model.inspector, classes):
+        sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
+        outputs += ["score", "heatmap", "verdict_number"]
+        facts["region"] = json.dumps(inspector.region)
+    graph = _trace(_Whole(classifier, inspector).eval(), sizes, outputs)
     if small:
         _shrink(graph)
-    _resize_first(graph, side)
+    _resize_first(graph, sizes)
     _name_the_best(graph, classes)
-    facts = {"classes": json.dumps(classes), "image_size": str(side)}
+    if inspector:
+        _name_the_verdict(graph)
     helper.set_model_props(
         graph, facts | {"model_version": model.version, "revision": model.revision}
     )
     onnx.checker.check_model(graph)
     path.write_bytes(graph.SerializeToString())
+
+
+class _Whole(nn.Module):
+    def __init__(self, classifier: nn.Module, inspector: InspectorGraph | None) -> None:
+        super().__init__()
+        self.classifier, self.inspector = classifier, inspector
+
+    def forward(self, resized: list[Tensor]) -> tuple[Tensor, ...]:
+        probabilities, novelty, embedding = self.classifier(resized[0])
+        found: list[Tensor] = []
+        if self.inspector:
+            probabilities, *found = self.inspector(probabilities, *resized[1:])
+        return probabilities, novelty, embedding, *found
 
 
 class _Pixels(nn.Module):
@@ -97,15 +120,15 @@ class _HeadScorer(nn.Module):
         return logits.softmax(dim=1), torch.zeros_like(logits[:, 0]), F.normalize(features)
 
 
-def _trace(module: nn.Module, side: int) -> onnx.ModelProto:
+def _trace(module: nn.Module, sizes: Mapping[str, Size], outputs: list[str]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             module.to(memory_format=torch.contiguous_format),
-            (torch.zeros(2, side, side, 3),),
-            input_names=["resized"],
-            output_names=["probabilities", "novelty", "embedding"],
-            dynamic_shapes=[{0: "images"}],
+            ([torch.zeros(2, rows, columns, 3) for columns, rows in sizes.values()],),
+            input_names=list(sizes),
+            output_names=outputs,
+            dynamic_shapes=[[{0: "images"} for _ in sizes]],
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
@@ -143,7 +166,7 @@ def _shrink(model: onnx.ModelProto) -> None:
             graph.node.insert(position, node)
 
 
-def _resize_first(model: onnx.ModelProto, side: int) -> None:
+def _resize_first(model: onnx.ModelProto, sizes: Mapping[str, Size]) -> None:
     """As Pillow's bicubic filter does: across, then down, with whole levels after each."""
     graph = model.graph
     bicubic: dict[str, Any] = {
@@ -152,14 +175,21 @@ def _resize_first(model: onnx.ModelProto, side: int) -> None:
         "antialias": 1,
         "exclude_outside": 1,
     }
-    graph.initializer.append(helper.make_tensor("side", TensorProto.INT64, [1], [side]))
     for name, level in {"half": 0.5, "black": 0, "white": 255}.items():
         graph.initializer.append(helper.make_tensor(name, TensorProto.FLOAT, [], [level]))
     nodes = [helper.make_node("Cast", ["image"], ["levels"], to=TensorProto.FLOAT)]
-    for axis, source, result in [(2, "levels", "narrowed"), (1, "narrowed", "resized")]:
-        smooth, raised, whole = (f"{result}_{step}" for step in ("smooth", "raised", "whole"))
+    passes = [
+        each
+        for name, (columns, rows) in sizes.items()
+        for each in [(2, columns, "levels", f"{name}_narrow"), (1, rows, f"{name}_narrow", name)]
+    ]
+    for axis, length, source, result in passes:
+        side, smooth, raised, whole = (
+            f"{result}_{it}" for it in ("side", "smooth", "raised", "whole")
+        )
+        graph.initializer.append(helper.make_tensor(side, TensorProto.INT64, [1], [length]))
         nodes += [
-            helper.make_node("Resize", [source, "", "", "side"], [smooth], axes=[axis], **bicubic),
+            helper.make_node("Resize", [source, "", "", side], [smooth], axes=[axis], **bicubic),
             helper.make_node("Add", [smooth, "half"], [raised]),
             helper.make_node("Floor", [raised], [whole]),
             helper.make_node("Clip", [whole, "black", "white"], [result]),
@@ -167,7 +197,8 @@ def _resize_first(model: onnx.ModelProto, side: int) -> None:
     for position, node in enumerate(nodes):
         graph.node.insert(position, node)
     shape: list[str | int] = ["images", "rows", "columns", 3]
-    graph.input[0].CopyFrom(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
+    del graph.input[:]
+    graph.input.append(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
 
 
 def _name_the_best(model: onnx.ModelProto, classes: Sequence[str]) -> None:
@@ -175,5 +206,14 @@ def _name_the_best(model: onnx.ModelProto, classes: Sequence[str]) -> None:
     graph.initializer.append(numpy_helper.from_array(np.array(classes, dtype=object), "classes"))
     graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0))
     graph.node.append(helper.make_node("Gather", ["classes", "best"], ["label"]))
-    graph.output.append(helper.make_tensor_value_info("label", TensorProto.STRING, ["images"]))
-    graph.output.append(graph.output.pop(2))  # Some callers take the first three by position.
+    label = helper.make_tensor_value_info("label", TensorProto.STRING, ["images"])
+    graph.output.insert(2, label)  # Some callers take the first three by position.
+
+
+def _name_the_verdict(model: onnx.ModelProto) -> None:
+    graph = model.graph
+    graph.initializer.append(numpy_helper.from_array(np.array(VERDICTS, dtype=object), "verdicts"))
+    graph.node.append(helper.make_node("Gather", ["verdicts", "verdict_number"], ["verdict"]))
+    graph.output[-1].CopyFrom(
+        helper.make_tensor_value_info("verdict", TensorProto.STRING, ["images"])
+    )

@@ -62,7 +62,7 @@ def test_images_of_any_size_are_resized_as_the_service_does():
     model = helper.make_model(
         graph, opset_imports=[helper.make_opsetid("", onnx.OPSET)], ir_version=9
     )
-    onnx._resize_first(model, 32)
+    onnx._resize_first(model, {"resized": (32, 32)})
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for size in [(8, 8), (32, 32), (20, 50), (101, 77), (32, 90)]:
         pixels = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)

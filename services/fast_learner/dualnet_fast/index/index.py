@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import call
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+from dualnet.inspection.inspector import Inspector
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Labeled, News, Quality, TrialScores
@@ -94,6 +95,10 @@ class LabelIndex:
         if now.current.encoder is fitted_to.current.encoder and not is_renamed:
             old = now.current.read_out
             self._publish(now, scorer=ReadOutScorer(old.table, old.calibration, guidance))
+
+    @in_order
+    def inspect_with(self, inspector: Inspector) -> None:
+        self._publish(self.published, inspector=inspector)
 
     @in_order
     def promote(self, winner: Candidate, scores: TrialScores, read: int) -> bool:
@@ -191,6 +196,8 @@ class LabelIndex:
             first.restored(state["current"]),
             state["pin"] and first.restored(state["pin"]),
         )
+        inspector = first.inspector and first.inspector.continuing(current.inspector)
+        current = replace(current, inspector=inspector)
         self._recorder = Recorder(current, self.monitor)
         self.monitor.scorecard.restore(state["scorecard"])
         if self.archive:

@@ -3,6 +3,7 @@
 import { call, forgetKey, hasKey } from "./api.js";
 import { browse } from "./browse.js";
 import { button, count, fill, h, live, toast } from "./dom.js";
+import { inspect } from "./inspect.js";
 import { overview } from "./overview.js";
 import { predict } from "./predict.js";
 import { listProjects, switcher } from "./projects.js";
@@ -12,7 +13,7 @@ import { versions } from "./versions.js";
 
 const POLL_MS = 2000;
 // A page takes {status, argument, refresh, signal}, and returns {view, update(status)}.
-const PAGES = new Map(Object.entries({ overview, teach, predict, review, versions, class: browse, unlabelled: browse }));
+const PAGES = new Map(Object.entries({ overview, teach, predict, review, inspect, versions, class: browse, unlabelled: browse }));
 
 const state = live(".row", ({ version, pinned, pending, keyed }) => [
   pending > 0 && h("span.chip.busy", `Learning ${count(pending, "change")}`),

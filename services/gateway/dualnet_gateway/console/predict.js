@@ -1,6 +1,7 @@
 // Tries a photo, shows why it got its answer, and takes a correction.
 
 import { call, sampleImage, setLabel, showBlob } from "./api.js";
+import { showHeat, verdictOf } from "./defects.js";
 import { askForClass, bar, button, classLink, fill, h, heading, name, percent, toast } from "./dom.js";
 import { acceptDrops, chooser, openCamera, upload } from "./photos.js";
 
@@ -15,12 +16,13 @@ export function predict({ signal }) {
 
   async function ask(file, explain) {
     latest = file;
-    const prediction = await call("POST", "predict", { body: file, query: { explain } }).catch((error) => {
+    const prediction = await call("POST", "predict", { body: file, query: { explain, heatmap: true } }).catch((error) => {
       if (explain && error.status === 409) return call("POST", "predict", { body: file }); // No read-out.
       throw error;
     });
     if (latest !== file) return;
     fill(verdict, [describe(prediction), prediction.warning && h("p.bad", prediction.warning)]);
+    showHeat(stage, prediction.defect);
     fill(fixes, !camera && [
       prediction.label && button("", ["Teach as ", name(prediction.label)], () => teachAs(file, prediction.label)),
       button("", "Teach as another class…", async () => teachAs(file, await askForClass("What is it?", "Name a class, old or new.", "Teach"))),
@@ -82,11 +84,13 @@ export function predict({ signal }) {
   };
 }
 
-function describe({ label, unknown, top }) {
+function describe({ label, unknown, top, defect }) {
+  const bars = h(".bars", top.map((each) => [name(each.label), bar(each.probability), h("span.figure", percent(each.probability))]));
+  if (defect) return [verdictOf(defect), top.length > 1 && bars];
   if (label === null) return h("p", "It has no classes yet. ", h("a", { href: "#teach" }, "Teach it some"), ".");
   return [
     h("p.answer", unknown ? "Unknown" : name(label)),
     unknown && h("p.quiet", "It resembles no class. The closest is ", name(label), "."),
-    h(".bars", top.map((each) => [name(each.label), bar(each.probability), h("span.figure", percent(each.probability))])),
+    bars,
   ];
 }

@@ -1,6 +1,7 @@
 // Labels the review queue, or checks the suspects, from the keyboard.
 
 import { call, sampleImage, setLabel } from "./api.js";
+import { showHeat } from "./defects.js";
 import { bar, button, classInput, count, fill, h, heading, name, percent } from "./dom.js";
 
 const BATCH = 12;
@@ -34,7 +35,7 @@ const EMPTY = {
   suspects: "No label looks wrong.",
 };
 
-export function review({ argument, signal }) {
+export function review({ status, argument, signal }) {
   const kind = argument === "suspects" ? "suspects" : "unlabelled";
   const [desk, next, tally] = [h("", h("section.panel", h(".hint", "Looking through the photos…"))), h(".upcoming"), h("span.quiet")];
   const [passed, done] = [new Set(), []];
@@ -101,8 +102,10 @@ export function review({ argument, signal }) {
       event.preventDefault();
       if (input.value.trim()) settle(input.value.trim());
     }
+    const stage = h(".stage", { "data-id": id }, sampleImage(id, "The photo to label", file));
+    if (status.inspection) call("GET", "predict", { query: { id, heatmap: true } }).then(({ defect }) => showHeat(stage, defect));
     fill(desk, h(".halves",
-      h("section.panel", h(".stage", { "data-id": id }, sampleImage(id, "The photo to label", file)), file && h("p.file", file)),
+      h("section.panel", stage, file && h("p.file", file)),
       h("section.panel",
         h("h2", note),
         h(".choices", choices.map(({ label, probability, remark }, at) =>

@@ -137,6 +137,8 @@ class PredictOptions(Fields):
     """Also stream the image, unlabelled."""
     explain: bool = False
     """Also name the most similar labelled samples."""
+    heatmap: bool = False
+    """With inspection on, also give a map of where the image looks wrong."""
     version: FormName = None
     """Ask this kept version, and not the served one."""
 

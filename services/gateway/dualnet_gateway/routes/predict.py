@@ -62,4 +62,5 @@ def _query(request: Request, options: PredictOptions) -> Query:
         options.task,
         similar=SIMILAR_SAMPLES * options.explain,
         version=options.version,
+        heatmap=options.heatmap,
     )

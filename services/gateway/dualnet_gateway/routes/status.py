@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
 from dualnet.errors import NotFoundError
-from dualnet.schemas import Progress, Quality, Status
+from dualnet.schemas import Inspection, Progress, Quality, Status
 from dualnet_gateway.http.fields import FormName
 from dualnet_gateway.http.projects import ProjectService
 
@@ -28,6 +28,12 @@ async def quality(
 ) -> Quality:
     """How often the model was right about labelled samples before it learned them."""
     return await service.learners.quality(task)
+
+
+@router.get("/inspection")
+async def inspection(service: ProjectService) -> Inspection:
+    """The scores of good and defective samples, and the thresholds to choose from."""
+    return await service.learners.inspection()
 
 
 @router.get("/progress")

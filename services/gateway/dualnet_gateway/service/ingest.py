@@ -85,7 +85,7 @@ class Ingest:
         return self._results(good, outcomes)
 
     def convert(self, posted: bytes) -> Converted:
-        return convert(posted, self._side, self._settings.pixel_range)
+        return convert(posted, self._side, self._settings.pixel_range, self._settings.least_scale)
 
     async def _take(
         self, items: Sequence[Posted | Result], add: Callable[[Sequence[Checked]], list[Result]]

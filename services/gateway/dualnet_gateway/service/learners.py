@@ -9,6 +9,7 @@ from typing import Any, Literal
 from dualnet.errors import DualnetError, UnavailableError
 from dualnet.schemas import (
     Embeddings,
+    Inspection,
     Prediction,
     Progress,
     Quality,
@@ -57,6 +58,10 @@ class Learners:
     async def quality(self, task: str | None) -> Quality:
         quality: Quality = await self._call("fast", "quality", ASK_SECONDS, task)
         return quality
+
+    async def inspection(self) -> Inspection:
+        inspection: Inspection = await self._call("fast", "inspection", ASK_SECONDS)
+        return inspection
 
     async def versions(
         self, action: Literal["versions", "pin", "roll_back", "reset"] = "versions", *arguments: Any

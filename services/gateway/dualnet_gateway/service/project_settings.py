@@ -12,7 +12,8 @@ from dualnet.settings import LimitSettings, Settings, refuse_unknown
 
 KEYS = {"api_key", "predict_key"}
 SHOWN = (OWN | SHARED) - {"update_predictor"}
-HARMLESS = {"unknown_share", *KEYS}
+THRESHOLDS = {"unknown_share", "false_alarm_rate", "target_recall", "cost_ratio", "review_band"}
+HARMLESS = THRESHOLDS | KEYS
 """No value of these can take memory or time from another project."""
 CEILINGS = {
     **dict.fromkeys(["updates_per_batch", "epochs", "lookahead_steps"], 100),

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from dualnet.errors import DualnetError, SetupError
-from dualnet.names import look_alikes
+from dualnet.names import likeness, look_alikes
+from dualnet.recipe import STORED_SIDE
 from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
 from dualnet_gateway.service.learners import Learner
@@ -41,6 +42,7 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             f"Images are shrunk to stored_side, {settings.stored_side}, and then enlarged to "
             f"image_size, {settings.image_size}, which adds no detail. Leave stored_side unset."
         )
+    yield from _about_inspection(status, settings)
     if status.drift:
         yield (
             f"{status.unknown_share:.0%} of the latest images resemble no known class. "
@@ -68,3 +70,23 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
                 f"The {name} learner left out {learner.skipped} updates that were not finite. "
                 "If that goes on, lower its learning rates."
             )
+
+
+def _about_inspection(status: Status, settings: Settings) -> Iterator[str]:
+    if not (inspection := status.inspection) or not status.settled:
+        return
+    alike = {likeness(label): label for label in status.classes}
+    for label in settings.good_classes if status.classes else ():
+        if label not in status.classes:
+            hint = f" Did you mean {alike[it]!r}?" if (it := likeness(label)) in alike else ""
+            yield f"good_classes names {label!r}, which no sample is labelled with.{hint}"
+    if inspection.good and not inspection.ready:
+        yield "Inspection is not ready. It needs at least six good images that differ."
+    if (
+        inspection.good
+        and abs(inspection.side - STORED_SIDE) <= 2 < settings.side_to_store - STORED_SIDE
+    ):
+        yield (
+            f"The good images are stored with the area of {STORED_SIDE} px squared, which hides "
+            "small defects. If they came before inspection was on, delete and send them again."
+        )

@@ -1,0 +1,56 @@
+"""Anomalib's PatchCore on the images of `dualnet bench inspection`, at the same input area.
+
+It needs `pip install anomalib`. Usage: python bench/anomalib_patchcore.py TRAIN TEST [BACKBONE]
+"""
+
+import math
+import sys
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import torch
+from anomalib.models.image.patchcore.torch_model import PatchcoreModel
+from torch import Tensor
+
+from dualnet.client.defects import auroc
+from dualnet.images import open_stored, standardize
+from dualnet.model.backbone import IMAGENET_MEAN, IMAGENET_STD
+from dualnet.recipe import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE
+from dualnet.sources import open_source
+from dualnet_bench.inspection import choose_good
+from dualnet_bench.speed.timing import race
+
+CORESET_SHARE = 0.1
+"""Anomalib's default, as are the layers."""
+
+
+def main(train: Path, test: Path, backbone: str) -> None:
+    good = [item.read() for item in choose_good(open_source(train), ["good"], 100)]
+    tested = [(item.label, item.read()) for item in open_source(test)]
+    pictures = [open_stored(standardize(each, LARGEST_INSPECTED_SIDE)) for each in good]
+    aspect = math.sqrt(median(each.width / each.height for each in pictures))
+    size = round(INSPECTED_SIDE * aspect), round(INSPECTED_SIDE / aspect)
+
+    def batch(file: bytes) -> Tensor:
+        levels = np.array(open_stored(standardize(file, LARGEST_INSPECTED_SIDE)).resize(size)) / 255
+        return torch.tensor((levels - IMAGENET_MEAN) / IMAGENET_STD).float().permute(2, 0, 1)[None]
+
+    torch.manual_seed(0)
+    model = PatchcoreModel(["layer2", "layer3"], backbone).train()
+    for file in good:
+        model(batch(file))
+    model.subsample_embedding(CORESET_SHARE)
+    model.eval()
+    scores = [(label, float(model(batch(file)).pred_score)) for label, file in tested]
+    area = auroc(
+        *([it for label, it in scores if (label == "good") == kind] for kind in (True, False))
+    )
+    image = batch(tested[0][1])
+    [seconds] = race(lambda: model(image), seconds=5)
+    print(f"AUROC {area:.3f}, {1000 * seconds:.0f} ms an image")
+
+
+if __name__ == "__main__":
+    with torch.no_grad():
+        main(Path(sys.argv[1]), Path(sys.argv[2]), [*sys.argv, "wide_resnet50_2"][3])

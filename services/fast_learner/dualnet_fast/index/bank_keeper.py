@@ -1,0 +1,130 @@
+"""Keeps the current model's inspector in step with its labels."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dualnet.inspection.bank import Bank, Photo
+from dualnet.inspection.fit import fit
+from dualnet.inspection.inspector import Inspector
+from dualnet.inspection.view import sizes_of
+from dualnet.schemas import InspectionStatus
+from dualnet.serving.labels import Labels
+from dualnet_fast.index.index import LabelIndex
+
+SCORED_GOOD, SCORED_OF_A_TYPE, SCORED_DEFECTS = 200, 50, 300
+"""Only so many of the newest are scored, so a fit takes no longer with ten thousand images."""
+ENOUGH_PEERS = 12
+LOST_SHARE = 0.1
+SIZES_COMPARED = 16
+FIT_SHARE = 0.15
+"""Of the time, while many images wait."""
+
+Images = Callable[[Sequence[str]], list[bytes]]
+"""Gives stored images by sample id. One that is gone is empty."""
+
+
+class Plan(NamedTuple):
+    changes: dict[str, Photo | None]
+    """Those that need no look at an image."""
+    to_examine: list[str]
+    """The newest first, as somebody may be waiting for a false alarm to end."""
+    scored: set[str]
+
+
+class BankKeeper:
+    """A pass takes a third of a second, so it works on a snapshot, and the index does not wait."""
+
+    def __init__(self, index: LabelIndex, images: Images) -> None:
+        self._index, self._images = index, images
+        self._fit_seconds = 0.0
+        self._planned: tuple[Labels, Inspector, Plan] | None = None
+
+    def status(self) -> InspectionStatus:
+        _, inspector, plan = self._plan()
+        bank = inspector.bank
+        return InspectionStatus(
+            ready=inspector.fit is not None,
+            good=len(bank.good),
+            defective=len(bank.photos) - len(bank.good),
+            waiting=len({*plan.changes, *plan.to_examine}),
+            side=round(inspector.view.side),
+        )
+
+    def has_work(self) -> bool:
+        *_, plan = self._plan()
+        return bool(plan.changes or plan.to_examine)
+
+    def step(self) -> bool:
+        """Examine some images, fit, and publish. False means that there was nothing to do."""
+        if not self.has_work():
+            return False
+        labels, inspector, plan = self._plan()
+        inspector = self._suiting(
+            labels, replace(inspector, bank=inspector.bank.changed(plan.changes))
+        )
+        end = time.monotonic() + self._fit_seconds / FIT_SHARE
+        bank, side = inspector.bank, inspector.encoder.patch_side
+        while (plan := _plan(labels, replace(inspector, bank=bank))).to_examine:
+            entry = labels.entries[id := plan.to_examine[0]]
+            look = inspector.encoder.look(inspector.view.frame(self._images([id])[0], side))
+            is_good = entry.label in inspector.good_classes
+            bank = bank.changed({id: bank.examined(id, entry.image, entry.label, is_good, look)})
+            if time.monotonic() >= end:
+                break
+        began, bank = time.monotonic(), bank.scored_only(plan.scored)
+        self._index.inspect_with(replace(inspector, bank=bank, fit=fit(bank)))
+        self._fit_seconds = time.monotonic() - began
+        return True
+
+    def _suiting(self, labels: Labels, inspector: Inspector) -> Inspector:
+        """With a view that suits the good images. In another view, nothing learned holds."""
+        good = [id for id, each in labels.entries.items() if each.label in inspector.good_classes]
+        sizes = sizes_of(self._images(good[:: max(1, len(good) // SIZES_COMPARED)]))
+        view = inspector.view.suiting(sizes, bool(inspector.bank.good)) if sizes else inspector.view
+        if view == inspector.view:
+            return inspector
+        return replace(inspector, view=view, bank=Bank(inspector.bank.hardware))
+
+    def _plan(self) -> tuple[Labels, Inspector, Plan]:
+        model, planned = self._index.current(), self._planned
+        assert model.inspector
+        if not planned or planned[:2] != (model.labels, model.inspector):
+            planned = model.labels, model.inspector, _plan(model.labels, model.inspector)
+            self._planned = planned
+        return planned
+
+
+def _plan(labels: Labels, inspector: Inspector) -> Plan:
+    bank, good_classes = inspector.bank, inspector.good_classes
+    scored, counts = set[str](), Counter[str | bool]()
+    new, outdated, changes = [], [], dict[str, Photo | None].fromkeys(bank.photos)
+    for id, entry in reversed(list(labels.entries.items())):
+        is_good = entry.label in good_classes
+        has_room = counts[entry.label] < SCORED_OF_A_TYPE and counts[False] < SCORED_DEFECTS
+        if counts[True] < SCORED_GOOD if is_good else has_room:
+            scored.add(id)
+            counts.update([entry.label, is_good])
+        elif not is_good:
+            continue
+        photo = bank.photos.get(id)
+        if not photo or (photo.image, photo.is_good) != (entry.image, is_good):
+            new.append(id)
+            continue
+        if photo.label == entry.label:
+            del changes[id]
+        else:
+            changes[id] = photo._replace(label=entry.label)
+        if id in scored and _is_outdated(photo, bank):
+            outdated.append(id)
+    if len(bank.good) < ENOUGH_PEERS:  # A defect's worst patches mean nothing without good ones.
+        new.sort(key=lambda id: labels.entries[id].label not in good_classes)
+    return Plan(changes, new + outdated, scored)
+
+
+def _is_outdated(photo: Photo, bank: Bank) -> bool:
+    """Its worst patches were chosen against a bank that was far smaller, or that has lost much."""
+    has_grown = photo.peers < ENOUGH_PEERS and len(bank.good) - photo.is_good > 2 * photo.peers
+    return has_grown or bank.lost - photo.lost > LOST_SHARE * bank.size or not len(photo.worst)

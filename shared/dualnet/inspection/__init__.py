@@ -1,0 +1,1 @@
+"""Finds defects by comparing an image's patches with those of good images."""

@@ -1,0 +1,186 @@
+"""Turns distances into one score, from images that are each left out in turn."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dualnet.inspection.bank import WORST, Bank, Photo
+from dualnet.inspection.shelves import FAR
+
+MIN_GOOD = 6
+TOP = 4
+"""An image is as bad as the mean of this many patches. A share of them would dilute small flaws."""
+WHOLE_HANDICAP = 0.5
+"""In spreads. The whole image is the noisier witness."""
+LEAST_SPREAD = 0.05
+"""As a share of the median, which a few similar images could otherwise fall far below."""
+LEAST_MEDIAN = 0.005
+PROBE_WEIGHT, PROBE_PENALTY, DEFECT_MASS = 0.2, 0.003, 0.3
+HARD_NEGATIVES = 16
+FOLDS = 5
+TYPE_PENALTY, TYPE_TEMPERATURE = 0.1, 0.15
+
+
+class Scale(NamedTuple):
+    """Of good images' distances."""
+
+    median: float
+    spread: float
+
+    @classmethod
+    def of(cls, values: Tensor) -> Self:
+        low, median, high = values.quantile(torch.tensor([0.16, 0.5, 0.84])).tolist()
+        median = max(median, LEAST_MEDIAN)
+        return cls(median, max((high - low) / 2, LEAST_SPREAD * median))
+
+
+class Fit(NamedTuple):
+    """Severities are on the scale of patches' distances. Over the threshold, they are scores."""
+
+    patch: Scale
+    whole: Scale
+    probe: Tensor
+    """Ridge coefficients and a bias, which add to the distance of what looks like a known flaw."""
+    types: list[str]
+    typing: Tensor
+    """The same for naming the type, with a column for each."""
+    good: dict[str, float]
+    """Severities by sample id, as are `defective`."""
+    defective: dict[str, float]
+
+    def heat(self, patches: Tensor, apart: Tensor) -> Tensor:
+        """The probe has learned from each image's worst patches, and can judge no others."""
+        least = apart.topk(min(WORST, apart.shape[-1])).values[..., -1:]
+        return apart + (apart >= least) * _affine(patches, self.probe)
+
+    def severity(self, heat: Tensor, whole_apart: Tensor) -> Tensor:
+        """For each image, from its patches' heat and the distance of its whole feature."""
+        spreads = (whole_apart - self.whole.median) / self.whole.spread - WHOLE_HANDICAP
+        return _top_mean(heat).maximum(self.patch.median + spreads * self.patch.spread).clamp(min=0)
+
+    def type_logits(self, patches: Tensor, apart: Tensor) -> Tensor:
+        return _affine(_place(patches, apart), self.typing) / TYPE_TEMPERATURE
+
+    def state(self) -> dict[str, Any]:
+        by_id = {name: list(getattr(self, name).items()) for name in _BY_ID}
+        return self._asdict() | by_id
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        scales = {name: Scale(*state[name]) for name in ("patch", "whole")}
+        return cls(**state | scales | {name: dict(state[name]) for name in _BY_ID})
+
+
+_BY_ID = "good", "defective"
+
+
+class _LeftOut(NamedTuple):
+    """Images, each with its worst patches and its distances to the other images."""
+
+    ids: list[str]
+    is_good: Tensor
+    patches: Tensor
+    apart: Tensor
+    whole_apart: Tensor
+
+
+def fit(bank: Bank) -> Fit | None:
+    """None with too few good images that differ."""
+    if not (left_out := _leave_out(bank)):
+        return None
+    ids, is_good, patches, apart, whole_apart = left_out
+
+    # An image is scored by a probe that has not seen it, as new images will be.
+    heat, folds = apart.clone(), torch.empty(len(ids), dtype=torch.long)
+    folds[is_good.argsort(stable=True)] = torch.arange(len(ids)) % FOLDS
+    for fold in range(FOLDS):
+        is_out = folds == fold
+        probe = _probe(patches[~is_out], apart[~is_out], is_good[~is_out])
+        heat[is_out] += _affine(patches[is_out], probe)
+
+    labels = [bank.photos[id].label for id in ids if id not in bank.good]
+    result = Fit(
+        Scale.of(_top_mean(heat[is_good])),
+        Scale.of(whole_apart[is_good]),
+        _probe(patches, apart, is_good),
+        *_typing(_place(patches[~is_good], apart[~is_good]), labels),
+        {},
+        {},
+    )
+    for id, severity in zip(ids, result.severity(heat, whole_apart).tolist(), strict=True):
+        (result.good if id in bank.good else result.defective)[id] = severity
+    return result
+
+
+def _leave_out(bank: Bank) -> _LeftOut | None:
+    if len(bank.good) < MIN_GOOD or not bank.size:
+        return None
+    rows = []
+    for id, photo in sorted(bank.photos.items()):
+        if not len(photo.worst):
+            continue
+        own, patches = bank.own(id, photo.whole) & photo.is_good, _worst(photo)
+        apart = bank.shelves.distances(patches, own)
+        whole = bank.whole_distances(photo.whole).masked_fill(own, FAR).amin()
+        if apart.amin() < FAR:
+            rows.append((id, torch.tensor(photo.is_good), patches, apart, whole))
+    if sum(is_good for _, is_good, *_ in rows) < MIN_GOOD:
+        return None
+    ids, *columns = zip(*rows, strict=True)
+    return _LeftOut(list(ids), *map(torch.stack, columns))
+
+
+def _worst(photo: Photo) -> Tensor:
+    """A thin region can have fewer patches, which are then repeated."""
+    return F.normalize(photo.worst.float()[torch.arange(WORST) % len(photo.worst)])
+
+
+def _probe(patches: Tensor, apart: Tensor, is_good: Tensor) -> Tensor:
+    """Tells the worst patches of defective images from the worst of good ones."""
+    if is_good.all():
+        return torch.zeros(patches.shape[2] + 1)
+    flaws = _top(patches[~is_good], apart[~is_good], TOP).flatten(0, 1)
+    normal = _top(patches[is_good], apart[is_good], HARD_NEGATIVES).flatten(0, 1)
+    examples = int((~is_good).sum())
+    mass = DEFECT_MASS * examples / (examples + 1)
+    is_flaw = torch.arange(len(flaws) + len(normal)) < len(flaws)
+    rows = F.pad(torch.cat([flaws, normal]), [0, 1], value=1)
+    weighted = rows.T * torch.where(is_flaw, mass / len(flaws), 1 / len(normal))
+    gram = weighted @ rows + PROBE_PENALTY * torch.eye(rows.shape[1])
+    coefficients: Tensor = torch.linalg.solve(gram, weighted @ is_flaw.float())
+    return PROBE_WEIGHT * coefficients
+
+
+def _typing(places: Tensor, labels: Sequence[str]) -> tuple[list[str], Tensor]:
+    """Ridge regression, with all types alike."""
+    types, width = sorted(set(labels)), places.shape[1]
+    if not types:
+        return types, torch.zeros(width + 1, 0)
+    targets = torch.tensor([[float(label == each) for each in types] for label in labels])
+    weights = targets @ (len(labels) / len(types) / targets.sum(dim=0))
+    centre = weights @ places / len(labels)
+    weighted = (places - centre).T * weights
+    gram = weighted @ (places - centre) + TYPE_PENALTY * torch.eye(width)
+    slopes = torch.linalg.solve(gram, weighted @ targets)
+    return types, torch.cat([slopes, -centre[None] @ slopes])
+
+
+def _place(patches: Tensor, apart: Tensor) -> Tensor:
+    """One feature for what is most wrong with each image."""
+    return F.normalize(_top(patches, apart, TOP).mean(dim=1))
+
+
+def _top(patches: Tensor, apart: Tensor, count: int) -> Tensor:
+    best = apart.topk(min(count, apart.shape[1])).indices
+    return patches.gather(1, best[..., None].expand(-1, -1, patches.shape[2]))
+
+
+def _top_mean(heat: Tensor) -> Tensor:
+    return heat.topk(min(TOP, heat.shape[1])).values.mean(dim=1)
+
+
+def _affine(features: Tensor, coefficients: Tensor) -> Tensor:
+    return features @ coefficients[:-1] + coefficients[-1]

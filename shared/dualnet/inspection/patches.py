@@ -1,0 +1,58 @@
+"""The features of an image's patches, from the backbone as it was before any training."""
+
+import functools
+import weakref
+from operator import call
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dualnet.inspection.view import Framed
+from dualnet.model.backbone import Backbone
+from dualnet.model.network import DualNet
+from dualnet.runtime.cpu import Executor
+
+
+class Look(NamedTuple):
+    patches: Tensor
+    """(row, column, feature), each of unit length."""
+    whole: Tensor
+
+
+class PatchEncoder:
+    """Training never changes it, so a bank outlasts every promotion."""
+
+    def __init__(self, untrained: DualNet) -> None:
+        self.network, self.hardware = untrained, untrained.hardware
+        self.patch_side = untrained.backbone.patch_side
+
+    @classmethod
+    def of(cls, untrained: DualNet) -> "PatchEncoder":
+        """Versions and projects share one, with its packed weights."""
+        return _in_use.setdefault(id(untrained), cls(untrained))
+
+    def look(self, framed: Framed, executor: Executor = call) -> Look:
+        grid, width = framed.grid, self.network.backbone.feature_width
+        rows = executor(self._embed, framed.tiles)
+        overview = rows if framed.overview is None else executor(self._embed, framed.overview)
+        patches = rows[:, width:].unflatten(1, (grid.rows, grid.columns, -1))
+        return Look(grid.join(patches)[0], overview[0, :width].clone())
+
+    @functools.cached_property
+    def _backbone(self) -> Backbone:
+        return self.network.packed().backbone
+
+    @torch.no_grad()
+    def _embed(self, tiles: Tensor) -> Tensor:
+        """A row for each tile: its whole feature, and then those of its patches."""
+        rows = []
+        for tile in tiles.split(1 if self.hardware.device.type == "cpu" else len(tiles)):
+            with self.hardware.autocast():
+                patches, whole = self._backbone.patch_features(self.hardware.images(tile))
+            rows.append(torch.cat([F.normalize(whole), F.normalize(patches, dim=3).flatten(1)], 1))
+        return torch.cat(rows).nan_to_num().cpu()
+
+
+_in_use = weakref.WeakValueDictionary[int, PatchEncoder]()

@@ -1,0 +1,124 @@
+"""Which part of an image is inspected, at what size, and in which tiles."""
+
+import io
+import math
+from collections.abc import Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from dualnet.images import open_stored, standardize
+from dualnet.recipe import INSPECTED_SIDE, WHOLE, Box
+
+LARGEST_PASS = 1.3
+"""Times the area of `INSPECTED_SIDE`. Attention's cost grows with its square."""
+SAME_SIDE = 0.03
+
+Size = tuple[int, int]
+"""Width and height, in pixels."""
+
+
+class Grid(NamedTuple):
+    """An image as `down` × `across` tiles, each of `rows` × `columns` patches."""
+
+    rows: int
+    columns: int
+    down: int = 1
+    across: int = 1
+
+    @classmethod
+    def over(cls, width: float, height: float, patch: int, side: float) -> "Grid":
+        """With about the area of that square, and the aspect ratio kept."""
+        cells, tile = (side / patch) ** 2, INSPECTED_SIDE / patch
+        rows, columns = (min(cells, math.sqrt(cells * r)) for r in (height / width, width / height))
+        if cells <= LARGEST_PASS * tile**2:
+            return cls(max(1, round(rows)), max(1, round(columns)))
+        down, across = (max(1, round(length / tile)) for length in (rows, columns))
+        return cls(max(1, round(rows / down)), max(1, round(columns / across)), down, across)
+
+    def size(self, patch: int) -> Size:
+        return self.across * self.columns * patch, self.down * self.rows * patch
+
+    def cut(self, images: Tensor) -> Tensor:
+        """From (image, row, column, channel) to the same with a tile for each image."""
+        parts = images.unflatten(2, (self.across, -1)).unflatten(1, (self.down, -1))
+        return parts.transpose(2, 3).flatten(0, 2)
+
+    def join(self, tiles: Tensor) -> Tensor:
+        parts = tiles.unflatten(0, (-1, self.down, self.across)).transpose(2, 3)
+        return parts.flatten(3, 4).flatten(1, 2)
+
+
+class Framed(NamedTuple):
+    size: Size
+    """Of the whole image."""
+    grid: Grid
+    tiles: Tensor
+    overview: Tensor | None
+    """All tiles in one pass, if they are several."""
+
+
+class View(NamedTuple):
+    region: Box = WHOLE
+    size: Size = (INSPECTED_SIDE, INSPECTED_SIDE)
+    """That of a typical good image. None is inspected in more detail, as that would look new."""
+
+    @property
+    def side(self) -> float:
+        return _side(self.size)
+
+    def suiting(self, sizes: Sequence[Size], is_in_use: bool) -> "View":
+        """For good images of these sizes. To change a view that is in use costs its whole bank."""
+        typical = median_low((_side(each), each) for each in sizes)[1]
+        if is_in_use and 4 * _count_like(self.size, sizes) > len(sizes):
+            return self
+        if 2 * _count_like(typical, sizes) < len(sizes):  # No one camera, and no common shrinking.
+            scale = INSPECTED_SIDE / _side(typical)
+            typical = round(scale * typical[0]), round(scale * typical[1])
+        is_same = is_in_use and _count_like(self.size, [typical])
+        return self if is_same else self._replace(size=typical)
+
+    def grids(self, size: Size, patch: int) -> tuple[Grid, Grid | None]:
+        """For the tiles, and for their overview if there are several."""
+        left, top, right, bottom = self.region
+        width, height = size[0] * (right - left), size[1] * (bottom - top)
+        side = max(INSPECTED_SIDE, self.side * math.sqrt((right - left) * (bottom - top)))
+        grid, overview = (Grid.over(width, height, patch, it) for it in (side, INSPECTED_SIDE))
+        return grid, overview if grid.down * grid.across > 1 else None
+
+    def frame(self, stored: bytes, patch: int) -> Framed:
+        image = open_stored(stored)
+        if _side(image.size) > (1 + SAME_SIDE) * self.side:
+            image = open_stored(standardize(stored, round(self.side)))
+        left, top, right, bottom = self.region
+        box = left * image.width, top * image.height, right * image.width, bottom * image.height
+
+        def pixels(grid: Grid) -> Tensor:
+            resized = image.resize(grid.size(patch), box=box)
+            return grid.cut(torch.from_numpy(np.array(resized))[None])
+
+        grid, overview = self.grids(image.size, patch)
+        return Framed(image.size, grid, pixels(grid), pixels(overview) if overview else None)
+
+
+def sizes_of(stored: Sequence[bytes]) -> list[Size]:
+    """From the headers alone. Images that are gone or damaged are left out."""
+    sizes = []
+    for each in stored:
+        try:
+            sizes.append(Image.open(io.BytesIO(each), formats=("JPEG", "PNG")).size)
+        except OSError:
+            continue
+    return sizes
+
+
+def _side(size: Size) -> float:
+    return math.sqrt(size[0] * size[1])
+
+
+def _count_like(size: Size, sizes: Sequence[Size]) -> int:
+    return sum(abs(_side(each) / _side(size) - 1) <= SAME_SIDE for each in sizes)

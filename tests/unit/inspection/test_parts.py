@@ -1,0 +1,123 @@
+"""The inspector's arithmetic, with no network."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+from torch.nn import functional as F
+
+from dualnet.client.defects import auroc
+from dualnet.errors import SetupError
+from dualnet.inspection.bank import Bank
+from dualnet.inspection.fit import fit
+from dualnet.inspection.patches import Look
+from dualnet.inspection.thresholds import Aim, for_false_alarms
+from dualnet.inspection.view import Grid
+from dualnet.settings import load_settings
+from tests.support import CPU
+
+WIDTH = 64
+NORMAL, FLAW = torch.eye(WIDTH)[:2]
+
+
+def look(is_flawed=False):
+    patches = NORMAL + 0.05 * torch.randn(8, 8, WIDTH)
+    patches[0, :4] += 2 * is_flawed * FLAW + is_flawed * 0.1 * torch.randn(4, WIDTH)
+    return Look(F.normalize(patches, dim=2), F.normalize(NORMAL + 0.05 * torch.randn(WIDTH), dim=0))
+
+
+def bank_of(looks):
+    bank = Bank(CPU)
+    for at, each in 2 * list(enumerate(looks)):
+        bank = bank.changed({str(at): bank.examined(str(at), str(at), "good", True, each)})
+    return bank
+
+
+def test_a_few_flawed_images_among_the_good_hide_no_flaw():
+    flaws = look(True).patches[0, :4]
+    clean, spoiled = (bank_of([look(at < count) for at in range(32)]) for count in (0, 3))
+    assert spoiled.shelves.nearest(flaws).amin(dim=1).max() < 0.3
+    assert spoiled.shelves.distances(flaws).min() > 0.9 * clean.shelves.distances(flaws).min()
+    severities = fit(spoiled).good
+    assert set(sorted(severities, key=severities.get)[-3:]) == {"0", "1", "2"}
+
+
+def test_near_duplicates_do_not_vouch_for_each_other():
+    looks = [look() for _ in range(20)]
+    once, thrice = (np.median([*fit(bank_of(times * looks)).good.values()]) for times in (1, 3))
+    assert thrice == pytest.approx(once, rel=0.1)
+
+
+@pytest.mark.parametrize(("count", "rate"), [(100, 0.05), (100, 0.002), (10, 0.2), (10, 0.03)])
+def test_the_share_of_false_alarms_is_near_the_aim(count, rate):
+    draws = np.random.default_rng(0).lognormal(0, 0.25, (400, count + 500))
+    found = np.mean([each[count:] > for_false_alarms(each[:count], rate) for each in draws])
+    assert 0.5 * rate < found < 2 * rate
+
+
+def test_recall_and_costs_set_the_threshold_once_there_are_examples():
+    good, defective = np.linspace(1, 2, 99).tolist(), np.linspace(1.5, 3.5, 19).tolist()
+    for_recall, cautious, lenient = (
+        Aim(0.05, *it, 0) for it in [(0.9, None), (None, 9), (None, 0.1)]
+    )
+    assert for_recall.threshold(good, defective[:4]) == (
+        pytest.approx(good[-5]),
+        "false_alarm_rate",
+    )
+    assert for_recall.threshold(good, defective) == (
+        pytest.approx(defective[1], rel=0.01),
+        "target_recall",
+    )
+    assert cautious.threshold(good, defective)[0] < 1.5 < 2 < lenient.threshold(good, defective)[0]
+
+
+def test_a_band_around_the_threshold_is_for_review():
+    verdicts = [Aim(0.05, None, None, 0.1).verdict(each) for each in (0.89, 0.91, 1.09, 1.11)]
+    assert verdicts == ["pass", "review", "review", "fail"]
+
+
+def test_tiles_join_again_and_keep_the_aspect_ratio():
+    grid = Grid.over(4000, 3000, 14, 1212)
+    assert (grid.down, grid.across, grid.size(14)) == (3, 4, (1400, 1050))
+    images = torch.rand(2, 6, 8, 1)
+    assert torch.equal(grid.join(grid.cut(images)), images)
+    assert torch.equal(grid.cut(images)[1], images[0, :2, 2:4])
+
+
+def test_auroc_is_scikit_learns():
+    scores = np.random.default_rng(0).integers(0, 9, 60).tolist()
+    expected = roc_auc_score([0] * 40 + [1] * 20, scores)
+    assert auroc(scores[:40], scores[40:]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("good", ("good",)),
+        (" ok , fine,ok,", ("ok", "fine")),
+        ("true", ("true",)),
+        ("01,1.50", ("01", "1.50")),
+        ('["a, b", "cafe\u0301"]', ("a, b", "café")),
+        ("[]", ()),
+        ("[ok]", ("[ok]",)),
+    ],
+)
+def test_good_classes_are_read_as_labels_are(monkeypatch, text, names):
+    monkeypatch.setenv("DUALNET_GOOD_CLASSES", text)
+    assert load_settings().good_classes == names
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"region": "100,50,400,300"},
+        {"region": "0.6,0,0.4,1"},
+        {"region": "0,0,1"},
+        {"false_alarm_rate": 5},
+        {"target_recall": 0.9, "cost_ratio": 2},
+        {"good_classes": "good", "preset": "paper"},
+    ],
+)
+def test_a_setting_that_cannot_work_is_named(given):
+    with pytest.raises(SetupError, match=next(iter(given))):
+        load_settings(**given)
