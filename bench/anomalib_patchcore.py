@@ -1,6 +1,7 @@
 """Anomalib's PatchCore on the images of `dualnet bench inspection`, at the same input area.
 
-It needs `pip install anomalib`. Usage: python bench/anomalib_patchcore.py TRAIN TEST [BACKBONE]
+It needs `pip install anomalib`. Usage: python bench/anomalib_patchcore.py TRAIN TEST SHARE
+SHARE is that of the patches that its coreset keeps. Anomalib's default is 0.1.
 """
 
 import math
@@ -21,11 +22,11 @@ from dualnet.sources import open_source
 from dualnet_bench.inspection import choose_good
 from dualnet_bench.speed.timing import race
 
-CORESET_SHARE = 0.1
-"""Anomalib's default, as are the layers."""
+BACKBONE, LAYERS = "wide_resnet50_2", ["layer2", "layer3"]
+"""Anomalib's defaults."""
 
 
-def main(train: Path, test: Path, backbone: str) -> None:
+def main(train: Path, test: Path, share: float) -> None:
     good = [item.read() for item in choose_good(open_source(train), ["good"], 100)]
     tested = [(item.label, item.read()) for item in open_source(test)]
     pictures = [open_stored(standardize(each, LARGEST_INSPECTED_SIDE)) for each in good]
@@ -37,10 +38,10 @@ def main(train: Path, test: Path, backbone: str) -> None:
         return torch.tensor((levels - IMAGENET_MEAN) / IMAGENET_STD).float().permute(2, 0, 1)[None]
 
     torch.manual_seed(0)
-    model = PatchcoreModel(["layer2", "layer3"], backbone).train()
+    model = PatchcoreModel(LAYERS, BACKBONE).train()
     for file in good:
         model(batch(file))
-    model.subsample_embedding(CORESET_SHARE)
+    model.subsample_embedding(share)
     model.eval()
     scores = [(label, float(model(batch(file)).pred_score)) for label, file in tested]
     area = auroc(
@@ -53,4 +54,4 @@ def main(train: Path, test: Path, backbone: str) -> None:
 
 if __name__ == "__main__":
     with torch.no_grad():
-        main(Path(sys.argv[1]), Path(sys.argv[2]), [*sys.argv, "wide_resnet50_2"][3])
+        main(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]))

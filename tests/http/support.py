@@ -2,6 +2,10 @@
 
 import asyncio
 import contextlib
+import os
+import re
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -74,6 +78,19 @@ def _raise_again(status):
 def client_here(folder, **changes):
     with service_here(folder, **changes) as service, Client(service.url) as client:
         yield client
+
+
+def run_guide(page, service, folder):
+    """Run a page's shell commands as they stand, and give what they print."""
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = os.environ | {"DUALNET_URL": service.url, "PATH": path}
+    run = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=variables, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
 
 
 class Gate:

@@ -71,7 +71,8 @@ class Fit(NamedTuple):
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         scales = {name: Scale(*state[name]) for name in ("patch", "whole")}
-        return cls(**state | scales | {name: dict(state[name]) for name in _BY_ID})
+        fields: dict[str, Any] = state | scales | {name: dict(state[name]) for name in _BY_ID}
+        return cls(**fields)
 
 
 _BY_ID = "good", "defective"

@@ -45,11 +45,11 @@ class Grid(NamedTuple):
 
     def cut(self, images: Tensor) -> Tensor:
         """From (image, row, column, channel) to the same with a tile for each image."""
-        parts = images.unflatten(2, (self.across, -1)).unflatten(1, (self.down, -1))
+        parts: Tensor = images.unflatten(2, (self.across, -1)).unflatten(1, (self.down, -1))
         return parts.transpose(2, 3).flatten(0, 2)
 
     def join(self, tiles: Tensor) -> Tensor:
-        parts = tiles.unflatten(0, (-1, self.down, self.across)).transpose(2, 3)
+        parts: Tensor = tiles.unflatten(0, (-1, self.down, self.across)).transpose(2, 3)
         return parts.flatten(3, 4).flatten(1, 2)
 
 

@@ -6,7 +6,7 @@ gradient passes through them, and they are in no `state_dict`.
 """
 
 import copy
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -42,7 +42,7 @@ class PackedPatches(_Shared):
         super().__init__()
         linear = nn.Linear(1, 1, device="meta")
         linear.weight = nn.Parameter(layer.weight.permute(0, 2, 3, 1).flatten(1))
-        linear.bias = layer.bias
+        linear.bias = cast(nn.Parameter, layer.bias)
         self.linear, self._side = PackedLinear(linear, dtype), layer.stride[0]
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -91,11 +91,11 @@ def _folded(
     """A copy that includes the norm's weights and biases before it, and the scale after it."""
     layer = copy.deepcopy(layer)
     if norm is not None:
-        layer.bias += layer.weight @ norm.bias
-        layer.weight *= norm.weight
+        layer.bias.add_(layer.weight @ norm.bias)
+        layer.weight.mul_(norm.weight)
     if scale is not None:
-        layer.bias *= scale
-        layer.weight *= scale[:, None]
+        layer.bias.mul_(scale)
+        layer.weight.mul_(scale[:, None])
     return layer
 
 

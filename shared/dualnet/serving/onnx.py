@@ -44,7 +44,8 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
     classifier = nn.Sequential(_Pixels(), model.encoder.network, scorer)
     facts = {"classes": json.dumps(classes), "image_size": str(side)}
     sizes, outputs = {"resized": (side, side)}, ["probabilities", "novelty", "embedding"]
-    if inspector := model.inspector and InspectorGraph(model.inspector, classes):
+    inspector = InspectorGraph(model.inspector, classes) if model.inspector else None
+    if inspector:
         sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
         outputs += ["score", "heatmap", "verdict_number"]
         facts["region"] = json.dumps(inspector.region)

@@ -7,6 +7,7 @@ import pyarrow.parquet
 import typer
 
 from dualnet.names import digest_of
+from dualnet.recipe import Recipe
 from dualnet.settings import load_settings
 from dualnet.sources import open_source
 from dualnet_cli import display
@@ -40,7 +41,7 @@ def inspection(
     from dualnet_bench.inspection import choose_good, measure
 
     given = load_settings(config).recipe.model_dump(exclude_unset=True)
-    recipe = load_settings(**{"good_classes": "good", "false_alarm_rate": 0.05} | given).recipe
+    recipe = Recipe.of({"good_classes": "good", "false_alarm_rate": 0.05} | given)
     chosen, masks = choose_good(open_source(train), recipe.good_classes, good), _masks(test)
     report = measure(recipe, chosen, open_source(test), masks, draws)
     if as_json:
