@@ -78,9 +78,15 @@ class Bank:
     @functools.cached_property
     def shelves(self) -> Shelves:
         good = self.good.values()
-        rows, radii = torch.cat([each.rows for each in good]), torch.tensor(self._radii)
         owners = torch.repeat_interleave(torch.tensor([len(each.gaps) for each in good]))
-        return Shelves.of(rows, list(map(len, self._gaps)), radii, owners, self.hardware)
+        sizes = {shelf: len(each) for shelf, each in enumerate(self._gaps) if len(each)}
+        return Shelves.of(
+            [torch.cat(self._rows_on(shelf)) for shelf in sizes],
+            list(owners.split(list(sizes.values()))),
+            torch.tensor([self._radii[shelf] for shelf in sizes]),
+            len(good),
+            self.hardware,
+        )
 
     def whole_distances(self, whole: Tensor) -> Tensor:
         return gaps(F.normalize(whole[None].float()), self.wholes)[0]
@@ -94,7 +100,7 @@ class Bank:
         """An image that is examined again keeps its rows, as others rely on them."""
         patches, peers = look.patches.flatten(0, 1), len(self.good) - (id in self.good)
         own = self.own(id, look.whole) if is_good and self.good else None
-        apart = self.shelves.distances(patches, own) if self.good else torch.zeros(len(patches))
+        apart = self.shelves.distances(patches, own) if self.size else torch.zeros(len(patches))
         worst = patches[apart.argsort(descending=True)[:WORST]].half()
         shelf, rows, sizes = None, patches[:0].half(), torch.empty(0)
         if is_good:

@@ -1,5 +1,6 @@
 """Turns distances into one score, from images that are each left out in turn."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -15,8 +16,8 @@ TOP = 4
 """An image is as bad as the mean of this many patches. A share of them would dilute small flaws."""
 WHOLE_HANDICAP = 0.5
 """In spreads. The whole image is the noisier witness."""
-LEAST_SPREAD = 0.05
-"""As a share of the median, which a few similar images could otherwise fall far below."""
+USUAL_SPREAD, USUAL_IMAGES = 0.15, 8
+"""A spread that is this share of the median counts as much as so many images. Few tell little."""
 LEAST_MEDIAN = 0.005
 PROBE_WEIGHT, PROBE_PENALTY, DEFECT_MASS = 0.2, 0.003, 0.3
 HARD_NEGATIVES = 16
@@ -34,7 +35,10 @@ class Scale(NamedTuple):
     def of(cls, values: Tensor) -> Self:
         low, median, high = values.quantile(torch.tensor([0.16, 0.5, 0.84])).tolist()
         median = max(median, LEAST_MEDIAN)
-        return cls(median, max((high - low) / 2, LEAST_SPREAD * median))
+        squares = (
+            len(values) * ((high - low) / 2) ** 2 + USUAL_IMAGES * (USUAL_SPREAD * median) ** 2
+        )
+        return cls(median, math.sqrt(squares / (len(values) + USUAL_IMAGES)))
 
 
 class Fit(NamedTuple):

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
 from dualnet.inspection.inspector import Inspector
-from dualnet.inspection.shelves import echo
+from dualnet.inspection.shelves import vote
 from dualnet.inspection.view import Grid, Size
 from dualnet.serving.readout import gaps
 
@@ -29,11 +29,11 @@ class InspectorGraph(nn.Module):
         self._grids = [each for each in view.grids(view.size, self._patch) if each]
         self.sizes = [self._whole_size(each) for each in self._grids]
 
-        filled = [at for at, size in enumerate(shelves.sizes) if size]
-        rows = -shelves.matrix[:, : len(fit.probe) - 1].float()
-        by_shelf = [rows.split(shelves.sizes)[at].T.contiguous() for at in filled]
-        self.shelves = nn.ParameterList(by_shelf).requires_grad_(False)
-        self.radii, self.wholes = nn.Buffer(shelves.radii[filled]), nn.Buffer(inspector.bank.wholes)
+        by_shelf = [
+            -each[:, : len(fit.probe) - 1].float().T.contiguous() for each in shelves.matrices
+        ]
+        self.shelves, self._votes = nn.ParameterList(by_shelf).requires_grad_(False), shelves.votes
+        self.radii, self.wholes = nn.Buffer(shelves.radii), nn.Buffer(inspector.bank.wholes)
         self.is_good = nn.Buffer(torch.tensor([each in inspector.good_classes for each in classes]))
         types = [[float(kind == each) for each in classes] for kind in fit.types]
         self.types = nn.Buffer(torch.tensor(types)) if types else None
@@ -44,8 +44,7 @@ class InspectorGraph(nn.Module):
         cells, whole = self._grids[0].join(looks[0][0]), looks[-1][1]
         patches = cells.flatten(1, 2)
         nearest = torch.stack([1 - (patches @ rows).amax(dim=2) for rows in self.shelves], dim=2)
-        median = nearest.sort(dim=2).values[..., len(self.shelves) // 2]
-        apart = median.minimum(echo(nearest, self.radii))
+        apart = vote(nearest, self.radii, self._votes)
         heat = self._fit.heat(patches, apart)
         score = self._fit.severity(heat, gaps(whole, self.wholes).amin(dim=1)) / self._threshold
 

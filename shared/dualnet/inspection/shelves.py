@@ -8,56 +8,59 @@ from torch.nn import functional as F
 
 from dualnet.runtime.hardware import Hardware, send
 
-PATCHES_AT_ONCE = 256
+PATCHES_AT_ONCE = 1024
+FEWEST_VOTES, MOST_VOTES, IMAGES_A_VOTE = 3, 5, 32
 ECHO_SLOPE = 20
 FAR = 2.0
 """No two features of unit length have a larger cosine distance."""
 
 
 class Shelves(NamedTuple):
-    """The bank's rows, laid out for one matrix product."""
+    """Those of the bank that have rows, laid out for matrix products."""
 
-    matrix: Tensor
-    sizes: list[int]
+    matrices: list[Tensor]
+    owners: list[Tensor]
+    """For each row, its image's position among the good ones."""
     radii: Tensor
     """Every patch of a shelf's images is this near to one of its rows."""
-    owners: Tensor
-    """For each row, its image's position among the good ones."""
+    votes: int
+    """So many shelves must have a look for it to count as good."""
 
     @classmethod
     def of(
-        cls, rows: Tensor, sizes: list[int], radii: Tensor, owners: Tensor, hardware: Hardware
+        cls, rows: list[Tensor], owners: list[Tensor], radii: Tensor, images: int, on: Hardware
     ) -> "Shelves":
-        matrix = send(_with_one(-F.normalize(rows.float())), hardware.device).to(hardware.dtype)
-        return cls(matrix, sizes, radii, owners)
+        """Few images seldom include a bad one, and seldom share a rare good look."""
+        votes = min(MOST_VOTES, FEWEST_VOTES + images // IMAGES_A_VOTE, len(rows) // 2 + 1)
+        negated = (_with_one(-F.normalize(each.float())) for each in rows)
+        return cls([send(it, on.device).to(on.dtype) for it in negated], owners, radii, votes)
 
     def nearest(self, patches: Tensor, hidden: Tensor | None = None) -> Tensor:
         """Each patch's cosine distance to each shelf, less the rows of the hidden images.
 
         The product gives 1 − cosine at once, as a cosine near 1 would lose its digits in bf16.
         """
-        matrix, found = self.matrix, []
-        rows = None if hidden is None else send(hidden[self.owners].nonzero()[:, 0], matrix.device)
-        for some in send(_with_one(patches), matrix.device).to(matrix.dtype).split(PATCHES_AT_ONCE):
-            apart = matrix @ some.T
-            if rows is not None:
-                apart.index_fill_(0, rows, FAR)
-            none = apart.new_full(apart.shape[1:], FAR)
-            shelves = [each.amin(dim=0) if len(each) else none for each in apart.split(self.sizes)]
-            found.append(torch.stack(shelves, dim=1))
-        return torch.cat(found).float().cpu().clamp(min=0)
+        device, found = self.matrices[0].device, []
+        parts = send(_with_one(patches), device).to(self.matrices[0].dtype).split(PATCHES_AT_ONCE)
+        for matrix, owners in zip(self.matrices, self.owners, strict=True):
+            rows = owners[:0] if hidden is None else hidden[owners].nonzero()[:, 0]
+            products = ((some @ matrix.T).index_fill_(1, send(rows, device), FAR) for some in parts)
+            found.append(torch.cat([each.amin(dim=1) for each in products]))
+        return torch.stack(found, dim=1).float().cpu().clamp(min=0)
 
     def distances(self, patches: Tensor, hidden: Tensor | None = None) -> Tensor:
-        """The median over the shelves, so that a few bad images among the good hide no defect."""
         nearest = self.nearest(patches, hidden)
-        # Of two middle values, torch takes the lower, and the higher withstands one more bad image.
-        median = -(-nearest).masked_fill(nearest >= FAR, torch.nan).nanmedian(dim=1).values
-        return median.nan_to_num(FAR).minimum(echo(nearest, self.radii))
+        left = int((nearest[0] < FAR).sum())
+        return vote(nearest, self.radii, max(1, min(self.votes, left)))
 
 
-def echo(nearest: Tensor, radii: Tensor) -> Tensor:
-    """One image does vouch for what is all but the same as itself, which ends a false alarm."""
-    return (radii + ECHO_SLOPE * (nearest - radii).clamp(min=0)).amin(dim=-1)
+def vote(nearest: Tensor, radii: Tensor, votes: int) -> Tensor:
+    """Several shelves must agree, so that a few bad images among the good hide no defect.
+
+    One image does vouch for what is all but the same as itself, which ends a false alarm.
+    """
+    agreed = nearest.topk(votes, largest=False).values[..., -1]
+    return agreed.minimum((radii + ECHO_SLOPE * (nearest - radii).clamp(min=0)).amin(dim=-1))
 
 
 def _with_one(features: Tensor) -> Tensor:
