@@ -2,9 +2,13 @@
 
 import functools
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import call
 from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
 
 from dualnet.inspection import places
 from dualnet.inspection.bank import Bank
@@ -15,7 +19,7 @@ from dualnet.inspection.view import View
 from dualnet.model.network import DualNet
 from dualnet.recipe import WHOLE, InspectionSettings
 from dualnet.runtime.cpu import Executor
-from dualnet.schemas import Defect
+from dualnet.schemas import SMALL_REQUEST, Defect
 
 
 class Finding(NamedTuple):
@@ -62,6 +66,22 @@ class Inspector:
         fitted = self.fit and (self.fit.good, self.fit.defective)
         content = self.good_classes, self.aim, self.view, photos, fitted
         return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
+
+    def inspect_all(
+        self, stored: Sequence[bytes], heatmaps: Sequence[bool], executor: Executor
+    ) -> list[Finding]:
+        """The cores share the work of each of a few images. Of many, each core takes its own."""
+        if len(stored) <= SMALL_REQUEST:
+            return [self.inspect(*each, executor) for each in zip(stored, heatmaps, strict=True)]
+        findings = {}
+
+        def inspect_some(positions: Tensor) -> Tensor:
+            findings.update(
+                {at: self.inspect(stored[at], heatmaps[at]) for at in positions.tolist()}
+            )
+            return positions
+
+        return [findings[at] for at in executor(inspect_some, torch.arange(len(stored))).tolist()]
 
     def inspect(self, stored: bytes, heatmap: bool = False, executor: Executor = call) -> Finding:
         answer = functools.partial(Defect, good_classes=list(self.good_classes))

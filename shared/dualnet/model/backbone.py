@@ -96,10 +96,7 @@ class Backbone(nn.Module):
 
 def inference_copy(network: ModuleT) -> ModuleT:
     """It is independent, but shares the frozen layers' memory."""
-    frozen: dict[int, Tensor] = {
-        id(each): each for each in network.parameters() if not each.requires_grad
-    }
-    frozen |= {id(it): it for name, it in network.named_buffers() if name.endswith("positions")}
+    frozen = {id(each): each for each in network.parameters() if not each.requires_grad}
     return copy.deepcopy(network, memo=frozen).eval()
 
 

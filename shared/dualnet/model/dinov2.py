@@ -48,7 +48,7 @@ class Dinov2(Backbone):
         weights = _rename(load_file(folder / "model.safetensors"), depth)
         positions = weights["embeddings.position_embeddings"]
         grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
-        self.positions = nn.Buffer(grid, persistent=False)
+        self.positions = nn.Parameter(grid, requires_grad=False)
         weights["cls_token"] = weights["embeddings.cls_token"] + positions[:, :1]
         weights["pos_embed"] = self._positions(image_size // patch, image_size // patch)
         swiglu: dict[str, Any] = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}

@@ -100,11 +100,11 @@ class ServedModel:
         """At images that have been through `standardize`."""
         pixels = torch.from_numpy(to_pixels(stored, self.recipe.image_size))
         features = executor(self.encoder.embed, pixels)
-        findings = {
-            at: self.inspector.inspect(stored[at], query.heatmap, executor)
-            for at, query in enumerate(queries)
-            if self.inspector and query.inspects
-        }
+        findings = {}
+        if self.inspector and (asking := [at for at, it in enumerate(queries) if it.inspects]):
+            images, heatmaps = [stored[at] for at in asking], [queries[at].heatmap for at in asking]
+            found = self.inspector.inspect_all(images, heatmaps, executor)
+            findings = dict(zip(asking, found, strict=True))
         return list(map(Answer, features, self.answer(features, queries, findings)))
 
     def answer(
