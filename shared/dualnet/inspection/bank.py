@@ -83,7 +83,6 @@ class Bank:
         return Shelves.of(
             [torch.cat(self._rows_on(shelf)) for shelf in sizes],
             list(owners.split(list(sizes.values()))),
-            torch.tensor([self._radii[shelf] for shelf in sizes]),
             len(good),
             self.hardware,
         )

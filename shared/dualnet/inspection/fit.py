@@ -16,8 +16,10 @@ TOP = 4
 """An image is as bad as the mean of this many patches. A share of them would dilute small flaws."""
 WHOLE_HANDICAP = 0.5
 """In spreads. The whole image is the noisier witness."""
-USUAL_SPREAD, USUAL_IMAGES = 0.15, 8
+USUAL_SPREAD, USUAL_IMAGES = 0.15, 2
 """A spread that is this share of the median counts as much as so many images. Few tell little."""
+SAME_PART = 0.4
+"""Of the usual distance between a good image and the nearest other."""
 LEAST_MEDIAN = 0.005
 PROBE_WEIGHT, PROBE_PENALTY, DEFECT_MASS = 0.2, 0.003, 0.3
 HARD_NEGATIVES = 16
@@ -54,6 +56,10 @@ class Fit(NamedTuple):
     good: dict[str, float]
     """Severities by sample id, as are `defective`."""
     defective: dict[str, float]
+
+    def is_known(self, whole_apart: Tensor) -> Tensor:
+        """All but the same as a good image, whose one vote is then enough to end a false alarm."""
+        return whole_apart < SAME_PART * self.whole.median
 
     def heat(self, patches: Tensor, apart: Tensor) -> Tensor:
         """The probe has learned from each image's worst patches, and can judge no others."""

@@ -8,7 +8,6 @@ from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
 from dualnet.inspection.inspector import Inspector
-from dualnet.inspection.shelves import vote
 from dualnet.inspection.view import Grid, Size
 from dualnet.serving.readout import gaps
 
@@ -33,7 +32,7 @@ class InspectorGraph(nn.Module):
             -each[:, : len(fit.probe) - 1].float().T.contiguous() for each in shelves.matrices
         ]
         self.shelves, self._votes = nn.ParameterList(by_shelf).requires_grad_(False), shelves.votes
-        self.radii, self.wholes = nn.Buffer(shelves.radii), nn.Buffer(inspector.bank.wholes)
+        self.wholes = nn.Buffer(inspector.bank.wholes)
         self.is_good = nn.Buffer(torch.tensor([each in inspector.good_classes for each in classes]))
         types = [[float(kind == each) for each in classes] for kind in fit.types]
         self.types = nn.Buffer(torch.tensor(types)) if types else None
@@ -44,9 +43,13 @@ class InspectorGraph(nn.Module):
         cells, whole = self._grids[0].join(looks[0][0]), looks[-1][1]
         patches = cells.flatten(1, 2)
         nearest = torch.stack([1 - (patches @ rows).amax(dim=2) for rows in self.shelves], dim=2)
-        apart = vote(nearest, self.radii, self._votes)
+        voted, whole_apart = (
+            nearest.topk(self._votes, largest=False).values,
+            gaps(whole, self.wholes).amin(dim=1),
+        )
+        apart = torch.where(self._fit.is_known(whole_apart)[:, None], voted[..., 0], voted[..., -1])
         heat = self._fit.heat(patches, apart)
-        score = self._fit.severity(heat, gaps(whole, self.wholes).amin(dim=1)) / self._threshold
+        score = self._fit.severity(heat, whole_apart) / self._threshold
 
         as_good, as_defect = (probabilities + 1e-30) * self.is_good, probabilities
         as_good = as_good / as_good.sum(dim=1, keepdim=True)

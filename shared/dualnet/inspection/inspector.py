@@ -89,9 +89,10 @@ class Inspector:
             return Finding(answer(score=None, verdict="not_ready", peak=None, box=None))
         framed = self.view.frame(stored, self.encoder.patch_side)
         look, (threshold, _) = self.encoder.look(framed, executor), self.threshold
-        patches = look.patches.flatten(0, 1)
-        apart = executor(self.bank.shelves.distances, patches)
-        heat, whole_apart = fit.heat(patches, apart), self.bank.whole_distances(look.whole).amin()
+        patches, shelves = look.patches.flatten(0, 1), self.bank.shelves
+        whole_apart = self.bank.whole_distances(look.whole).amin()
+        shelves = shelves._replace(votes=1) if fit.is_known(whole_apart) else shelves
+        heat = fit.heat(patches, apart := executor(shelves.distances, patches))
         score = float(fit.severity(heat[None], whole_apart)) / threshold
         scores, region = heat.view(look.patches.shape[:2]) / threshold, self.view.region
         peak, box = places.locate(scores, region)

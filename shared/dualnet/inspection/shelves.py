@@ -9,8 +9,7 @@ from torch.nn import functional as F
 from dualnet.runtime.hardware import Hardware, send
 
 PATCHES_AT_ONCE = 1024
-FEWEST_VOTES, MOST_VOTES, IMAGES_A_VOTE = 3, 5, 32
-ECHO_SLOPE = 20
+FEWEST_VOTES, MOST_VOTES, IMAGES_A_VOTE = 2, 5, 20
 FAR = 2.0
 """No two features of unit length have a larger cosine distance."""
 
@@ -21,19 +20,15 @@ class Shelves(NamedTuple):
     matrices: list[Tensor]
     owners: list[Tensor]
     """For each row, its image's position among the good ones."""
-    radii: Tensor
-    """Every patch of a shelf's images is this near to one of its rows."""
     votes: int
-    """So many shelves must have a look for it to count as good."""
+    """A look is good only if so many shelves have it. A few bad images then hide nothing."""
 
     @classmethod
-    def of(
-        cls, rows: list[Tensor], owners: list[Tensor], radii: Tensor, images: int, on: Hardware
-    ) -> "Shelves":
+    def of(cls, rows: list[Tensor], owners: list[Tensor], images: int, on: Hardware) -> "Shelves":
         """Few images seldom include a bad one, and seldom share a rare good look."""
         votes = min(MOST_VOTES, FEWEST_VOTES + images // IMAGES_A_VOTE, len(rows) // 2 + 1)
         negated = (_with_one(-F.normalize(each.float())) for each in rows)
-        return cls([send(it, on.device).to(on.dtype) for it in negated], owners, radii, votes)
+        return cls([send(it, on.device).to(on.dtype) for it in negated], owners, votes)
 
     def nearest(self, patches: Tensor, hidden: Tensor | None = None) -> Tensor:
         """Each patch's cosine distance to each shelf, less the rows of the hidden images.
@@ -51,16 +46,7 @@ class Shelves(NamedTuple):
     def distances(self, patches: Tensor, hidden: Tensor | None = None) -> Tensor:
         nearest = self.nearest(patches, hidden)
         left = int((nearest[0] < FAR).sum())
-        return vote(nearest, self.radii, max(1, min(self.votes, left)))
-
-
-def vote(nearest: Tensor, radii: Tensor, votes: int) -> Tensor:
-    """Several shelves must agree, so that a few bad images among the good hide no defect.
-
-    One image does vouch for what is all but the same as itself, which ends a false alarm.
-    """
-    agreed = nearest.topk(votes, largest=False).values[..., -1]
-    return agreed.minimum((radii + ECHO_SLOPE * (nearest - radii).clamp(min=0)).amin(dim=-1))
+        return nearest.kthvalue(max(1, min(self.votes, left))).values
 
 
 def _with_one(features: Tensor) -> Tensor:
