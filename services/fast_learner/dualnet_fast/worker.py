@@ -21,7 +21,7 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
-from dualnet.schemas import Inspection, Review, Suspect
+from dualnet.schemas import SMALL_REQUEST, Inspection, Review, Suspect
 from dualnet.serving.commons import Commons
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
@@ -191,7 +191,7 @@ class FastWorker:
                 Loop(self._prepare_review, yields=True, prepare=cpu.use_half_the_cores),
             ]
         if self.classifier.bank_keeper:
-            idle.append(Loop(self._keep_bank, prepare=_ahead_of_training))
+            idle.append(Loop(self._keep_bank, prepare=on_one))
         if self._successor:
             idle.append(Loop(self._successor.turn, prepare=_ahead_of_training))
         if settings.needs_held_out:
@@ -217,10 +217,14 @@ class FastWorker:
         return 0
 
     def _keep_bank(self) -> float:
+        """A few images do not give way to predictions, as a false alarm may be stopping a line."""
         if not ((keeper := self.classifier.bank_keeper) and keeper.has_work()):
             return POLL_SECONDS / 2
-        with self._sparing(torch.get_num_threads()):
-            keeper.step()
+        if keeper.status().waiting > SMALL_REQUEST:
+            self._in_bulk(keeper.step, max(1, cpu.count_cores() // 2))
+        else:
+            with self._sparing(1):
+                keeper.step()
         return 0
 
     def _prepare_review(self) -> float:

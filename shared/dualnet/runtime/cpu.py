@@ -40,8 +40,8 @@ def use_half_the_cores() -> None:
     use_cores(max(1, count_cores() // 2))
 
 
-def work_in_bulk() -> None:
-    use_cores(1)
+def work_in_bulk(cores: int = 1) -> None:
+    use_cores(cores)
     give_way()
 
 

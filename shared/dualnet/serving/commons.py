@@ -24,7 +24,10 @@ class Commons:
         with self.executor.sparing(self._giving_way.cores):
             return self._giving_way(forward, pixels)
 
-    def in_bulk(self, job: Callable[[], Outcome]) -> Outcome:
-        """Run other bulk work on one core. A thread that has given way cannot take that back."""
-        with self.executor.sparing(1), ThreadPoolExecutor(1, initializer=cpu.work_in_bulk) as own:
+    def in_bulk(self, job: Callable[[], Outcome], cores: int = 1) -> Outcome:
+        """Run other bulk work on a new thread, as one that has given way cannot take that back."""
+        with (
+            self.executor.sparing(cores),
+            ThreadPoolExecutor(1, initializer=cpu.work_in_bulk, initargs=(cores,)) as own,
+        ):
             return own.submit(job).result()
