@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run install test test-compose lint
+.PHONY: run install test test-compose test-peers lint
 
 # Pass flags as ARGS, as in: make run ARGS="--port 9000"
 run: install
@@ -14,6 +14,14 @@ test: .venv/.installed-dev
 
 test-compose: .venv/.installed-dev
 	$(BIN)/pytest -s tests/docker $(ARGS)
+
+# Label Studio's own dependencies clash with ours, so it has an environment to itself.
+test-peers: .venv/.installed-dev .venv/label-studio/bin/label-studio
+	LABEL_STUDIO=$(CURDIR)/.venv/label-studio/bin/label-studio $(BIN)/pytest tests/peers $(ARGS)
+
+.venv/label-studio/bin/label-studio: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/label-studio
+	.venv/label-studio/bin/pip install label-studio
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

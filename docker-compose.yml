@@ -1,5 +1,6 @@
 # With NVIDIA GPUs, add: -f docker-compose.yml -f deploy/docker-compose.gpu.yml
 # For Prometheus and Grafana, add: --profile monitoring
+# For Label Studio, add: --profile label-studio
 name: dualnet
 
 x-image: &image
@@ -212,11 +213,45 @@ services:
       - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
       - ray-dashboards:/var/lib/ray-dashboards:ro
 
+  label-studio:
+    profiles: [label-studio]
+    image: heartexlabs/label-studio:1.23.0
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:${LABEL_STUDIO_PORT:-8080}:8080
+    volumes:
+      - label-studio:/label-studio/data
+    environment:
+      # Or it refuses to call the backend, whose address is a private one.
+      ML_BLOCK_LOCAL_IP: "false"
+      SSRF_PROTECTION_ENABLED: "false"
+      COLLECT_ANALYTICS: "false"
+      LATEST_VERSION_CHECK: "false"
+      SENTRY_DSN: ""
+      FRONTEND_SENTRY_DSN: ""
+
+  # It starts again and again until Label Studio has the project, and .env has the token.
+  label-studio-backend:
+    <<: *image
+    profiles: [label-studio]
+    command: [dualnet, label-studio, --host, 0.0.0.0]
+    user: dualnet
+    restart: unless-stopped
+    depends_on: [dualnet, label-studio]
+    environment:
+      LABEL_STUDIO_PROJECT_URL: http://label-studio:8080/projects/${LABEL_STUDIO_PROJECT:-1}
+      LABEL_STUDIO_API_KEY: "${LABEL_STUDIO_API_KEY:-}"
+      DUALNET_URL: http://dualnet:8000
+      DUALNET_PROJECT: ${DUALNET_PROJECT:-default}
+      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
+      no_proxy: dualnet,label-studio
+
 networks:
   stores:
     internal: true
 
 volumes:
+  label-studio:
   metrics:
   model:
   ray-dashboards:

@@ -8,7 +8,18 @@ import sys
 import typer
 
 from dualnet.errors import DualnetError
-from dualnet_cli.commands import answers, backup, data, demo, export, labels, projects, up, versions
+from dualnet_cli.commands import (
+    answers,
+    backup,
+    data,
+    demo,
+    export,
+    label_studio,
+    labels,
+    projects,
+    up,
+    versions,
+)
 from dualnet_cli.commands.bench import app as bench
 from dualnet_cli.commands.bench import meta
 
@@ -31,6 +42,7 @@ app.add_typer(bench.app, name="bench")
 app.command()(demo.demo)
 app.command()(backup.backup)
 app.command()(backup.restore)
+app.command()(label_studio.label_studio)
 app.command()(meta.meta_train)
 
 

@@ -198,6 +198,13 @@ class Cases:
             ).items()
         }
 
+    def groups(self) -> Figures:
+        pool = self._train[: labelling.GROUPED]
+        features = {"served": self.examiner.untrained_features(pool)}
+        if self.recipe.has_teacher:
+            features["teacher"] = self.teacher.by_id(pool)
+        return {name: labelling.right_in_groups(pool, each) for name, each in features.items()}
+
     def suspects(self) -> Figures:
         noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
         model = self._read_out(noisy).model

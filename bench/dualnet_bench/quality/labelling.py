@@ -18,9 +18,11 @@ from dualnet_fast.classifier import Classifier
 from dualnet_fast.guessing.opinion import Opinion
 from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import choose
+from dualnet_fast.monitoring.sorter import cluster
 from dualnet_fast.monitoring.suspects import rank_suspects
 
 ROUND = 20
+GROUPS, GROUPED = 50, 1000
 MOST_LABELS = 500
 FLIPPED_SHARE = 0.05
 CHECKED_SHARE = 0.1
@@ -64,6 +66,13 @@ def label_in_rounds(
         best = zip(logits.argmax(dim=1).tolist(), test, strict=True)
         curve[str(labels)] = 100 * sum(classes[at] == each.label for at, each in best) / len(test)
     return curve
+
+
+def right_in_groups(pictures: Sequence[Picture], features: Features) -> float:
+    """The percentage that is right when each group gets its most typical image's label."""
+    groups = cluster(torch.stack([features[each.id] for each in pictures]).float(), GROUPS)
+    right = sum(pictures[at].label == pictures[rows[0]].label for rows in groups for at in rows)
+    return 100 * right / len(pictures)
 
 
 def flip(pictures: Sequence[Picture], chance: random.Random) -> tuple[list[Picture], set[str]]:

@@ -110,6 +110,9 @@ def scores(results: Results) -> Iterator[Score]:
         for kind in ("with", "without"):
             yield Score(f"Expected calibration error {kind} guesses", guesses[f"even/ece_{kind}"])
     yield from _savings(_series(results, Case.review))
+    for name, series in _series(results, Case.groups).items():
+        if whose := {"teacher": "the teacher's", "served": "the served model's"}.get(name):
+            yield Score(f"Right with one label a group, by {whose} features (%)", series, 1)
     for case, when in {Case.suspects: "at once", Case.suspects_trained: "after training"}.items():
         if found := _series(results, case).get("found"):
             yield Score(f"Flipped labels among the top tenth of suspects, {when} (%)", found, 1)

@@ -25,6 +25,7 @@ class Case(enum.StrEnum):
     imbalance = "imbalance"
     no_labels = "no-labels"
     review = "review"
+    groups = "groups"
     suspects = "suspects"
     suspects_trained = "suspects-trained"
     drift = "drift"

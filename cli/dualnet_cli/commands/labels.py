@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import uuid
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -135,9 +136,24 @@ def take_back(
 ) -> None:
     """Take back the labels that were given in a span of time. The images stay."""
     with connect(url, project) as client:
-        if not yes and (count := client.take_back(since, until, dry_run=True)):
-            typer.confirm(f"Take back {count} labels?", abort=True)
-        out.print(f"Took back {client.take_back(since, until, restore=restore)} labels")
+        counted, change, taken = client.count_labels(since, until), uuid.uuid4().hex[:12], 0
+        if counted.count and (
+            yes or typer.confirm(f"Take back {counted.count} labels?", abort=True)
+        ):
+            taken = client.take_back(since, counted.until, restore=restore, change=change)
+    out.print(f"Took back {taken} labels")
+    if taken:
+        display.err.print(f"For a day, `dualnet undo {change}` brings them back.")
+
+
+@app.command()
+def undo(change: str, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
+    """Reverse a take-back or another named change, except on samples that have changed since."""
+    with connect(url, project) as client:
+        done = client.undo(change)
+    for each in done.refused:
+        display.err.print(each.error)
+    out.print(f"Put {done.changed} samples back as they were")
 
 
 @app.command()

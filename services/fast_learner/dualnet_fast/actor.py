@@ -16,8 +16,10 @@ from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import (
     Embeddings,
+    Groups,
     Inspection,
     Moment,
+    Neighbours,
     Prediction,
     Quality,
     Query,
@@ -56,6 +58,21 @@ class FastLearnerActor:
 
     async def review(self, project: str, limit: int, wait: float, after: int) -> Review:
         return await asyncio.to_thread((await self._reflecting(project, after)).review, limit, wait)
+
+    async def groups(self, project: str, limit: int, wait: float) -> Groups:
+        return await asyncio.to_thread((await self._workers.of(project)).sorter.groups, limit, wait)
+
+    async def confident(
+        self, project: str, limit: int, wait: float, least: float, after: int
+    ) -> Groups:
+        sorter = (await self._reflecting(project, after)).sorter
+        return await asyncio.to_thread(sorter.confident, limit, wait, least)
+
+    async def similar(
+        self, project: str, id: str, limit: int, wait: float, unlabeled: bool, after: int
+    ) -> Neighbours:
+        sorter = (await self._reflecting(project, after)).sorter
+        return await asyncio.to_thread(sorter.similar, id, limit, wait, unlabeled)
 
     async def suspects(self, project: str, after: int) -> list[Suspect]:
         return await asyncio.to_thread((await self._reflecting(project, after)).suspects)

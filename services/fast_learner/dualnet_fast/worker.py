@@ -39,6 +39,7 @@ from dualnet_fast.index import fitting, versions
 from dualnet_fast.monitoring import inspection
 from dualnet_fast.monitoring.review import ReviewQueue
 from dualnet_fast.monitoring.sampler import DriftSampler
+from dualnet_fast.monitoring.sorter import Sorter
 from dualnet_fast.monitoring.suspects import rank_suspects
 from dualnet_fast.monitoring.version_scores import VersionScores
 from dualnet_fast.persistence import Persistence
@@ -113,6 +114,15 @@ class FastWorker:
         self.predictions = Predictions(classifier.index, self.feed, commons)
         self.scores = VersionScores(classifier.index, exam, self._tests)
         self._queue = ReviewQueue(classifier.index.current, self._load)
+        teacher = TeacherStore(redis) if settings.has_teacher else None
+        self.sorter = Sorter(
+            classifier.index.current,
+            self._queue,
+            self._load,
+            store,
+            teacher,
+            settings.max_unlabeled,
+        )
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
         self.loops = self._loops(board)
         ready = commons.hardware, classifier.learner.steps, classifier.model.version

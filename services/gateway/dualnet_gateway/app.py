@@ -59,7 +59,8 @@ def create_app(
     app.add_middleware(Timing, directory=directory)
     app.add_middleware(ProjectPaths, directory=directory)
     app.add_middleware(RawPaths)
-    for group in (stream, predict, samples, review, versions, admin, status, console):
+    # A sample's own route would take `/similar` for a part of its id, so `review` comes first.
+    for group in (stream, predict, review, samples, versions, admin, status, console):
         app.include_router(group.router)
     app.include_router(projects.routes(directory))
     return app

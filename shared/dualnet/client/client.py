@@ -3,8 +3,10 @@
 import io
 import json
 import logging
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from types import EllipsisType
 from typing import IO, Any, Self, cast, overload
 from urllib.parse import quote
 
@@ -22,11 +24,15 @@ from dualnet.names import Metadata
 from dualnet.schemas import (
     Classes,
     Embeddings,
+    Groups,
     Inspection,
+    LabelCount,
+    Neighbours,
     Prediction,
     Predictions,
     Quality,
     Receipt,
+    Relabeled,
     Result,
     Review,
     SamplePage,
@@ -80,12 +86,18 @@ class Client:
         task: str | None = None,
         name: str | None = None,
         metadata: Metadata | None = None,
+        by: str | None = None,
+        overrule: bool = False,
     ) -> Receipt:
         """Stream an image or any number, with no label, one for all, or one for each.
 
         A lone image that is rejected raises. Among several, its result says why.
+        `by` goes in their history. With `overrule`, a label counts even if it was corrected since.
         """
-        return self._post("/stream", images, label, id=id, task=task, name=name, metadata=metadata)
+        query = {"by": by, "overrule": overrule or None}  # An older service knows neither.
+        return self._post(
+            "/stream", query, images, label, id=id, task=task, name=name, metadata=metadata
+        )
 
     def add_tests(
         self,
@@ -95,7 +107,7 @@ class Client:
         task: str | None = None,
     ) -> Receipt:
         """Add labelled images to the test set, which scores versions and is never trained on."""
-        return self._post("/test-set", images, label, task=task)
+        return self._post("/test-set", {}, images, label, task=task)
 
     def test_classes(self) -> dict[str, int]:
         return Classes.model_validate(self._call("GET", "/test-set")).classes
@@ -103,10 +115,10 @@ class Client:
     def clear_tests(self) -> int:
         return int(self._call("DELETE", "/test-set")["changed"])
 
-    def _post(self, path: str, images: Any, label: Any, **fields: Any) -> Receipt:
+    def _post(self, path: str, query: Item, images: Any, label: Any, **fields: Any) -> Receipt:
         def post(items: list[Item]) -> list[Result]:
             try:
-                reply = self._call("POST", path, {"samples": items}, also_if="results")
+                reply = self._call("POST", path, {"samples": items}, also_if="results", **query)
             except ServiceError as error:
                 if error.status != TOO_LARGE or len(items) > 1:
                     raise
@@ -202,6 +214,29 @@ class Client:
         reply = self._call("PUT", f"/samples/{_segment(id)}/label", {"label": to_label(label)})
         return StoredSample.model_validate(reply)
 
+    def label_all(
+        self,
+        ids: Iterable[str],
+        label: Label | None,
+        *,
+        by: str | None = None,
+        if_label: Label | EllipsisType | None = ...,
+    ) -> Relabeled:
+        """Label stored samples in one change, which `undo` reverses. `by` goes in their history.
+
+        With `if_label`, a sample is refused unless it still has that label, or with None no label.
+        """
+        if isinstance(ids, str):
+            raise InputError("Give a list of ids. For one sample, there is `label`.")
+        body = {"ids": list(ids), "label": to_label(label), "by": by, "change": uuid.uuid4().hex}
+        if if_label is not ...:
+            body["if_label"] = to_label(if_label)
+        return Relabeled.model_validate(self._call("PUT", "/labels", body))
+
+    def undo(self, change: str) -> Relabeled:
+        """Reverse a change of the last day, on the samples that nobody has changed since."""
+        return Relabeled.model_validate(self._call("POST", f"/changes/{_segment(change)}/undo"))
+
     def status(self) -> Status:
         return Status.model_validate(self._call("GET", "/status"))
 
@@ -258,12 +293,19 @@ class Client:
         *,
         restore: bool = False,
         dry_run: bool = False,
+        change: str | None = None,
     ) -> int:
-        """Take back the labels of a span of time, and count them. A time with no zone is local."""
-        span = _span(since, until)
-        return int(
-            self._call("DELETE", "/labels", restore=restore, dry_run=dry_run, **span)["changed"]
-        )
+        """Take back the labels of a span of time, and count them. A time with no zone is local.
+
+        `change` is a new name, such as a UUID, for `undo`.
+        """
+        query = {"restore": restore, "dry_run": dry_run, "change": change} | _span(since, until)
+        return int(self._call("DELETE", "/labels", **query)["changed"])
+
+    def count_labels(
+        self, since: datetime | None = None, until: datetime | None = None
+    ) -> LabelCount:
+        return LabelCount.model_validate(self._call("GET", "/labels", **_span(since, until)))
 
     def classes(self) -> dict[str, int]:
         return Classes.model_validate(self._call("GET", "/classes")).classes
@@ -282,6 +324,20 @@ class Client:
     def review(self, limit: int = 20, wait: float = 2) -> Review:
         """The unlabelled samples most worth labelling."""
         return Review.model_validate(self._call("GET", "/review", limit=limit, wait=wait))
+
+    def groups(self, limit: int = 50) -> Groups:
+        """The unlabelled samples in groups that look alike."""
+        return Groups.model_validate(self._call("GET", "/groups", limit=limit))
+
+    def confident(self, min_confidence: float = 0.9) -> Groups:
+        """The unlabelled samples that the model is sure of, by class."""
+        reply = self._call("GET", "/review/confident", min_confidence=min_confidence)
+        return Groups.model_validate(reply)
+
+    def similar(self, id: str, limit: int = 20, *, unlabeled: bool = False) -> Neighbours:
+        """The stored samples that look most like this one."""
+        path = f"/samples/{_segment(id)}/similar"
+        return Neighbours.model_validate(self._call("GET", path, limit=limit, unlabeled=unlabeled))
 
     def suspects(self, limit: int = 20) -> list[Suspect]:
         """The labelled samples most likely to be mislabelled."""

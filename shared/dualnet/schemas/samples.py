@@ -14,6 +14,8 @@ class Result(Reply):
     status: Literal["accepted", "duplicate", "rejected"]
     error: str | None = optional()
     warning: str | None = optional()
+    moved_from: str | None = optional()
+    """With `overrule=true`, the class that the sample has left."""
 
 
 class Receipt(Reply):
@@ -78,6 +80,8 @@ class Embeddings(Reply):
 class GivenLabel(Reply):
     label: str | None
     time: datetime
+    by: str | None = optional()
+    """Who gave it, if they said."""
 
 
 class StoredSample(Named):

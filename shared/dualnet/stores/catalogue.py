@@ -47,8 +47,24 @@ class Catalogue:
             sizes[name.decode().partition("\n")[0]] += int(size)
         return dict(sorted(sizes.items()))
 
-    def count_labels(self, since: float, until: float) -> int:
-        return int(self._redis.zcount(self._keys.labeled, since, until))
+    def count_labels(self, since: float, until: float) -> tuple[int, float | None]:
+        """How many labels were given in a span, and when the last of them was."""
+        reads = self._redis.pipeline().zcount(self._keys.labeled, since, until)
+        count, last = reads.zrevrangebyscore(self._keys.labeled, until, since, 0, 1, True).execute()
+        return count, last[0][1] if last else None
+
+    def name_now(self, name: str) -> str | None:
+        """That of the class which has the name, or else of the last one that had it."""
+        if self.size_of(name):
+            return name
+        renames = json.loads(self._redis.hget(self._keys.meta, "renames") or "[]")
+        last = max((at for at, (old, *_) in enumerate(renames) if old == name), default=0)
+        for old, new, _ in renames[last:]:
+            name = new if name == old else name
+        return name if self.size_of(name) else None
+
+    def size_of(self, name: str) -> int:
+        return int(self._redis.zcard(self._keys.members + name))
 
     def describe(self, ids: Sequence[str], images: bool = False) -> list[StoredSample]:
         """Those of the samples that are stored."""
@@ -128,7 +144,8 @@ def _sample(
     image: Any = None,
 ) -> StoredSample:
     given = [
-        GivenLabel(label=text or None, time=time) for text, time in json.loads(history or "[]")
+        GivenLabel(label=text or None, time=time, by=by[0] if by else None)
+        for text, time, *by in json.loads(history or "[]")
     ]
     return StoredSample(
         id=id,

@@ -19,10 +19,14 @@ Outcome = Literal[
     "tested",
     "trained",
     "tests full",
+    "stale",
+    "class gone",
+    "reused",
 ]
 """The first sample of a class has founded it. An outdated label has been corrected since.
 
 A tested image is in the test set, so it cannot be a sample. With a trained one, it is the reverse.
+A stale sample is not as its editor saw it. A reused name is that of a change with another label.
 """
 
 
@@ -40,6 +44,20 @@ class Incoming(NamedTuple):
     """As JSON."""
 
 
+class Intent(NamedTuple):
+    """Who makes a change, and what they saw."""
+
+    by: str | None = None
+    change: str | None = None
+    """With a name, the change is safe to repeat and can be undone."""
+    if_label: str | None = None
+    """The label that a sample must still have. An empty one stands for none."""
+    if_class_exists: bool = False
+
+
+OUTRIGHT = Intent()
+
+
 class Edits:
     """Those that return a number return that of the samples which they touched."""
 
@@ -48,17 +66,37 @@ class Edits:
         self.last_event = 0
         """The newest that there was after any of these edits."""
 
-    def add(self, samples: Sequence[Incoming]) -> list[Outcome]:
+    def add(
+        self, samples: Sequence[Incoming], by: str | None = None, overrule: bool = False
+    ) -> list[Outcome]:
         values = [value or "" for sample in samples for value in sample]
-        return [each.decode() for each in self._run("add", self._bounds.unlabeled, *values)]
+        outcomes = self._run("add", self._bounds.unlabeled, by or "", int(overrule), *values)
+        return [each.decode() for each in outcomes]
 
     def label(self, id: str, label: str | None) -> Outcome:
+        return self.label_all([id], label)[id]
+
+    def label_all(
+        self, ids: Sequence[str], label: str | None, intent: Intent = OUTRIGHT
+    ) -> dict[str, Outcome]:
         """Giving a sample the label that it has confirms that one."""
-        outcome: Outcome = self._run("label", id, label or "").decode()
-        return outcome
+        conditions = int(intent.if_class_exists), *_expected(intent.if_label)
+        arguments = label or "", intent.by or "", *self._journal(intent.change), *conditions
+        return self._run_on(ids, "label", *arguments)
+
+    def undo(self, change: str) -> dict[str, Outcome]:
+        """Empty if the change is unknown or too old."""
+        journal, _ = self._journal(change)
+        ids = [id.decode() for id in self._redis.hkeys(journal)]
+        return self._run_on(ids, "undo", journal, change)
 
     def delete(self, id: str) -> int:
-        return int(self._run("delete", id))
+        return int(self.delete_if(id, None) == "accepted")
+
+    def delete_if(self, id: str, label: str | None) -> Outcome:
+        """The label is as an intent's `if_label`."""
+        outcome: Outcome = self._run("delete", id, *_expected(label)).decode()
+        return outcome
 
     def rename(self, old: str, new: str) -> int:
         if old == new:
@@ -68,8 +106,23 @@ class Edits:
     def delete_class(self, name: str, keep_images: bool) -> int:
         return self._run_in_parts("delete_class", name, int(keep_images))
 
-    def take_back(self, since: float, until: float, restore: bool) -> int:
-        return self._run_in_parts("take_back", since, until, int(restore))
+    def take_back(
+        self, since: float, until: float, restore: bool, intent: Intent = OUTRIGHT
+    ) -> int:
+        """A repeat of a named change counts the samples of the earlier attempt too."""
+        journal, change = self._journal(intent.change)
+        arguments = since, until, int(restore), intent.by or "", journal, change
+        count = self._run_in_parts("take_back", *arguments)
+        return self._redis.hlen(journal) if change else count
+
+    def _journal(self, change: str | None) -> tuple[str, str]:
+        return self._keys.journal + (change or ""), change or ""
+
+    def _run_on(self, ids: Sequence[str], script: str, *arguments: Any) -> dict[str, Outcome]:
+        ids, outcomes = list(dict.fromkeys(ids)), []
+        for start in range(0, len(ids), PART):
+            outcomes += self._run(script, *arguments, *ids[start : start + PART])
+        return {id: outcome.decode() for id, outcome in zip(ids, outcomes, strict=True)}
 
     def _run_in_parts(self, script: str, *arguments: Any) -> int:
         """Redis serves nobody else during a script. If one part fails, a repeat does the rest."""
@@ -82,3 +135,7 @@ class Edits:
         result, event = run_script(self._redis, script, self._bounds, *arguments)
         self.last_event = max(self.last_event, event)
         return result
+
+
+def _expected(label: str | None) -> tuple[int, str]:
+    return int(label is not None), label or ""

@@ -38,6 +38,10 @@ class Keys:
         self.restoring = f"{prefix}restoring"
         self.reports = f"{prefix}reports"
         self.sample = f"{prefix}sample:"
+        self.journal = f"{prefix}change:"
+        """With a change's name after it, how each of its samples was before. It expires."""
+        self.claims = f"{prefix}claims"
+        """In the volatile Redis: when each holder's claim ends, and its ids."""
         self.members = f"{prefix}class:"
         """With a label after it, that class's ids by arrival."""
 

@@ -41,11 +41,17 @@ class TeacherStore:
 
     def chosen(self) -> list[Seen]:
         """Those to look at, in order."""
-        pool = self._redis.zrange(self._keys.unlabeled, -WINDOW * MOST_UNLABELED, -1)
+        pool = self._pool()
         labels, reads = self._redis.hkeys(self._keys.classes), self._redis.pipeline()
         for label in labels:
             reads.zrange(self._keys.members.encode() + label, -WINDOW * _quota(labels, pool), -1)
         return self._stored([id.decode() for id in choose(reads.execute(), pool)])
+
+    def of_unlabeled(self) -> tuple[dict[str, bytes], int]:
+        """The features of the chosen unlabelled samples by id, and how many have none yet."""
+        chosen = self._stored([id.decode() for id in _drawn(self._pool(), MOST_UNLABELED)])
+        found = self.get(chosen)
+        return {sample.id: each for sample, each in found.items()}, len(chosen) - len(found)
 
     def seen(self) -> set[Seen]:
         fields = (field.decode().split(" ", 1) for field in self._redis.hkeys(self._keys.teacher))
@@ -66,6 +72,9 @@ class TeacherStore:
     def drop(self, samples: Collection[Seen]) -> None:
         if samples:
             self._redis.hdel(self._keys.teacher, *map(_field, samples))
+
+    def _pool(self) -> list[bytes]:
+        return list(self._redis.zrange(self._keys.unlabeled, -WINDOW * MOST_UNLABELED, -1))
 
     def _stored(self, ids: Sequence[str]) -> list[Seen]:
         arrivals = self._redis.zmscore(self._keys.all, ids) if ids else []

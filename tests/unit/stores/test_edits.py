@@ -74,7 +74,7 @@ def test_only_the_labels_of_the_span_are_taken_back(edits, catalogue, restore, c
     add(edits, new="dog", corrected="dog", fixed_since="dog")
     until = time.time()
     add(edits, late="dog", fixed_since="fox")
-    assert catalogue.count_labels(since, until) == 2
+    assert catalogue.count_labels(since, until)[0] == 2
     assert [edits.take_back(since, until, restore) for _ in range(2)] == [2, 0]
     kept = {"early": "cat", "late": "dog", "fixed_since": "fox"}
     assert labels(catalogue) == kept | {"new": None, "corrected": corrected}

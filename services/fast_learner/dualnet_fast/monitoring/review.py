@@ -5,6 +5,7 @@ import itertools
 import time
 import zlib
 from collections.abc import Callable, Mapping
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -23,6 +24,18 @@ Unlabeled = Mapping[int, str]
 """Ids by their place in the store, oldest first."""
 
 
+class Looked(NamedTuple):
+    ids: list[str]
+    features: Tensor
+    waiting: int
+    """Samples that have no features yet."""
+
+    @classmethod
+    def of(cls, features: Mapping[str, Tensor], waiting: int) -> Self:
+        rows = torch.stack(list(features.values())) if features else torch.empty(0)
+        return cls(list(features), rows.float(), waiting)
+
+
 class ReviewQueue:
     """Features cost a forward pass each, so they are computed only while someone is asking.
 
@@ -38,9 +51,22 @@ class ReviewQueue:
 
     def review(self, unlabeled: Unlabeled, limit: int, wait: float) -> Review:
         """Choose among those that have features after `wait` seconds at most."""
-        deadline, model = time.monotonic() + wait, self._current()
-        readout, recipe = model.read_out.readout, model.recipe
-        self._pool = pool = _pool(unlabeled, recipe.review_pool)
+        model = self._current()
+        readout, samples = model.read_out.readout, []
+        ids, features, waiting = self.look(model, unlabeled, wait)
+        if ids:
+            chosen = choose(features, readout, limit, model.recipe.repeat_distance)
+            predictions = model.answer(features[chosen], [Query(SUGGESTIONS)] * len(chosen))
+            samples = [
+                ToReview(id=ids[at], prediction=prediction)
+                for at, prediction in zip(chosen, predictions, strict=True)
+            ]
+        return Review(samples=samples, considered=len(ids), waiting=waiting)
+
+    def look(self, model: ServedModel, unlabeled: Unlabeled, wait: float) -> Looked:
+        """The pool's features, as far as there are any after `wait` seconds at most."""
+        deadline = time.monotonic() + wait
+        self._pool = pool = _pool(unlabeled, model.recipe.review_pool)
         self._interest_ends = deadline + INTEREST_SECONDS
         known = self._features(model)
         for place in known.copy().keys() - pool.keys():
@@ -48,16 +74,7 @@ class ReviewQueue:
         while self._embed_some(model, pool, known) and time.monotonic() < deadline:
             pass
         ready = {id: it for at, id in pool.items() if (it := known.get(at)) is not None}
-        samples = []
-        if ready:
-            ids, features = list(ready), torch.stack(list(ready.values()))
-            chosen = choose(features, readout, limit, recipe.repeat_distance)
-            predictions = model.answer(features[chosen], [Query(SUGGESTIONS)] * len(chosen))
-            samples = [
-                ToReview(id=ids[at], prediction=prediction)
-                for at, prediction in zip(chosen, predictions, strict=True)
-            ]
-        return Review(samples=samples, considered=len(ready), waiting=len(pool) - len(ready))
+        return Looked.of(ready, len(pool) - len(ready))
 
     def prepare(self) -> bool:
         """Compute a few of the missing features. False means there was nothing to do."""

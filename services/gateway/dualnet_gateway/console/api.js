@@ -1,6 +1,6 @@
 // Calls the service, and asks for its key when it wants one.
 
-import { dialog, h } from "./dom.js";
+import { dialog, h, sleep } from "./dom.js";
 
 /** The whole service's path, and the project that the address names. */
 export const [, ROOT, PROJECT = "default"] = location.pathname.match(/^(.*?\/)(?:projects\/([^/]+)\/)?$/);
@@ -17,6 +17,16 @@ export class Refusal extends Error {
   }
 }
 
+export class Outage extends Error {
+  message = "The service is not answering.";
+}
+
+/** Whether the same request may succeed later. */
+export const mayPass = (error) => error instanceof Outage || [408, 502, 503, 504].includes(error.status);
+
+/** A name that nobody else has. `crypto.randomUUID` needs HTTPS. */
+export const token = () => [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("-");
+
 /** URLs drop a segment of one or two dots, and the service drops outer spaces. */
 export const segment = (text) => encodeURIComponent(/^\.\.?$/.test(text) ? `${text} ` : text);
 
@@ -27,46 +37,20 @@ export function forgetKey() {
   location.reload();
 }
 
-export async function call(method, path, { query = {}, json, body, mayAsk } = {}) {
-  const response = await send(method, `${path}?${new URLSearchParams(query)}`, json ? JSON.stringify(json) : body, mayAsk);
-  return response.json();
-}
-
-export const setLabel = (id, label) => call("PUT", `samples/${segment(id)}/label`, { json: { label } });
-export const deleteSample = (id) => call("DELETE", `samples/${segment(id)}`);
-
-/** An image element cannot send the key, so a sample's is fetched when it comes into view. */
-export function sampleImage(id, alt = "", fileName = null) {
-  const image = h("img.sample", { alt, title: fileName ?? id, draggable: "false" });
-  const watcher = new IntersectionObserver(async (entries) => {
-    if (!entries.some((entry) => entry.isIntersecting)) return;
-    watcher.disconnect();
-    // A pinned version may name a sample that has been deleted.
-    const response = await send("GET", `samples/${segment(id)}/image`).catch(() => null);
-    if (response) showBlob(image, await response.blob());
-  }, { rootMargin: "300px" });
-  watcher.observe(image);
-  return image;
-}
-
-export function showBlob(image, blob) {
-  image.onload = image.onerror = () => URL.revokeObjectURL(image.src);
-  image.src = URL.createObjectURL(blob);
-  return image;
-}
-
-async function send(method, url, body, mayAsk = true) {
+/** It gives up after `seconds`. Some writes wait for a learner's step, so theirs are more. */
+export async function call(method, path, { query = {}, json, body, seconds = method === "GET" ? 20 : 120, mayAsk = true, as = "json" } = {}) {
+  const url = `${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value != null))}`;
+  const cutOff = () => Promise.reject(new Outage());
   for (;;) {
     const key = storedKey();
     // A header holds bytes, and a key may be any text.
     const headers = key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
-    const response = await fetch(url, { method, headers, body }).catch(() => {
-      throw new Error("The service is not answering.");
-    });
-    if (response.ok) return response;
+    const signal = AbortSignal.timeout(1000 * seconds);
+    const response = await fetch(url, { method, headers, body: json ? JSON.stringify(json) : body, signal }).catch(cutOff);
+    if (response.ok) return response[as]().catch(cutOff);
     const refusal = new Refusal(response, await response.json().catch(() => ({})));
     if (response.status === 429) {
-      await new Promise((resume) => setTimeout(resume, 1000 * response.headers.get("Retry-After")));
+      await sleep(response.headers.get("Retry-After") ?? 1);
     } else if (mayAsk && (response.status === 401 || (response.status === 403 && key))) {
       if (key === storedKey()) await (asking ??= askForKey(key).finally(() => (asking = null)));
     } else {

@@ -1,9 +1,11 @@
 // The frame: it shows the page that the address names, and keeps the status fresh.
 
-import { call, forgetKey, hasKey } from "./api.js";
-import { browse } from "./browse.js";
+import { call, forgetKey, hasKey, Outage, Refusal } from "./api.js";
+import { browse, similar } from "./browse.js";
 import { button, count, fill, h, live, toast } from "./dom.js";
+import { retryImages } from "./images.js";
 import { inspect } from "./inspect.js";
+import { unsavedNotice } from "./outbox.js";
 import { overview } from "./overview.js";
 import { predict } from "./predict.js";
 import { listProjects, switcher } from "./projects.js";
@@ -12,8 +14,8 @@ import { teach } from "./teach.js";
 import { versions } from "./versions.js";
 
 const POLL_MS = 2000;
-// A page takes {status, argument, refresh, signal}, and returns {view, update(status)}.
-const PAGES = new Map(Object.entries({ overview, teach, predict, review, inspect, versions, class: browse, unlabelled: browse }));
+// A page takes {status, argument, refresh, reopen, signal}, and returns {view, update(status)}.
+const PAGES = new Map(Object.entries({ overview, teach, predict, review, inspect, versions, similar, class: browse, unlabelled: browse }));
 
 const state = live(".row", ({ version, pinned, pending, keyed }) => [
   pending > 0 && h("span.chip.busy", `Learning ${count(pending, "change")}`),
@@ -26,6 +28,7 @@ classes.id = "classes";
 document.querySelector(".brand").after(switcher);
 fill(document.getElementById("state"), state);
 fill(document.getElementById("warnings"), warnings, classes);
+fill(document.getElementById("toasts"), unsavedNotice);
 
 let status, page, leaving;
 
@@ -35,8 +38,8 @@ async function refresh() {
     status = await call("GET", "status");
     state.show({ version: status.model_version, pinned: status.pinned, pending: status.stream.pending, keyed: hasKey() });
     classes.show(Object.keys(status.classes));
-    if (!page) open();
-    else await page.update?.(status);
+    retryImages();
+    await (page ? page.update?.(status) : open());
     warnings.show(status.warnings);
   } catch (error) {
     warnings.show([error.message]);
@@ -45,21 +48,26 @@ async function refresh() {
 }
 
 function open() {
-  const [wanted, argument] = location.hash.slice(1).split("/");
+  // Unlike decodeURIComponent, this leaves a stray "%" as it is.
+  const [wanted, argument] = location.hash.slice(1).split("/").map((part) => new URLSearchParams(`=${part.replace(/[+&]/g, encodeURIComponent)}`).get(""));
   const isNew = Object.keys(status.classes).length < 2;
   const route = PAGES.has(wanted) ? wanted : isNew ? "teach" : "overview";
-  const tab = PAGES.get(route) === browse ? "teach" : route;
+  const tab = [browse, similar].includes(PAGES.get(route)) ? "teach" : route;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   leaving?.abort();
   leaving = new AbortController();
-  page = PAGES.get(route)({ status, argument: argument && decodeURIComponent(argument), refresh, signal: leaving.signal });
+  page = PAGES.get(route)({ status, argument, refresh, reopen: open, signal: leaving.signal });
   fill(document.querySelector("main"), page.view);
   scrollTo(0, 0);
-  page.update?.(status);
+  return page.update?.(status);
 }
 
 addEventListener("hashchange", () => status && open());
-addEventListener("unhandledrejection", ({ reason }) => toast(reason.message, "bad"));
+addEventListener("unhandledrejection", (event) => {
+  toast(event.reason.message, "bad");
+  if (event.reason instanceof Outage || event.reason instanceof Refusal) event.preventDefault();
+});
 // A photo that misses its target would otherwise replace the page.
 for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
 

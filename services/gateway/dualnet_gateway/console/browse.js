@@ -1,97 +1,135 @@
-// One class's samples, or the unlabelled ones, with the ways to fix them.
+// One class's samples, the unlabelled ones, or those like one photo, with the ways to fix them.
 
-import { call, deleteSample, sampleImage, segment, setLabel } from "./api.js";
-import { askForClass, button, classLink, count, dateAndTime, dialog, fill, h, heading, name, toast } from "./dom.js";
+import { call, segment } from "./api.js";
+import { Change } from "./changes.js";
+import { askForClass, button, classLink, count, dialog, fill, h, heading, name, toast } from "./dom.js";
+import { photoGrid } from "./grid.js";
+import { save } from "./outbox.js";
 
 const PAGE = 60;
+const HOW = "Select some to label or delete them. Shift-click selects a range.";
 
-export function browse({ argument: label }) {
-  const path = label && `classes/${segment(label)}`;
-  const [grid, size, tools, foot] = [h(".samples"), h("span"), h(".toolbar.row"), h(".row.centre")];
-  const chosen = new Map();
-  let total = 0;
+export function browse({ argument: label, reopen, signal }) {
+  const [size, foot] = [h("span"), h(".row.centre")];
+  const { grid, view } = fixable(reopen, async (ids) => {
+    grid.drop(ids);
+    if (!(await load(null, 1)) && label && !signal.aborted) location.replace("#teach");
+  });
+  let loading;
 
-  async function load(cursor) {
-    const query = { limit: PAGE, ...(label ? { label } : { unlabeled: true }), ...(cursor && { cursor }) };
-    const page = await call("GET", "samples", { query });
-    total = page.total;
-    grid.append(...page.samples.map(tile));
-    fill(foot, page.next && button("", "Show more", () => load(page.next)));
-    drawTools();
-  }
-
-  function tile({ id, name: fileName, metadata, labeled_at }) {
-    function onclick() {
-      if (!chosen.delete(id)) chosen.set(id, element);
-      element.ariaPressed = chosen.has(id);
-      drawTools();
+  /** Resolves to the number of photos. With a limit of 1, it only counts them. */
+  async function load(cursor, limit = PAGE) {
+    const query = { limit, cursor, ...(label ? { label } : { unlabeled: true }) };
+    const page = await call("GET", "samples", { query }).catch((error) => (error.status === 404 ? { samples: [], total: 0 } : Promise.reject(error)));
+    size.textContent = `${count(page.total, "photo")}. ${page.total ? HOW : ""}`;
+    if (limit === PAGE) {
+      grid.add(page.samples);
+      fill(foot, page.next && button("", "Show more", () => load(page.next)));
     }
-    const image = sampleImage(id, "", fileName);
-    if (labeled_at) image.title += `, labelled ${dateAndTime(labeled_at)}`;
-    for (const [key, value] of Object.entries(metadata)) image.title += `\n${key}: ${value}`;
-    const caption = fileName && h("span.file", fileName.split("/").at(-1));
-    const element = h("button.tile", { onclick, "aria-label": fileName ?? id, "aria-pressed": "false" }, image, caption);
-    return element;
+    return page.total;
   }
 
-  function drawTools() {
-    size.textContent = `${count(total, "photo")}. ${total ? "Select some to label or delete them." : ""}`;
-    fill(tools, chosen.size > 0 && [
-      h("strong", `${chosen.size} selected`),
-      button(".primary", label ? "Move to…" : "Label as…", move),
-      label && button("", "Remove label", () => applyToChosen((id) => setLabel(id, null), "Removed the label of")),
-      button(".danger", "Delete", remove),
-    ]);
+  async function update() {
+    const now = label && (await findClass(label));
+    if (signal.aborted) return;
+    if (now && now.name !== label) return location.replace(classLink(now.name));
+    if (label && !now) return fill(size, "There is no such class.");
+    await (loading ??= load().catch((error) => {
+      loading = null;
+      throw error;
+    }));
   }
 
-  async function applyToChosen(change, done) {
-    const photos = chosen.size;
-    try {
-      for (const [id, element] of chosen) {
-        await change(id);
-        element.remove();
-        chosen.delete(id);
-        total -= 1;
-      }
-    } finally {
-      drawTools();
+  const actions = label ? [button("", "Rename or merge", () => rename(label)), button(".danger", "Delete class", () => removeClass(label))] : [];
+  const back = h("a.back", { href: "#teach" }, "All classes");
+  return { view: [back, heading(label ? name(label) : "Unlabelled", size, actions, grid.allOrNone), view(foot)], update };
+}
+
+export function similar({ argument: id = "", reopen }) {
+  const [lead, path] = [h("span", "Looking through the photos…"), `samples/${segment(id)}`];
+  const only = h("input", { type: "checkbox", onchange: load });
+  const { grid, view } = fixable(reopen, load);
+  let isWhole = false;
+
+  async function load() {
+    const query = { limit: PAGE - 1, unlabeled: only.checked };
+    const chosen = JSON.stringify(grid.chosen());
+    const [first, { samples, waiting }] = await Promise.all([call("GET", path), call("GET", `${path}/similar`, { query })]);
+    if (chosen !== JSON.stringify(grid.chosen())) return;
+    isWhole = !waiting;
+    lead.textContent = waiting ? `Still looking at ${count(waiting, "photo")}.` : HOW;
+    grid.drop();
+    grid.add([first, ...samples], { caption: ({ label }) => label ?? "No label" });
+  }
+
+  return {
+    view: [heading("More like this", lead, h("label.check", only, "Only unlabelled"), grid.allOrNone), view()],
+    update: () => isWhole || grid.chosen().length || load(),
+  };
+}
+
+/** A grid with a toolbar for the chosen photos. `changed` gets the ids of those that are no longer as shown. */
+function fixable(reopen, changed) {
+  const tools = h(".toolbar.row");
+  const grid = photoGrid(() => {
+    const chosen = grid.chosen();
+    tools.hidden = !chosen.length;
+    selected.textContent = `${chosen.length} selected`;
+    unlabel.hidden = !chosen.some(({ label }) => label);
+    mover.textContent = unlabel.hidden ? "Label as…" : "Move to…";
+  });
+
+  async function relabel(label, done) {
+    const [change, ids] = [new Change(), []];
+    const photos = grid.chosen().filter((photo) => photo.label !== label);
+    for (const [was, some] of Map.groupBy(photos, (photo) => photo.label)) {
+      ids.push(...(await change.label(some.map(({ id }) => id), label, { was })));
     }
-    toast(`${done} ${count(photos, "photo")}`);
-    if (label && !total) location.hash = "teach";
+    if (ids.length) change.offerUndo(`${done} ${count(ids.length, "photo")}`, reopen);
+    await (ids.length < photos.length ? reopen() : changed(ids));
   }
 
   async function move() {
-    const target = await askForClass(`Label ${count(chosen.size, "photo")}`, "Name a class, old or new.", "Label");
-    if (target && target !== label) await applyToChosen((id) => setLabel(id, target), "Labelled");
+    const label = await askForClass(`Label ${count(grid.chosen().length, "photo")}`, "Name a class, old or new.", "Label");
+    if (label) await relabel(label, "Labelled");
   }
 
   async function remove() {
-    const advice = h("p.quiet", "Predictions stop using them at once. What training has learned from them stays until a reset.");
-    const agreed = await dialog(`Delete ${count(chosen.size, "photo")}?`, advice, { confirm: "Delete", danger: true });
-    if (agreed) await applyToChosen(deleteSample, "Deleted");
+    const photos = grid.chosen();
+    const advice = h("p.quiet", "This cannot be undone. Predictions stop using them at once. What training has learned from them stays until a reset.");
+    if (!(await dialog(`Delete ${count(photos.length, "photo")}?`, advice, { confirm: "Delete", danger: true }))) return;
+    const erase = ({ id, label }) => save(() => call("DELETE", `samples/${segment(id)}`, { query: { if_label: label ?? "" }, seconds: 10 }));
+    const kept = (await Promise.allSettled(photos.map(erase))).filter(({ reason }) => reason && reason.status !== 404);
+    toast(`Deleted ${count(photos.length - kept.length, "photo")}`);
+    if (kept.length) toast([`Kept ${count(kept.length, "photo")}. `, kept[0].reason.message], "bad");
+    await (kept.length ? reopen() : changed(photos.map(({ id }) => id)));
   }
 
-  async function rename() {
-    const target = await askForClass(["Rename ", name(label)], "The name of another class merges the two.", "Rename", label);
-    if (!target || target === label) return;
-    if (Object.hasOwn((await call("GET", "classes")).classes, target)) {
-      const advice = h("p.quiet", "They cannot be told apart afterwards.");
-      if (!(await dialog(["Merge ", name(label), " into ", name(target), "?"], advice, { confirm: "Merge" }))) return;
-    }
-    await call("PATCH", path, { json: { name: target } });
-    location.hash = classLink(target);
-  }
+  const [selected, mover] = [h("strong"), button(".primary", "", move)];
+  const unlabel = button("", "Remove label", () => relabel(null, "Removed the label of"));
+  fill(tools, selected, mover, unlabel, button(".danger", "Delete", remove)).hidden = true;
+  return { grid, view: (foot) => [grid, foot, tools] };
+}
 
-  async function removeClass() {
-    const keep = h("input", { type: "checkbox" });
-    const choice = h("label.check", keep, `Keep its ${count(total, "photo")}, unlabelled`);
-    if (!(await dialog(["Delete ", name(label), "?"], choice, { confirm: "Delete", danger: true }))) return;
-    await call("DELETE", path, { query: { keep_images: keep.checked } });
-    location.hash = "teach";
-  }
+const classPath = (label) => `classes/${segment(label)}`;
+const findClass = (label) => call("GET", classPath(label)).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
-  load();
-  const actions = label ? [button("", "Rename or merge", rename), button(".danger", "Delete class", removeClass)] : [];
-  const back = h("a.back", { href: "#teach" }, "All classes");
-  return { view: [back, heading(label ? name(label) : "Unlabelled", size, actions), grid, foot, tools] };
+async function rename(label) {
+  const target = await askForClass(["Rename ", name(label)], "The name of another class merges the two.", "Rename", label);
+  if (!target || target === label) return;
+  if ((await findClass(target))?.name === target.normalize()) {
+    const advice = h("p.quiet", "They cannot be told apart afterwards.");
+    if (!(await dialog(["Merge ", name(label), " into ", name(target), "?"], advice, { confirm: "Merge" }))) return;
+  }
+  await call("PATCH", classPath(label), { json: { name: target } });
+  location.replace(classLink(target));
+}
+
+async function removeClass(label) {
+  const photos = count((await call("GET", classPath(label))).size, "photo");
+  const keep = h("input", { type: "checkbox" });
+  const body = [h("p", `This deletes its ${photos} too, unless you keep them. It cannot be undone.`), h("label.check", keep, `Keep its ${photos}, unlabelled`)];
+  if (!(await dialog(["Delete ", name(label), "?"], body, { confirm: "Delete", danger: true }))) return;
+  await call("DELETE", classPath(label), { query: { keep_images: keep.checked } });
+  location.replace("#teach");
 }

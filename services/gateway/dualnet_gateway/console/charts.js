@@ -2,7 +2,7 @@
 
 import { classLink, dateAndTime, h, name, percent } from "./dom.js";
 
-const MOST_CLASSES = 20;
+const MOST_CLASSES = 30;
 
 /** `points` are {time, value}, evenly spaced. The scale runs from 0 to `top`, or to a round number. */
 export function lineChart(title, points, { format = brief, top } = {}) {
@@ -41,23 +41,27 @@ function moment(time) {
   return Date.now() - date < 20 * 3600e3 ? date.toLocaleTimeString([], { timeStyle: "short" }) : dateAndTime(date);
 }
 
-/** With many classes, it shows those with the most mistakes. */
+/** With many classes, it shows those with the most mistakes. A last column completes the rows. */
 export function confusionMatrix(confusion) {
   // Maps, as a label may be "constructor".
   const rows = new Map(Object.entries(confusion).map(([label, row]) => [label, new Map(Object.entries(row))]));
   const size = (label) => [...rows.get(label).values()].reduce((sum, each) => sum + each);
   const mistakes = (label) => size(label) - (rows.get(label).get(label) ?? 0);
   const labels = [...rows.keys()].sort((a, b) => mistakes(b) - mistakes(a)).slice(0, MOST_CLASSES).sort();
-  function cell(label, predicted) {
-    const times = rows.get(label).get(predicted) ?? 0;
-    const title = `${percent(times / size(label))} of ${label} taken for ${predicted}`;
-    return h(label === predicted ? "td.hit" : "td.miss", { "--share": times / size(label), title }, times > 0 && String(times));
+  const rest = [...new Set(labels.flatMap((label) => [...rows.get(label).keys()]))].filter((each) => !labels.includes(each));
+  const columns = [...labels.map((label) => [label]), ...(rest.length ? [rest] : [])];
+  function cell(label, column) {
+    const predicted = column.filter((each) => column.length === 1 || rows.get(label).has(each));
+    const times = predicted.reduce((sum, each) => sum + (rows.get(label).get(each) ?? 0), 0);
+    const title = `${percent(times / size(label))} of ${label} taken for ${predicted.join(", ") || "the others"}`;
+    return h(column[0] === label ? "td.hit" : "td.miss", { "--share": times / size(label), title }, times > 0 && String(times));
   }
   return [
-    h(".scroll", h("table.matrix", { "--classes": labels.length },
-      h("tr", h("td"), labels.map((label) => h("th", { scope: "col" }, h("span", { title: label }, name(label))))),
+    h(".scroll", h("table.matrix", { "--classes": columns.length },
+      h("tr", h("td"), labels.map((label) => h("th", { scope: "col" }, h("span", { title: label }, name(label)))),
+        rest.length > 0 && h("th", { scope: "col" }, h("span.quiet", { title: rest.join(", ") }, "All others"))),
       labels.map((label) =>
-        h("tr", h("th", { scope: "row" }, h("a", { href: classLink(label), title: label }, name(label))), labels.map((each) => cell(label, each)))))),
+        h("tr", h("th", { scope: "row" }, h("a", { href: classLink(label), title: label }, name(label))), columns.map((each) => cell(label, each)))))),
     rows.size > labels.length && h("p.quiet", `The ${labels.length} classes with the most mistakes, of ${rows.size}.`),
   ];
 }

@@ -35,9 +35,10 @@ export function live(spec, draw) {
   return element;
 }
 
-/** It stays disabled until its action has ended. */
+/** It stays disabled until its action has ended, and takes a double click for one. */
 export function button(spec, text, action, attributes = {}) {
-  async function onclick({ currentTarget: self }) {
+  async function onclick({ currentTarget: self, detail: clicks }) {
+    if (clicks > 1) return;
     self.disabled = true;
     try {
       await action();
@@ -56,15 +57,21 @@ export const count = (value, one, many = `${one}s`) => `${number(value)} ${value
 export const dateAndTime = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 export const classLink = (label) => `#class/${encodeURIComponent(label)}`;
+export const similarLink = (id) => `#similar/${encodeURIComponent(id)}`;
 
 export const heading = (title, lead, ...actions) =>
   h(".heading", h("", h("h1", title), h("p.quiet", lead)), h(".row", actions));
 export const bar = (share) => h(".bar", { "--share": share });
 
+export const key = (text) => h("kbd", { "aria-hidden": "true" }, text);
+export const sleep = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));
+
+/** An offer stays until it is taken or dismissed, or the next one comes. */
 export function toast(message, kind = "done") {
   const element = h(`.toast.${kind}`, { onclick: () => element.remove() }, message);
+  if (kind === "offer") document.querySelector(".toast.offer")?.remove();
+  else setTimeout(() => element.remove(), kind === "done" ? 4000 : 10000);
   document.getElementById("toasts").append(element);
-  setTimeout(() => element.remove(), kind === "done" ? 4000 : 10000);
 }
 
 /** Resolves when the dialog closes, to true if its form was submitted. */
@@ -90,4 +97,11 @@ export async function askForClass(title, advice, confirm, value) {
   const input = classInput({ "aria-label": "Class", value });
   const agreed = await dialog(title, [h("p.quiet", advice), input], { confirm });
   return agreed ? input.value.trim() : "";
+}
+
+/** Its buttons ignore the first moment, in which a press was meant for what stood there before. */
+export function steady(element) {
+  const fieldset = h("fieldset", { disabled: true }, element);
+  sleep(0.3).then(() => (fieldset.disabled = false));
+  return fieldset;
 }

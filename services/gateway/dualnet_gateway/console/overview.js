@@ -4,8 +4,6 @@ import { call } from "./api.js";
 import { brief, confusionMatrix, lineChart } from "./charts.js";
 import { bar, button, classLink, count, h, heading, live, name, number, percent } from "./dom.js";
 
-const MOST_CLASSES = 20;
-
 export function overview({ status: { dashboard_url }, refresh }) {
   const tiles = live(".tiles", (figures) =>
     figures.map(([title, figure, remark, isBad]) =>
@@ -13,8 +11,8 @@ export function overview({ status: { dashboard_url }, refresh }) {
   const accuracy = live("", (history) =>
     lineChart("Accuracy over time", history.map(({ time, accuracy: value }) => ({ time, value })), { format: percent, top: 1 }));
   const recalls = live("", (perClass) => {
-    const worst = Object.entries(perClass).sort(([, a], [, b]) => a.recall - b.recall).slice(0, MOST_CLASSES);
-    return !worst.length ? unscored() : h(".bars", worst.map(([label, { recall, count: size }]) => [
+    const worst = Object.entries(perClass).sort(([, a], [, b]) => a.recall - b.recall);
+    return !worst.length ? unscored() : h(".bars.long", worst.map(([label, { recall, count: size }]) => [
       h("a", { href: classLink(label) }, name(label)), bar(recall), h("span.figure", percent(recall), h("span.quiet", ` of ${size}`)),
     ]));
   });

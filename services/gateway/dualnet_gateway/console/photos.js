@@ -1,11 +1,9 @@
 // The ways in for a photo: dropped, chosen, or taken with the camera.
 
-import { call, Refusal } from "./api.js";
 import { button, count, dialog, h, name, toast } from "./dom.js";
+import { send } from "./upload.js";
 
-const AT_ONCE = 6;
-
-/** Lets files, or folders of them, be dropped on an element. */
+/** Lets files, or folders of them, be dropped on an element. A file from a folder gets its `path`. */
 export function acceptDrops(element, take) {
   element.addEventListener("dragover", () => element.classList.add("over"));
   element.addEventListener("dragleave", () => element.classList.remove("over"));
@@ -27,10 +25,16 @@ async function readFolder(folder) {
   const files = [];
   for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
     for (const entry of some.filter((each) => !/^\.|^thumbs\.db$|^desktop\.ini$/i.test(each.name))) {
-      files.push(...(await (filesIn(entry) ?? Promise.all([new Promise((...ends) => entry.file(...ends))]))));
+      files.push(...(await (filesIn(entry) ?? Promise.all([readFile(entry)]))));
     }
   }
   return files;
+}
+
+async function readFile(entry) {
+  // One that cannot be read goes on as an empty one, so that it is accounted for.
+  const file = await new Promise((...ends) => entry.file(...ends)).catch(() => new File([], entry.name));
+  return Object.assign(file, { path: entry.fullPath.slice(1) });
 }
 
 export function chooser(text, take, { multiple = true, ready = () => true, spec = "" } = {}) {
@@ -41,29 +45,6 @@ export function chooser(text, take, { multiple = true, ready = () => true, spec 
     if (files.length) take(files);
   });
   return [button(spec, text, () => ready() && input.click()), input];
-}
-
-/** Streams files with a label, or with none, and tells how that went. */
-export async function upload(files, label, { progress = () => {}, quiet = false } = {}) {
-  const results = [];
-  for (let start = 0; start < files.length; start += AT_ONCE) {
-    progress(start / files.length);
-    const body = new FormData();
-    for (const file of files.slice(start, start + AT_ONCE)) body.append("image", file);
-    const receipt = await call("POST", "stream", { body, query: { label: label ?? "" } }).catch((error) => {
-      if (error instanceof Refusal && error.problem.results) return error.problem;
-      throw error;
-    });
-    results.push(...receipt.results);
-  }
-  const having = (status) => results.filter((each) => each.status === status).length;
-  const trouble = results.flatMap(({ error, warning }, at) => ((error ?? warning) ? [`${files[at].name}: ${error ?? warning}`] : []));
-  if (trouble.length) toast([trouble[0], trouble.length > 1 && ` And ${trouble.length - 1} more.`], "bad");
-  if (!quiet && having("rejected") < files.length) {
-    const known = having("duplicate") > 0 && `, and had ${having("duplicate")} already`;
-    toast([`Added ${count(having("accepted"), "photo")}`, label && [" to ", name(label)], known]);
-  }
-  return results;
 }
 
 export async function openCamera() {
@@ -89,7 +70,8 @@ export async function shootInto(label) {
   const tally = h("span.quiet", "Turn and move the object between photos.");
   let taken = 0;
   async function onclick() {
-    const [{ status }] = await upload([await camera.snap()], label, { quiet: true });
+    const [{ status, error }] = await send([await camera.snap()], label);
+    if (error) throw new Error(error);
     tally.textContent = `${count((taken += status === "accepted"), "photo")} added`;
   }
   const shutter = h("button.primary", { type: "button", onclick, autofocus: true }, "Take photo");

@@ -1,22 +1,26 @@
 // Tries a photo, shows why it got its answer, and takes a correction.
 
-import { call, sampleImage, setLabel, showBlob } from "./api.js";
+import { call } from "./api.js";
 import { showHeat, verdictOf } from "./defects.js";
-import { askForClass, bar, button, classLink, fill, h, heading, name, percent, toast } from "./dom.js";
-import { acceptDrops, chooser, openCamera, upload } from "./photos.js";
+import { askForClass, bar, button, fill, h, heading, name, percent, similarLink, sleep } from "./dom.js";
+import { sampleImage, showBlob } from "./images.js";
+import { acceptDrops, chooser, openCamera } from "./photos.js";
+import { send } from "./upload.js";
 
-const FRAME_MS = 300;
+const FRAME_SECONDS = 0.3;
+const STALE_MS = 3000;
 
 export function predict({ signal }) {
   const prompt = () => h(".hint", "Drop or paste a photo here");
   const stage = acceptDrops(h(".stage", prompt()), take);
   const [verdict, fixes, reasons] = [h(".verdict", h("p.quiet", "The answer appears here. Trying a photo teaches nothing.")), h(".row"), h("")];
+  const lesson = h("p.lesson", { role: "status" });
   const toggle = button("", "Camera", () => (camera ? freeze() : film()));
   let camera, latest;
 
   async function ask(file, explain) {
     latest = file;
-    const prediction = await call("POST", "predict", { body: file, query: { explain, heatmap: true } }).catch((error) => {
+    const prediction = await call("POST", "predict", { body: file, query: { explain, heatmap: true }, seconds: 30 }).catch((error) => {
       if (explain && error.status === 409) return call("POST", "predict", { body: file }); // No read-out.
       throw error;
     });
@@ -30,24 +34,36 @@ export function predict({ signal }) {
     fill(reasons, prediction.similar?.length > 0 && [
       h("h2", "The most similar labelled photos"),
       h(".similar", prediction.similar.map(({ id, name: file, label, similarity }) =>
-        h("a", { href: classLink(label) }, sampleImage(id, "", file), name(label), h("span.quiet", `${percent(similarity)} alike`)))),
+        h("a", { href: similarLink(id), title: "More like this" }, sampleImage(id, "", file), name(label), h("span.quiet", `${percent(similarity)} alike`)))),
     ]);
+    return prediction;
   }
 
   async function teachAs(file, label) {
     if (!label) return;
-    // A posted label would not count if the photo has had it before.
-    const [{ id, error }] = await upload([file], null, { quiet: true });
-    if (error) return;
-    await setLabel(id, label);
-    toast(["Added to ", name(label)]);
-    await ask(file, true);
+    const [{ error, warning, moved_from }] = await send([file], label);
+    if (error) throw new Error(error);
+    const say = (text) => latest === file && fill(lesson, moved_from ? ["Moved from ", name(moved_from)] : "Added", " to ", name(label), ". ", warning && `${warning} `, text);
+    say("It will answer again when it has learned this.");
+    while (latest === file && !signal.aborted) {
+      const status = await call("GET", "status").catch(() => null);
+      if (status?.pinned) return say(["The answer stays, as predictions are ", h("a", { href: "#versions" }, "pinned"), "."]);
+      const answer = status?.settled && latest === file && (await ask(file, true).catch(() => null));
+      if (answer) return say(answer.label !== label.normalize() && "It has learned this, but other photos outweigh it. Add more like this one.");
+      await sleep(FRAME_SECONDS);
+    }
+  }
+
+  function clear(notice) {
+    fill(verdict, notice && h("p.quiet", notice));
+    for (const part of [fixes, lesson, reasons]) fill(part);
+    showHeat(stage, null);
   }
 
   function take([file]) {
     stop();
     fill(stage, showBlob(h("img", { alt: file.name }), file));
-    for (const part of [verdict, fixes, reasons]) fill(part);
+    clear();
     return ask(file, true);
   }
 
@@ -56,13 +72,23 @@ export function predict({ signal }) {
     if (signal.aborted) return stop();
     fill(stage, mine.video);
     toggle.textContent = "Take photo";
-    (async () => {
-      while (camera === mine) {
+    clear();
+    watch(mine);
+  }
+
+  async function watch(mine) {
+    const withdraw = (notice) => camera === mine && clear(notice);
+    while (camera === mine) {
+      const timer = setTimeout(withdraw, STALE_MS, "Waiting for the service…");
+      try {
         const frame = await mine.snap();
         if (camera === mine) await ask(frame, false);
-        await new Promise((resume) => setTimeout(resume, FRAME_MS));
+      } catch (error) {
+        withdraw(`${error.message} Trying again…`);
       }
-    })();
+      clearTimeout(timer);
+      await sleep(FRAME_SECONDS);
+    }
   }
 
   const freeze = async () => take([await camera.snap()]);
@@ -79,7 +105,7 @@ export function predict({ signal }) {
   return {
     view: [
       heading("Predict", "See what it makes of a photo, and why."),
-      h(".halves", h("section.panel", stage, actions), h("section.panel", verdict, fixes, reasons)),
+      h(".halves", h("section.panel", stage, actions), h("section.panel", verdict, fixes, lesson, reasons)),
     ],
   };
 }

@@ -1,8 +1,11 @@
 // A card for each class, to drop photos on.
 
-import { call, sampleImage } from "./api.js";
-import { bar, button, classInput, classLink, count, fill, h, heading, live, name } from "./dom.js";
-import { acceptDrops, chooser, shootInto, upload } from "./photos.js";
+import { call } from "./api.js";
+import { button, classInput, classLink, count, h, heading, live, name } from "./dom.js";
+import { askForClasses, byFolder } from "./folders.js";
+import { sampleImage } from "./images.js";
+import { acceptDrops, chooser, shootInto } from "./photos.js";
+import { receipts, upload } from "./upload.js";
 
 const MOST_CARDS = 48;
 const PREVIEWS = 4;
@@ -14,8 +17,8 @@ const STEPS = [
 
 export function teach({ refresh }) {
   const input = classInput({ placeholder: "Name of a new class", "aria-label": "Name of a new class" });
-  const named = () => (input.value = input.value.trim()) || (input.reportValidity(), undefined);
-  const adder = card(".new", input, h(".hint", "Drop photos or a folder here"), named, () => (input.value = ""));
+  const adder = card(".new", input, h(".hint", "Drop photos here, or a folder of class folders"), () => input.value.trim() || undefined);
+  input.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && adder.querySelector(".primary").click());
   const unlabelled = classCard(null);
   const filter = h("input", { type: "search", placeholder: "Find a class", "aria-label": "Find a class", oninput: draw });
   const grid = h(".cards", adder, unlabelled);
@@ -33,23 +36,24 @@ export function teach({ refresh }) {
   let isNewcomer = false;
 
   /** `label` gives the class, null for none, or undefined if the user has yet to name it. */
-  function card(spec, title, body, label, added = () => {}) {
-    const progress = h(".progress");
-    async function add(how) {
-      const wanted = label();
-      if (wanted === undefined) return;
-      try {
-        await how(wanted);
-        added();
-      } finally {
-        fill(progress);
-        refresh();
-      }
+  function card(spec, title, body, label) {
+    function isNamed() {
+      if (label() !== undefined) return true;
+      input.value = "";
+      return input.reportValidity();
     }
-    const take = (files) => add((wanted) => upload(files, wanted, { progress: (share) => fill(progress, bar(share)) }));
-    const choose = chooser("Add photos", take, { ready: () => label() !== undefined, spec: spec === ".new" ? ".primary" : "" });
-    const actions = h(".row", choose, button("", "Camera", () => add(shootInto)));
-    return acceptDrops(h(`section.panel.card${spec}`, title, body, actions, progress), take);
+    async function add(adding) {
+      if (title === input) input.value = "";
+      await adding.finally(refresh);
+    }
+    async function take(files) {
+      const folders = byFolder(files);
+      const parts = folders.size > 1 ? await askForClasses(folders, label()) : isNamed() ? [{ files, label: label() }] : [];
+      if (parts.length) await add(upload(parts));
+    }
+    const choose = chooser("Add photos", take, { ready: isNamed, spec: title === input ? ".primary" : "" });
+    const actions = h(".row", choose, button("", "Camera", () => isNamed() && add(shootInto(label()))));
+    return acceptDrops(h(`section.panel.card${spec}`, title, body, actions), take);
   }
 
   function classCard(label) {
@@ -60,12 +64,15 @@ export function teach({ refresh }) {
     Object.assign(previews, { href, tabIndex: -1 });
     const title = h("h2.spread", h("a", { href }, label === null ? "Unlabelled" : name(label)), size);
     const element = card(label === null ? ".loose" : "", title, previews, () => label);
+    let previewed;
     element.resize = async (photos) => {
-      if (size.textContent === count(photos, "photo")) return;
       size.textContent = count(photos, "photo");
+      if (previewed === photos) return;
       const query = { limit: PREVIEWS, ...(label === null ? { unlabeled: true } : { label }) };
-      const { samples } = await call("GET", "samples", { query }).catch(() => ({ samples: [] }));
-      previews.show(samples.map(({ id }) => id));
+      const page = await call("GET", "samples", { query }).catch(() => null);
+      if (!page) return;
+      previewed = photos;
+      previews.show(page.samples.map(({ id }) => id));
     };
     return element;
   }
@@ -89,7 +96,7 @@ export function teach({ refresh }) {
   }
 
   return {
-    view: [heading("Teach", "Drop photos on a class. Open one to browse and fix it.", filter), welcome, grid, more],
+    view: [heading("Teach", "Drop photos on a class. Open one to browse and fix it.", filter), welcome, receipts, grid, more],
     async update(status) {
       sizes = new Map(Object.entries((await call("GET", "classes")).classes));
       isNewcomer ||= sizes.size < 2;

@@ -1,6 +1,7 @@
 // The promotions, and the ways back: pinning, rolling back, taking labels back, and a reset.
 
 import { call, segment } from "./api.js";
+import { Change } from "./changes.js";
 import { button, count, dateAndTime, dialog, h, heading, live, toast } from "./dom.js";
 
 export function versions({ refresh }) {
@@ -45,7 +46,7 @@ export function versions({ refresh }) {
     view: [
       heading("Versions", "Training makes candidates, and one is served only if it beats the last. A pin fixes predictions while learning goes on."),
       list,
-      h(".halves", takeBack(), h("section.panel",
+      h(".halves", takeBack(refresh), h("section.panel",
         h("h2", "Reset"),
         h("p.quiet", "Deleting a photo does not remove what training has learned from it. A reset drops all trained weights, and learns again from the photos that remain."),
         h(".row", button(".danger", "Reset the model", reset)))),
@@ -54,18 +55,21 @@ export function versions({ refresh }) {
   };
 }
 
-function takeBack() {
+function takeBack(refresh) {
   const [since, until] = [true, false].map((required) => h("input", { type: "datetime-local", required }));
   const restore = h("input", { type: "checkbox", checked: true });
   async function onsubmit(event) {
     event.preventDefault();
-    const query = { since: new Date(since.value).toISOString(), restore: restore.checked };
-    if (until.value) query.until = new Date(until.value).toISOString();
-    const { changed } = await call("DELETE", "labels", { query: { ...query, dry_run: true } });
-    if (!changed) return toast("No label was given in that span.");
-    if (await dialog(`Take back ${count(changed, "label")}?`, h("p.quiet", "The photos stay."), { confirm: "Take back", danger: true })) {
-      toast(`Took back ${count((await call("DELETE", "labels", { query })).changed, "label")}`);
-    }
+    const span = { since: new Date(since.value).toISOString() };
+    // The field names a whole minute.
+    if (until.value) span.until = new Date(until.value).toISOString().replace(/\d\d\.\d+Z$/, "59.999999Z");
+    const counted = await call("GET", "labels", { query: span });
+    if (!counted.count) return toast("No label was given in that span.");
+    if (!(await dialog(`Take back ${count(counted.count, "label")}?`, h("p.quiet", "The photos stay."), { confirm: "Take back", danger: true }))) return;
+    const change = new Change();
+    const taken = await change.takeBack({ ...span, until: counted.until, restore: restore.checked });
+    if (taken) change.offerUndo(`Took back ${count(taken, "label")}`, refresh);
+    else toast("Those labels have changed meanwhile, so none was taken back.");
   }
   return h("form.panel", { onsubmit },
     h("h2", "Take back labels"),

@@ -27,6 +27,7 @@ from dualnet_gateway.http.fields import (
 MARKS_A_SAMPLE = 50
 """Commas and brackets. A sample needs six, and its names may hold some."""
 MAX_FIELDS_BYTES = 10_000
+MAX_IDS_BYTES = 2**21
 PARSED_IN_PLACE = 2**20
 """Bytes of JSON. A frozen Redis can tie up the threads, so small predictions need none."""
 
@@ -66,10 +67,10 @@ async def read_body(request: Request, settings: LimitSettings) -> Body:
     return Json(data)
 
 
-async def read_json(request: Request, kind: type[FieldsT]) -> FieldsT:
+async def read_json(request: Request, kind: type[FieldsT], most: int = MAX_FIELDS_BYTES) -> FieldsT:
     """Whatever the content type says, as `curl -d` gives a wrong one."""
-    if len(data := await request.body()) > MAX_FIELDS_BYTES:
-        raise HTTPException(413, f"This route takes {MAX_FIELDS_BYTES} bytes of JSON at most.")
+    if len(data := await request.body()) > most:
+        raise HTTPException(413, f"This route takes {most} bytes of JSON at most.")
     return kind.model_validate_json(data.removeprefix(BOM_UTF8))
 
 
@@ -201,5 +202,5 @@ def _rejection(item: object, error: ValidationError) -> Result:
 
 
 def _with_defaults(sample: Posted, defaults: SampleFields) -> Posted:
-    given = vars(defaults).items()
+    given = defaults.model_dump(include=set(SampleFields.model_fields)).items()
     return sample._replace(**{name: getattr(sample, name) or value for name, value in given})

@@ -6,7 +6,7 @@ import math
 import re
 import string
 import unicodedata
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AwareDatetime,
@@ -19,8 +19,11 @@ from pydantic import (
 )
 
 from dualnet.names import METADATA_BYTES, Metadata, metadata_bytes, normalize_name, printable
+from dualnet.stores.edits import Intent
 
 MAX_NAME_LENGTH = 200
+MAX_IDS = 20_000
+TOKEN = r"^[A-Za-z0-9_-]{1,64}$"
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -83,6 +86,8 @@ Time = Annotated[AwareDatetime, BeforeValidator(_with_plus)]
 Name = Annotated[str, BeforeValidator(_to_name)]
 FormName = Annotated[Name | None, BeforeValidator(lambda value: value or None)]
 """Forms and query strings say "none" with an empty value."""
+Token = Annotated[str, Field(pattern=TOKEN)]
+"""A name that a program makes up, such as a UUID."""
 FileName = Annotated[str | None, BeforeValidator(_to_file_name)]
 JsonMetadata = Annotated[Any, BeforeValidator(_to_metadata), WithJsonSchema({"type": "object"})]
 FormMetadata = Annotated[Any, BeforeValidator(_to_metadata), WithJsonSchema({"type": "string"})]
@@ -107,6 +112,13 @@ class SampleFields(Fields):
     """Its file's name. A form's file gives its own."""
     metadata: FormMetadata = None
     """A flat JSON object."""
+
+
+class StreamOptions(SampleFields):
+    by: FormName = None
+    """Who gives the labels, for the samples' history."""
+    overrule: bool = False
+    """Give a sample its label even if that label has been corrected since."""
 
 
 class JsonSample(Fields):
@@ -150,6 +162,35 @@ class GetPredictOptions(PredictOptions):
 
 class NewLabel(Fields):
     label: Name | None
+    by: Name | None = None
+    """Who gives it, for the sample's history."""
+    change: Token | None = None
+    """A new name for this change, which makes it safe to repeat and lets it be undone."""
+    if_label: Name | None = None
+    """Refuse a sample unless it still has this label. Null asks that it has none."""
+    if_class_exists: bool = False
+    """Refuse to make a new class."""
+
+    @property
+    def intent(self) -> Intent:
+        expected = (self.if_label or "") if "if_label" in self.model_fields_set else None
+        return Intent(self.by, self.change, expected, self.if_class_exists)
+
+
+class NewLabels(NewLabel):
+    ids: list[Name] = Field(min_length=1, max_length=MAX_IDS)
+
+
+class DeleteOptions(Fields):
+    if_label: Name | Literal[""] | None = None
+    """Refuse unless the sample still has this label. An empty one asks that it has none."""
+
+
+class NewClaim(Fields):
+    ids: list[Name] = Field(max_length=MAX_IDS)
+    """Those that the holder would like, the most wanted first."""
+    limit: int = Field(MAX_IDS, ge=1)
+    """How many of them to take."""
 
 
 class NewName(Fields):
@@ -185,10 +226,6 @@ class Span(Fields):
     since: Time | None = None
     """Such as 2026-03-01T22:00:00+01:00, or seconds since 1970."""
     until: Time | None = None
-    restore: bool = False
-    """Give each sample the label that it had before the span, if it had one."""
-    dry_run: bool = False
-    """Only count them."""
 
     @model_validator(mode="after")
     def _check_ends(self) -> Self:
@@ -204,6 +241,17 @@ class Span(Fields):
         return since, self.until.timestamp() if self.until else math.inf
 
 
+class TakeBackOptions(Span):
+    restore: bool = False
+    """Give each sample the label that it had before the span, if it had one."""
+    dry_run: bool = False
+    """Only count them."""
+    by: FormName = None
+    """Who takes them back, for the samples' history."""
+    change: Token | None = None
+    """A new name for this change, which lets it be undone."""
+
+
 class DeleteClassOptions(Fields):
     keep_images: bool = False
     """Leave its samples stored, with no label."""
@@ -213,6 +261,20 @@ class ReviewOptions(Fields):
     limit: int = Field(20, ge=1, le=1000)
     wait: float = Field(2, ge=0, le=60)
     """Seconds to spend on images that the fast learner has not looked at yet."""
+
+
+class GroupOptions(ReviewOptions):
+    limit: int = Field(50, ge=1, le=1000)
+    """The most groups."""
+
+
+class ConfidentOptions(GroupOptions):
+    min_confidence: float = Field(0.9, ge=0, le=1)
+
+
+class SimilarOptions(ReviewOptions):
+    unlabeled: bool = False
+    """Only those with no label."""
 
 
 class SuspectOptions(Fields):

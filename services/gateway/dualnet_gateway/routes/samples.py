@@ -2,14 +2,33 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from dualnet.schemas import Changed, Classes, SamplePage, StoredSample
+from dualnet.schemas import (
+    Changed,
+    Classes,
+    LabelCount,
+    Relabeled,
+    SamplePage,
+    StoredClass,
+    StoredSample,
+)
 from dualnet.stores.catalogue import Filter
+from dualnet.stores.edits import Intent
 from dualnet_gateway.http import openapi
-from dualnet_gateway.http.bodies import read_json
-from dualnet_gateway.http.fields import DeleteClassOptions, NewLabel, NewName, PageOptions, Span
+from dualnet_gateway.http.bodies import MAX_IDS_BYTES, read_json
+from dualnet_gateway.http.fields import (
+    TOKEN,
+    DeleteClassOptions,
+    DeleteOptions,
+    NewLabel,
+    NewLabels,
+    NewName,
+    PageOptions,
+    Span,
+    TakeBackOptions,
+)
 from dualnet_gateway.http.paths import InPath
 from dualnet_gateway.http.projects import ProjectService
 
@@ -33,8 +52,8 @@ def get_image(service: ProjectService, id: InPath) -> Response:
 @router.put("/samples/{id:path}/label", openapi_extra=openapi.json_body(NewLabel))
 async def set_label(service: ProjectService, id: InPath, request: Request) -> StoredSample:
     """Label a sample, or correct it. Null leaves it unlabelled."""
-    label = (await read_json(request, NewLabel)).label
-    return await run_in_threadpool(service.samples.label, id, label)
+    new = await read_json(request, NewLabel)
+    return await run_in_threadpool(service.samples.label, id, new.label, new.intent)
 
 
 @router.get("/samples/{id:path}")
@@ -44,21 +63,53 @@ def get_sample(service: ProjectService, id: InPath) -> StoredSample:
 
 
 @router.delete("/samples/{id:path}")
-def delete_sample(service: ProjectService, id: InPath) -> Changed:
+def delete_sample(
+    service: ProjectService, id: InPath, options: Annotated[DeleteOptions, Query()]
+) -> Changed:
     """What the weights have learned from it stays, until `POST /reset`."""
-    return Changed(changed=service.samples.delete(id))
+    return Changed(changed=service.samples.delete(id, options.if_label))
+
+
+@router.put("/labels", openapi_extra=openapi.json_body(NewLabels))
+async def set_labels(service: ProjectService, request: Request) -> Relabeled:
+    """Label many samples at once. One that is refused does not fail the others."""
+    new = await read_json(request, NewLabels, MAX_IDS_BYTES)
+    return await run_in_threadpool(service.samples.label_all, new.ids, new.label, new.intent)
+
+
+@router.get("/labels")
+def count_labels(service: ProjectService, span: Annotated[Span, Query()]) -> LabelCount:
+    """Count the labels that were given in a span of time."""
+    return service.samples.count_labels(*span.seconds)
 
 
 @router.delete("/labels")
-def take_back_labels(service: ProjectService, span: Annotated[Span, Query()]) -> Changed:
+def take_back_labels(
+    service: ProjectService, options: Annotated[TakeBackOptions, Query()]
+) -> Changed:
     """Take back the labels that were given in a span of time. The images stay."""
-    return Changed(changed=service.samples.take_back(*span.seconds, span.restore, span.dry_run))
+    if options.dry_run:
+        return Changed(changed=service.samples.count_labels(*options.seconds).count)
+    intent = Intent(options.by, options.change)
+    return Changed(changed=service.samples.take_back(*options.seconds, options.restore, intent))
+
+
+@router.post("/changes/{change}/undo")
+def undo(service: ProjectService, change: Annotated[str, Path(pattern=TOKEN)]) -> Relabeled:
+    """Put back the labels from before a change, on the samples that nobody has changed since."""
+    return service.samples.undo(change)
 
 
 @router.get("/classes")
 def list_classes(service: ProjectService) -> Classes:
     """Count the stored samples of each class."""
     return Classes(classes=service.samples.classes())
+
+
+@router.get("/classes/{name:path}")
+def find_class(service: ProjectService, name: InPath) -> StoredClass:
+    """A class, under the name that it has now if it was renamed."""
+    return service.samples.find_class(name)
 
 
 @router.patch("/classes/{name:path}", openapi_extra=openapi.json_body(NewName))

@@ -9,7 +9,7 @@ from dualnet.schemas import Changed, Classes, Posted, Receipt, Result
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import check_count, read_body, samples_in
 from dualnet_gateway.http.errors import problem
-from dualnet_gateway.http.fields import SampleFields
+from dualnet_gateway.http.fields import SampleFields, StreamOptions
 from dualnet_gateway.http.projects import ProjectService
 
 router = APIRouter(tags=["Teach and ask"])
@@ -17,10 +17,11 @@ router = APIRouter(tags=["Teach and ask"])
 
 @router.post("/stream", status_code=202, response_model=Receipt, openapi_extra=openapi.STREAM_BODY)
 async def stream(
-    service: ProjectService, request: Request, defaults: Annotated[SampleFields, Query()]
+    service: ProjectService, request: Request, options: Annotated[StreamOptions, Query()]
 ) -> Receipt | Response:
     """Store images to learn from, with or without labels."""
-    return _answer(await service.ingest.stream(await _read_samples(service, request, defaults)))
+    items = await _read_samples(service, request, options)
+    return _answer(await service.ingest.stream(items, options.by, options.overrule))
 
 
 @router.post(

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from anyio import to_thread
@@ -56,7 +57,9 @@ class Ingest:
         self._tests, self._side = tests, settings.side_to_store
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
 
-    async def stream(self, items: Sequence[Posted | Result]) -> Receipt:
+    async def stream(
+        self, items: Sequence[Posted | Result], by: str | None = None, overrule: bool = False
+    ) -> Receipt:
         """Store the good samples. Items that are already rejected keep their place."""
         posted = [item for item in items if isinstance(item, Posted)]
         if any(each.label for each in posted):
@@ -65,7 +68,7 @@ class Ingest:
                 raise BacklogError(
                     "Too many labels are pending. Try again when the learner has caught up."
                 )
-        receipt = await self._take(items, self.add)
+        receipt = await self._take(items, partial(self.add, by=by, overrule=overrule))
         self._metrics.count_results(receipt.results)
         return receipt
 
@@ -80,9 +83,17 @@ class Ingest:
 
         return await self._take(list(map(with_label, items)), add)
 
-    def add(self, good: Sequence[Checked]) -> list[Result]:
-        outcomes = self._edits.add([each.sample for each in good])
-        return self._results(good, outcomes)
+    def add(
+        self, good: Sequence[Checked], by: str | None = None, overrule: bool = False
+    ) -> list[Result]:
+        samples = [each.sample for each in good]
+        known = self._catalogue.describe([each.id for each in samples]) if overrule else []
+        before: dict[str | None, str | None] = {each.id: each.label for each in known}
+        results = self._results(good, self._edits.add(samples, by, overrule))
+        for result in results:
+            if result.status == "accepted":
+                result.moved_from = before.get(result.id)
+        return results
 
     def convert(self, posted: bytes) -> Converted:
         return convert(posted, self._side, self._settings.pixel_range, self._settings.least_scale)

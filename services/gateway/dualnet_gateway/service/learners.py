@@ -9,7 +9,9 @@ from typing import Any, Literal
 from dualnet.errors import DualnetError, UnavailableError
 from dualnet.schemas import (
     Embeddings,
+    Groups,
     Inspection,
+    Neighbours,
     Prediction,
     Progress,
     Quality,
@@ -51,6 +53,22 @@ class Learners:
     async def review(self, limit: int, wait: float, after: int) -> Review:
         review: Review = await self._call("fast", "review", ASK_SECONDS + wait, limit, wait, after)
         return review
+
+    async def groups(self, limit: int, wait: float) -> Groups:
+        groups: Groups = await self._call("fast", "groups", ASK_SECONDS + wait, limit, wait)
+        return groups
+
+    async def confident(self, limit: int, wait: float, least: float, after: int) -> Groups:
+        arguments = limit, wait, least, after
+        groups: Groups = await self._call("fast", "confident", ASK_SECONDS + wait, *arguments)
+        return groups
+
+    async def similar(
+        self, id: str, limit: int, wait: float, unlabeled: bool, after: int
+    ) -> Neighbours:
+        arguments = id, limit, wait, unlabeled, after
+        found: Neighbours = await self._call("fast", "similar", ASK_SECONDS + wait, *arguments)
+        return found
 
     async def suspects(self, after: int) -> list[Suspect]:
         return list(await self._call("fast", "suspects", ASK_SECONDS, after))

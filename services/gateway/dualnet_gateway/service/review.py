@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from anyio import to_thread
 
-from dualnet.schemas import Review, Suspect
+from dualnet.schemas import Groups, Neighbour, Neighbours, Review, Suspect
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.recency import Recency
@@ -21,6 +21,20 @@ class Reviewing:
         review = await self._learners.review(limit, wait, await self._recency.last_event())
         await to_thread.run_sync(self._catalogue.add_names, review.samples)
         return review
+
+    async def confident(self, limit: int, wait: float, least: float) -> Groups:
+        return await self._learners.confident(limit, wait, least, await self._recency.last_event())
+
+    async def similar(self, id: str, limit: int, wait: float, unlabeled: bool) -> Neighbours:
+        after = await self._recency.last_event()
+        found = await self._learners.similar(id, limit, wait, unlabeled, after)
+        alike = {each.id: each.similarity for each in found.samples}
+        found.samples = [
+            Neighbour(similarity=alike[it.id], **it.model_dump(include=set(Neighbour.model_fields)))
+            for it in await to_thread.run_sync(self._catalogue.describe, list(alike))
+            if not (unlabeled and it.label)
+        ]
+        return found
 
     async def suspects(self, limit: int) -> list[Suspect]:
         ranked = await self._learners.suspects(await self._recency.last_event())

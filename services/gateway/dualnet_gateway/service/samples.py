@@ -1,11 +1,14 @@
 """Browsing and correcting samples, labels and classes. Each call waits for Redis."""
 
+import uuid
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dualnet.errors import ConflictError, InputError, NotFoundError
-from dualnet.schemas import SamplePage, StoredSample
+from dualnet.names import look_alikes
+from dualnet.schemas import LabelCount, Refused, Relabeled, SamplePage, StoredClass, StoredSample
 from dualnet.stores.catalogue import Catalogue
-from dualnet.stores.edits import Edits
+from dualnet.stores.edits import Edits, Intent, Outcome
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.service.ingest import Ingest
 
@@ -36,20 +39,37 @@ class Samples:
             raise _no_sample(id)
         return image
 
-    def label(self, id: str, label: str | None) -> StoredSample:
-        if refusal := self._ingest.refusal(id, self._edits.label(id, label)):
-            raise ConflictError(refusal)
+    def label(self, id: str, label: str | None, intent: Intent) -> StoredSample:
+        self._account(self._edits.label_all([id], label, intent), label)
         return self.describe(id)
 
-    def delete(self, id: str) -> int:
-        if not (count := self._edits.delete(id)):
-            raise _no_sample(id)
-        return count
+    def label_all(self, ids: Sequence[str], label: str | None, intent: Intent) -> Relabeled:
+        intent = intent._replace(change=intent.change or uuid.uuid4().hex)
+        done = self._account(outcomes := self._edits.label_all(ids, label, intent), label)
+        done.change = intent.change
+        if label and "founded" in outcomes.values():
+            done.warning = look_alikes(self.classes()).get(label)
+        return done
 
-    def take_back(self, since: float, until: float, restore: bool, dry_run: bool) -> int:
-        if dry_run:
-            return self._catalogue.count_labels(since, until)
-        return self._edits.take_back(since, until, restore)
+    def undo(self, change: str) -> Relabeled:
+        if not (outcomes := self._edits.undo(change)):
+            raise NotFoundError(f"No change of the last day has the name {change!r}.")
+        return self._account(outcomes)
+
+    def delete(self, id: str, if_label: str | None) -> int:
+        return self._account({id: self._edits.delete_if(id, if_label)}).changed
+
+    def count_labels(self, since: float, until: float) -> LabelCount:
+        count, last = self._catalogue.count_labels(since, until)
+        return LabelCount(count=count, until=last)
+
+    def take_back(self, since: float, until: float, restore: bool, intent: Intent) -> int:
+        return self._edits.take_back(since, until, restore, intent)
+
+    def find_class(self, name: str) -> StoredClass:
+        if not (now := self._catalogue.name_now(name)):
+            raise _no_class(name)
+        return StoredClass(name=now, size=self._catalogue.size_of(now))
 
     def classes(self) -> dict[str, int]:
         return self._catalogue.classes()
@@ -63,6 +83,42 @@ class Samples:
         if not (count := self._edits.delete_class(name, keep_images)):
             raise _no_class(name)
         return count
+
+    def _account(self, outcomes: Mapping[str, Outcome], label: str | None = None) -> Relabeled:
+        """It raises if every sample was refused."""
+        stale = self._catalogue.describe([id for id, it in outcomes.items() if it == "stale"])
+        errors = {each.id: _changed_since(each) for each in stale}
+        gone = self._class_is_gone(label) if label and "class gone" in outcomes.values() else ""
+        refused = []
+        for id, outcome in outcomes.items():
+            match outcome:
+                case "absent" | "stale":
+                    error = errors.get(id) or str(_no_sample(id))
+                case "class gone":
+                    error = gone
+                case "reused":
+                    error = "Another change has this name. Give each change a name of its own."
+                case _:
+                    error = self._ingest.refusal(id, outcome) or ""
+            if error:
+                refused.append(Refused(id=id, error=error))
+        if len(refused) == len(outcomes):
+            lead = "Every sample was refused. The first: " if len(refused) > 1 else ""
+            kind = NotFoundError if set(outcomes.values()) == {"absent"} else ConflictError
+            raise kind(lead + refused[0].error)
+        return Relabeled(changed=len(outcomes) - len(refused), refused=refused)
+
+    def _class_is_gone(self, label: str) -> str:
+        if now := self._catalogue.name_now(label):
+            return f"The class {label!r} is now called {now!r}."
+        return f"There is no class {label!r} any more."
+
+
+def _changed_since(sample: StoredSample) -> str:
+    last = sample.history[-1] if sample.history else None
+    what = f"the label {sample.label!r}" if sample.label else "no label"
+    who = f" from {last.by}" if last and last.by and sample.label else ""
+    return f"{sample.name or 'The sample'} was changed meanwhile, and now has {what}{who}."
 
 
 def _no_sample(id: str) -> NotFoundError:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dualnet.project import Project
 from dualnet.settings import Settings
 from dualnet.stores.catalogue import Catalogue
+from dualnet.stores.claims import Claims
 from dualnet.stores.edits import Edits
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.layout import Bounds, ProjectRedis
@@ -58,6 +59,7 @@ class Service:
         )
         self.samples = Samples(store, catalogue, edits, self.ingest)
         self.review = Reviewing(learners, recency, catalogue)
+        self.claims = Claims(volatile.within(project.id))
         self.admin = Admin(learners, recency, durable, settings)
         self.health = Health(
             learners, predictors, durable, volatile, metrics, settings, project.name

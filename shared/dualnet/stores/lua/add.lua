@@ -1,5 +1,7 @@
 -- Stores samples, each with the event that announces its label.
--- Arguments: the bound on unlabelled samples, then eight values a sample.
+-- Arguments: the bound on unlabelled samples, the labels' giver, 1 to overrule later corrections,
+-- then eight values a sample.
+local by, overrules = ARGV[8], ARGV[9] == "1"
 
 -- Two files may hold one image. It keeps the first one's name, and only that one's metadata.
 local function describe(id, name, metadata)
@@ -22,7 +24,7 @@ local function add(id, digest, image, label, task, sha1)
     return "tested"
   elseif old_digest and (label == "" or label == old_label) then
     return "duplicate"
-  elseif was_posted then -- A retry must not undo a later correction.
+  elseif was_posted and not overrules then -- A retry must not undo a later correction.
     return "outdated"
   end
   local outcome, allowed = "accepted", true
@@ -46,14 +48,14 @@ local function add(id, digest, image, label, task, sha1)
     set(id, "task", task)
   end
   if label ~= "" then
-    give(id, label, now)
+    give(id, label, now, by)
     announce({ id })
   end
   return outcome
 end
 
 local outcomes = {}
-for first = 8, #ARGV, 8 do
+for first = 10, #ARGV, 8 do
   local id, outcome = ARGV[first], add(unpack(ARGV, first, first + 5))
   if outcome ~= "conflict" and fields(id, "digest") then
     describe(id, ARGV[first + 6], ARGV[first + 7])

@@ -1,19 +1,46 @@
--- Gives a stored sample a label, whichever it had before. Arguments: the id and the label.
-local id, label = ARGV[7], ARGV[8]
-local digest, old_label, task = fields(id, "digest", "label", "task")
-if not digest then
-  return finish("absent")
-elseif label == (old_label or "") then
-  set(id, "confirmed", 1)
-  return finish("duplicate")
+-- Gives stored samples a label, and returns an outcome for each.
+-- Arguments: the label, its giver, the change's journal and name, 1 if the class must exist,
+-- 1 if the samples must have the label that follows, and the ids.
+local label, by, journal, change = unpack(ARGV, 7, 10)
+local class_is_gone = ARGV[11] == "1" and label ~= "" and redis.call("EXISTS", class_prefix .. label) == 0
+local expected = ARGV[12] == "1" and ARGV[13]
+local changed = {}
+
+local function relabel(id)
+  local digest, old_label, task = fields(id, "digest", "label", "task")
+  local entry = change ~= "" and journal_entry(id, journal)
+  if entry then
+    return entry.wanted == label and "accepted" or "reused"
+  elseif not digest then
+    return "absent"
+  elseif expected and expected ~= (old_label or "") then
+    return "stale"
+  elseif class_is_gone then
+    return "class gone"
+  elseif label == (old_label or "") then
+    undoably(id, journal, change, label, function()
+      set(id, "confirmed", 1)
+      redis.call("HDEL", sample_prefix .. id, "change")
+    end)
+    return "duplicate"
+  end
+  local outcome, allowed = "accepted", true
+  if label ~= "" then
+    outcome, allowed = weigh(id, label, task)
+  end
+  if allowed then
+    undoably(id, journal, change, label, function()
+      set(id, "late", 1)
+      give(id, label, now, by)
+    end)
+    table.insert(changed, id)
+  end
+  return outcome
 end
-local outcome, allowed = "accepted", true
-if label ~= "" then
-  outcome, allowed = weigh(id, label, task)
+
+local outcomes = {}
+for at = 14, #ARGV do
+  table.insert(outcomes, relabel(ARGV[at]))
 end
-if allowed then
-  set(id, "late", 1)
-  give(id, label, now)
-  announce({ id })
-end
-return finish(outcome)
+announce(changed)
+return finish(outcomes)

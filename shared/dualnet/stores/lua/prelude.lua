@@ -2,7 +2,7 @@
 local meta, all, unlabeled, events, classes, labeled, digests, tests, test_images = unpack(KEYS)
 local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
 local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
-local HISTORY, RENAMES = 20, 1000
+local HISTORY, RENAMES, UNDO_SECONDS = 20, 1000, 24 * 3600
 
 local function fields(id, ...)
   return unpack(redis.call("HMGET", sample_prefix .. id, ...))
@@ -12,7 +12,7 @@ local function set(id, ...)
   redis.call("HSET", sample_prefix .. id, ...)
 end
 
--- Pairs of label and time, the current one last. An empty label means none.
+-- Each has a label, its time and perhaps who gave it, the current one last. An empty label is none.
 local function history_of(id)
   return cjson.decode(fields(id, "history") or "[]")
 end
@@ -20,6 +20,16 @@ end
 -- Each has the old name, the new one and its time, in order. A deleted class's new name is empty.
 local function renames()
   return cjson.decode(redis.call("HGET", meta, "renames") or "[]")
+end
+
+-- The name that a class of that time has now, which is empty if the class was deleted.
+local function name_now(label, time, all_renames)
+  for _, rename in ipairs(all_renames) do
+    if rename[1] == label and tonumber(rename[3]) > tonumber(time) then
+      label = rename[2]
+    end
+  end
+  return label
 end
 
 local function with_latest(list, item, most)
@@ -74,7 +84,7 @@ local function join_class(id, label, time)
   redis.call("HINCRBY", classes, class, 1)
 end
 
-local function give(id, label, time)
+local function give(id, label, time, by)
   leave_class(id)
   if label == "" then
     -- It goes to the back of the queue, or it would be the first image to be dropped.
@@ -86,8 +96,28 @@ local function give(id, label, time)
     set(id, "posted:" .. label, time)
     redis.call("HINCRBY", sample_prefix .. id, "labels", 1)
   end
-  set(id, "history", with_latest(history_of(id), { label, time }, HISTORY))
-  redis.call("HDEL", sample_prefix .. id, "confirmed")
+  local given = { label, time, by ~= "" and by or nil }
+  set(id, "history", with_latest(history_of(id), given, HISTORY))
+  redis.call("HDEL", sample_prefix .. id, "confirmed", "change")
+end
+
+-- Calls `write`. A change with a name first notes in its journal how the sample was.
+local function undoably(id, journal, change, wanted, write)
+  if change == "" then
+    return write()
+  end
+  local label, history, confirmed, earlier = fields(id, "label", "history", "confirmed", "change")
+  local was = { history = history, confirmed = confirmed, change = earlier }
+  local entry = { label = label or "", was = was, wanted = wanted, time = now }
+  redis.call("HSET", journal, id, cjson.encode(entry))
+  redis.call("EXPIRE", journal, UNDO_SECONDS)
+  write()
+  set(id, "change", change)
+end
+
+local function journal_entry(id, journal)
+  local entry = redis.call("HGET", journal, id)
+  return entry and cjson.decode(entry)
 end
 
 -- What would come of giving a sample this label, and whether the bounds allow it.

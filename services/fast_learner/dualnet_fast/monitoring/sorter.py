@@ -1,0 +1,97 @@
+"""Sorts the unlabelled samples so that a person can label many at once."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dualnet.runtime.hardware import PixelLoader
+from dualnet.schemas import Group, Groups, Neighbour, Neighbours, Query
+from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import gaps
+from dualnet.stores.samples import SampleStore
+from dualnet.stores.teacher import TeacherStore
+from dualnet_fast.monitoring.review import Looked, ReviewQueue
+
+
+class Sorter:
+    def __init__(
+        self,
+        current: Callable[[], ServedModel],
+        queue: ReviewQueue,
+        load: PixelLoader,
+        store: SampleStore,
+        teacher: TeacherStore | None,
+        most_unlabeled: int,
+    ) -> None:
+        self._current, self._queue, self._load = current, queue, load
+        self._store, self._teacher, self._most = store, teacher, most_unlabeled
+
+    def groups(self, limit: int, wait: float) -> Groups:
+        ids, features, waiting = self._by_teacher() or self._by_served(self._current(), wait)
+        found = [[ids[at] for at in members] for members in cluster(features, limit)]
+        return _largest((Group(ids=each, size=len(each)) for each in found), limit, waiting)
+
+    def confident(self, limit: int, wait: float, least: float) -> Groups:
+        """With one class, or too few labels to tell an unknown image, no confidence is earned."""
+        model, by_class = self._current(), defaultdict(list)
+        ids, features, waiting = self._by_served(model, wait)
+        if ids and len(model.read_out.classes) > 1:
+            answers = zip(ids, model.answer(features, [Query(1)] * len(ids)), strict=True)
+            for id, it in sorted(answers, key=lambda pair: -pair[1].confidence):
+                if it.confidence >= least and it.novelty is not None and not it.unknown:
+                    by_class[it.label].append(id)
+        found = (Group(ids=each, size=len(each), label=label) for label, each in by_class.items())
+        return _largest(found, limit, waiting)
+
+    def similar(self, id: str, limit: int, wait: float, unlabeled: bool) -> Neighbours:
+        model = self._current()
+        rows = {} if unlabeled else model.read_out.table.rows
+        ids, features, waiting = self._by_served(model, wait)
+        feature = model.encoder.embed(self._load([id]))[0]
+        alike = dict(zip(ids, (features @ feature).tolist(), strict=True)) if ids else {}
+        if rows:
+            labeled = model.read_out.table.features(rows).float()
+            alike.update(zip(rows, (labeled @ feature).tolist(), strict=True))
+        alike.pop(id, None)
+        nearest = heapq.nlargest(limit, alike, key=alike.__getitem__)
+        samples = [Neighbour(id=each, similarity=alike[each]) for each in nearest]
+        return Neighbours(samples=samples, waiting=waiting)
+
+    def _by_served(self, model: ServedModel, wait: float) -> Looked:
+        return self._queue.look(model, self._store.unlabeled(self._most), wait)
+
+    def _by_teacher(self) -> Looked | None:
+        """None if it is the weaker one, or if it has stopped short of some images."""
+        if not self._teacher or (status := self._store.status()).fast.guesses.weak_teacher:
+            return None
+        seen, waiting = self._teacher.of_unlabeled()
+        if waiting and (status.slow.paused or status.slow.teacher.trouble):
+            return None
+        features = {id: torch.tensor(np.frombuffer(each, np.float16)) for id, each in seen.items()}
+        return Looked.of(features, waiting)
+
+
+def cluster(features: Tensor, count: int) -> list[list[int]]:
+    """Ward's clusters, at most `count` of them. Each lists its rows from its centre outwards."""
+    if len(features) < 2:
+        return [[0]] * len(features)
+    # A service that never groups is spared its memory.
+    from scipy.cluster import hierarchy
+    from scipy.spatial.distance import squareform
+
+    tree = hierarchy.ward(squareform(gaps(features, features).numpy(), checks=False))
+    numbers = torch.from_numpy(hierarchy.fcluster(tree, count, "maxclust"))
+    clusters = []
+    for number in numbers.unique():
+        rows = (numbers == number).nonzero()[:, 0]
+        typicality = features[rows] @ features[rows].mean(dim=0)
+        clusters.append(rows[typicality.argsort(descending=True, stable=True)].tolist())
+    return clusters
+
+
+def _largest(groups: Iterable[Group], limit: int, waiting: int) -> Groups:
+    return Groups(groups=heapq.nlargest(limit, groups, key=lambda it: it.size), waiting=waiting)

@@ -1,0 +1,117 @@
+"""The routes that Label Studio calls on an ML backend."""
+
+import logging
+import os
+import socket
+import threading
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+
+from dualnet.client import Client
+from dualnet.errors import ConflictError, DualnetError, InputError, NotFoundError, ServiceError
+from dualnet.names import normalize_name
+from dualnet_label_studio.mirror import REJECTED, Mirror
+from dualnet_label_studio.studio import Question, Studio
+
+ONE_TASK = {"ANNOTATION_CREATED", "ANNOTATION_UPDATED"}
+ANY_TASK = {"ANNOTATIONS_CREATED", "ANNOTATIONS_DELETED", "TASKS_DELETED", "START_TRAINING"}
+
+log = logging.getLogger(__name__)
+
+
+class Setup(BaseModel):
+    project: str
+    """Its id, a dot, and when it was made."""
+
+
+class Task(BaseModel):
+    id: int
+    data: dict[str, Any] = {}
+
+
+class Tasks(Setup):
+    tasks: list[Task]
+
+
+class Event(BaseModel):
+    action: str
+    task: Task | list[Task] | None = None
+
+
+def create_app(studio: Studio, client: Client, mirror: Mirror) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    def check(asker: Setup) -> None:
+        if asker.project.partition(".")[0] != str(studio.project):
+            raise ConflictError(f"This backend serves the Label Studio project {studio.project}.")
+
+    @app.exception_handler(DualnetError)
+    def refuse(request: Request, error: DualnetError) -> JSONResponse:
+        log.warning("%s", error)
+        return JSONResponse(
+            {"detail": str(error)}, 409 if isinstance(error, ConflictError) else 503
+        )
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "UP"}
+
+    @app.post("/setup")
+    def setup(asker: Setup) -> dict[str, str]:
+        """Label Studio asks again for the tasks whose predictions are of another version."""
+        check(asker)
+        return {"model_version": client.status().revision or ""}
+
+    @app.post("/predict")
+    def predict(asked: Tasks) -> dict[str, Any]:
+        check(asked)
+        question = studio.question()
+        return {"results": [_predict(task, question, studio, client) for task in asked.tasks]}
+
+    @app.post("/webhook")
+    async def webhook(event: Event) -> dict[str, str]:
+        """Label Studio waits a second at most, so the work comes after the answer."""
+        if event.action in ONE_TASK | ANY_TASK:
+            is_one = event.action in ONE_TASK
+            mirror.notice(event.task.id if is_one and isinstance(event.task, Task) else None)
+        return {}
+
+    return app
+
+
+def _predict(task: Task, question: Question, studio: Studio, client: Client) -> list[Any]:
+    """A choice is ticked for the annotator, so an image that resembles none gets no prediction."""
+    try:
+        prediction = client.predict(studio.image(task.data.get(question.field)), top_k=1)
+    except (InputError, NotFoundError, ServiceError) as error:
+        if isinstance(error, ServiceError) and error.status != REJECTED:
+            raise
+        log.warning("Task %d gets no prediction. %s", task.id, error)
+        return []
+    choices = {normalize_name(each): each for each in question.choices}
+    if prediction.unknown or prediction.label not in choices:
+        return []
+    tags = {"from_name": question.from_name, "to_name": question.to_name}
+    result = tags | {"type": "choices", "value": {"choices": [choices[prediction.label]]}}
+    return [
+        {"result": [result], "score": prediction.confidence, "model_version": prediction.revision}
+    ]
+
+
+def serve(studio: Studio, client: Client, listener: socket.socket) -> None:
+    mirror = Mirror(studio, client)
+
+    def follow() -> None:
+        try:
+            mirror.run()
+        except Exception:
+            log.exception("The backend stops, as it would predict but never learn.")
+            os._exit(1)
+
+    threading.Thread(target=follow, daemon=True).start()
+    config = uvicorn.Config(create_app(studio, client, mirror), log_level="warning")
+    uvicorn.Server(config).run([listener])
