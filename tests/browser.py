@@ -36,3 +36,13 @@ def chromium():
 def drop(target, images):
     files = {f"{at}.png": base64.b64encode(image).decode() for at, image in enumerate(images)}
     target.evaluate(DROP, files)
+
+
+def drop_from_disk(target, path):
+    """As from a file manager, so that a folder is a real one."""
+    target.hover()
+    box, session = target.bounding_box(), target.page.context.new_cdp_session(target.page)
+    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "data": data, **place})

@@ -50,6 +50,7 @@ def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     comparisons, _, scores = table.partition("Test images")
     assert comparisons.count("100.0") == 20
     assert "suspects, after training (%): 100.0" in scores
+    assert "a group, by the served model's features (%): 100.0" in scores
     assert scores.count("Drift, ") == 2 * len(MISHAPS)
     assert "AUROC for other: 1.000" in table
     assert file.with_suffix(".png").read_bytes().startswith(b"\x89PNG")

@@ -24,7 +24,13 @@ CALLS = [
     *(("GET", path, {}) for path in ["/classes", "/test-set", "/review", "/review/suspects"]),
     *(("GET", path, {}) for path in ["/status", "/quality", "/progress", "/metrics"]),
     *(("GET", path, {}) for path in ["/versions", "/settings", "/healthz", "/readyz"]),
+    *(("GET", path, {}) for path in ["/groups", "/review/confident", "/samples/{id}/similar"]),
+    ("PUT", "/claims/{holder}", {"json": {"ids": ["both"]}}),
+    ("PUT", "/labels", {"json": {"ids": ["both"], "label": "ours", "change": "both"}}),
+    ("GET", "/labels", {"params": {"since": "2020-01-01T00:00:00Z"}}),
+    ("POST", "/changes/{change}/undo", {}),
     ("PUT", "/samples/{id}/label", {"json": {"label": "both"}}),
+    ("GET", "/classes/{name}", {}),
     ("PATCH", "/classes/{name}", {"json": {"name": "renamed"}}),
     ("PUT", "/samples/{id}/label", {"json": {"label": "both"}}),
     ("POST", "/slow/pause", {}),
@@ -67,7 +73,9 @@ def bearer(key):
 
 
 def filled(path):
-    return path.format(id="both", name="both", version="v1", exporter="node")
+    return path.format(
+        id="both", name="both", change="both", holder="both", version="v1", exporter="node"
+    )
 
 
 def text_of(reply):

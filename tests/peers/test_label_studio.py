@@ -25,7 +25,8 @@ VARIABLES = {
     "FRONTEND_SENTRY_DSN": "",
 }
 INTERFACE = """<View><Image name="photo" value="$image"/>
-<Choices name="colour" toName="photo"><Choice value="red"/><Choice value="blue"/></Choices></View>"""
+<Choices name="colour" toName="photo"><Choice value="red"/><Choice value="blue"/>
+</Choices></View>"""
 
 
 def is_up(url):

@@ -98,7 +98,7 @@ def services():
     text = (ROOT / "docker-compose.yml").read_text().replace("${DUALNET_API_KEY:-}", KEY)
     text = re.sub(r"(?<!\$)\$\{\w+:-([^}]*)}", r"\1", text)
     found = yaml.safe_load(text.replace("$$", "$"))["services"]
-    return {name: it for name, it in found.items() if it.get("profiles") != ["commands"]}
+    return {name: it for name, it in found.items() if it.get("profiles") in (None, ["monitoring"])}
 
 
 def panels(file):

@@ -1,4 +1,4 @@
-"""Keeps one sample for each annotated task. It reads Label Studio's state, and trusts no webhook."""
+"""Keeps one sample for each annotated task. A webhook only says where to look."""
 
 import logging
 import threading

@@ -88,7 +88,7 @@ class Studio:
             url = None
         if url is None or (url.scheme, url.netloc) != (self._root.scheme, self._root.netloc):
             raise InputError(
-                f"Its image is at {str(address)[:100]!r}, and images are fetched only from {self._root}"
+                f"Its image is at {str(address)[:100]!r}, which is not on {self._root}"
             )
         return self._get(url).content
 
@@ -118,7 +118,7 @@ class Studio:
         raise (NotFoundError if reply.status_code == httpx.codes.NOT_FOUND else InputError)(answer)
 
     def _renew(self) -> bool:
-        """A personal access token only buys others, which last minutes. A legacy one is used as is."""
+        """A personal access token, unlike a legacy one, only buys others that last minutes."""
         reply = self._http.post("api/token/refresh/", json={"refresh": self._token})
         if reply.is_success:
             self._authorization = f"Bearer {reply.json()['access']}"

@@ -299,8 +299,8 @@ class Client:
 
         `change` is a new name, such as a UUID, for `undo`.
         """
-        query = {"restore": restore, "dry_run": dry_run, "change": change} | _span(since, until)
-        return int(self._call("DELETE", "/labels", **query)["changed"])
+        query: Item = {"restore": restore, "dry_run": dry_run, "change": change}
+        return int(self._call("DELETE", "/labels", **query, **_span(since, until))["changed"])
 
     def count_labels(
         self, since: datetime | None = None, until: datetime | None = None

@@ -62,7 +62,8 @@ class Edits:
     """Those that return a number return that of the samples which they touched."""
 
     def __init__(self, redis: ProjectRedis, bounds: Bounds) -> None:
-        self._redis, self._keys, self._bounds = redis, redis.layout, bounds
+        self._redis: Any = redis
+        self._keys, self._bounds = redis.layout, bounds
         self.last_event = 0
         """The newest that there was after any of these edits."""
 
@@ -100,7 +101,7 @@ class Edits:
 
     def rename(self, old: str, new: str) -> int:
         if old == new:
-            return self._redis.zcard(self._keys.members + old)
+            return int(self._redis.zcard(self._keys.members + old))
         return self._run_in_parts("rename", old, new)
 
     def delete_class(self, name: str, keep_images: bool) -> int:
@@ -113,7 +114,7 @@ class Edits:
         journal, change = self._journal(intent.change)
         arguments = since, until, int(restore), intent.by or "", journal, change
         count = self._run_in_parts("take_back", *arguments)
-        return self._redis.hlen(journal) if change else count
+        return int(self._redis.hlen(journal)) if change else count
 
     def _journal(self, change: str | None) -> tuple[str, str]:
         return self._keys.journal + (change or ""), change or ""

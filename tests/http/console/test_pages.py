@@ -1,4 +1,4 @@
-"""The console, in a real browser, on a service that has a key."""
+"""Each page's main use, and what all pages share."""
 
 from datetime import datetime, timedelta
 
@@ -6,72 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 from dualnet import Client
-from tests.browser import chromium, drop
+from dualnet.client.datasets import send
+from dualnet_cli.commands import demo
+from tests.browser import drop
+from tests.http.console.support import KEY, MARKUP, answer, file_of, press, says, teach_colours
 from tests.http.support import service_here
-from tests.service.support import empty, needs
-from tests.support import eventually, picture, pictures
-
-pytestmark = needs("chromium")
-
-KEY = "open sésame"
-MARKUP = "<img src=x onerror=alert(1)> a/b #1 %2F"
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with service_here(tmp_path_factory.mktemp("console"), api_key=KEY) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def client(service):
-    """Each test starts with no samples."""
-    with Client(service.url, KEY) as connected:
-        empty(connected)
-        yield connected
-
-
-@pytest.fixture
-def stranger(browser, service):
-    """A page that has no key. It may raise no error or alert, and call no other host."""
-    with browser.new_context(base_url=service.url) as context:
-        page, troubles, urls = context.new_page(), [], []
-        page.on("pageerror", lambda error: troubles.append(error.message))
-        page.on("dialog", lambda alert: troubles.append(alert.message))
-        page.on("request", lambda request: urls.append(request.url.removeprefix("blob:")))
-        yield page
-    assert troubles == []
-    assert [url for url in urls if not url.startswith(service.url)] == []
-
-
-@pytest.fixture
-def page(stranger):
-    stranger.add_init_script(f"localStorage.setItem('dualnet key', {KEY!r})")
-    return stranger
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def answer(page, text, button):
-    page.get_by_role("dialog").locator("input").fill(text)
-    press(page.get_by_role("dialog"), button)
-
-
-def teach_colours(client, count=10):
-    client.learn(pictures("red", count) + pictures("blue", count))
-    client.wait()
-
-
-def file_of(image):
-    return {"name": "photo.png", "mimeType": "image/png", "buffer": image}
+from tests.service.support import PROMOTES
+from tests.support import picture, pictures
 
 
 def test_the_key_is_asked_for_and_remembered(stranger, client):
@@ -91,7 +32,7 @@ def test_a_newcomer_is_led_to_a_first_prediction(page, client):
     expect(step).to_contain_text("Name a class")
     card.get_by_role("combobox").fill("red")
     drop(card, [*(each.image for each in pictures("red", 8)), b"no image"])
-    expect(page.locator(".toast.bad")).to_contain_text("8.png: This is not an image")
+    expect(page.locator(".receipt")).to_contain_text("8.png: This is not an image")
     expect(step).to_contain_text("Add a second class")
 
     card.get_by_role("combobox").fill("blue")
@@ -124,27 +65,6 @@ def test_the_webcam_teaches_and_asks(page, client):
     expect(page.locator(".answer")).to_have_text("clock")
 
 
-def test_the_queue_is_labelled_from_the_keyboard(page, client):
-    teach_colours(client)
-    colours = ["yellow", "green", "grey"]
-    ids = [each.id for each in client.learn([picture(colour) for colour in colours]).results]
-    eventually(lambda: len(client.review().samples) == len(ids))
-    page.goto("/#review")
-
-    def shown():
-        return page.locator(".stage").get_attribute("data-id")
-
-    first, second_choice = shown(), page.locator(".choice bdi").nth(1).inner_text()
-    page.keyboard.type("1u2")
-    skipped = shown()
-    page.keyboard.type("s")
-    last = shown()
-    page.keyboard.type("/1 sun\n")
-    expect(page.get_by_text("No photo is waiting")).to_be_visible()
-    labels = {id: client.sample(id).label for id in ids}
-    assert labels == {first: second_choice, skipped: None, last: "1 sun"}
-
-
 def test_photos_show_their_names_as_text(page, client):
     client.learn(picture("grey"), name=f"belt/{MARKUP}.png", metadata={"lot": 7})
     page.goto("/#unlabelled")
@@ -153,45 +73,9 @@ def test_photos_show_their_names_as_text(page, client):
     expect(page.locator("p.file")).to_have_text(f"belt/{MARKUP}.png")
 
 
-def test_a_wrong_label_is_found_and_changed(page, client):
-    teach_colours(client, 20)
-    id = client.learn(picture("red", 99), "blue").results[0].id
-    page.goto("/#review/suspects")
-    expect(page.locator("main h2")).to_have_text("Labelled blue, but it looks like red.")
-    page.keyboard.press("2")
-    expect(page.get_by_text("No label looks wrong")).to_be_visible()
-    assert client.sample(id).label == "red"
-
-
-def test_a_class_is_browsed_and_fixed(page, client):
-    teach_colours(client, 4)
-    page.goto("/#teach")
-    page.get_by_role("link", name="red", exact=True).click()
-    tiles = page.locator(".tile")
-    tiles.first.click()
-    press(page, "Move to…")
-    answer(page, "pink", "Label")
-    expect(tiles).to_have_count(3)
-    tiles.first.click()
-    press(page, "Delete")
-    press(page.get_by_role("dialog"), "Delete")
-    expect(tiles).to_have_count(2)
-    assert client.classes() == {"blue": 4, "pink": 1, "red": 2}
-
-    press(page, "Rename or merge")
-    answer(page, "pink", "Rename")
-    press(page, "Merge")
-    expect(tiles).to_have_count(3)
-    press(page, "Delete class")
-    page.get_by_label("Keep its 3 photos").check()
-    press(page.get_by_role("dialog"), "Delete")
-    expect(page.locator(".card.loose")).to_contain_text("3 photos")
-    assert client.classes() == {"blue": 4}
-
-
 def test_the_overview_shows_quality_and_both_learners(page, client):
     teach_colours(client, 2)
-    teach_colours(client, 30)
+    teach_colours(client, 60)
     page.goto("/")
     expect(page.locator(".bars a")).to_have_count(2)
     expect(page.get_by_role("table")).to_contain_text("blue")
@@ -276,3 +160,91 @@ def test_a_projects_key_opens_its_console_and_shows_no_other(stranger, client):
     stranger.goto("/")
     expect(stranger.get_by_role("dialog")).to_contain_text("DUALNET_API_KEY")
     client.projects.delete("locked")
+
+
+def test_a_promotion_shows_and_the_older_version_is_pinned_and_rolled_back_to(browser, tmp_path):
+    with (
+        service_here(tmp_path, **PROMOTES) as service,
+        Client(service.url) as client,
+        browser.new_context(base_url=service.url) as context,
+    ):
+        page, first = context.new_page(), client.status().model_version
+        page.goto("/#versions")
+        send(client, demo.digits().at_most(60))
+        rows = page.locator(".versions li")
+        expect(rows.first).to_contain_text("held-out labels", timeout=300_000)
+        expect(rows.first).to_contain_text("Current")
+
+        press(rows.last, "Pin")
+        expect(page.locator("#state")).to_contain_text(f"Pinned at {first}")
+        assert client.predict(picture("red")).model_version == first
+        press(page, "Release")
+        expect(page.locator("#state")).not_to_contain_text("Pinned")
+        assert client.predict(picture("red")).model_version != first
+
+        press(rows.last, "Roll back")
+        press(page.get_by_role("dialog"), "Roll back")
+        says(page, f"Rolled back to {first}")
+        expect(rows.filter(has_text="rolled back")).to_contain_text("held-out labels")
+
+
+def test_the_overview_leaves_nothing_out(page, client):
+    teach_colours(client, 3)
+    for number in range(24):
+        client.learn(picture("red", 100 + number), f"red {number}")
+        client.wait()
+    client.delete_class("red")
+    client.wait()
+    quality = client.quality()
+    assert any("red" in row for row in quality.confusion.values())
+    page.goto("/#overview")
+    expect(page.locator(".bars a")).to_have_count(len(quality.per_class))
+    assert len(quality.per_class) >= 24
+    rows = [row.locator("th, td").all_inner_texts() for row in page.get_by_role("row").all()[1:]]
+    sums = {label: sum(int(cell or 0) for cell in cells) for label, *cells in rows}
+    assert sums == {label: each.count for label, each in quality.per_class.items()}
+
+
+def test_back_closes_a_dialog_and_any_address_opens(page, client):
+    client.learn(picture("red"), "100%")
+    page.goto("/#teach")
+    page.goto("/#class/100%")
+    expect(page.locator(".tile")).to_have_count(1)
+    press(page, "Delete class")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.goto("/#class/%E0%A4")
+    says(page, "There is no such class")
+    assert client.classes() == {"100%": 1}
+
+
+def test_a_phone_shows_the_whole_header(page, client):
+    teach_colours(client)
+    client.pin()
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/#teach")
+    try:
+        chip = page.locator("#state .chip.warn")
+        expect(chip).to_be_in_viewport(ratio=1)
+        assert chip.evaluate("it => it.scrollWidth <= it.clientWidth")
+        expect(page.get_by_role("button", name="Forget key")).to_be_in_viewport(ratio=1)
+    finally:
+        client.unpin()
+
+
+@pytest.mark.parametrize(("width", "height"), [(740, 360), (844, 390)])
+def test_a_phone_on_its_side_shows_the_cameras_buttons(page, client, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    page.goto("/#teach")
+    press(page.locator(".card.loose"), "Camera")
+    for name in ("Take photo", "Done"):
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=1)
+    page.goto("/#predict")
+    press(page, "Camera")
+    expect(page.get_by_role("button", name="Take photo")).to_be_visible()
+    page.evaluate("scrollTo(0, 0)")
+    assert page.get_by_role("button", name="Take photo").evaluate("""button => {
+        const { x, y, width, height } = button.getBoundingClientRect();
+        return document.elementFromPoint(x + width / 2, y + height - 2) === button;
+    }""")

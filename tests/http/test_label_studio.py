@@ -1,0 +1,136 @@
+"""The Label Studio backend, beside a mock of Label Studio. tests/peers has the real one."""
+
+import json
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+
+from dualnet.errors import InputError, SetupError, UnavailableError
+from dualnet_label_studio.backend import create_app
+from dualnet_label_studio.mirror import Mirror
+from dualnet_label_studio.studio import Studio
+from tests.service.support import empty
+from tests.support import picture, pictures
+
+ROOT = "http://127.0.0.1:8080"
+CHOICES = {"type": "Choices", "to_name": ["photo"], "labels": ["red", "blue"]}
+CHOICES["inputs"] = [{"type": "Image", "value": "image"}]
+
+
+class Mock:
+    def __init__(self):
+        self.tasks, self.asked, self.is_down, self.edits = {}, [], False, 0
+        self.interface = {"colour": CHOICES}
+
+    def annotate(self, id, *choices, image=None, **more):
+        self.edits += 1
+        result = [{"from_name": "colour", "value": {"choices": list(choices)}}]
+        made = {"id": self.edits, "updated_at": f"{self.edits:04}", "result": result}
+        made |= {"was_cancelled": False, "ground_truth": False} | more
+        task = self.tasks.setdefault(id, {"id": id, "project": 1, "annotations": []})
+        task["data"] = {"image": image or f"/data/red/{id}"}
+        task["annotations"].append(made)
+
+    def __call__(self, request):
+        self.asked.append(request.url)
+        if self.is_down:
+            return httpx.Response(502)
+        if request.headers.get("authorization") != "Token legacy":
+            return httpx.Response(401)
+        match request.url.path.strip("/").split("/"):
+            case ["api", "projects", "1"]:
+                return httpx.Response(200, json={"parsed_label_config": self.interface})
+            case ["api", "tasks"]:
+                last = json.loads(request.url.params["query"])["filters"]["items"][1]["value"]
+                later = [it for id, it in sorted(self.tasks.items()) if id > last]
+                return httpx.Response(200, json={"tasks": later[:2]})
+            case ["api", "tasks", id] if int(id) in self.tasks:
+                return httpx.Response(200, json=self.tasks[int(id)])
+            case ["data", "moved"]:
+                return httpx.Response(302, headers={"location": "http://127.0.0.1:1/"})
+            case ["data", "text"]:
+                return httpx.Response(200, text="no image")
+            case ["data", colour, seed]:
+                return httpx.Response(200, content=picture(colour, 500 + int(seed)))
+        return httpx.Response(404)
+
+
+@pytest.fixture
+def mock():
+    return Mock()
+
+
+@pytest.fixture
+def studio(mock):
+    return Studio(f"{ROOT}/projects/1", "legacy", httpx.MockTransport(mock))
+
+
+@pytest.fixture
+def mirror(studio, client):
+    empty(client)
+    return Mirror(studio, client)
+
+
+def labels(client):
+    return {each.metadata["label_studio_task"]: each.label for each in client.samples()}
+
+
+def test_the_annotation_that_counts_is_learned_once(mock, mirror, client):
+    mock.annotate(1, "blue")
+    mock.annotate(1, "red")
+    mock.annotate(2, "red", ground_truth=True)
+    mock.annotate(2, "blue")
+    mock.annotate(3, "red", was_cancelled=True)
+    mock.annotate(4, "red", "blue")
+    mirror.step()
+    assert labels(client) == {1: "red", 2: "red"}
+
+    client.label("label-studio-1-1", "corrected here")
+    mock.annotate(2, "blue", image="/data/blue/2", ground_truth=True)
+    mirror.notice(None)
+    mirror.step()
+    assert labels(client) == {1: "corrected here", 2: "blue"}
+    assert client.image("label-studio-1-2") == picture("blue", 502)
+
+
+def test_an_outage_deletes_nothing_and_loses_nothing(mock, mirror, client):
+    mock.annotate(1, "red")
+    mirror.step()
+    mock.annotate(2, "red")
+    mirror.notice(2)
+    mock.is_down = True
+    with pytest.raises(UnavailableError):
+        mirror.step()
+    assert labels(client) == {1: "red"}
+    mock.is_down = False
+    mirror.step()
+    assert labels(client) == {1: "red", 2: "red"}
+
+
+def test_each_task_gets_a_prediction_or_none_and_no_other_host_is_asked(
+    mock, studio, mirror, client
+):
+    client.learn(pictures("red", 20) + pictures("blue", 20))
+    client.wait()
+    elsewhere = ["http://127.0.0.1:1/a", "//127.0.0.1:1/a", f"{ROOT}@127.0.0.1:1/", "file:///a"]
+    images = ["/data/red/1", f"{ROOT}/data/blue/1", "/data/green/1", "/data/moved", "/data/text"]
+    tasks = [{"id": 1, "data": {"image": each}} for each in [*images, *elsewhere, "/none", None, 7]]
+    backend = TestClient(create_app(studio, client, mirror))
+    red, blue, *others = backend.post("/predict", json={"project": "1.0", "tasks": tasks}).json()[
+        "results"
+    ]
+    assert [it[0]["result"][0]["value"]["choices"] for it in (red, blue)] == [["red"], ["blue"]]
+    assert others == [[]] * (len(tasks) - 2)
+    assert {url.netloc for url in mock.asked} == {b"127.0.0.1:8080"}
+    assert backend.post("/setup", json={"project": "12.0"}).status_code == 409
+
+
+def test_a_wrong_address_token_or_interface_is_named(mock, studio):
+    with pytest.raises(InputError, match="address of a Label Studio project"):
+        Studio(ROOT, "legacy")
+    with pytest.raises(SetupError, match="Check LABEL_STUDIO_API_KEY"):
+        Studio(f"{ROOT}/projects/1", "wrong", httpx.MockTransport(mock)).question()
+    mock.interface["size"] = CHOICES
+    with pytest.raises(SetupError, match="one <Choices> about an <Image>, and has 2"):
+        studio.question()
