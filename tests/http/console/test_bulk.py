@@ -23,14 +23,16 @@ def chosen(page):
 
 def test_a_group_is_named_less_its_strays_and_undone(page, client):
     colours = add_unlabelled(client, red=30, blue=30)
-    page.goto("/#review")
+    page.goto("/#teach")
+    page.get_by_role("link", name="Label them").click()
     stray, *rest = chosen(page)
     assert len({colours[id] for id in [stray, *rest]}) == 1
+    page.get_by_label("Your name").fill("Night shift")
     page.locator(".tile").first.click()
     page.keyboard.type("sun\n")
     says(page, f"{len(rest)} photos done")
     assert {each.id for each in client.samples("sun")} == set(rest)
-    assert not {stray, *rest} & set(chosen(page))
+    assert not set(rest) & set(chosen(page))
     press(page, "Undo")
     until(page, lambda: client.classes() == {})
     assert chosen(page) == [stray, *rest]

@@ -13,6 +13,7 @@ export const nameField = () =>
   h("input.who", {
     value: who(), placeholder: "Your name", "aria-label": "Your name", maxlength: 200, title: "Each photo's history says who labelled it",
     oninput: ({ target }) => localStorage.setItem(WHO, target.value),
+    onchange: ({ target }) => target.blur(),
   });
 
 /** One act of a person, however many requests it takes. */

@@ -40,10 +40,10 @@ export class Queue {
     return photos ? `${count(photos, "photo")} done` : "";
   }
 
-  /** Keys never wait for the network. The item's other photos count as skipped. */
+  /** Keys never wait for the network. The item's other photos count as skipped, unless the source `regroups` them. */
   label(label, { ids = this.items[0].ids, isOffered }) {
     const change = new Change();
-    const act = this.#settle(ids, change);
+    const act = this.#settle(this.#source.regroups ? this.items[0].ids : ids, change);
     change.label(ids, label, { was: act.item.label, isOffered }).then((saved) => {
       act.saved = saved;
       this.#draw();
@@ -88,9 +88,9 @@ export class Queue {
     this.drop(isLost);
   }
 
-  #settle(labelled, change) {
+  #settle(handled, change) {
     const act = { item: this.items.shift(), change };
-    for (const id of act.item.ids) if (!labelled.includes(id)) this.#skipped.add(id);
+    for (const id of act.item.ids) if (!handled.includes(id)) this.#skipped.add(id);
     this.#acts.push(act);
     this.notice = "Choosing the next ones…";
     return act;
@@ -117,17 +117,23 @@ export class Queue {
     const { others } = await claim([]);
     const { lots, waiting } = await this.#source.find(others + this.#skipped.size);
     this.waiting = waiting;
-    for (const isSecondLook of [false, true]) {
-      for (const lot of lots) {
-        const wanted = lot.ids.filter((id) => this.#skipped.has(id) === isSecondLook);
-        const { ids } = wanted.length && !this.#signal.aborted ? await claim(wanted, this.#source.size) : { ids: [] };
-        if (!ids.length) continue;
-        if (isSecondLook) this.#skipped.clear();
-        return { items: lot.items(ids).map((item) => ({ ...item, wasSkipped: isSecondLook })) };
-      }
-    }
+    const items = (await this.#take(lots, { whole: true })) ?? (await this.#take(lots, {})) ?? (await this.#take(lots, { skipped: true }));
+    if (items) return { items };
     if (lots.some(({ ids }) => ids.length)) return { notice: "Other people have the remaining photos." };
     return { notice: waiting ? `Looking through ${count(waiting, "more photo")}…` : this.#source.empty() };
+  }
+
+  /** From the largest lot that it can claim. `whole` passes over the remains of another person's. */
+  async #take(lots, { whole = false, skipped = false }) {
+    const { size } = this.#source;
+    const wanted = lots.map(({ ids, items }) => ({ items, ids: ids.filter((id) => this.#skipped.has(id) === skipped) }));
+    for (const lot of wanted.sort((a, b) => b.ids.length - a.ids.length)) {
+      if (!lot.ids.length || this.#signal.aborted) break;
+      const { ids } = await claim(lot.ids, size);
+      if (ids.length < (whole ? Math.min(size, lot.ids.length) : 1)) continue;
+      if (skipped) this.#skipped.clear();
+      return lot.items(ids).map((item) => ({ ...item, wasSkipped: skipped }));
+    }
   }
 }
 

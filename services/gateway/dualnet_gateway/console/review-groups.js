@@ -17,6 +17,7 @@ function asLots({ groups: found, waiting }) {
 export const groups = {
   size: PAGE,
   empty: noPhotos,
+  regroups: true,
   /** Grouped afresh for each page, as other people label too. Few photos make fewer groups. */
   async find() {
     const inGroups = (limit) => call("GET", "groups", { query: { limit } });
@@ -34,11 +35,11 @@ export const confident = {
 
 export function byGroup(source, { signal }) {
   const queue = new Queue(source, draw, signal);
-  const [photos, tally, submit] = [h("section.panel"), h("span.quiet"), h("button.primary")];
+  const [photos, tally, submit] = [h("section.panel", { onmouseup: focus }), h("span.quiet"), h("button.primary")];
   const input = classInput({ placeholder: "Their class", "aria-label": "Their class", enterkeyhint: "done" });
   const [skipper, undoer] = [button(".plain", "Skip", () => queue.items.length && queue.skip()), h("button.plain", { onclick: () => queue.undo() }, "Undo")];
   const classes = live(".row", (labels) => labels.map((label) => button("", name(label), () => apply(label, true))));
-  const form = h("form.other", { onsubmit }, input, submit);
+  const form = h("form.other", { onsubmit, onkeydown: (event) => event.repeat && event.key === "Enter" && event.preventDefault() }, input, submit);
   let shown, grid;
 
   function onsubmit(event) {
@@ -71,8 +72,12 @@ export function byGroup(source, { signal }) {
     fill(photos, h(".spread", h("h2", wasSkipped && "You skipped these before. ", question), grid.allOrNone), grid);
     if (offer) input.value = offer;
     scrollTo(0, 0);
-    // On a phone, the keyboard would cover the photos.
-    if (matchMedia("(hover: hover)").matches && !document.activeElement.matches("input")) input.focus({ preventScroll: true });
+    if (!document.activeElement.matches("input")) focus();
+  }
+
+  /** On a phone, the keyboard would cover the photos. */
+  function focus() {
+    if (matchMedia("(hover: hover)").matches) input.focus({ preventScroll: true });
   }
 
   /** Only photos that are on screen can be labelled. */
@@ -83,7 +88,7 @@ export function byGroup(source, { signal }) {
   }
 
   return {
-    view: [photos, h("section.panel", form, classes, h(".row", skipper, undoer, tally))],
+    view: [photos, h("section.panel.naming", form, h(".row", classes, skipper, undoer, tally))],
     update(status) {
       const labels = Object.keys(status.classes).sort();
       classes.show(labels.length <= MOST_BUTTONS ? labels : []);

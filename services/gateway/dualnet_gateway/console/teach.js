@@ -64,9 +64,12 @@ export function teach({ refresh }) {
     Object.assign(previews, { href, tabIndex: -1 });
     const title = h("h2.spread", h("a", { href }, label === null ? "Unlabelled" : name(label)), size);
     const element = card(label === null ? ".loose" : "", title, previews, () => label);
+    const toReview = h("a", { href: "#review", hidden: true }, "Label them");
+    if (label === null) element.querySelector(".row").append(toReview);
     let previewed;
     element.resize = async (photos) => {
       size.textContent = count(photos, "photo");
+      toReview.hidden = !photos;
       if (previewed === photos) return;
       const query = { limit: PREVIEWS, ...(label === null ? { unlabeled: true } : { label }) };
       const page = await call("GET", "samples", { query }).catch(() => null);
