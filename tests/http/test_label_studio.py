@@ -21,7 +21,7 @@ CHOICES["inputs"] = [{"type": "Image", "value": "image"}]
 class Mock:
     def __init__(self):
         self.tasks, self.asked, self.is_down, self.edits = {}, [], False, 0
-        self.interface = {"colour": CHOICES}
+        self.interface, self.made = {"colour": CHOICES}, "1970-01-01T00:00:07.1Z"
 
     def annotate(self, id, *choices, image=None, **more):
         self.edits += 1
@@ -40,7 +40,9 @@ class Mock:
             return httpx.Response(401)
         match request.url.path.strip("/").split("/"):
             case ["api", "projects", "1"]:
-                return httpx.Response(200, json={"parsed_label_config": self.interface})
+                return httpx.Response(
+                    200, json={"parsed_label_config": self.interface, "created_at": self.made}
+                )
             case ["api", "tasks"]:
                 last = json.loads(request.url.params["query"])["filters"]["items"][1]["value"]
                 later = [it for id, it in sorted(self.tasks.items()) if id > last]
@@ -49,6 +51,8 @@ class Mock:
                 return httpx.Response(200, json=self.tasks[int(id)])
             case ["data", "moved"]:
                 return httpx.Response(302, headers={"location": "http://127.0.0.1:1/"})
+            case ["data", "broken"]:
+                return httpx.Response(500)
             case ["data", "text"]:
                 return httpx.Response(200, text="no image")
             case ["data", colour, seed]:
@@ -86,12 +90,31 @@ def test_the_annotation_that_counts_is_learned_once(mock, mirror, client):
     mirror.step()
     assert labels(client) == {1: "red", 2: "red"}
 
-    client.label("label-studio-1-1", "corrected here")
+    client.label("label-studio-1.7-1", "corrected here")
     mock.annotate(2, "blue", image="/data/blue/2", ground_truth=True)
     mirror.notice(None)
     mirror.step()
     assert labels(client) == {1: "corrected here", 2: "blue"}
-    assert client.image("label-studio-1-2") == picture("blue", 502)
+    assert client.image("label-studio-1.7-2") == picture("blue", 502)
+
+
+def test_an_odd_task_holds_up_no_other(mock, mirror, client):
+    odd = [{"from_name": "colour"}], [{"from_name": "colour", "value": {"choices": None}}], {"a": 1}
+    for id, result in enumerate(odd, 1):
+        mock.annotate(id, result=result)
+    mock.annotate(4, "red", image="/data/broken")
+    mock.annotate(5, "red")
+    mirror.step()
+    assert labels(client) == {5: "red"}
+
+
+def test_another_label_studios_project_of_the_same_number_deletes_nothing(mock, mirror, client):
+    mock.annotate(1, "red")
+    mirror.step()
+    mock.tasks, mock.made = {}, "2026-01-01T00:00:00Z"
+    mirror.notice(None)
+    mirror.step()
+    assert labels(client) == {1: "red"}
 
 
 def test_an_outage_deletes_nothing_and_loses_nothing(mock, mirror, client):
@@ -115,7 +138,10 @@ def test_each_task_gets_a_prediction_or_none_and_no_other_host_is_asked(
     client.wait()
     elsewhere = ["http://127.0.0.1:1/a", "//127.0.0.1:1/a", f"{ROOT}@127.0.0.1:1/", "file:///a"]
     images = ["/data/red/1", f"{ROOT}/data/blue/1", "/data/green/1", "/data/moved", "/data/text"]
-    tasks = [{"id": 1, "data": {"image": each}} for each in [*images, *elsewhere, "/none", None, 7]]
+    tasks = [
+        {"id": 1, "data": {"image": each}}
+        for each in [*images, *elsewhere, "/data/broken", "/none", None, 7]
+    ]
     backend = TestClient(create_app(studio, client, mirror))
     red, blue, *others = backend.post("/predict", json={"project": "1.0", "tasks": tasks}).json()[
         "results"

@@ -107,7 +107,7 @@ def test_it_predicts_learns_and_catches_up(tmp_path):
             becomes(red=9, blue=7)
             person.call("PATCH", f"annotations/{made[blues[0]]}/", json=choice("blue"))
             becomes(red=8, blue=8)
-            history = client.sample(f"label-studio-{person.project}-{blues[0]}").history
+            history = next(client.samples(metadata={"label_studio_task": blues[0]})).history
             assert [(each.label, each.by) for each in history] == [("red", USER), ("blue", USER)]
             person.call("DELETE", f"annotations/{early}/")
             becomes(red=7, blue=8)

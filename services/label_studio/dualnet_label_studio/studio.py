@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import httpx
@@ -20,6 +21,8 @@ Task = dict[str, Any]
 class Question(NamedTuple):
     """The project's `Choices` tag, and the `Image` tag that it is about."""
 
+    project: str
+    """Its number and when it was made, as every Label Studio has a project 1."""
     from_name: str
     to_name: str
     field: str
@@ -48,9 +51,10 @@ class Studio:
         self._authorization = f"Token {token}"
 
     def question(self) -> Question:
-        project = self._get(f"api/projects/{self.project}/").json()
+        project = self._json(f"api/projects/{self.project}/")
+        identity = f"{self.project}.{datetime.fromisoformat(project['created_at']).timestamp():.0f}"
         found = [
-            Question(name, tag["to_name"][0], tag["inputs"][0]["value"], tag["labels"])
+            Question(identity, name, tag["to_name"][0], tag["inputs"][0]["value"], tag["labels"])
             for name, tag in project["parsed_label_config"].items()
             if tag["type"] == "Choices" and [it["type"] for it in tag["inputs"]] == ["Image"]
         ]
@@ -63,7 +67,7 @@ class Studio:
 
     def task(self, id: int) -> Task | None:
         try:
-            task: Task = self._get(f"api/tasks/{id}/").json()
+            task: Task = self._json(f"api/tasks/{id}/")
         except NotFoundError:
             return None
         return task if task["project"] == self.project else None
@@ -75,7 +79,7 @@ class Studio:
             items = [_above("total_annotations", 0), _above("id", last)]
             query = {"filters": {"conjunction": "and", "items": items}, "ordering": ["tasks:id"]}
             options = {"project": self.project, "fields": "all", "page_size": PAGE}
-            tasks = self._get("api/tasks/", options | {"query": json.dumps(query)}).json()["tasks"]
+            tasks = self._json("api/tasks/", options | {"query": json.dumps(query)})["tasks"]
             if not tasks:
                 return
             yield from tasks
@@ -91,6 +95,14 @@ class Studio:
                 f"Its image is at {str(address)[:100]!r}, which is not on {self._root}"
             )
         return self._get(url).content
+
+    def _json(self, path: str, query: dict[str, Any] | None = None) -> Any:
+        try:
+            return self._get(path, query).json()
+        except ValueError as error:
+            raise UnavailableError(
+                f"{self._root} answered, but not as Label Studio does."
+            ) from error
 
     def _get(self, url: str | httpx.URL, query: dict[str, Any] | None = None) -> httpx.Response:
         def get() -> httpx.Response:
@@ -109,7 +121,8 @@ class Studio:
         answer = f"Label Studio answered {reply.status_code} for {reply.url.path}."
         if reply.status_code == httpx.codes.UNAUTHORIZED:
             raise SetupError(f"{answer} Check LABEL_STUDIO_API_KEY.")
-        if reply.is_server_error:
+        # A 500 is about one thing, such as a file, and must not hold up the others.
+        if reply.status_code > httpx.codes.INTERNAL_SERVER_ERROR:
             raise UnavailableError(answer)
         if reply.is_redirect:
             raise InputError(

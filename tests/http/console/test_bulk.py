@@ -35,7 +35,18 @@ def test_a_group_is_named_less_its_strays_and_undone(page, client):
     assert not set(rest) & set(chosen(page))
     press(page, "Undo")
     until(page, lambda: client.classes() == {})
-    assert chosen(page) == [stray, *rest]
+    assert chosen(page) == rest
+
+
+def test_a_photo_that_was_never_on_screen_is_not_labelled(page, client):
+    teach_colours(client, 30)
+    add_unlabelled(client, red=40)
+    page.set_viewport_size({"width": 500, "height": 600})
+    page.goto("/#review/confident")
+    ids = chosen(page)
+    page.keyboard.press("Enter")
+    says(page, "photos done")
+    assert labels(client, [ids[0], ids[-1]]) == ["red", None]
 
 
 def test_two_people_get_different_groups(visit, client):
@@ -51,11 +62,15 @@ def test_a_page_of_confident_predictions_is_accepted(page, client):
     colours = add_unlabelled(client, red=9, blue=4, green=3)
     page.goto("/#review/confident")
     expect(page.locator("main h2")).to_have_text("Are these all red?")
-    ids = chosen(page)
+    stray, *ids = chosen(page)
     assert {colours[id] for id in ids} == {"red"}
+    page.locator(".tile").first.click()
     press(page, f"Label {len(ids)} photos")
     expect(page.locator("main h2")).to_have_text("Are these all blue?")
-    assert labels(client, ids) == ["red"] * len(ids)
+    chosen(page)
+    page.keyboard.press("Enter")
+    says(page, "It is not sure of any")
+    assert labels(client, [stray, *ids]) == [None, *["red"] * len(ids)]
 
 
 def test_a_large_view_leads_to_more_like_it_and_a_range_is_labelled(page, client):

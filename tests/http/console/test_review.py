@@ -42,8 +42,7 @@ def test_the_queue_is_labelled_from_the_keyboard(page, client, pool):
     ]
 
 
-@pytest.mark.parametrize("lead", ["/", ""])
-def test_typing_is_never_taken_for_shortcuts(page, client, pool, lead):
+def test_typing_is_never_taken_for_shortcuts(page, client, pool):
     pool(14)
     page.goto("/#review")
     held, done = [], [shown(page)]
@@ -53,13 +52,38 @@ def test_typing_is_never_taken_for_shortcuts(page, client, pool, lead):
         done.append(shown(page, after=done[-1]))
     page.keyboard.press("1")
     until(page, lambda: held)
-    page.keyboard.type(f"u{lead}al")
+    page.keyboard.type("u/al")
     with page.expect_response("**/claims/*"):
         page.unroute_all(behavior="ignoreErrors")
     page.keyboard.type("uminium\n", delay=20)
     says(page, "12 photos done")
     assert client.sample(done[-1]).label == "aluminium"
     assert None not in labels(client, done)
+
+
+def test_a_word_typed_outside_the_field_changes_no_label(page, client, pool):
+    ids = pool(3)
+    page.goto("/#review")
+    first = shown(page)
+    page.keyboard.press("1")
+    shown(page, after=first)
+    page.keyboard.type("aluminium 2\n")
+    says(page, "Press / to type a class")
+    says(page, "1 photo done")
+    assert [id for id in ids if client.sample(id).label] == [first]
+
+
+def test_a_name_is_not_given_to_a_photo_that_came_while_it_was_typed(page, client, pool):
+    ids = pool(2)
+    page.goto("/#review")
+    first = shown(page)
+    page.keyboard.type("/cat")
+    client.delete(first)
+    client.rename_class("red", "crimson")
+    shown(page, after=first)
+    page.keyboard.press("Enter")
+    says(page, "The photo changed while you typed")
+    assert labels(client, set(ids) - {first}) == [None]
 
 
 def test_a_double_click_labels_one_photo(page, client, pool):

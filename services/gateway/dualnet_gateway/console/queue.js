@@ -12,7 +12,7 @@ const claim = (ids, limit) => call("PUT", `claims/${holder}`, { json: { ids, lim
 
 /**
  * An item is {ids, label, offers}: the photos to label together, the label that they have, and the classes suggested.
- * `source.find(unavailable)` gives {lots, waiting}. A lot is {ids, items(ids)}, of which `source.size` photos are taken.
+ * `source.find(unavailable, strays)` gives {lots, waiting}. A lot is {ids, items(ids)}, of which `source.size` photos are taken.
  */
 export class Queue {
   items = [];
@@ -40,10 +40,10 @@ export class Queue {
     return photos ? `${count(photos, "photo")} done` : "";
   }
 
-  /** Keys never wait for the network. The item's other photos count as skipped, unless the source `regroups` them. */
-  label(label, { ids = this.items[0].ids, isOffered }) {
+  /** Keys never wait for the network. `strays` are the item's photos that the person has unticked. */
+  label(label, { ids = this.items[0].ids, strays = [], isOffered }) {
     const change = new Change();
-    const act = this.#settle(this.#source.regroups ? this.items[0].ids : ids, change);
+    const act = this.#settle({ change, strays });
     change.label(ids, label, { was: act.item.label, isOffered }).then((saved) => {
       act.saved = saved;
       this.#draw();
@@ -52,14 +52,15 @@ export class Queue {
   }
 
   skip() {
-    this.#settle([]);
+    for (const id of this.#settle({ strays: [] }).item.ids) this.#skipped.add(id);
     this.#advance();
   }
 
   async undo() {
     const act = this.#acts.pop();
     if (!act) return;
-    const { item, change, saved } = act;
+    const { change, saved, strays } = act;
+    const item = change ? { ...act.item, strays } : act.item;
     for (const id of item.ids) this.#skipped.delete(id);
     if (saved?.length === 0) {
       toast("That label was not saved, so there is nothing to undo.");
@@ -88,9 +89,8 @@ export class Queue {
     this.drop(isLost);
   }
 
-  #settle(handled, change) {
-    const act = { item: this.items.shift(), change };
-    for (const id of act.item.ids) if (!handled.includes(id)) this.#skipped.add(id);
+  #settle(how) {
+    const act = { item: this.items.shift(), ...how };
     this.#acts.push(act);
     this.notice = "Choosing the next ones…";
     return act;
@@ -115,7 +115,8 @@ export class Queue {
 
   async #next() {
     const { others } = await claim([]);
-    const { lots, waiting } = await this.#source.find(others + this.#skipped.size);
+    const strays = new Set(this.#acts.flatMap((act) => act.strays));
+    const { lots, waiting } = await this.#source.find(others + this.#skipped.size, strays);
     this.waiting = waiting;
     const items = (await this.#take(lots, { whole: true })) ?? (await this.#take(lots, {})) ?? (await this.#take(lots, { skipped: true }));
     if (items) return { items };

@@ -17,7 +17,6 @@ function asLots({ groups: found, waiting }) {
 export const groups = {
   size: PAGE,
   empty: noPhotos,
-  regroups: true,
   /** Grouped afresh for each page, as other people label too. Few photos make fewer groups. */
   async find() {
     const inGroups = (limit) => call("GET", "groups", { query: { limit } });
@@ -30,7 +29,12 @@ export const groups = {
 export const confident = {
   size: PAGE,
   empty: () => ["It is not sure of any unlabelled photo. ", h("a", { href: "#review/unlabelled" }, "Label some one by one"), "."],
-  find: async () => asLots(await call("GET", "review/confident")),
+  /** A prediction that the person has turned down is not offered again. */
+  async find(_, strays) {
+    const found = await call("GET", "review/confident");
+    for (const group of found.groups) group.ids = group.ids.filter((id) => !strays.has(id));
+    return asLots(found);
+  },
 };
 
 export function byGroup(source, { signal }) {
@@ -51,7 +55,8 @@ export function byGroup(source, { signal }) {
   function apply(label, isOffered) {
     if (submit.disabled) return;
     input.value = "";
-    queue.label(label, { ids: grid.chosen().map(({ id }) => id), isOffered });
+    const ticked = grid.chosen().map(({ id }) => id);
+    queue.label(label, { ids: grid.seen().map(({ id }) => id), strays: shown.ids.filter((id) => !ticked.includes(id)), isOffered });
   }
 
   function draw() {
@@ -65,9 +70,9 @@ export function byGroup(source, { signal }) {
     drawButtons();
   }
 
-  function show({ ids, offers: [offer], wasSkipped }) {
+  function show({ ids, offers: [offer], strays = [], wasSkipped }) {
     grid = photoGrid(drawButtons);
-    grid.add(ids.map((id) => ({ id })), { chosen: true, eager: true });
+    grid.add(ids.map((id) => ({ id })), { chosen: ({ id }) => !strays.includes(id), eager: true });
     const question = offer ? ["Are these all ", name(offer), "?"] : "What are these?";
     fill(photos, h(".spread", h("h2", wasSkipped && "You skipped these before. ", question), grid.allOrNone), grid);
     if (offer) input.value = offer;
@@ -80,11 +85,11 @@ export function byGroup(source, { signal }) {
     if (matchMedia("(hover: hover)").matches) input.focus({ preventScroll: true });
   }
 
-  /** Only photos that are on screen can be labelled. */
+  /** Only photos that have been on screen can be labelled. The others come again. */
   function drawButtons() {
-    const chosen = shown ? grid.chosen() : [];
+    const chosen = shown ? grid.seen() : [];
     submit.textContent = chosen.length ? `Label ${count(chosen.length, "photo")}` : "Label";
-    submit.disabled = !chosen.length || !grid.hasLoaded();
+    submit.disabled = !chosen.length;
   }
 
   return {

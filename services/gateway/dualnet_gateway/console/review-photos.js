@@ -2,11 +2,12 @@
 
 import { call } from "./api.js";
 import { showHeat } from "./defects.js";
-import { bar, button, classInput, fill, h, key, name, percent, similarLink, steady } from "./dom.js";
+import { bar, button, classInput, fill, h, key, name, percent, similarLink, steady, toast } from "./dom.js";
 import { isLoaded, sampleImage } from "./images.js";
 import { noPhotos, Queue } from "./queue.js";
 
 const BATCH = 12;
+const WORD_MS = 1000;
 
 /** `describe` gives a sample's note and choices. */
 function source(path, describe, empty, isWorthIt = () => true) {
@@ -42,10 +43,17 @@ export function byPhoto(photos, { status, signal }) {
   const [skipper, undoer] = [button(".plain", [key("S"), "Skip"], skip), h("button.plain", { onclick: () => queue.undo() }, key("U"), "Undo")];
   /** The item whose photo is on screen. No other can be labelled. */
   let shown;
+  let typedFor;
+  let wordEnds = 0;
+  input.addEventListener("beforeinput", () => input.value || (typedFor = shown));
 
   function onsubmit(event) {
     event.preventDefault();
     if (!shown || !input.value.trim()) return;
+    if (typedFor !== shown) {
+      typedFor = shown;
+      return toast("The photo changed while you typed. Press Enter again to label this one.", "bad");
+    }
     queue.label(input.value.trim(), { isOffered: false });
     input.value = "";
     input.blur();
@@ -81,8 +89,14 @@ export function byPhoto(photos, { status, signal }) {
     if (event.target.matches("input, select")) return event.key === "Escape" && event.target.blur();
     const choice = shown?.choices[event.key - 1];
     const action = choice ? () => choose(choice) : new Map([["u", () => queue.undo()], ["s", skip], ["/", () => input.focus()]]).get(event.key.toLowerCase());
-    // Any other letter begins a name, whose further letters must not act.
-    if (!action) return /^\p{L}$/u.test(event.key) && input.focus();
+    // Any other letter is part of a word, whose further letters must not act.
+    const isInWord = event.timeStamp < wordEnds && event.key !== "/";
+    if (isInWord || (!action && /^\p{L}$/u.test(event.key))) {
+      if (!isInWord) toast("Press / to type a class.");
+      wordEnds = event.timeStamp + WORD_MS;
+      return;
+    }
+    if (!action) return;
     event.preventDefault();
     action();
   }, { signal });

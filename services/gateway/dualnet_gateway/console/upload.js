@@ -36,10 +36,12 @@ export async function upload(parts) {
   clear.hidden = false;
 }
 
-function outcomeOf({ status, moved_from }, label, classes) {
+function outcomeOf({ status, moved_from, isRepeat }, label, classes) {
   const to = classes > 1 || !label ? "" : ` to “${label}”`;
   if (status === "accepted") return moved_from ? `moved from “${moved_from}”${to}` : `added${to}`;
-  return status === "duplicate" ? "already there" : "not stored";
+  if (status === "rejected") return "not stored";
+  // The try whose answer was lost may have added or moved it.
+  return isRepeat ? "stored, perhaps by an earlier try" : "already there";
 }
 
 /** A large file goes alone, as the service may refuse the whole request for it. */
@@ -51,13 +53,15 @@ function* inBatches(files) {
 
 /** Resolves to a result for each file, whatever goes wrong. */
 export async function send(files, label) {
-  let tries = 0;
+  let [tries, isRepeat] = [0, false];
   try {
-    return await save(() => post(files, label).catch(async (error) => {
+    const results = await save(() => post(files, label).catch(async (error) => {
+      isRepeat = true;
       // A file that has been moved, or that is cut off for its size, fails as an outage does.
       if (error instanceof Outage && (await call("GET", "healthz")) && ++tries === TRIES) throw new Error("It could not be read, or is too large to send.");
       throw error;
     }));
+    return results.map((result) => ({ ...result, isRepeat }));
   } catch (error) {
     if (files.length === 1) return [{ status: "rejected", error: error.message }];
     return (await Promise.all(files.map((file) => send([file], label)))).flat();
