@@ -57,7 +57,7 @@ def test_two_people_get_different_groups(visit, client):
     assert not set(chosen(ann)) & set(chosen(bob))
 
 
-def test_a_page_of_confident_predictions_is_accepted(page, client):
+def test_confident_predictions_are_accepted_and_a_stray_is_not_offered_again(page, client):
     teach_colours(client, 30)
     colours = add_unlabelled(client, red=9, blue=4, green=3)
     page.goto("/#review/confident")
@@ -66,10 +66,14 @@ def test_a_page_of_confident_predictions_is_accepted(page, client):
     assert {colours[id] for id in ids} == {"red"}
     page.locator(".tile").first.click()
     press(page, f"Label {len(ids)} photos")
-    expect(page.locator("main h2")).to_have_text("Are these all blue?")
-    chosen(page)
-    page.keyboard.press("Enter")
-    says(page, "It is not sure of any")
+    # New labels can make it sure of more photos, so the number of pages varies.
+    ready, end = page.locator("form .primary:enabled"), page.get_by_text("It is not sure of any")
+    for _ in colours:
+        expect(ready.or_(end)).to_be_visible()
+        if not end.is_visible():
+            page.keyboard.press("Enter")
+    expect(end).to_be_visible()
+    assert client.classes()["blue"] > 30
     assert labels(client, [stray, *ids]) == [None, *["red"] * len(ids)]
 
 
