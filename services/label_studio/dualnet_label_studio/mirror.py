@@ -5,7 +5,8 @@ import threading
 import time
 from urllib.parse import unquote
 
-from dualnet import Client, Sample
+from dualnet.client import Client
+from dualnet.client.inputs import Sample
 from dualnet.errors import DualnetError, InputError, NotFoundError, ServiceError
 from dualnet.names import digest_of
 from dualnet.schemas import StoredSample

@@ -27,10 +27,7 @@ local function add(id, digest, image, label, task, sha1)
   elseif was_posted and not overrules then -- A retry must not undo a later correction.
     return "outdated"
   end
-  local outcome, allowed = "accepted", true
-  if label ~= "" then
-    outcome, allowed = weigh(id, label, task ~= "" and task or old_task)
-  end
+  local outcome, allowed = weigh(id, label, task ~= "" and task or old_task)
   if not allowed then
     return outcome
   end

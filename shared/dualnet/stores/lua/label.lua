@@ -24,10 +24,7 @@ local function relabel(id)
     end)
     return "duplicate"
   end
-  local outcome, allowed = "accepted", true
-  if label ~= "" then
-    outcome, allowed = weigh(id, label, task)
-  end
+  local outcome, allowed = weigh(id, label, task)
   if allowed then
     undoably(id, journal, change, label, function()
       set(id, "late", 1)

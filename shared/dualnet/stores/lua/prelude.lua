@@ -122,7 +122,9 @@ end
 
 -- What would come of giving a sample this label, and whether the bounds allow it.
 local function weigh(id, label, task)
-  if not fields(id, "label") and redis.call("ZCARD", labeled) >= max_labeled then
+  if label == "" then
+    return "accepted", true
+  elseif not fields(id, "label") and redis.call("ZCARD", labeled) >= max_labeled then
     return "full", false
   elseif redis.call("HEXISTS", classes, class_of(label, task)) == 1 then
     return "accepted", true

@@ -33,10 +33,7 @@ local function undo(id)
     return "stale"
   end
   local label = name_now(entry.label, entry.time, all_renames)
-  local outcome, allowed = "accepted", true
-  if label ~= "" then
-    outcome, allowed = weigh(id, label, task)
-  end
+  local outcome, allowed = weigh(id, label, task)
   if allowed then
     restore(id, label, entry.was)
     -- The entry stays, so that a late repeat of the change does nothing.
