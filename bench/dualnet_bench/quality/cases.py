@@ -200,9 +200,9 @@ class Cases:
 
     def groups(self) -> Figures:
         pool = self._train[: labelling.GROUPED]
-        features = {"served": self.examiner.untrained_features(pool)}
+        features = {"served": self.examiner.untrained_gist(pool)}
         if self.recipe.has_teacher:
-            features["teacher"] = self.teacher.by_id(pool)
+            features["teacher"] = torch.stack(self.teacher.features(pool))
         return {name: labelling.right_in_groups(pool, each) for name, each in features.items()}
 
     def suspects(self) -> Figures:

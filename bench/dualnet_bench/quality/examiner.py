@@ -53,6 +53,9 @@ class Examiner:
         features = self._embed(self._untrained, pictures)
         return {picture.id: row for picture, row in zip(pictures, features, strict=True)}
 
+    def untrained_gist(self, pictures: Sequence[Picture]) -> Tensor:
+        return self._untrained.network.gist(self._embed(self._untrained, pictures))
+
     def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
         # Untrained identity gates change nothing, so these columns are the backbone's own features.
         width = self._untrained.network.backbone.feature_width

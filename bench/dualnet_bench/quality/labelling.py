@@ -68,9 +68,9 @@ def label_in_rounds(
     return curve
 
 
-def right_in_groups(pictures: Sequence[Picture], features: Features) -> float:
+def right_in_groups(pictures: Sequence[Picture], features: Tensor) -> float:
     """The percentage that is right when each group gets its most typical image's label."""
-    groups = cluster(torch.stack([features[each.id] for each in pictures]).float(), GROUPS)
+    groups = cluster(features.float(), GROUPS)
     right = sum(pictures[at].label == pictures[rows[0]].label for rows in groups for at in rows)
     return 100 * right / len(pictures)
 

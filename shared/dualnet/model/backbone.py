@@ -42,6 +42,7 @@ class Backbone(nn.Module):
     ) -> None:
         super().__init__()
         self.stages = list(stages)
+        self.token_width = token_width
         self.feature_width = token_width + stages[-1].channels
         self.pretrained = False
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)

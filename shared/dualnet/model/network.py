@@ -51,6 +51,10 @@ class DualNet(nn.Module):
     def embed(self, pixels: Tensor) -> Tensor:
         return self.hardware.in_pieces(lambda piece: self(self.hardware.images(piece)), pixels)
 
+    def gist(self, features: Tensor) -> Tensor:
+        """The class token's columns, if any. The others tell more of background than of kind."""
+        return F.normalize(features[:, : self.backbone.token_width or None])
+
     def learned(self) -> dict[str, Tensor]:
         """The tensors that training changes. The rest is the pretrained backbone's."""
         return {

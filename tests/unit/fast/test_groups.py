@@ -13,7 +13,7 @@ from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import MOST_UNLABELED, TeacherStore
 from dualnet_fast.monitoring.review import ReviewQueue
 from dualnet_fast.monitoring.sorter import Sorter, cluster
-from tests.support import load_pictures
+from tests.support import load_pictures, save_timm
 from tests.unit.support import make
 
 
@@ -68,3 +68,11 @@ def test_the_teacher_decides_unless_it_has_stopped_short(pool):
 def test_a_large_store_is_grouped_a_part_at_a_time(pool):
     pool.store([str(number) for number in range(MOST_UNLABELED + 100)])
     assert pool.sorter.groups(50, 0).waiting == MOST_UNLABELED
+
+
+def test_a_transformer_groups_by_its_class_token(tmp_path):
+    save_timm(tmp_path, "test_vit", img_size=32)
+    network = make(backbone=str(tmp_path)).model.encoder.network
+    pixels = load_pictures(["red-0", "blue-0"])
+    _, token = network.backbone(network.backbone.normalize(network.hardware.images(pixels)))
+    torch.testing.assert_close(network.gist(network.embed(pixels)), F.normalize(token))

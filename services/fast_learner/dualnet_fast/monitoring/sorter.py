@@ -31,7 +31,7 @@ class Sorter:
         self._store, self._teacher, self._most = store, teacher, most_unlabeled
 
     def groups(self, limit: int, wait: float) -> Groups:
-        ids, features, waiting = self._by_teacher() or self._by_served(self._current(), wait)
+        ids, features, waiting = self._by_teacher() or self._by_gist(wait)
         found = [[ids[at] for at in members] for members in cluster(features, limit)]
         return _largest((Group(ids=each, size=len(each)) for each in found), limit, waiting)
 
@@ -63,6 +63,11 @@ class Sorter:
 
     def _by_served(self, model: ServedModel, wait: float) -> Looked:
         return self._queue.look(model, self._store.unlabeled(self._most), wait)
+
+    def _by_gist(self, wait: float) -> Looked:
+        looked = self._by_served(model := self._current(), wait)
+        gist = model.encoder.network.gist
+        return looked._replace(features=gist(looked.features)) if looked.ids else looked
 
     def _by_teacher(self) -> Looked | None:
         """None if it is the weaker one, or if it has stopped short of some images."""
