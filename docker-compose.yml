@@ -216,6 +216,7 @@ services:
   label-studio:
     profiles: [label-studio]
     image: heartexlabs/label-studio:1.23.0
+    user: "1001" # The image's own.
     restart: unless-stopped
     ports:
       - 127.0.0.1:${LABEL_STUDIO_PORT:-8080}:8080

@@ -46,6 +46,7 @@ def test_files_are_valid_and_publish_only_on_loopback(gpu):
         for port in service.get("ports", [])
     }
     ports = [("dualnet", 8000), ("dualnet", 8265), ("prometheus", 9090), ("grafana", 3000)]
+    ports += [("label-studio", 8080)]
     assert published == {(name, "127.0.0.1", port) for name, port in ports}
     for service in services.values():
         assert service["user"] != "root" or "exec setpriv --reuid" in service["entrypoint"][2]
