@@ -1,6 +1,7 @@
 # With NVIDIA GPUs, add: -f docker-compose.yml -f deploy/docker-compose.gpu.yml
 # For Prometheus and Grafana, add: --profile monitoring
 # For Label Studio, add: --profile label-studio
+# For the cameras in cameras.toml, add: --profile camera
 name: dualnet
 
 x-image: &image
@@ -246,6 +247,23 @@ services:
       DUALNET_PROJECT: ${DUALNET_PROJECT:-default}
       DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
       no_proxy: dualnet,label-studio
+
+  camera:
+    <<: *image
+    profiles: [camera]
+    command: [dualnet, watch, cameras.toml]
+    user: dualnet
+    working_dir: /here
+    restart: unless-stopped
+    volumes:
+      - .:/here:ro
+    depends_on:
+      dualnet:
+        condition: service_healthy
+    environment:
+      DUALNET_URL: http://dualnet:8000
+      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
+      no_proxy: dualnet
 
 networks:
   stores:

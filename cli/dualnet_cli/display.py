@@ -251,7 +251,8 @@ def show_scorecard(quality: Quality) -> None:
             f"Accuracy {quality.accuracy:.1%} on {quality.count} labels, before learning each"
         )
     if quality.unknown_share is not None:
-        drift = ", which is drift" * quality.drift
+        drift = f", and most are {quality.lighting}" if quality.lighting else ""
+        drift += ", which is drift" * quality.drift
         out.print(f"Unknown {quality.unknown_share:.0%} of the last {quality.inputs} images{drift}")
 
 

@@ -19,6 +19,7 @@ from dualnet_cli.commands import (
     projects,
     up,
     versions,
+    watch,
 )
 from dualnet_cli.commands.bench import app as bench
 from dualnet_cli.commands.bench import meta
@@ -39,6 +40,7 @@ app.add_typer(data.tests, name="test-set")
 app.add_typer(projects.app, name="project")
 app.add_typer(export.app, name="export")
 app.add_typer(bench.app, name="bench")
+app.command()(watch.watch)
 app.command()(demo.demo)
 app.command()(backup.backup)
 app.command()(backup.restore)

@@ -44,7 +44,7 @@ groups:
         expr: dualnet_drift == 1
         for: 10m
         labels: { severity: warning }
-        annotations: { summary: "Many images resemble no known class." }
+        annotations: { summary: "Many images resemble no known class, or their light has changed." }
 
       - alert: DualnetWarnings
         expr: dualnet_warnings - dualnet_drift > 0

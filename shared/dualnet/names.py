@@ -12,6 +12,7 @@ from dualnet.errors import InputError
 Metadata = dict[str, str | bool | int | float | None]
 METADATA_BYTES = 4096
 FILE_NAME_LENGTH = 1000
+PLACE_NAME_LENGTH = 80
 PROJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -52,6 +53,17 @@ def look_alikes(labels: Iterable[str]) -> dict[str, str]:
         names = " and ".join(map(repr, alike))
         warnings |= dict.fromkeys(alike, f"{names} differ only by {how}, and are separate classes.")
     return warnings
+
+
+def checked_place_name(name: str) -> str:
+    """A camera's, or a region's. A slash joins the two into a source."""
+    name = normalize_name(name)
+    if "/" in name or printable(name) != name or len(name) > PLACE_NAME_LENGTH:
+        raise ValueError(
+            f"A camera's or a region's name has up to {PLACE_NAME_LENGTH} characters, "
+            "with no slash and no control character"
+        )
+    return name
 
 
 def checked_project_name(name: str) -> str:

@@ -27,6 +27,7 @@ from dualnet.presets import PERCEPTRON as PERCEPTRON
 from dualnet.presets import PRESETS as PRESETS
 from dualnet.presets import SCRATCH as SCRATCH
 from dualnet.presets import UNTRAINED as UNTRAINED
+from dualnet.schemas.cameras import Box as Box
 
 GPU_IMAGE_SIZE = 224
 FOR_GPU = {"image_size": GPU_IMAGE_SIZE, "teacher": "facebook/dinov2-large"}
@@ -34,8 +35,6 @@ STORED_SIDE = 256
 INSPECTED_SIDE, LARGEST_INSPECTED_SIDE = 392, 2048
 DEFECT_PIXELS = 7
 """Half a patch. Inspection shrinks no image so far that `smallest_defect` would span fewer."""
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, as shares of the upright image."""
 WHOLE: Box = 0, 0, 1, 1
 LEAST_REGION = 0.02
 MIN_SLOW_IMAGES = 8
@@ -64,7 +63,7 @@ def _names(value: object) -> object:
 
 def _a_region(box: Box) -> Box:
     left, top, right, bottom = box
-    if min(box) < 0 or max(box) > 1 or min(right - left, bottom - top) < LEAST_REGION:
+    if not all(0 <= it <= 1 for it in box) or min(right - left, bottom - top) < LEAST_REGION:
         raise ValueError(
             "Give left, top, right and bottom as shares of the image, such as 0.1,0,0.9,0.5. "
             f"Each side must be at least {LEAST_REGION} long"

@@ -12,6 +12,7 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -126,6 +127,10 @@ class LimitSettings(Section):
     """Most labelled samples stored. Beyond this, new labelled samples are rejected."""
     max_unlabeled: PositiveInt = 20_000
     """Most unlabelled samples stored. Beyond this, the oldest are dropped."""
+    max_predictions: NonNegativeInt = 100_000
+    """Most predictions in the history. Beyond this, the oldest are dropped."""
+    history_days: PositiveFloat | None = None
+    """Days after which a kept prediction is dropped, and so is a camera's unlabelled frame."""
     max_classes: PositiveInt = 2000
     """Most classes. Beyond this, a label that names a new class is rejected."""
     max_pending: PositiveInt = 10_000
@@ -178,7 +183,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         key = name.removeprefix(PREFIX).lower()
         if name.startswith(PREFIX) and key not in Settings.model_fields:
             log.warning("Ignoring %s, which is not a setting.%s", name, _suggest([key]))
-    values = _read_toml(config) if config else {}
+    values = read_toml(config) if config else {}
+    refuse_unknown(config, values)
     values |= EnvSettingsSource(_Variables, env_prefix=PREFIX, env_ignore_empty=True)()
     if os.environ.get(f"{PREFIX}TEACHER") == "":  # Any other empty variable counts as unset.
         values["teacher"] = ""
@@ -191,15 +197,13 @@ def refuse_unknown(where: object, keys: Iterable[str], kind: type[Recipe] = Sett
         raise SetupError(f"{where} has an unknown key: {', '.join(unknown)}.{_suggest(unknown)}")
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise SetupError(f"{path} is not UTF-8. Save it with that encoding.") from error
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise SetupError(f"Cannot read the settings in {path}: {error}") from error
-    refuse_unknown(path, values)
-    return values
 
 
 def _suggest(keys: Iterable[str]) -> str:

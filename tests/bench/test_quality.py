@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from dualnet.errors import InputError, SetupError
-from dualnet_bench.quality.labelling import MISHAPS
+from dualnet_bench.quality.drift import MISHAPS
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.report import labels_needed
 from dualnet_bench.quality.results import Case

@@ -80,10 +80,14 @@ def client_here(folder, **changes):
         yield client
 
 
+def commands_in(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    return re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
 def run_guide(page, service, folder):
     """Run a page's shell commands as they stand, and give what they print."""
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    script = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+    script = "".join(commands_in(page))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     variables = os.environ | {"DUALNET_URL": service.url, "PATH": path}
     run = subprocess.run(

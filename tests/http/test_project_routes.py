@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from base64 import b64encode
 
 import pytest
 
@@ -14,6 +15,9 @@ from tests.support import picture, pictures
 
 KEY, SECRET = "the service's", "confidential"
 IMAGE = {"content": picture("red", 500)}
+FRAME = b64encode(IMAGE["content"]).decode()
+KEPT = {"image": FRAME, "time": 0, "label": "ours", "confidence": 1, "unknown": False}
+KEPT |= {"model_version": "v1", "revision": "ours"}
 CALLS = [
     ("POST", "/stream", IMAGE | {"params": {"label": "ours", "id": "both"}}),
     ("POST", "/test-set", {"content": picture("red", 501), "params": {"label": "ours"}}),
@@ -25,6 +29,11 @@ CALLS = [
     *(("GET", path, {}) for path in ["/status", "/quality", "/progress", "/metrics"]),
     *(("GET", path, {}) for path in ["/versions", "/settings", "/healthz", "/readyz"]),
     *(("GET", path, {}) for path in ["/groups", "/review/confident", "/samples/{id}/similar"]),
+    ("POST", "/predictions", {"json": KEPT}),
+    ("PUT", "/cameras/{name}", {"json": {"regions": [], "frame": FRAME}}),
+    ("PUT", "/cameras/{name}/region", {"json": {"box": [0, 0, 0.5, 1]}}),
+    *(("GET", path, {}) for path in ["/predictions", "/cameras", "/cameras/{name}/frame"]),
+    ("DELETE", "/cameras/{name}", {}),
     ("PUT", "/claims/{holder}", {"json": {"ids": ["both"]}}),
     ("PUT", "/labels", {"json": {"ids": ["both"], "label": "ours", "change": "both"}}),
     ("GET", "/labels", {"params": {"since": "2020-01-01T00:00:00Z"}}),
@@ -91,6 +100,9 @@ def teach_secrets(client):
     client.learn(Sample(picture("grey"), id=SECRET))
     client.add_tests(picture("red", 99), SECRET)
     client.wait()
+    client.predict(picture("grey"), store=True, source=SECRET)
+    client.cameras.report("both", [], picture("grey"))
+    client.cameras.draw("both", (0, 0, 1, 0.5), SECRET)
     client.pin()
     client.pause()
 
@@ -100,6 +112,7 @@ def all_of(client):
     return (
         (status.stream, status.classes, status.revision, status.pinned, status.slow.paused),
         (list(client.samples()), client.image("both"), client.test_classes(), client.settings()),
+        (list(client.history.list()), [each.drawn for each in client.cameras.list()]),
         (client.quality().count, [each.name for each in client.versions().versions]),
     )
 

@@ -16,7 +16,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.serving.model import ServedModel
 from dualnet.training.taught import MOST_IMAGES
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
-from dualnet_bench.quality import guessing, labelling
+from dualnet_bench.quality import drift, guessing, labelling
 from dualnet_bench.quality.examiner import (
     Answer,
     Examiner,
@@ -32,6 +32,7 @@ from dualnet_bench.quality.stream import Run, Tasks, stream
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.guessing.opinion import second_opinion
+from dualnet_fast.monitoring.drift import WINDOW
 
 TASKS = 5
 IMBALANCE = 100
@@ -224,11 +225,20 @@ class Cases:
     def drift(self) -> Figures:
         model, figures = self._read_out(self._train).model, Figures()
         test = random.Random(self.recipe.seed).sample(self.data.test, len(self.data.test))
-        for mishap in labelling.MISHAPS:
-            features = self.examiner.untrained_features(labelling.after_mishap(test, mishap))
-            figures[f"unknown/{mishap}"], figures[f"flagged/{mishap}"] = labelling.drift(
-                model, torch.stack(list(features.values())), self.recipe.unknown_share
-            )
+        for mishap, change in drift.MISHAPS.items():
+            monitor = drift.Monitor(self.examiner, self._train, self.recipe.unknown_share)
+            seen = monitor.show(model, drift.changed(test[:WINDOW], mishap, change))
+            figures[f"unknown/{mishap}"], figures[f"flagged/{mishap}"] = seen
+        return figures
+
+    def fading(self) -> Figures:
+        pool, figures = self._pools["even"], Figures()
+        for name, slow_learning in {"on": True, "off": False}.items():
+            simulation = self._simulation(slow_learning)
+            run = drift.fade(simulation, self.examiner, self._few, pool, self.data.test, self.steps)
+            figures |= {f"{name}/{key}": value for key, value in run.items()}
+        steady = drift.Monitor(self.examiner, self._few, self.recipe.unknown_share)
+        _, figures["steady"] = steady.show(self._read_out(self._few).model, self.data.test)
         return figures
 
     def _read_out(self, pictures: Sequence[Picture] = ()) -> Classifier:
@@ -237,6 +247,11 @@ class Cases:
         if pictures:
             labelling.teach(classifier, pictures, self.examiner.untrained_features(pictures))
         return classifier
+
+    def _simulation(self, slow_learning: bool, always_rehearse: bool = False) -> Simulation:
+        recipe = self.recipe.model_copy(update={"slow_learning": slow_learning})
+        teacher = self.teacher if recipe.has_teacher else None
+        return Simulation(recipe, self.hardware, always_rehearse, teacher)
 
     def _guess(
         self, model: ServedModel, labeled: Sequence[Picture], pool: Sequence[Picture]
@@ -290,9 +305,7 @@ class Cases:
         always_rehearse: bool = False,
     ) -> Run:
         """By default, all other training images are the pool."""
-        recipe = self.recipe.model_copy(update={"slow_learning": slow_learning})
-        teacher = self.teacher if recipe.has_teacher else None
-        simulation = Simulation(recipe, self.hardware, always_rehearse, teacher)
+        simulation = self._simulation(slow_learning, always_rehearse)
         test = of_classes(self.data.test, [label for task in tasks for label in task])
         exam = functools.partial(self.examiner.ask, pictures=test)
         pool = self._train if pool is None else pool

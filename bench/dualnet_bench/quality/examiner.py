@@ -41,7 +41,7 @@ class Examiner:
         self._features: defaultdict[int, Features] = defaultdict(dict)
 
     def ask(self, model: ServedModel, pictures: Sequence[Picture]) -> list[Answer]:
-        classes, logits, novelties = model.score(self._embed(model.encoder, pictures))
+        classes, logits, novelties = model.score(self.embed(model.encoder, pictures))
         confidences, best = logits.softmax(dim=1).max(dim=1)
         columns = pictures, best.tolist(), confidences.tolist(), novelties
         return [
@@ -50,20 +50,20 @@ class Examiner:
         ]
 
     def untrained_features(self, pictures: Sequence[Picture]) -> Features:
-        features = self._embed(self._untrained, pictures)
+        features = self.embed(self._untrained, pictures)
         return {picture.id: row for picture, row in zip(pictures, features, strict=True)}
 
     def untrained_gist(self, pictures: Sequence[Picture]) -> Tensor:
-        return self._untrained.network.gist(self._embed(self._untrained, pictures))
+        return self._untrained.network.gist(self.embed(self._untrained, pictures))
 
     def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
         # Untrained identity gates change nothing, so these columns are the backbone's own features.
         width = self._untrained.network.backbone.feature_width
-        seen, unseen = (self._embed(self._untrained, each)[:, :width] for each in (train, test))
+        seen, unseen = (self.embed(self._untrained, each)[:, :width] for each in (train, test))
         predictions = peer_predictions(seen, [str(each.label) for each in train], unseen)
         return 100 * float(accuracy_score([each.label for each in test], predictions))
 
-    def _embed(self, encoder: Encoder, pictures: Sequence[Picture]) -> Tensor:
+    def embed(self, encoder: Encoder, pictures: Sequence[Picture]) -> Tensor:
         by_id = {picture.id: picture for picture in pictures}
         features = self._features[encoder.fingerprint]
 

@@ -1,22 +1,17 @@
-"""The cases about labelling: which images to label, which labels are wrong, and drift."""
+"""The cases about labelling: which images to label, and which labels are wrong."""
 
-import io
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
-from PIL import Image, ImageEnhance, ImageFilter
 from torch import Tensor
 
-from dualnet.images import standardize
-from dualnet.recipe import STORED_SIDE
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas import Labeled
 from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture
 from dualnet_bench.quality.results import Figures
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.guessing.opinion import Opinion
-from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import choose
 from dualnet_fast.monitoring.sorter import cluster
 from dualnet_fast.monitoring.suspects import rank_suspects
@@ -26,13 +21,6 @@ GROUPS, GROUPED = 50, 1000
 MOST_LABELS = 500
 FLIPPED_SHARE = 0.05
 CHECKED_SHARE = 0.1
-MISHAPS: dict[str, Callable[[Image.Image], Image.Image]] = {
-    "none": lambda image: image,
-    "half the light": lambda image: ImageEnhance.Brightness(image).enhance(0.5),
-    "a tenth of the light": lambda image: ImageEnhance.Brightness(image).enhance(0.1),
-    "out of focus": lambda image: image.filter(ImageFilter.GaussianBlur(min(image.size) / 50)),
-    "upside down": lambda image: image.rotate(180),
-}
 
 Features = Mapping[str, Tensor]
 """The untrained network's, by picture id."""
@@ -89,22 +77,3 @@ def flips_found(model: ServedModel, flipped: set[str], teacher: Opinion | None =
     ranked = rank_suspects(model, teacher)
     top = ranked[: round(CHECKED_SHARE * len(ranked))]
     return 100 * len(flipped.intersection(each.id for each in top)) / len(flipped)
-
-
-def after_mishap(pictures: Sequence[Picture], mishap: str) -> list[Picture]:
-    changed = []
-    for each in pictures[:WINDOW]:
-        file = io.BytesIO()
-        MISHAPS[mishap](Image.open(io.BytesIO(each.image))).save(file, "PNG")
-        image = standardize(file.getvalue(), STORED_SIDE)
-        changed.append(Picture(f"{mishap}/{each.id}", each.label, image))
-    return changed
-
-
-def drift(model: ServedModel, features: Tensor, unknown_share: float) -> tuple[float, bool]:
-    """The percentage of these inputs that are unknown, and whether they raise the flag."""
-    watch, queries = Drift(unknown_share), [Query(1)] * len(features)
-    for prediction in model.answer(features, queries):
-        watch.see(prediction)
-    share, _, is_flagged = watch.verdict()
-    return 100 * (share or 0), is_flagged

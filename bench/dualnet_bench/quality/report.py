@@ -124,6 +124,20 @@ def scores(results: Results) -> Iterator[Score]:
         what, _, mishap = name.partition("/")
         if title := {"unknown": "unknown (%)", "flagged": "share of runs flagged"}.get(what):
             yield Score(f"Drift, {mishap}: {title}", series, digits=1)
+    yield from _fading(_series(results, Case.fading))
+
+
+def _fading(found: Mapping[str, Series]) -> Iterator[Score]:
+    for name, series in found.items():
+        match name.split("/"):
+            case slow, "accuracy", light:
+                yield Score(
+                    f"At {light}% of the light, slow learner {slow}: accuracy (%)", series, 1
+                )
+            case "on", "flagged", light:
+                yield Score(f"At {light}% of the light: share of runs flagged", series, 1)
+            case ["steady"]:
+                yield Score("In steady light: share of runs ever flagged", series, 1)
 
 
 def labels_needed(curve: Mapping[int, float], accuracy: float) -> float:

@@ -29,6 +29,7 @@ class Case(enum.StrEnum):
     suspects = "suspects"
     suspects_trained = "suspects-trained"
     drift = "drift"
+    fading = "fading"
 
 
 class Plan(BaseModel):

@@ -125,7 +125,7 @@ def evaluate(
 
 
 def _source(path: Path, hints: Hints) -> Source:
-    if path.is_dir() or path.suffix.lower() in READERS:
+    if path.is_dir() or path.suffix.lower() in READERS or hints.region:
         return open_source(path, hints)
     read = functools.partial(Files(path.parent).read, path.name)
     return Source.of([Item(str(path), None, read)])

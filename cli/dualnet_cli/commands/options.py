@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import TypeAdapter, ValidationError
 
 from dualnet.client import Client
 from dualnet.errors import InputError
+from dualnet.recipe import LEAST_REGION, Box, Region
 
-SOURCE_HELP = "A folder, a zip or tar archive, or a table in CSV, JSON or Parquet."
+SOURCE_HELP = "A folder, a zip or tar archive, a video, or a table in CSV, JSON or Parquet."
+REGION_HELP = "The part of the frame to take: left, top, right and bottom, as in 0.1,0,0.9,0.5."
 
 SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]
@@ -36,9 +39,9 @@ DataDir = Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")
 RedisUrl = Annotated[str | None, typer.Option(help="Use this Redis.")]
 
 
-def connect(url: str, project: str | None = None) -> Client:
+def connect(url: str, project: str | None = None, **options: Any) -> Client:
     key = os.environ.get("DUALNET_API_KEY") or os.environ.get("DUALNET_PREDICT_KEY")
-    return Client(url, key, project=project)
+    return Client(url, key, project=project, **options)
 
 
 def parse_pairs(changes: list[str] | None) -> dict[str, Any]:
@@ -49,6 +52,16 @@ def parse_pairs(changes: list[str] | None) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, such as width=20, and not {change!r}.")
         parsed[key.strip()] = value.strip()
     return parsed
+
+
+def parse_region(text: str | None) -> Box | None:
+    try:
+        return None if text is None else TypeAdapter(Region).validate_python(text)
+    except ValidationError as error:
+        raise InputError(
+            f"Bad --region {text!r}. Give left, top, right and bottom as shares of the frame, such "
+            f"as 0.1,0,0.9,0.5. Each side must be at least {LEAST_REGION} long."
+        ) from error
 
 
 def hide_redis_url(url: str | None) -> None:

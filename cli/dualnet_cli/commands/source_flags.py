@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from dualnet.sources import Hints
+from dualnet_cli.commands.options import REGION_HELP, parse_region
 
 
 def _option(help: str, *names: str, **details: Any) -> Any:
@@ -30,6 +31,8 @@ def _flags(
         list[str] | None, _option("A label that means there is none. Repeatable.", metavar="MARK")
     ] = None,
     literal: Annotated[bool, _option("Take every label as it is written.", "--literal")] = False,
+    label: Annotated[str | None, _option("The class of all of a video's frames.")] = None,
+    region: Annotated[str | None, _option(f"For a video. {REGION_HELP}", metavar="L,T,R,B")] = None,
 ) -> None: ...
 
 
@@ -41,6 +44,7 @@ def with_hints(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**given: Any) -> None:
         hints = {name: value for name in flags if (value := given.pop(name)) is not None}
+        hints["region"] = parse_region(hints.get("region"))
         command(hints=Hints(**hints), **given)
 
     run.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]

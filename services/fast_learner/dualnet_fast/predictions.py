@@ -27,8 +27,8 @@ class Predictions:
         now = self._index.published
         require_answerable(model := earlier or now.answering, query, now.pinned is not None)
         answers = await self._answering.ask(model, images, query)
-        for feature, prediction in () if earlier else answers:
-            self._index.monitor.drift.see(prediction, feature, query.task)
+        for feature, prediction, brightness in () if earlier else answers:
+            self._index.monitor.drift.see(prediction, feature, query.task, brightness)
         return [each.prediction for each in answers]
 
     async def embed(self, images: Sequence[bytes]) -> Embeddings:

@@ -56,8 +56,8 @@ class Publisher:
                 self._leased_until = time.monotonic() + LEASE_SECONDS
                 self._log.vouch()
             for data in self._log.take_answers():
-                for prediction, feature, task in state_file.from_bytes(data)["answers"]:
-                    self._index.monitor.drift.see(Prediction(**prediction), feature, task)
+                for prediction, *seen in state_file.from_bytes(data)["answers"]:
+                    self._index.monitor.drift.see(Prediction(**prediction), *seen)
         except RedisError as error:
             if self._complaining.due():
                 log.warning("Replicas cannot follow the served model, as Redis failed: %s", error)

@@ -58,6 +58,7 @@ class Reports:
             accuracy=now.accuracy,
             unknown_share=unknown_share,
             drift=drift,
+            lighting=self._classifier.index.monitor.drift.light.change,
             inspection=inspection,
         )
 

@@ -18,6 +18,7 @@ from dualnet_gateway.http.projects import ProjectPaths
 from dualnet_gateway.http.timing import Timing
 from dualnet_gateway.routes import (
     admin,
+    cameras,
     console,
     predict,
     projects,
@@ -60,7 +61,7 @@ def create_app(
     app.add_middleware(ProjectPaths, directory=directory)
     app.add_middleware(RawPaths)
     # A sample's own route would take `/similar` for a part of its id, so `review` comes first.
-    for group in (stream, predict, review, samples, versions, admin, status, console):
+    for group in (stream, predict, review, samples, cameras, versions, admin, status, console):
         app.include_router(group.router)
     app.include_router(projects.routes(directory))
     return app

@@ -86,7 +86,7 @@ class _Reading(Collector):
             ("classes", "Classes that the model knows.", len(status.classes)),
             ("accuracy", "Of recent labels, scored before they were learned.", status.accuracy),
             ("unknown_share", "Of recent inputs.", status.unknown_share),
-            ("drift", "Whether too many recent inputs are unknown.", status.drift),
+            ("drift", "Whether recent inputs are unknown or oddly lit.", status.drift),
             ("pinned", "Whether predictions are fixed.", status.pinned),
             ("slow_paused", "Whether the slow learner is paused.", slow.paused),
             ("teacher_seen", "Images that the teacher has looked at.", slow.teacher.seen),

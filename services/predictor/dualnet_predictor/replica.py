@@ -89,8 +89,8 @@ class Replica:
         self._releasing.run(cpu.release_freed_memory)
         latest = [self._unreported.popleft() for _ in range(len(self._unreported))]
         if answers := [
-            (prediction.model_dump(exclude={"similar", "defect"}), feature.clone(), task)
-            for (feature, prediction), task in latest
+            (prediction.model_dump(exclude={"similar", "defect"}), feature.clone(), task, level)
+            for (feature, prediction, level), task in latest
         ]:
             self._log.add_answers(state_file.to_bytes({"answers": answers}))
         return REPORT_SECONDS

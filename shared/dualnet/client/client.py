@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from types import EllipsisType
 from typing import IO, Any, Self, cast, overload
-from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dualnet.client.batches import TOO_LARGE, Item, in_batches
-from dualnet.client.http import Connection
+from dualnet.client.cameras import CameraCalls, HistoryCalls
+from dualnet.client.http import Connection, segment, span
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_label
 from dualnet.client.items import image_item, sample_item, with_labels
 from dualnet.client.projects import ProjectCalls
@@ -67,6 +67,8 @@ class Client:
         self._connection = Connection(url, api_key, patience, project)
         self._call, self.url = self._connection.call, self._connection.url
         self.projects = ProjectCalls(self._connection)
+        self.cameras = CameraCalls(self._connection)
+        self.history = HistoryCalls(self._connection)
 
     def __enter__(self) -> Self:
         return self
@@ -145,6 +147,7 @@ class Client:
         store: bool = False,
         version: str | None = None,
         heatmap: bool = False,
+        source: str | None = None,
     ) -> Prediction: ...
 
     @overload
@@ -158,6 +161,7 @@ class Client:
         store: bool = False,
         version: str | None = None,
         heatmap: bool = False,
+        source: str | None = None,
     ) -> list[Prediction]: ...
 
     def predict(
@@ -170,10 +174,12 @@ class Client:
         store: bool = False,
         version: str | None = None,
         heatmap: bool = False,
+        source: str | None = None,
     ) -> Prediction | list[Prediction]:
         """Name the class of an image, or of each of any number.
 
-        `explain` adds the most similar labelled samples. `store` also streams them, unlabelled.
+        `explain` adds the most similar labelled samples. `store` also streams them, unlabelled,
+        and keeps the answers in `history`, under `source` if that names a camera.
         `version` asks a kept version in place of the served one. `heatmap` adds an inspector's map.
         """
 
@@ -181,6 +187,7 @@ class Client:
             body = {"images": [item["image"] for item in items]}
             options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
             options |= {"heatmap": True} if heatmap else {}  # An older service would refuse it.
+            options["source"] = source
             reply = self._call("POST", "/predict", body, "", version=version, **options)
             return Predictions.model_validate(reply).predictions
 
@@ -211,7 +218,7 @@ class Client:
 
     def label(self, id: str, label: Label | None) -> StoredSample:
         """Label a stored sample, or correct it. None leaves it unlabelled."""
-        reply = self._call("PUT", f"/samples/{_segment(id)}/label", {"label": to_label(label)})
+        reply = self._call("PUT", f"/samples/{segment(id)}/label", {"label": to_label(label)})
         return StoredSample.model_validate(reply)
 
     def label_all(
@@ -235,7 +242,7 @@ class Client:
 
     def undo(self, change: str) -> Relabeled:
         """Reverse a change of the last day, on the samples that nobody has changed since."""
-        return Relabeled.model_validate(self._call("POST", f"/changes/{_segment(change)}/undo"))
+        return Relabeled.model_validate(self._call("POST", f"/changes/{segment(change)}/undo"))
 
     def status(self) -> Status:
         return Status.model_validate(self._call("GET", "/status"))
@@ -252,12 +259,12 @@ class Client:
         wait_until_settled(self.status, advance, warn)
 
     def sample(self, id: str) -> StoredSample:
-        return StoredSample.model_validate(self._call("GET", f"/samples/{_segment(id)}"))
+        return StoredSample.model_validate(self._call("GET", f"/samples/{segment(id)}"))
 
     def image(self, id: str) -> bytes:
         """As it is stored: upright and shrunk."""
         file = io.BytesIO()
-        self._connection.download("GET", f"/samples/{_segment(id)}/image", file)
+        self._connection.download("GET", f"/samples/{segment(id)}/image", file)
         return file.getvalue()
 
     def samples(
@@ -275,7 +282,7 @@ class Client:
         """All that are stored, or those that match, a page at a time. Times are of arrival."""
         query: Item = {"unlabeled": unlabeled, "oldest_first": oldest_first, "images": images}
         query |= {"name": name, "metadata": json.dumps(metadata) if metadata else None}
-        query |= _span(since, until)
+        query |= span(since, until)
         while True:
             page = SamplePage.model_validate(self._call("GET", "/samples", label=label, **query))
             yield from page.samples
@@ -284,7 +291,7 @@ class Client:
             query["cursor"] = page.next
 
     def delete(self, id: str) -> None:
-        self._connection.remove("DELETE", f"/samples/{_segment(id)}")
+        self._connection.remove("DELETE", f"/samples/{segment(id)}")
 
     def take_back(
         self,
@@ -300,12 +307,12 @@ class Client:
         `change` is a new name, such as a UUID, for `undo`.
         """
         query: Item = {"restore": restore, "dry_run": dry_run, "change": change}
-        return int(self._call("DELETE", "/labels", **query, **_span(since, until))["changed"])
+        return int(self._call("DELETE", "/labels", **query, **span(since, until))["changed"])
 
     def count_labels(
         self, since: datetime | None = None, until: datetime | None = None
     ) -> LabelCount:
-        return LabelCount.model_validate(self._call("GET", "/labels", **_span(since, until)))
+        return LabelCount.model_validate(self._call("GET", "/labels", **span(since, until)))
 
     def classes(self) -> dict[str, int]:
         return Classes.model_validate(self._call("GET", "/classes")).classes
@@ -313,12 +320,12 @@ class Client:
     def rename_class(self, name: Label, new_name: Label) -> int:
         """If the new name is taken, the two classes are merged."""
         return self._connection.remove(
-            "PATCH", f"/classes/{_segment(name)}", {"name": to_label(new_name)}
+            "PATCH", f"/classes/{segment(name)}", {"name": to_label(new_name)}
         )
 
     def delete_class(self, name: Label, *, keep_images: bool = False) -> int:
         return self._connection.remove(
-            "DELETE", f"/classes/{_segment(name)}", keep_images=keep_images
+            "DELETE", f"/classes/{segment(name)}", keep_images=keep_images
         )
 
     def review(self, limit: int = 20, wait: float = 2) -> Review:
@@ -336,7 +343,7 @@ class Client:
 
     def similar(self, id: str, limit: int = 20, *, unlabeled: bool = False) -> Neighbours:
         """The stored samples that look most like this one."""
-        path = f"/samples/{_segment(id)}/similar"
+        path = f"/samples/{segment(id)}/similar"
         return Neighbours.model_validate(self._call("GET", path, limit=limit, unlabeled=unlabeled))
 
     def suspects(self, limit: int = 20) -> list[Suspect]:
@@ -355,16 +362,14 @@ class Client:
 
     def pin(self, version: str = "current") -> Versions:
         """Fix the predictions, while learning goes on."""
-        return Versions.model_validate(self._call("POST", f"/versions/{_segment(version)}/pin"))
+        return Versions.model_validate(self._call("POST", f"/versions/{segment(version)}/pin"))
 
     def unpin(self) -> Versions:
         return Versions.model_validate(self._call("DELETE", "/versions/pin"))
 
     def rollback(self, version: str) -> Versions:
         """Go back to a version's weights, with today's labels."""
-        return Versions.model_validate(
-            self._call("POST", f"/versions/{_segment(version)}/rollback")
-        )
+        return Versions.model_validate(self._call("POST", f"/versions/{segment(version)}/rollback"))
 
     def reset(self) -> Versions:
         """Drop all trained weights and versions, and learn again from the stored samples."""
@@ -391,13 +396,3 @@ class Client:
     def download_model(self, file: IO[bytes]) -> None:
         """Write the zip that `dualnet export model` converts."""
         self._connection.download("GET", "/model", file)
-
-
-def _span(since: datetime | None, until: datetime | None) -> Item:
-    ends = {"since": since, "until": until}
-    return {name: end and end.astimezone().isoformat() for name, end in ends.items()}
-
-
-def _segment(name: Label) -> str:
-    """URLs drop a segment of one or two dots, and the service drops outer spaces."""
-    return quote(f"{name} " if name in (".", "..") else str(name), safe="")

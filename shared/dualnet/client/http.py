@@ -2,7 +2,9 @@
 
 import contextlib
 import time
+from datetime import datetime
 from typing import IO, Any
+from urllib.parse import quote
 
 import httpx
 
@@ -86,8 +88,8 @@ class Connection:
             except httpx.TransportError as error:
                 if not self._has_answered or time.monotonic() > deadline:
                     raise UnavailableError(
-                        f"No answer from {self.url} ({error}). Start the service with "
-                        "`dualnet up`, or name another with --url."
+                        f"No answer from {httpx.URL(self.url).copy_with(userinfo=b'')} ({error}). "
+                        "Start the service with `dualnet up`, or name another with --url."
                     ) from error
                 pause = RECONNECT_SECONDS
             else:
@@ -105,6 +107,16 @@ class Connection:
                 pause = int(asked)
             time.sleep(pause)
             is_repeat = True
+
+
+def span(since: datetime | None, until: datetime | None) -> dict[str, Any]:
+    ends = {"since": since, "until": until}
+    return {name: end and end.astimezone().isoformat() for name, end in ends.items()}
+
+
+def segment(name: str | int) -> str:
+    """URLs drop a segment of one or two dots, and the service drops outer spaces."""
+    return quote(f"{name} " if name in (".", "..") else str(name), safe="")
 
 
 def _content(reply: httpx.Response, also_if: str = "") -> Any:

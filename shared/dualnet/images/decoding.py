@@ -87,13 +87,17 @@ def convert(
         raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error
     except Exception as error:  # Decoders report a damaged file with errors of many types.
         raise InputError(f"The image is damaged or cut short: {error}") from error
+    return Converted(encode(image), warning)
+
+
+def encode(image: Image.Image) -> bytes:
     encoded = io.BytesIO()
     image.info.clear()
     if image.width * image.height <= LOSSLESS_AREA:
         image.save(encoded, "PNG", compress_level=1)
     else:
         image.save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling=0)
-    return Converted(encoded.getvalue(), warning)
+    return encoded.getvalue()
 
 
 def starts_as_image(head: bytes) -> bool:

@@ -1,6 +1,14 @@
 """The values that cross process boundaries: the API's replies and the learners' inputs."""
 
 from dualnet.names import digest_of, normalize_name
+from dualnet.schemas.cameras import (
+    Briefing,
+    Camera,
+    Cameras,
+    KeptPrediction,
+    KeptPredictions,
+    RegionState,
+)
 from dualnet.schemas.inspection import Choice, Defect, Inspection, InspectionStatus, Verdict
 from dualnet.schemas.labelling import (
     Claim,
@@ -48,6 +56,7 @@ from dualnet.schemas.status import (
     FastStatus,
     Guesses,
     LearnerStatus,
+    Lighting,
     Moment,
     NextModel,
     PredictorStatus,
@@ -69,6 +78,9 @@ from dualnet.schemas.status import (
 __all__ = [
     "SIMILAR_SAMPLES",
     "SMALL_REQUEST",
+    "Briefing",
+    "Camera",
+    "Cameras",
     "Changed",
     "Choice",
     "Claim",
@@ -82,9 +94,12 @@ __all__ = [
     "Guesses",
     "Inspection",
     "InspectionStatus",
+    "KeptPrediction",
+    "KeptPredictions",
     "LabelCount",
     "Labeled",
     "LearnerStatus",
+    "Lighting",
     "Moment",
     "Named",
     "Neighbour",
@@ -105,6 +120,7 @@ __all__ = [
     "Recall",
     "Receipt",
     "Refused",
+    "RegionState",
     "Relabeled",
     "Reply",
     "Result",

@@ -1,7 +1,7 @@
 """Replies about images: receipts, predictions, and stored samples."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from dualnet.names import Metadata
 from dualnet.schemas.inspection import Defect
@@ -65,6 +65,11 @@ class Prediction(Reply):
     """The most similar labelled samples, with `explain=true`."""
     warning: str | None = optional()
     """What the image lost on its way to 8-bit colour."""
+
+    def gist(self) -> dict[str, Any]:
+        """The fields that the history keeps."""
+        kept = {"label", "confidence", "unknown", "model_version", "revision"}
+        return self.model_dump(include=kept) | {"verdict": self.defect and self.defect.verdict}
 
 
 class Predictions(Reply):

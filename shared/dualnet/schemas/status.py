@@ -1,9 +1,12 @@
 """Replies about the service: its status, its versions, and how good they are."""
 
 from datetime import datetime
+from typing import Literal
 
 from dualnet.schemas.inspection import InspectionStatus
 from dualnet.schemas.reply import Reply, optional
+
+Lighting = Literal["darker", "brighter"]
 
 
 class StreamStatus(Reply):
@@ -117,6 +120,7 @@ class Served(Reply):
     accuracy: float | None = None
     unknown_share: float | None = None
     drift: bool = False
+    lighting: Lighting | None = None
     inspection: InspectionStatus | None = None
 
 
@@ -144,9 +148,10 @@ class Status(Reply):
     pinned: bool = False
     """Predictions are fixed. `pending` and `classes` then follow the model that learns on."""
     accuracy: float | None = None
-    """This and the next two are from `GET /quality`."""
+    """This and the next three are from `GET /quality`."""
     unknown_share: float | None = None
     drift: bool = False
+    lighting: Lighting | None = optional()
     inspection: InspectionStatus | None = optional()
     """With inspection on. Like `classes`, it follows the model that learns on."""
     predictors: list[PredictorStatus] = []
@@ -228,7 +233,9 @@ class Quality(Reply):
     """Among the latest inputs, with or without labels."""
     inputs: int
     drift: bool
-    """Far more of those are unknown than chance allows."""
+    """Far more of those are unknown than chance allows, or `lighting` has changed."""
+    lighting: Lighting | None = optional()
+    """Most of the latest inputs are darker, or brighter, than their classes' labelled samples."""
 
 
 class Moment(Reply):

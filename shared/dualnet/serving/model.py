@@ -29,6 +29,12 @@ from dualnet.serving.task_readouts import TaskReadOuts
 class Answer(NamedTuple):
     feature: Tensor
     prediction: Prediction
+    brightness: float
+
+
+def brightness_of(pixels: Tensor) -> list[float]:
+    """Each image's mean value, from 0 to 1."""
+    return (pixels.float().mean(dim=(1, 2, 3)) / 255).tolist()
 
 
 def embeddings_in(answers: Sequence[Answer]) -> Tensor:
@@ -105,7 +111,8 @@ class ServedModel:
             images, heatmaps = [stored[at] for at in asking], [queries[at].heatmap for at in asking]
             found = self.inspector.inspect_all(images, heatmaps, executor)
             findings = dict(zip(asking, found, strict=True))
-        return list(map(Answer, features, self.answer(features, queries, findings)))
+        predictions = self.answer(features, queries, findings)
+        return list(map(Answer, features, predictions, brightness_of(pixels)))
 
     def answer(
         self, features: Tensor, queries: Sequence[Query], findings: Mapping[int, Finding] = {}

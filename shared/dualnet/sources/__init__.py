@@ -1,10 +1,10 @@
-"""Data sets on disk: class folders or tables, as they are or in an archive."""
+"""Data sets on disk: class folders or tables, as they are or in an archive, and videos."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from dualnet.errors import InputError
-from dualnet.sources import files, layouts, tables
+from dualnet.sources import files, layouts, tables, video
 from dualnet.sources.source import Hints, Item, Source
 
 __all__ = ["READERS", "Hints", "Item", "Source", "open_source"]
@@ -12,6 +12,7 @@ __all__ = ["READERS", "Hints", "Item", "Source", "open_source"]
 READERS: dict[str, Callable[..., Source]] = {
     **dict.fromkeys(files.ARCHIVES, layouts.read_tree),
     **dict.fromkeys(tables.FORMATS, layouts.read_table),
+    **dict.fromkeys(video.SUFFIXES, video.read_frames),
 }
 
 
@@ -24,9 +25,11 @@ def open_source(path: Path | str, hints: Hints | None = None) -> Source:
         raise InputError(f"{path} is a compressed table. Unpack it.")
     if read is None:
         raise InputError(
-            f"{path} is not a folder, a zip or tar archive, or a table in CSV, JSON or Parquet. "
-            'Save a spreadsheet as "CSV UTF-8".'
+            f"{path} is not a folder, a zip or tar archive, a video, or a table in CSV, JSON or "
+            'Parquet. Save a spreadsheet as "CSV UTF-8".'
         )
+    if hints and (hints.label or hints.region) and read is not video.read_frames:
+        raise InputError(f"--label and --region are for a video, and {path} is not one.")
     try:
         source = read(path, hints) if hints else read(path)
     except OSError as error:

@@ -85,7 +85,7 @@ class Files:
         if (real := folder.resolve()) in ancestors:  # A link leads back up.
             return
         for name, is_folder in sorted((each.name, each.is_dir()) for each in os.scandir(folder)):
-            if _is_litter(name):
+            if is_litter(name):
                 continue
             if not is_folder:
                 yield prefix + name
@@ -123,7 +123,7 @@ class _Archive(Files):
 
     def _add(self, written: str, size: int) -> str:
         name = posixpath.normpath(written.replace("\\", "/")).lstrip("/")
-        if not any(map(_is_litter, name.split("/"))):
+        if not any(map(is_litter, name.split("/"))):
             self._sizes[name] = size
         return name
 
@@ -205,5 +205,5 @@ def _name_of(member: zipfile.ZipInfo) -> str:
     return raw.decode(errors="surrogateescape")
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in LITTER

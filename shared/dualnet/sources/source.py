@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 
 from dualnet.errors import InputError
 from dualnet.names import Metadata, printable
+from dualnet.schemas.cameras import Box
 
 LISTED = 8
 
@@ -32,6 +33,10 @@ class Hints(NamedTuple):
     """Take every label as it is written."""
     unlabeled: bool = False
     """No label is wanted, so no doubt about labels matters."""
+    label: str | None = None
+    """The class of all of a video's frames."""
+    region: Box | None = None
+    """The part of them to take."""
 
 
 class Item(NamedTuple):

@@ -39,6 +39,8 @@ class Incoming(NamedTuple):
     task: str | None = None
     sha1: str = ""
     """Of the image as it was posted too, for Redis to compare with the one that it holds."""
+    source: str | None = None
+    """The camera that it is a frame of."""
     name: str | None = None
     metadata: str | None = None
     """As JSON."""

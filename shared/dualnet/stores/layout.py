@@ -35,6 +35,15 @@ class Keys:
         self.test_images = f"{prefix}test-images"
         self.teacher = f"{prefix}teacher"
         """The teacher's features in fp16, by a sample's arrival and id."""
+        self.sources = f"{prefix}sources"
+        """Unlabelled samples by source. With `:` and a source after it, their ids by place."""
+        self.predictions = f"{prefix}predictions"
+        """The kept ones. Each member starts with its time, so they sort as text."""
+        self.regions = f"{prefix}regions"
+        """The boxes that people have drawn, by camera and name."""
+        self.cameras = f"{prefix}cameras"
+        """In the volatile Redis, like `frames`: each camera's last report."""
+        self.frames = f"{prefix}frames"
         self.restoring = f"{prefix}restoring"
         self.reports = f"{prefix}reports"
         self.sample = f"{prefix}sample:"
@@ -77,7 +86,7 @@ def run_script(redis: Any, name: str, bounds: Bounds, *arguments: Any) -> tuple[
     event, result = redis.register_script(_source(name))(
         keys=[
             *(keys.meta, keys.all, keys.unlabeled, keys.events, keys.classes, keys.labeled),
-            *(keys.digests, keys.tests, keys.test_images),
+            *(keys.digests, keys.tests, keys.test_images, keys.sources),
         ],
         args=[
             *(keys.sample, keys.members, now, bounds.labeled, bounds.classes),

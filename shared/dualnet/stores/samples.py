@@ -120,10 +120,11 @@ class SampleStore:
     def last_event(self) -> int:
         return int(self._redis.hget(self._keys.meta, "event") or 0)
 
+    def served(self) -> Served:
+        return Served.model_validate_json(self._redis.hget(self._keys.reports, "served") or "{}")
+
     def served_event(self) -> int:
-        return Served.model_validate_json(
-            self._redis.hget(self._keys.reports, "served") or "{}"
-        ).event
+        return self.served().event
 
     def has_trimmed_after(self, event: int) -> bool:
         oldest = self._redis.xrange(self._keys.events, count=1)

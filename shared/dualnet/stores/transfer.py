@@ -32,6 +32,10 @@ class Page(BaseModel):
     """Of the test set."""
     teacher: dict[str, bytes] = {}
     """The teacher's features."""
+    predictions: list[str] = []
+    """The kept ones."""
+    regions: dict[str, str] = {}
+    """Those that were drawn on cameras."""
 
 
 def read_meta(redis: Any) -> Meta:
@@ -56,6 +60,12 @@ def read_pages(redis: Any, meta: Meta) -> Iterator[Page]:
     features = redis.hscan_iter(keys.teacher, count=PAGE)
     while seen := dict(itertools.islice(features, PAGE)):
         yield Page(teacher=seen)
+    last_kept = b"-"
+    while kept := redis.zrangebylex(keys.predictions, last_kept, "+", 0, 10 * PAGE):
+        yield Page(predictions=kept)
+        last_kept = b"(" + kept[-1]
+    if regions := redis.hgetall(keys.regions):
+        yield Page(regions=_decoded(regions))
     tests = iter(_decoded(redis.hgetall(keys.tests)).items())
     while some := dict(itertools.islice(tests, PAGE)):
         found = zip(some.items(), redis.hmget(keys.test_images, list(some)), strict=True)
@@ -104,6 +114,10 @@ def finish(
         writes = redis.pipeline()
         if page.teacher:
             writes.hset(keys.teacher, mapping=page.teacher)
+        if page.predictions:
+            writes.zadd(keys.predictions, dict.fromkeys(page.predictions, 0))
+        if page.regions:
+            writes.hset(keys.regions, mapping=page.regions)
         for each in page.tests:
             writes.hset(keys.tests, each.id, each.fields["test"]).hset(
                 keys.test_images, each.id, each.image

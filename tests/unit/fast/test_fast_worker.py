@@ -141,3 +141,15 @@ def test_a_next_model_with_a_smaller_table_ends_and_its_early_checkpoint_loses_n
     resumed.close(keep=False)
     assert resumed.classifier.index.published.classes == {"blue": 1, "red": 2}
     assert not resumed.classifier.model.encoder.is_trained
+
+
+def test_training_goes_on_while_redis_refuses_snapshots(edits, start, redis):
+    worker = start(exchange_seconds=1e-6)
+    redis.execute_command("ACL SETUSER default -rename")
+    try:
+        for _ in range(3):
+            worker._training.loop.turn()
+    finally:
+        redis.execute_command("ACL SETUSER default +rename")
+    worker.close(keep=False)
+    assert worker.classifier.learner.steps == 3

@@ -11,13 +11,14 @@ from dualnet.sources import open_source
 from dualnet_bench.quality import report
 from dualnet_bench.quality.results import Case, Plan
 from dualnet_cli import display
-from dualnet_cli.commands.bench import continual, inspection, meta, speed
+from dualnet_cli.commands.bench import camera, continual, inspection, meta, speed
 from dualnet_cli.commands.options import AsJson, Config, SourcePath
 from dualnet_cli.display import err
 
 app = typer.Typer(help="Measure the product.", no_args_is_help=True)
 app.command()(continual.run)
 app.command()(continual.experiment)
+app.command()(camera.camera)
 app.command()(inspection.inspection)
 app.command()(meta.meta)
 app.command()(speed.speed)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dualnet.schemas import Prediction
 from dualnet.serving.model import ServedModel
+from dualnet_fast.monitoring.light import Light
 
 WINDOW = 100
 FEWEST = 20
@@ -32,11 +33,18 @@ class Drift:
     def __init__(self, unknown_share: float) -> None:
         self._usual = min(unknown_share + SLACK, 1)
         self._inputs: deque[_Input] = deque(maxlen=WINDOW)
+        self.light = Light()
 
     def see(
-        self, prediction: Prediction, feature: Tensor | None = None, task: str | None = None
+        self,
+        prediction: Prediction,
+        feature: Tensor | None = None,
+        task: str | None = None,
+        brightness: float | None = None,
     ) -> None:
         """With its feature, an input can be reconsidered."""
+        if brightness is not None:
+            self.light.see(prediction.label, brightness)
         if prediction.novelty is not None:
             self._inputs.append(_Input(prediction.unknown, prediction.model_version, feature, task))
 
@@ -58,7 +66,7 @@ class Drift:
                 each.unknown = (novelty or 0) > 1
 
     def verdict(self, task: str | None = None) -> tuple[float | None, int, bool]:
-        """The share of unknown inputs, their number, and whether that is drift."""
+        """The share of unknown inputs, their number, and whether they or their light are drift."""
         flags = [each.unknown for each in self._inputs.copy() if task in (None, each.task)]
         count, unknown = len(flags) - flags.count(None), flags.count(True)
         usual = self._usual
@@ -66,4 +74,5 @@ class Drift:
             math.comb(count, more) * usual**more * (1 - usual) ** (count - more)
             for more in range(unknown, count + 1)
         )
-        return unknown / count if count else None, count, count >= FEWEST and chance < BY_CHANCE
+        is_drift = (count >= FEWEST and chance < BY_CHANCE) or self.light.change is not None
+        return unknown / count if count else None, count, is_drift

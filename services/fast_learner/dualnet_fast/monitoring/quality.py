@@ -53,4 +53,5 @@ class Monitor:
             unknown_share=unknown_share,
             inputs=inputs,
             drift=drift,
+            lighting=self.drift.light.change,
         )

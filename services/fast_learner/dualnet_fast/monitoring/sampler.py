@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Query
 from dualnet.serving.encoder import CHUNK
-from dualnet.serving.model import ServedModel
+from dualnet.serving.model import ServedModel, brightness_of
 from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import Unlabeled
 
@@ -25,6 +25,8 @@ class DriftSampler:
     ) -> None:
         self._answering, self._drift, self._newest, self._load = answering, drift, newest, load
         self._seen: set[int] = set()
+        self._lit: set[int] = set()
+        """A new version looks at the images again, but their light is no news."""
         self._version = self._revision = ""
 
     def turn(self) -> float:
@@ -40,11 +42,15 @@ class DriftSampler:
             self._drift.reconsider(model)
         newest = self._newest(WINDOW)
         self._seen.intersection_update(newest)
+        self._lit.intersection_update(newest)
         unseen = sorted(newest.keys() - self._seen)
         if places := random.sample(unseen, min(CHUNK, len(unseen))):
-            features = model.encoder.embed(self._load([newest[place] for place in places]))
+            features = model.encoder.embed(pixels := self._load([newest[it] for it in places]))
             predictions = model.answer(features, [Query(1)] * len(places))
-            for prediction, feature in zip(predictions, features, strict=True):
-                self._drift.see(prediction, feature)
+            looks = zip(places, predictions, features, brightness_of(pixels), strict=True)
+            for place, prediction, feature, level in looks:
+                self._drift.see(prediction, feature, None, None if place in self._lit else level)
             self._seen.update(places)
+            self._lit.update(places)
+        self._drift.light.judge(model.labels, self._load)
         return max(IDLE_SECONDS, (time.thread_time() - start) / SHARE_OF_TIME)

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from redis import RedisError
+
 from dualnet.runtime.cpu import RELEASE_SECONDS, release_freed_memory, use_half_the_cores
 from dualnet.runtime.idle import IdleWork
 from dualnet.runtime.interval import Interval
@@ -41,6 +43,7 @@ class Training(IdleWork):
             Interval(LOG_SECONDS, at_once=True),
             Interval(RELEASE_SECONDS),
         )
+        self._complaining = Interval(LOG_SECONDS, at_once=True)
         self._is_aside = False
         self._paged_out: PagedOut | None = None
 
@@ -74,7 +77,11 @@ class Training(IdleWork):
         if self._is_aside:
             self._come_back()
         learner = self._classifier.learner
-        self.exchanging.run(self._exchange)
+        try:
+            self.exchanging.run(self._exchange)
+        except RedisError as error:  # Steps need no snapshot, and the next exchange makes up for it.
+            if self._complaining.due():
+                log.warning("Cannot exchange weights with the slow learner: %s", error)
         self.is_idle = not self._classifier.train(self._is_busy())
         if self.is_idle:
             return IDLE_SECONDS

@@ -2,7 +2,9 @@
 
 import { call, forgetKey, hasKey, Outage, Refusal } from "./api.js";
 import { browse, similar } from "./browse.js";
+import { cameras } from "./cameras.js";
 import { button, count, fill, h, live, toast } from "./dom.js";
+import { history } from "./history.js";
 import { retryImages } from "./images.js";
 import { inspect } from "./inspect.js";
 import { unsavedNotice } from "./outbox.js";
@@ -15,7 +17,7 @@ import { versions } from "./versions.js";
 
 const POLL_MS = 2000;
 // A page takes {status, argument, refresh, reopen, signal}, and returns {view, update(status)}.
-const PAGES = new Map(Object.entries({ overview, teach, predict, review, inspect, versions, similar, class: browse, unlabelled: browse }));
+const PAGES = new Map(Object.entries({ overview, teach, predict, review, inspect, cameras, history, versions, similar, class: browse, unlabelled: browse }));
 
 const state = live(".row", ({ version, pinned, pending, keyed }) => [
   pending > 0 && h("span.chip.busy", `Learning ${count(pending, "change")}`),
@@ -52,7 +54,7 @@ function open() {
   const [wanted, argument] = location.hash.slice(1).split("/").map((part) => new URLSearchParams(`=${part.replace(/[+&]/g, encodeURIComponent)}`).get(""));
   const isNew = Object.keys(status.classes).length < 2;
   const route = PAGES.has(wanted) ? wanted : isNew ? "teach" : "overview";
-  const tab = [browse, similar].includes(PAGES.get(route)) ? "teach" : route;
+  const tab = [browse, similar].includes(PAGES.get(route)) ? "teach" : route === "history" ? "cameras" : route;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   leaving?.abort();

@@ -64,7 +64,7 @@ export function photoGrid(onchange) {
 
 const isChosen = ({ tile }) => tile.ariaPressed === "true";
 
-async function showLarge(id) {
+export async function showLarge(id) {
   const { name: file, metadata, history } = await call("GET", `samples/${segment(id)}`);
   const given = ({ label, time, by }) => h("li", label ? name(label) : "No label", h("span.quiet", ` ${dateAndTime(time)}`, by && [", by ", name(by)]));
   await dialog(name(file ?? "Photo"), [

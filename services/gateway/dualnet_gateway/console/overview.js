@@ -32,14 +32,14 @@ export function overview({ status: { dashboard_url }, refresh }) {
       h(".halves", slow.view, fast.view),
     ],
     async update(status) {
-      const { stream, drift } = status;
+      const { stream, drift, lighting } = status;
       pause.show(status.slow.paused);
       const [quality, progress] = await Promise.all([call("GET", "quality"), call("GET", "progress")]);
       tiles.show([
         ["Accuracy", percent(quality.accuracy), `on ${count(quality.count, "recent label")}`],
         ["Labelled", number(stream.labeled), `in ${count(Object.keys(status.classes).length, "class", "classes")}`],
         ["Unlabelled", number(stream.unlabeled), aboutGuesses(status.fast.guesses)],
-        [drift ? "Unknown: drift" : "Unknown", percent(quality.unknown_share), `of the last ${count(quality.inputs, "image")}`, drift],
+        [lighting ? `Unknown, and ${lighting}: drift` : drift ? "Unknown: drift" : "Unknown", percent(quality.unknown_share), `of the last ${count(quality.inputs, "image")}`, drift],
       ]);
       accuracy.show(quality.history);
       recalls.show(quality.per_class);

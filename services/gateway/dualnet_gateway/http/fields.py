@@ -146,13 +146,21 @@ class PredictOptions(Fields):
     task: FormName = None
     """Choose only among the classes that were labelled with this task."""
     store: bool = False
-    """Also stream the image, unlabelled."""
+    """Also stream the image, unlabelled, and keep the answer."""
+    source: FormName = None
+    """With `store`, the camera that the image is from."""
     explain: bool = False
     """Also name the most similar labelled samples."""
     heatmap: bool = False
     """With inspection on, also give a map of where the image looks wrong."""
     version: FormName = None
     """Ask this kept version, and not the served one."""
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.source and not self.store:
+            raise ValueError("A source is kept only with store=true")
+        return self
 
 
 class GetPredictOptions(PredictOptions):

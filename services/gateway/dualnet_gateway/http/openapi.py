@@ -11,8 +11,17 @@ Responses = dict[int | str, dict[str, Any]]
 
 
 def json_body(kind: type[Fields], required: bool = True) -> dict[str, Any]:
-    content = {"application/json": {"schema": kind.model_json_schema()}}
+    schema = kind.model_json_schema()
+    content = {"application/json": {"schema": _inlined(schema, schema.pop("$defs", {}))}}
     return {"requestBody": {"required": required, "content": content}}
+
+
+def _inlined(part: Any, models: dict[str, Any]) -> Any:
+    """Within the API's whole description, a schema's references to its own parts lead nowhere."""
+    if not isinstance(part, dict):
+        return part
+    part = models[part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+    return {key: _inlined(value, models) for key, value in part.items()}
 
 
 def _object(required: str, **properties: Any) -> dict[str, Any]:

@@ -26,7 +26,7 @@ async def predict(
     query = _query(request, options)
     images, is_list = await read_images(request, service.settings)
     answers = await while_connected(
-        request, service.predictions.predict(images, query, options.store)
+        request, service.predictions.predict(images, query, options.store, options.source)
     )
     return Predictions(predictions=answers) if is_list else answers[0]
 

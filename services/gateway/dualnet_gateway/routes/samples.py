@@ -35,6 +35,10 @@ from dualnet_gateway.http.projects import ProjectService
 router = APIRouter(tags=["Correct"])
 
 
+def image_reply(image: bytes) -> Response:
+    return Response(image, media_type="image/png" if image[1:4] == b"PNG" else "image/jpeg")
+
+
 @router.get("/samples")
 def list_samples(service: ProjectService, options: Annotated[PageOptions, Query()]) -> SamplePage:
     """Browse the stored samples, newest first."""
@@ -45,8 +49,7 @@ def list_samples(service: ProjectService, options: Annotated[PageOptions, Query(
 @router.get("/samples/{id:path}/image", response_class=Response, responses=openapi.IMAGE)
 def get_image(service: ProjectService, id: InPath) -> Response:
     """The image as it is stored: upright and shrunk."""
-    image = service.samples.image(id)
-    return Response(image, media_type="image/png" if image[1:4] == b"PNG" else "image/jpeg")
+    return image_reply(service.samples.image(id))
 
 
 @router.put("/samples/{id:path}/label", openapi_extra=openapi.json_body(NewLabel))

@@ -32,10 +32,10 @@ class Checked(NamedTuple):
     warning: str | None
 
 
-def checked(sample: Posted, converted: Converted) -> Checked:
+def checked(sample: Posted, converted: Converted, source: str | None = None) -> Checked:
     digest, sha1 = digest_of(sample.image), hashlib.sha1(sample.image).hexdigest()
     metadata = json.dumps(sample.metadata, ensure_ascii=False) if sample.metadata else None
-    known = sample.label, sample.task, sha1, sample.name, metadata
+    known = sample.label, sample.task, sha1, source, sample.name, metadata
     return Checked(
         Incoming(sample.id or digest, digest, converted.image, *known), converted.warning
     )

@@ -2,19 +2,21 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
 
 from anyio import to_thread
 from redis import RedisError
 
 from dualnet.errors import InputError
 from dualnet.images import Converted
-from dualnet.schemas import Embeddings, Posted, Prediction, Query
+from dualnet.schemas import Embeddings, KeptPrediction, Prediction, Query, digest_of
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
 from dualnet_gateway.service.decoder import Decoder, is_heavy
-from dualnet_gateway.service.ingest import Ingest, checked
+from dualnet_gateway.service.ingest import Ingest
 from dualnet_gateway.service.recency import Recency
+from dualnet_gateway.service.recorder import Recorder
 from dualnet_gateway.service.replicas import Predictors
 
 
@@ -27,25 +29,30 @@ class Predictions:
         recency: Recency,
         decoder: Decoder,
         ingest: Ingest,
+        recorder: Recorder,
         catalogue: Catalogue,
         metrics: Metrics,
     ) -> None:
         self._predictors, self._recency, self._decoder = predictors, recency, decoder
         self._ingest, self._catalogue, self._metrics = ingest, catalogue, metrics
+        self._recorder = recorder
         self._light, self._heavy = Admission(), Admission()
 
-    async def predict(self, images: Sequence[bytes], query: Query, store: bool) -> list[Prediction]:
-        """With `store`, the images are streamed too, unlabelled."""
+    async def predict(
+        self, images: Sequence[bytes], query: Query, store: bool, source: str | None = None
+    ) -> list[Prediction]:
+        """With `store`, the images are streamed too, unlabelled, and the answers are kept."""
         async with self._admitted(images) as converted:
             predictions = await self._ask([each.image for each in converted], query)
         for prediction, each in zip(predictions, converted, strict=True):
             prediction.warning = each.warning
         await self._name_similar(predictions)
         if store:
-            posted = [Posted(image, task=query.task) for image in images]
-            samples = map(checked, posted, converted)
-            results = await to_thread.run_sync(lambda: self._ingest.add(list(samples)))
-            self._metrics.count_results(results)
+            results = await to_thread.run_sync(
+                lambda: self._recorder.keep_all(
+                    images, converted, _to_keep(images, predictions, source), query.task
+                )
+            )
             for prediction, result in zip(predictions, results, strict=True):
                 prediction.id = None if result.error else result.id
                 prediction.warning = result.error or prediction.warning
@@ -85,3 +92,13 @@ class Predictions:
         heavy = is_heavy(images)
         with (self._heavy if heavy else self._light).turn(len(images)):
             yield await self._decoder.map(decode, range(len(images)), heavy)
+
+
+def _to_keep(
+    images: Sequence[bytes], predictions: Sequence[Prediction], source: str | None
+) -> list[KeptPrediction]:
+    now = datetime.now(UTC)
+    return [
+        KeptPrediction(id=digest_of(image), time=now, source=source, **prediction.gist())
+        for image, prediction in zip(images, predictions, strict=True)
+    ]

@@ -6,20 +6,24 @@ from typing import NamedTuple
 
 from dualnet.project import Project
 from dualnet.settings import Settings
+from dualnet.stores.cameras import CameraStore
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.claims import Claims
 from dualnet.stores.edits import Edits
 from dualnet.stores.fixed_tests import FixedTests
+from dualnet.stores.history import History
 from dualnet.stores.layout import Bounds, ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admin import Admin
+from dualnet_gateway.service.cameras import Cameras
 from dualnet_gateway.service.decoder import Decoder
 from dualnet_gateway.service.health import Health
 from dualnet_gateway.service.ingest import Ingest
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.predictions import Predictions
 from dualnet_gateway.service.recency import Recency
+from dualnet_gateway.service.recorder import Recorder
 from dualnet_gateway.service.replicas import Predictors, ReplicaHandle
 from dualnet_gateway.service.review import Reviewing
 from dualnet_gateway.service.samples import Samples
@@ -54,9 +58,13 @@ class Service:
 
         self.tests = FixedTests(durable)
         self.ingest = Ingest(store, catalogue, edits, self.tests, decoder, metrics, settings)
+        self.history = History(durable, settings.max_predictions, settings.history_days)
+        self.recorder = Recorder(self.history, self.ingest, decoder, metrics)
         self.predictions = Predictions(
-            predictors, recency, decoder, self.ingest, catalogue, metrics
+            predictors, recency, decoder, self.ingest, self.recorder, catalogue, metrics
         )
+        cameras = CameraStore(durable, volatile.within(project.id))
+        self.cameras = Cameras(cameras, store, self.history, settings)
         self.samples = Samples(store, catalogue, edits, self.ingest)
         self.review = Reviewing(learners, recency, catalogue)
         self.claims = Claims(volatile.within(project.id))

@@ -43,7 +43,12 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             f"image_size, {settings.image_size}, which adds no detail. Leave stored_side unset."
         )
     yield from _about_inspection(status, settings)
-    if status.drift:
+    if status.lighting:
+        yield (
+            f"Most of the latest images are much {status.lighting} than the labelled ones. "
+            "Check the light and the camera, or label a few of each class."
+        )
+    elif status.drift:
         yield (
             f"{status.unknown_share:.0%} of the latest images resemble no known class. "
             "Check the camera, or label some of them."

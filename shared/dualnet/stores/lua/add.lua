@@ -1,6 +1,6 @@
 -- Stores samples, each with the event that announces its label.
 -- Arguments: the bound on unlabelled samples, the labels' giver, 1 to overrule later corrections,
--- then eight values a sample.
+-- then nine values a sample.
 local by, overrules = ARGV[8], ARGV[9] == "1"
 
 -- Two files may hold one image. It keeps the first one's name, and only that one's metadata.
@@ -13,7 +13,7 @@ local function describe(id, name, metadata)
   end
 end
 
-local function add(id, digest, image, label, task, sha1)
+local function add(id, digest, image, label, task, sha1, source)
   local old_digest, old_label, old_task, was_posted =
     fields(id, "digest", "label", "task", "posted:" .. label)
   -- An export holds the image as it is stored, under the id of the original. Either may come first.
@@ -39,7 +39,10 @@ local function add(id, digest, image, label, task, sha1)
     set(id, "digest", digest, "image", image, "stored_at", now)
     count_digest(id, 1)
     redis.call("ZADD", all, arrival, id)
-    redis.call("ZADD", unlabeled, arrival, id)
+    if source ~= "" then
+      set(id, "source", source)
+    end
+    enqueue(id, arrival)
   end
   if task ~= "" then
     set(id, "task", task)
@@ -52,14 +55,17 @@ local function add(id, digest, image, label, task, sha1)
 end
 
 local outcomes = {}
-for first = 10, #ARGV, 8 do
-  local id, outcome = ARGV[first], add(unpack(ARGV, first, first + 5))
+for first = 10, #ARGV, 9 do
+  local id, outcome = ARGV[first], add(unpack(ARGV, first, first + 6))
   if outcome ~= "conflict" and fields(id, "digest") then
-    describe(id, ARGV[first + 6], ARGV[first + 7])
+    describe(id, ARGV[first + 7], ARGV[first + 8])
   end
   table.insert(outcomes, outcome)
 end
-while redis.call("ZCARD", unlabeled) > tonumber(ARGV[7]) do
-  erase(redis.call("ZRANGE", unlabeled, 0, 0)[1])
+-- Cameras never stop sending. Once they fill half of the room, the one with the most gives way.
+local room = tonumber(ARGV[7])
+while redis.call("ZCARD", unlabeled) > room do
+  local is_crowded = tonumber(redis.call("GET", sourced) or 0) > room / 2
+  erase(first_in(is_crowded and sources .. ":" .. redis.call("ZRANGE", sources, -1, -1)[1] or unlabeled))
 end
 return finish(outcomes)

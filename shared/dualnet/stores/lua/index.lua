@@ -1,5 +1,5 @@
 -- Lists the labelled samples by class and by time, as format 1 and backups do not, and counts
--- digests, as formats 1 and 2 and backups do not.
+-- digests and sources, as formats 1 and 2 and backups do not.
 local function history_from_posted_labels(id)
   local history = {}
   for _, field in ipairs(redis.call("HKEYS", sample_prefix .. id)) do
@@ -28,5 +28,9 @@ end
 redis.call("DEL", digests)
 for _, id in ipairs(redis.call("ZRANGE", all, 0, -1)) do
   count_digest(id, 1)
+end
+local queued = redis.call("ZRANGE", unlabeled, 0, -1, "WITHSCORES")
+for at = 1, #queued, 2 do
+  enqueue(queued[at], queued[at + 1])
 end
 return finish(0)

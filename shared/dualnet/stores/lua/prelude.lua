@@ -1,5 +1,6 @@
 -- Stands before each of the other scripts, which find their own arguments from ARGV[7] on.
-local meta, all, unlabeled, events, classes, labeled, digests, tests, test_images = unpack(KEYS)
+local meta, all, unlabeled, events, classes, labeled, digests, tests, test_images, sources = unpack(KEYS)
+local sourced = sources .. "-total"
 local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
 local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
 local HISTORY, RENAMES, UNDO_SECONDS = 20, 1000, 24 * 3600
@@ -63,6 +64,34 @@ local function announce(ids, ...)
   end
 end
 
+local function count_from(source, change)
+  redis.call("INCRBY", sourced, change)
+  if tonumber(redis.call("ZINCRBY", sources, change, source)) <= 0 then
+    redis.call("ZREM", sources, source)
+  end
+end
+
+-- Unlabelled samples queue to be dropped. Those with a source also stand in that source's queue.
+local function enqueue(id, place)
+  redis.call("ZADD", unlabeled, place, id)
+  local source = fields(id, "source")
+  if source and redis.call("ZADD", sources .. ":" .. source, place, id) == 1 then
+    count_from(source, 1)
+  end
+end
+
+local function dequeue(id)
+  redis.call("ZREM", unlabeled, id)
+  local source = fields(id, "source")
+  if source and redis.call("ZREM", sources .. ":" .. source, id) == 1 then
+    count_from(source, -1)
+  end
+end
+
+local function first_in(queue)
+  return redis.call("ZRANGE", queue, 0, 0)[1]
+end
+
 local function leave_class(id)
   local label, class = fields(id, "label", "class")
   if label then
@@ -73,7 +102,7 @@ local function leave_class(id)
       redis.call("HDEL", classes, class)
     end
   end
-  redis.call("ZREM", unlabeled, id)
+  dequeue(id)
 end
 
 local function join_class(id, label, time)
@@ -90,7 +119,7 @@ local function give(id, label, time, by)
     -- It goes to the back of the queue, or it would be the first image to be dropped.
     local place = redis.call("HINCRBY", meta, "arrival", 1)
     set(id, "place", place)
-    redis.call("ZADD", unlabeled, place, id)
+    enqueue(id, place)
   else
     join_class(id, label, time)
     set(id, "posted:" .. label, time)

@@ -1,0 +1,1 @@
+"""`dualnet watch`: cameras in, changes of state out. It uses only the client."""

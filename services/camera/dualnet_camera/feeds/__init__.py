@@ -1,0 +1,1 @@
+"""Live sources of frames. Each keeps only its last few."""

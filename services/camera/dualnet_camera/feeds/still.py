@@ -1,0 +1,31 @@
+"""An image file as a frame, decoded just as the service would decode it."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from PIL import Image
+
+from dualnet.images import PixelRange, open_stored, standardize
+from dualnet.recipe import LARGEST_INSPECTED_SIDE
+
+Decode = Callable[[PixelRange | None], Image.Image]
+
+
+class Still(NamedTuple):
+    at: float
+    decode: Decode
+
+    def image(self, pixel_range: PixelRange | None = None) -> Image.Image:
+        return self.decode(pixel_range)
+
+
+def decoder_of(file: bytes) -> Decode:
+    """Raises at once if the file is no whole image."""
+
+    @functools.lru_cache(2)
+    def decode(pixel_range: PixelRange | None) -> Image.Image:
+        return open_stored(standardize(file, LARGEST_INSPECTED_SIDE, pixel_range))
+
+    decode(None)
+    return decode

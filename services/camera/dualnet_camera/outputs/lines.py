@@ -1,0 +1,34 @@
+"""A line on standard output for each change."""
+
+import json
+import threading
+from collections.abc import Container
+from datetime import datetime
+
+from dualnet.names import printable
+from dualnet_camera.states import Change
+
+
+class Lines:
+    def __init__(self, as_json: bool, films: Container[str]) -> None:
+        self._as_json, self._films, self._lock = as_json, films, threading.Lock()
+
+    def announce(self, change: Change) -> None:
+        line = json.dumps(change.model_dump()) if self._as_json else self._for_people(change)
+        with self._lock:
+            print(line, flush=True)
+
+    def withdraw(self, source: str) -> None:
+        pass
+
+    def _for_people(self, change: Change) -> str:
+        if change.camera in self._films:
+            time = f"{change.at // 60:.0f}:{change.at % 60:04.1f}"
+        else:
+            time = f"{datetime.fromtimestamp(change.at):%Y-%m-%d %H:%M:%S}"
+        detail = f". {change.trouble}" if change.trouble else ""
+        if change.kind == "class":
+            detail = f" ({change.confidence:.0%})"
+        elif change.score is not None:
+            detail = f" (score {change.score:.2f})"
+        return printable(f"{time} {change.source}: {change.label}{detail}")

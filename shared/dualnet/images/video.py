@@ -1,0 +1,66 @@
+"""From a video's frames to upright pictures."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+from PIL import Image
+
+from dualnet.errors import InputError
+
+DEFAULT_RATE = 25
+
+log = logging.getLogger(__name__)
+
+
+class VideoFrame:
+    """Most frames are never looked at, so one becomes a picture only when it is asked to."""
+
+    def __init__(self, frame: av.VideoFrame, at: float, pixel_shape: Fraction | None) -> None:
+        self.at = at
+        self._frame, self._pixel_shape = frame, pixel_shape or 1
+
+    def image(self, pixel_range: object = None) -> Image.Image:
+        """As a player shows it. A video knows its own black and white, and needs no range."""
+        frame = self._frame
+        width = max(1, round(frame.width * self._pixel_shape))
+        # More threads would cost more in all, and hang any child that this process forks.
+        image = Image.fromarray(frame.to_ndarray(format="rgb24", width=width, threads=1))
+        return image.rotate(frame.rotation, expand=True) if frame.rotation else image
+
+
+def read_video(path: Path) -> Iterator[VideoFrame]:
+    """Every frame, with its seconds from the first."""
+    at, before = 0.0, None
+    try:
+        # As a whole path, a name with a colon is not taken for an address.
+        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+            if not isinstance(stream := container.streams.best("video"), av.VideoStream):
+                raise InputError(f"{path} has no video.")
+            step = 1 / float(stream.guessed_rate or DEFAULT_RATE)
+            for frame in _decoded(stream, container.demux(stream), path):
+                if before is not None:
+                    # A raw stream has no times, and joined recordings start theirs again.
+                    gap = (frame.time or 0) - before
+                    at += gap if gap > 0 else step
+                before = frame.time or 0
+                yield VideoFrame(frame, round(at, 6), stream.sample_aspect_ratio)
+    except av.FFmpegError as error:
+        raise InputError(f"Cannot read {path} as a video: {error.strerror}.") from error
+    if before is None:
+        raise InputError(f"{path} has no frame that can be decoded.")
+
+
+def _decoded(stream: av.VideoStream, packets: Iterable[Any], path: Path) -> Iterator[av.VideoFrame]:
+    """A recording that was cut from a stream starts and ends with parts of frames."""
+    damaged = 0
+    for packet in packets:
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:
+            damaged += 1
+    if damaged:
+        log.warning("Passed over %d damaged frames of %s.", damaged, path)

@@ -1,0 +1,77 @@
+"""Replies about cameras, and about the answers that were kept."""
+
+from datetime import datetime
+from typing import Literal
+
+from dualnet.schemas.inspection import Verdict
+from dualnet.schemas.reply import Reply, optional
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the upright image."""
+Kind = Literal["class", "unknown", "verdict", "offline"]
+Reason = Literal["change", "doubtful", "new"]
+
+
+class KeptPrediction(Reply):
+    id: str
+    """The sample that holds its image."""
+    time: datetime
+    source: str | None = None
+    """The camera, and after a slash its region if that has a name."""
+    label: str | None
+    """The answer of that time, under the name that the class has now."""
+    confidence: float
+    unknown: bool
+    verdict: Verdict | None = optional()
+    model_version: str
+    revision: str
+    reason: Reason | None = optional()
+    """Why a camera's frame was kept."""
+    stored: bool = True
+    """False once the image has been dropped or deleted."""
+    given_label: str | None = None
+    """The label that the sample has now."""
+
+
+class KeptPredictions(Reply):
+    predictions: list[KeptPrediction]
+    next: str | None
+    """The `cursor` of the next page, if there is one."""
+
+
+class RegionState(Reply):
+    name: str
+    """Empty for a camera's only region."""
+    box: Box
+    label: str | None = None
+    """The state, or null until one has held."""
+    kind: Kind | None = None
+    confidence: float | None = None
+    since: datetime | None = None
+    trouble: str | None = None
+    """Why it is offline."""
+
+
+class Camera(Reply):
+    name: str
+    regions: list[RegionState]
+    drawn: dict[str, Box] = {}
+    """The regions that people have drawn, by name. They replace the watcher's own."""
+    heard_at: datetime
+    frame_at: datetime | None = None
+    watched: bool = True
+    """False once its watcher has gone silent. The states are then the last that were heard."""
+
+
+class Cameras(Reply):
+    cameras: list[Camera]
+
+
+class Briefing(Reply):
+    """What a camera's watcher needs to know of its project."""
+
+    revision: str | None
+    drawn: dict[str, Box]
+    side: int | None
+    """Images are shrunk to the area of this square. Null if their size matters."""
+    pixel_range: tuple[float, float] | None
