@@ -27,7 +27,7 @@ from dualnet_bench.pictures import Picture
 HOLD_SECONDS, SHOWN_SECONDS = 2, (4, 7)
 FILM_SIZE, FILM_RATE, SURE = (640, 360), 10, 0.9
 CAMERAS, FULL_HD, FULL_RATE, LOOP_SECONDS = 4, (1920, 1080), 25, 10
-WARM_UP_SECONDS, TURN_SECONDS, TURNS = 15, 20, 3
+WARM_UP_SECONDS, TURN_SECONDS, TURNS, LABELS = 15, 20, 3, 16
 STATE = "dualnet/film/state"
 DECODE = """
 import sys, threading, av
@@ -107,8 +107,8 @@ def changes(url: str, photos: Sequence[Picture], rtsp: Peer, broker: Peer, count
 
 
 def cost(client: Client, photos: Sequence[Picture], rtsp: Peer, folder: Path) -> Cost:
-    """Decoding alone and watching take turns, beside the same service."""
-    decoding, watching, steps = [], [], []
+    """Decoding alone and watching take turns. A few labels give the fast learner work."""
+    film, decoding, watching, steps = Film(photos, FILM_SIZE), [], [], []
     with _cameras(photos, rtsp, folder) as (urls, config):
         for _ in range(TURNS):
             with _running([sys.executable, "-c", DECODE, *urls]) as process:
@@ -117,6 +117,9 @@ def cost(client: Client, photos: Sequence[Picture], rtsp: Peer, folder: Path) ->
             with _watching(client.url, str(config)) as process:
                 time.sleep(WARM_UP_SECONDS)
                 before = client.status()
+                client.learn(
+                    Sample(cut(film.frame(it), REGION), it.label) for it in photos[:LABELS]
+                )
                 watching.append(_cores(process))
                 after = client.status()
             steps.append(

@@ -15,11 +15,12 @@ from dualnet.errors import DualnetError, UnavailableError
 from dualnet.images import PixelRange
 from dualnet.images.frames import Thumbnail
 from dualnet_camera.config import CameraConfig, RegionConfig
-from dualnet_camera.feeds.feed import Frame
+from dualnet_camera.feeds.feed import FRAMES_A_LOOK, Frame
 from dualnet_camera.link import Connect, Link
 from dualnet_camera.region import Region, look_at
 from dualnet_camera.states import OFFLINE, Change, State
 
+FRAMES_KEPT = 3 * FRAMES_A_LOOK
 NO_SERVICE = "The service does not answer."
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,8 @@ class Camera:
         self.links = {each: Link(name, each, connect, self._is_live) for each in projects}
         self._regions: dict[str, Region] = {}
         self._looked_at: float | None = None
+        self._before: Sequence[Frame] = ()
+        """Kept while a state is in doubt, as the frame that raised the doubt may have been odd."""
 
     @property
     def due(self) -> float:
@@ -59,6 +62,7 @@ class Camera:
     def look(self, frames: Sequence[Frame]) -> None:
         """At the last of the frames that have come since the look before."""
         self._follow_drawings()
+        frames = [*self._before, *frames][-FRAMES_KEPT:]
         pictures: Pictures = functools.cache(lambda at, pixel_range: frames[at].image(pixel_range))
         at = self._looked_at = frames[-1].at
         for link in self.links.values():
@@ -73,11 +77,12 @@ class Camera:
             else:
                 changes = [self._see(each, frames, pictures) for each in regions]
             link.note([each.state() for each in regions], frames[-1], any(changes))
+        self._before = frames if any(it.hold.candidate for it in self._regions.values()) else ()
 
     def miss(self, trouble: str, since: float) -> None:
         """The camera gives no frame."""
         self._follow_drawings()
-        self._looked_at = None
+        self._looked_at, self._before = None, ()
         for link in self.links.values():
             changes = [self._miss(each, trouble, since) for each in self._regions_of(link)]
             link.note([each.state() for each in self._regions_of(link)], None, any(changes))
@@ -162,8 +167,11 @@ class Camera:
 def _first_alike(
     region: Region, seen: Thumbnail, frames: Sequence[Frame], pictures: Pictures
 ) -> float:
-    """When the region came to look as it does in the last frame."""
-    first, pixel_range = len(frames) - 1, region.link.briefing.pixel_range
-    while first and not seen.differs(Thumbnail(region.cut(pictures(first - 1, pixel_range)))):
-        first -= 1
+    """When the region came to look as it does in the last frame, bar one odd frame since."""
+    first, pixel_range, unlike = len(frames) - 1, region.link.briefing.pixel_range, 0
+    for at in reversed(range(first)):
+        if not seen.differs(Thumbnail(region.cut(pictures(at, pixel_range)))):
+            first = at
+        elif (unlike := unlike + 1) > 1:
+            break
     return frames[first].at

@@ -45,6 +45,16 @@ def test_each_change_is_reported_once_and_nothing_else_is(service, client, http,
     assert (sample.label, sample.metadata["source"]) == (None, "gate")
 
 
+@pytest.mark.parametrize("odd", [36, 37, 40])
+def test_an_odd_frame_before_or_at_the_first_look_does_not_delay_a_change(service, tmp_path, odd):
+    film = film_of(
+        tmp_path / "gate.mp4", ("red", 32), ("blue", odd - 32), ("green", 1), ("blue", 30)
+    )
+    run = watch_once(service.url, film, "--region", LEFT, "--json")
+    changes = [(each["label"], each["at"]) for each in map(json.loads, run.stdout.splitlines())]
+    assert changes == [("red", 0), ("blue", pytest.approx(3.3, abs=0.11))]
+
+
 def test_a_still_picture_is_predicted_once_and_a_short_film_has_a_state(service, http, tmp_path):
     before, film = predicted(http), film_of(tmp_path / "still.mp4", ("red", 15))
     run = watch_once(service.url, film, "--region", LEFT, "--every=0.1")
