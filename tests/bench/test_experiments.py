@@ -7,7 +7,7 @@ from dualnet_bench.continual.report import published
 from dualnet_bench.continual.setups import Scale
 from tests.bench.support import bench
 
-QUOTED_ONLY = {"CTN", "CTN-Aug", "CaSSLe", "HAT", "SG-F", "MNTDP", "LMC", "LMC(H)"}
+QUOTED_ONLY = {"SG-F", "MNTDP", "LMC", "LMC(H)"}
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
@@ -18,7 +18,8 @@ def test_every_published_figure_has_a_run_or_is_only_quoted(name):
         assert {len(figures) for figures in rows.values()} == {len(EXPERIMENTS[name].measures)}
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+# Its DER++ has no slow rounds for n to change.
+@pytest.mark.parametrize("name", sorted(EXPERIMENTS.keys() - {"towards-paper"}))
 def test_each_cell_is_a_run_of_its_own(name):
     cells = [
         each for rows in EXPERIMENTS[name].grid(Scale.small).values() for each in rows.values()
@@ -51,9 +52,13 @@ def test_tables_are_made_from_the_runs_files(experiment, tmp_path):
     seeds, acc, *_, published_acc, _, _ = row(text, "Task-aware", "ER")
     assert (seeds, " ± " in acc, published_acc) == ("2", True, "58.2")
     assert "Changed: width=4, slow_batch=4, per_class=5." in text
-    assert row(text, "Task-aware", "CTN")[0] == "quoted only"
     assert row(text, "Task-free", "ER")[0] == "not run"
     assert (tmp_path / "table1-small.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_method_that_we_lack_is_marked_as_quoted(experiment):
+    text = experiment("table8", "--report-only").stdout
+    assert row(text, "S−, task-aware", "MNTDP")[0] == "quoted only"
 
 
 def test_figure_4_is_drawn(experiment, tmp_path):

@@ -7,6 +7,7 @@ import torch
 from dualnet.errors import DualnetError
 from dualnet_bench.continual.campaign import plan_of
 from dualnet_bench.continual.catalogue import Catalogue
+from dualnet_bench.continual.methods import TASK_AWARE
 from dualnet_bench.continual.plan import Method, Schedule, Stream
 from dualnet_bench.continual.results import Shelf
 from dualnet_bench.continual.run import run
@@ -68,6 +69,9 @@ def same(weights, others):
         SETUP.but(preset="scratch"),
         SETUP.but(Method.derpp_aug),
         SETUP.but(Method.cls_er),
+        SETUP.but(Method.ctn, task_aware=True),
+        SETUP.but(Method.cassle),
+        SETUP.but(Method.hat, task_aware=True, fast_optimizer="adamw"),
         SETUP.but(Method.ewc, task_aware=True, epochs=2, fast_optimizer="adamw"),
         SETUP.but(Method.er, update_rule="learned", fast_optimizer="adamw", **rate(1e-3)),
     ],
@@ -94,9 +98,12 @@ QUICK = SETUP.but(data="mnist", backbone="mlp", width=32, flip=0, updates_per_ba
 QUICK = QUICK.but(fast_optimizer="adamw", **rate(3e-3))
 
 
-@pytest.mark.parametrize("method", sorted(set(Method) - {"finetune", "ewc", "online-ewc"}))
+NO_REPLAY = {Method.finetune, Method.ewc, Method.online_ewc, Method.cassle, Method.hat}
+
+
+@pytest.mark.parametrize("method", sorted(set(Method) - NO_REPLAY))
 def test_methods_keep_the_first_task(finish, method):
-    setup = QUICK.but(method, task_aware=method == "independent", gates="identity")
+    setup = QUICK.but(method, task_aware=method in TASK_AWARE, gates="identity")
     result, _, _ = finish(setup.but(epochs=4, slow_rate=1e-5))
     assert min(result.matrix[-1]) > 30
     assert result.acc > 60
@@ -163,6 +170,8 @@ def test_the_command_prints_json_and_notices_changed_data(tmp_path, monkeypatch)
         (["--set=width=0"], "width: .* greater than 0"),
         (["--labeled=10"], "a share"),
         (["--method=independent"], "--task-aware"),
+        (["--method=ctn"], "--task-aware"),
+        (["--method=hat", "--task-aware", "--set=backbone=mlp"], "needs the backbone scratch"),
         (["--method=er", "--strength=1"], "only for derpp"),
         (["--method=ewc", "--strength=inf"], "finite"),
         ([f"--seed={10**30}"], "seed: .* less than"),

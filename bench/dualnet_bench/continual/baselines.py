@@ -16,11 +16,19 @@ from dualnet_fast.training.replay import Example
 
 
 class Baseline(FastLearner):
+    """By itself, it is the fast learner. Unlike the service's, it is told where tasks end."""
+
     def __init__(
         self, network: DualNet, recipe: Recipe, load: PixelLoader, strength: float
     ) -> None:
         super().__init__(network, recipe, load)
         self.strength = strength
+
+    def end_task(self, task: str) -> None:
+        pass
+
+    def attend(self, task: str) -> None:
+        """Get `average` ready to answer for a task that has ended."""
 
 
 class DerPlusPlus(Baseline):

@@ -20,6 +20,9 @@ TITLES = {
     Method.derpp: "DER++",
     Method.derpp_aug: "DER++-Aug",
     Method.cls_er: "CLS-ER",
+    Method.ctn: "CTN",
+    Method.cassle: "CaSSLe",
+    Method.hat: "HAT",
     Method.ewc: "EWC",
     Method.online_ewc: "Online EWC",
     Method.slow_net: "Slow network alone",
@@ -57,7 +60,14 @@ def table1(scale: Scale) -> Grid:
         columns["CORe50, task-free"] = setups.core50()
     replay = [Method.er, Method.er_aug, Method.er_matched, Method.er_ace]
     replay += [Method.derpp, Method.derpp_aug]
-    return {title: _rows(setup, *replay, *DUALNETS) for title, setup in columns.items()}
+
+    def rows(setup: Setup) -> Rows:
+        ctn = setup.but(Method.ctn)
+        aware = {"CTN": ctn, "CTN-Aug": ctn.but(augment_labeled="shift")}
+        told = aware if setup.settings.get("task_aware") else {}
+        return _rows(setup, *replay) | told | _rows(setup, *DUALNETS)
+
+    return {title: rows(setup) for title, setup in columns.items()}
 
 
 def table2(scale: Scale) -> Grid:
@@ -91,7 +101,7 @@ def table5(scale: Scale) -> Grid:
         f"{share}% labelled": setups.semi_supervised(scale, share / 100) for share in (4, 10, 25)
     }
     return {
-        title: _rows(setup, *USUAL)
+        title: _rows(setup, Method.ctn, Method.cassle, *USUAL)
         | {"DualNet++, slow learner off": setup.but(slow_learning=False)}
         for title, setup in streams.items()
     }
@@ -116,12 +126,13 @@ def table8(scale: Scale) -> Grid:
     grid = {}
     for title, name in CTRL.items():
         free, aware = (setups.ctrl(scale, f"ctrl-{name}", aware) for aware in (False, True))
-        unshared = Method.independent, Method.ewc, Method.online_ewc
+        unshared = Method.independent, Method.ewc, Method.online_ewc, Method.hat
+        rivals = Method.cassle, Method.cls_er, *USUAL
         pretrained = free.but(
             backbone="timm/resnet18.a1_in1k", trainable_share=1, fast_backbone_rate=1e-4
         )
-        grid[f"{title}, task-aware"] = _rows(aware, *unshared, Method.cls_er, *USUAL)
-        grid[f"{title}, task-free"] = _rows(free, Method.finetune, Method.cls_er, *USUAL)
+        grid[f"{title}, task-aware"] = _rows(aware, *unshared, *rivals)
+        grid[f"{title}, task-free"] = _rows(free, Method.finetune, *rivals)
         grid[f"{title}, pretrained"] = _rows(pretrained, *USUAL)
     return grid
 
@@ -157,6 +168,19 @@ def staleness(scale: Scale) -> Grid:
     setup = setups.task_free(scale)
     stale = {f"Every {batches} batches": setup.but(staleness=batches) for batches in (10, 30)}
     return {"Task-free": {"Lockstep": setup} | stale}
+
+
+def towards_paper(scale: Scale) -> Grid:
+    """The small task-aware `table1`, with one thing at a time nearer to the paper's scale."""
+    setup = setups.task_aware(Scale.small)
+    columns = {
+        "Small": setup,
+        "17 tasks": setup.but(data="cifar100", classes=85, tasks=17),
+        "n = 3": setup.but(rounds=setups.PAPER_ROUNDS),
+        "miniImageNet": setup.but(data="mini-imagenet-20"),
+        "Width 64": setup.but(width=64),
+    }
+    return {title: _rows(each, Method.derpp, Method.dualnet) for title, each in columns.items()}
 
 
 def scratch(scale: Scale) -> Grid:
@@ -218,6 +242,7 @@ EXPERIMENTS = {
     "table10": Experiment("Dropout in CTrL", table10, ("ACC", "BWT")),
     "figure4": Experiment("Slow rounds for each batch", figure4),
     "staleness": Experiment("Summed updates beside lockstep", staleness, small_seeds=3),
+    "towards-paper": Experiment("From the small scale towards the paper's", towards_paper),
     "scratch": Experiment("The scratch preset", scratch, small_seeds=3),
     "rules": Experiment("Update rules, with replay and without", rules, small_seeds=3),
     "references": Experiment("Replay beside outside figures", references, ("ACC",)),

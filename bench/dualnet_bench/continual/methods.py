@@ -9,10 +9,12 @@ import torch
 from dualnet.errors import InputError
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.recipe import Recipe
+from dualnet.recipe import SCRATCH, Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.baselines import Baseline, ClsEr, DerPlusPlus
+from dualnet_bench.continual.ctn import SEMANTIC_SHARE, Ctn
 from dualnet_bench.continual.flops import FlopCounter
+from dualnet_bench.continual.hat import Hat
 from dualnet_bench.continual.plan import Method, Plan, Schedule, Stream
 from dualnet_bench.continual.setups import memory_of
 
@@ -29,7 +31,11 @@ SPECIAL = {
     Method.derpp: Special(DerPlusPlus, 0.1),
     Method.derpp_aug: Special(DerPlusPlus, 0.1),
     Method.cls_er: Special(ClsEr, 0.15),
+    Method.ctn: Special(Ctn, 0.1),
+    Method.cassle: Special(Baseline, 1),
+    Method.hat: Special(Hat, 0.75),
 }
+TASK_AWARE = {Method.independent, Method.ctn, Method.hat}
 IMPORTANCE_DECAY = {Method.ewc: 1, Method.online_ewc: 0.9}
 JOINT = {Method.offline, Method.offline_dualnet}
 
@@ -49,8 +55,10 @@ def make_plan(
         if method not in IMPORTANCE_DECAY:
             raise InputError(f"--strength is only for {', '.join([*SPECIAL, *IMPORTANCE_DECAY])}.")
         recipe, strength = recipe.replace(ewc_strength=strength), None
-    if method is Method.independent and not recipe.task_aware:
-        raise InputError("Independent models need to be told the task. Add --task-aware.")
+    if method in TASK_AWARE and not recipe.task_aware:
+        raise InputError(f"The method {method} needs to be told the task. Add --task-aware.")
+    if method is Method.hat and recipe.backbone != SCRATCH:
+        raise InputError(f"The method hat needs the backbone {SCRATCH}. Use --preset {SCRATCH}.")
     recipe = recipe.replace(**_changes(method, recipe, schedule.rounds / stream.labeled))
     if not (recipe.slow_learning and schedule.rounds):
         recipe, schedule = recipe.replace(slow_learning=False), Schedule(rounds=0)
@@ -90,6 +98,14 @@ def _changes(method: Method, recipe: Recipe, rounds: float) -> dict[str, Any]:
             return derpp | augmented
         case Method.cls_er:
             return plain | {"average_decay": max(recipe.average_decay, CLS_ER_DECAY)}
+        case Method.ctn:
+            sizes = recipe.model_dump(include={"memory_per_task", *memory_of(0)}).items()
+            episodic = {name: round((1 - SEMANTIC_SHARE) * size) for name, size in sizes}
+            return episodic | {"gates": "none", "slow_learning": False}
+        case Method.cassle:
+            return no_replay | {"gates": "none", "objective": "barlow-twins", "lookahead_rate": 1}
+        case Method.hat:
+            return plain | no_replay | {"average_decay": 0}
         case Method.slow_net:
             return {"gates": "none"}
         case Method.dualnet:

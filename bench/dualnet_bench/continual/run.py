@@ -123,6 +123,7 @@ class Course:
                 result.tested += len(new)
             with self._metered():
                 student.learn(arrived, chance, advance)
+        student.end_task(self._tasks[number].name)
         result.skipped += student.skipped - skipped
 
     def _arrivals(self, lesson: list[Picture], chance: random.Random) -> list[list[Picture]]:
@@ -139,6 +140,7 @@ class Course:
         version = self._examiner.served(self._student.fast)
 
         def accuracy(task: Task) -> float:
+            self._student.fast.attend(task.name)
             return 100 * self._examiner.hits(version, task.test) / len(task.test)
 
         if self._plan.method is Method.independent and number:

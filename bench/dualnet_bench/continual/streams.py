@@ -22,6 +22,10 @@ class Task(NamedTuple):
     train: list[Picture]
     test: list[Picture]
 
+    @property
+    def name(self) -> str:
+        return str(self.train[0].task)
+
     def named(self, name: str) -> "Task":
         return Task(*([picture._replace(task=name) for picture in part] for part in self))
 

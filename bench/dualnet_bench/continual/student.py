@@ -13,11 +13,12 @@ from dualnet.model.backbone import Backbone
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import Hardware
+from dualnet_bench.continual.baselines import Baseline
+from dualnet_bench.continual.cassle import Cassle
 from dualnet_bench.continual.methods import SPECIAL
-from dualnet_bench.continual.plan import Plan
+from dualnet_bench.continual.plan import Method, Plan
 from dualnet_bench.continual.stale import Stale
 from dualnet_bench.pictures import Gallery, Picture
-from dualnet_fast.training.learner import FastLearner
 from dualnet_slow.learner import SlowLearner
 
 
@@ -30,16 +31,14 @@ class Student:
         self._schedule, self._gallery = plan.schedule, gallery
         backbone = load_backbone(recipe)
         network = DualNet(backbone, recipe, hardware)
-        self.fast = (
-            SPECIAL[plan.method].learner(network, recipe, self._load, plan.strength or 0)
-            if plan.method in SPECIAL
-            else FastLearner(network, recipe, self._load)
-        )
+        learner = SPECIAL[plan.method].learner if plan.method in SPECIAL else Baseline
+        self.fast = learner(network, recipe, self._load, strength := plan.strength or 0)
         self.exchange = (
             Stale(backbone, plan.schedule.staleness) if plan.schedule.staleness else None
         )
         twin = self.exchange.slow_backbone if self.exchange else _with_own_statistics(backbone)
-        self.slow = SlowLearner(twin, recipe, hardware)
+        self._cassle = Cassle(twin, recipe, strength) if plan.method is Method.cassle else None
+        self.slow = SlowLearner(twin, recipe, hardware, self._cassle)
         self._unlabeled: deque[str] = deque(maxlen=plan.schedule.unlabeled_memory)
 
     @property
@@ -67,6 +66,11 @@ class Student:
         while self.fast.step():
             pass
         self._unlabeled.extend(picture.id for picture in arrived if picture.label is None)
+
+    def end_task(self, task: str) -> None:
+        self.fast.end_task(task)
+        if self._cassle:
+            self._cassle.end_task(self.slow.backbone)
 
     def _slow_rounds(self, arrived: Sequence[Picture], chance: random.Random) -> None:
         size, newest = self._recipe.slow_batch, self._recipe.slow_newest

@@ -16,14 +16,21 @@ from dualnet.training.optimizers import optimizer_kind, optimizer_state, restore
 from dualnet_slow.distillation import Distillation, Target
 from dualnet_slow.lookahead import Lookahead
 from dualnet_slow.neighbours import Neighbours, neighbour_loss
-from dualnet_slow.objectives import OBJECTIVES, Views
+from dualnet_slow.objectives import OBJECTIVES, Objective, Views
 
 
 class SlowLearner:
-    def __init__(self, backbone: Backbone, recipe: Recipe, hardware: Hardware) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        recipe: Recipe,
+        hardware: Hardware,
+        objective: Objective | None = None,
+    ) -> None:
+        """`objective` takes the place of the recipe's."""
         self.backbone = backbone
         backbone.tune_for(hardware)
-        self.objective = OBJECTIVES[recipe.objective](backbone, recipe)
+        self.objective = objective or OBJECTIVES[recipe.objective](backbone, recipe)
         self.steps = 0
         self._recipe, self._hardware = recipe, hardware
         self._model = hardware.place(

@@ -31,7 +31,7 @@ class Objective(nn.Module):
     def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
         super().__init__()
         self.recipe = recipe
-        self.projector = _two_layers(backbone.feature_width, recipe)
+        self.projector = two_layers(backbone.feature_width, recipe)
 
     def trainable(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
@@ -63,7 +63,7 @@ class SupCon(SimClr):
 class SimSiam(Objective):
     def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
         super().__init__(backbone, recipe)
-        self.predictor = _two_layers(recipe.projector_output, recipe)
+        self.predictor = two_layers(recipe.projector_output, recipe)
 
     def forward(self, views: Views) -> Tensor:
         projections = self.projector(views.features)
@@ -150,7 +150,7 @@ def _standardize(outputs: Tensor) -> Tensor:
     return (outputs - mean) * (variance + 1e-5).rsqrt()
 
 
-def _two_layers(inputs: int, recipe: Recipe) -> nn.Module:
+def two_layers(inputs: int, recipe: Recipe) -> nn.Module:
     return nn.Sequential(
         nn.Linear(inputs, recipe.projector_hidden, bias=False),
         nn.BatchNorm1d(recipe.projector_hidden),

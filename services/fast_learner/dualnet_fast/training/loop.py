@@ -79,7 +79,9 @@ class Training(IdleWork):
         learner = self._classifier.learner
         try:
             self.exchanging.run(self._exchange)
-        except RedisError as error:  # Steps need no snapshot, and the next exchange makes up for it.
+        except (
+            RedisError
+        ) as error:  # Steps need no snapshot, and the next exchange makes up for it.
             if self._complaining.due():
                 log.warning("Cannot exchange weights with the slow learner: %s", error)
         self.is_idle = not self._classifier.train(self._is_busy())
