@@ -28,8 +28,8 @@ def test_it_says_offline_and_ends_on_the_right_state(tmp_path):
             for each in (processes := family(service.process)):
                 each.suspend()
             try:
-                watcher.says("gate", "offline")
                 show("blue")
+                watcher.says("gate", "offline")
             finally:
                 for each in processes:
                     each.resume()
