@@ -31,7 +31,7 @@ SPECIAL = {
     Method.derpp: Special(DerPlusPlus, 0.1),
     Method.derpp_aug: Special(DerPlusPlus, 0.1),
     Method.cls_er: Special(ClsEr, 0.15),
-    Method.ctn: Special(Ctn, 0.1),
+    Method.ctn: Special(Ctn, 1),
     Method.cassle: Special(Baseline, 1),
     Method.hat: Special(Hat, 0.75),
 }
