@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from dualnet.errors import DualnetError
 from dualnet.rules import LearnedOptimizer, UpdatePredictor
+from dualnet.rules.predictor import INPUTS
 from dualnet_bench.meta import course, methods, mnist, plan, training
 from dualnet_bench.meta.plan import Kind, Method, Setting
 from dualnet_bench.meta.problem import Curriculum, Examples, Regime, seed_with
@@ -67,6 +68,43 @@ def test_the_meta_gradient_is_that_of_the_joint_loss_through_one_update(handwrit
     expected = torch.autograd.grad(loss, list(predictor.parameters()))
     length = torch.nn.utils.get_total_norm(expected)
     torch.testing.assert_close(ours, [each / length for each in expected], atol=1e-4, rtol=0)
+
+
+def test_the_recurrent_meta_gradient_flows_through_the_weights_and_the_state(
+    handwriting, monkeypatch
+):
+    monkeypatch.setattr(Examples, "draw", lambda examples, count: examples.at(torch.arange(count)))
+    monkeypatch.setattr(training, "DRAWN_SHARE", 1e9)
+    problem, predictor = draw(handwriting).fit_first_task(), UpdatePredictor(recurrent=True)
+    before = copy.deepcopy(problem.model)
+    rule = problem.model.optimizer(LearnedOptimizer, predictor=predictor)
+    steps = list(training.episode(problem, rule))
+    ours = training.meta_gradient(predictor, *steps)
+
+    weights, states, loss = dict(before.named_parameters()), {}, 0
+    for moves in steps:
+        for name, move in zip(weights, moves, strict=True):
+            state = states.get(name, torch.zeros_like(move.inputs[INPUTS:]))
+            update, states[name] = predictor.advance(torch.cat([move.inputs[:INPUTS], state]))
+            weights[name] = weights[name] - move.rate * update.view_as(weights[name])
+        batches = (task.train.draw(SHORT.batch) for task in problem.tasks)
+        loss += sum(F.cross_entropy(functional_call(before, weights, x), y) for x, y in batches)
+    torch.testing.assert_close(weights, dict(problem.model.named_parameters()))
+    expected = torch.autograd.grad(loss, list(predictor.parameters()))
+    length = torch.nn.utils.get_total_norm(expected)
+    assert ours[-1].abs().min() > 0
+    torch.testing.assert_close(ours, [each / length for each in expected], atol=1e-6, rtol=1e-2)
+
+
+def test_a_saved_predictor_is_made_recurrent_and_measured(small, folder):
+    UpdatePredictor.load().save("start")
+    flags = "--mnist=shuffled", "--steps=4", "--task-steps=3", "--inits=1", "--unroll=2"
+    meta_train(folder, *flags, "--start=start", "--recurrent", "--out=h")
+    assert UpdatePredictor.load("h").first.weight[:, INPUTS:].any()
+    ran = bench("meta", f"--data={folder}", "--predictor=h", "--problem=disjoint", "--json")
+    assert 0 < json.loads(ran.stdout)["disjoint"] < 100
+    with pytest.raises(DualnetError, match="Add --recurrent"):
+        meta_train(folder, *flags, "--start=h")
 
 
 def test_meta_training_teaches_a_predictor_to_learn_one_task_and_keep_another(handwriting):
@@ -187,6 +225,7 @@ def test_the_services_model_is_meta_trained_on_any_source(root, tmp_path):
         ("", ["--mnist=disjoint"], "ten classes of MNIST, and not 4"),
         ("red", [], "at least 4 classes"),
         ("", ["--out=nowhere/h"], "Cannot write nowhere/h"),
+        ("", ["--recurrent", "--unroll=1"], "Raise --unroll"),
         ("", ["--start=h"], "Cannot read the dualnet update predictor h"),
     ],
 )

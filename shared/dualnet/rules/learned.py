@@ -28,6 +28,8 @@ class Move(NamedTuple):
     gradients: Tensor
     inputs: Tensor
     rate: float
+    state: Sequence[Tensor] = ()
+    """Views of a recurrent predictor's state for these weights."""
 
 
 class LearnedOptimizer(Rule):
@@ -66,7 +68,8 @@ class LearnedOptimizer(Rule):
     def restart(self) -> None:
         super().restart()
         for state in self.state.values():
-            state.pop("gradient", None)
+            for name in state.keys() - {"importance", "anchor"}:
+                del state[name]
 
     def _step_keeping_tasks(self) -> None:
         if not getattr(self.plain, "found_inf", False):  # The flag that fused optimisers heed.
@@ -75,8 +78,10 @@ class LearnedOptimizer(Rule):
 
     @torch.no_grad()
     def make(self, move: Move) -> None:
-        outputs = self.predictor.to(move.inputs.device)(move.inputs)
+        outputs, state = self.predictor.advance(move.inputs)
         move.weights.sub_(outputs.view_as(move.weights), alpha=move.rate)
+        for kept, row in zip(move.state, state, strict=True):
+            kept.copy_(row.view_as(kept))
 
     @torch.no_grad()
     def moves(self) -> Iterator[Move]:
@@ -89,6 +94,7 @@ class LearnedOptimizer(Rule):
         ]
         if not moving:
             return
+        self.predictor.to(moving[0][1].device)
         # Units come from the whole model, so that its size and its loss's scale do not matter.
         states = [state for _, _, state in moving]
         count = sum(weight.numel() for _, weight, _ in moving)
@@ -98,17 +104,24 @@ class LearnedOptimizer(Rule):
             math.sqrt(_total(states, "anchor", power=2) / count),
         ]
         for group, weight, state in moving:
-            kept = state["gradient"], state["importance"], state["anchor"]
+            kept = [state[name] for name in ("importance", "anchor", *self._running())]
             for weights, gradients, *chunk in _chunks(weight, weight.grad.to_dense(), *kept):
-                raw = zip([*chunk, weights - chunk[-1]], [*units, group["reach"]], strict=True)
-                scaled = (values.float() / (unit or 1) for values, unit in raw)
+                importance, anchor, gradient, *recurrent = chunk
+                values = gradient, importance, anchor, weights - anchor
+                raw = zip(values, [*units, group["reach"]], strict=True)
+                scaled = (each.float() / (unit or 1) for each, unit in raw)
                 inputs = encode(*scaled, strength=self.strength)
-                yield Move(weights, gradients, inputs, group["lr"])
+                if recurrent:
+                    inputs = torch.cat([inputs, torch.stack(recurrent).flatten(1)])
+                yield Move(weights, gradients, inputs, group["lr"], recurrent)
+
+    def _running(self) -> list[str]:
+        """What a weight's state gathers in the course of a task. Each has the weight's shape."""
+        return ["gradient", *(f"recurrent {row}" for row in range(self.predictor.state_size))]
 
     def _take_gradient(self, weight: Tensor) -> dict[str, Tensor]:
         state = self._state_of(weight)
-        if "gradient" not in state:
-            state["gradient"] = torch.zeros_like(weight)
+        state.update({it: torch.zeros_like(weight) for it in self._running() if it not in state})
         state["gradient"].mul_(self.predictor.momentum).add_(weight.grad)  # type: ignore[arg-type]
         return state
 

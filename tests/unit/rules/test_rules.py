@@ -15,7 +15,9 @@ from dualnet.rules import Ewc, LearnedOptimizer, Rule, UpdatePredictor, learned
 from dualnet.rules.importance import fisher_probe, mean_squared_gradients
 from dualnet.rules.predictor import KIND, SHIPPED
 
-RULES = [Rule, partial(Ewc, strength=50), LearnedOptimizer]
+with torch.random.fork_rng(devices=[]):
+    RECURRENT = partial(LearnedOptimizer, predictor=UpdatePredictor(recurrent=True))
+RULES = [Rule, partial(Ewc, strength=50), LearnedOptimizer, RECURRENT]
 
 
 class Motley(nn.Module):
@@ -114,17 +116,30 @@ def test_a_learned_step_is_the_rate_times_the_predictors_output():
     )
 
 
-def test_chunks_are_bounded_and_change_nothing(monkeypatch):
+@pytest.mark.parametrize("make", [LearnedOptimizer, RECURRENT])
+def test_chunks_are_bounded_and_change_nothing(monkeypatch, make):
     model, sizes = Motley(), []
     twin = copy.deepcopy(model)
-    whole = two_tasks(model, LearnedOptimizer(model.parameters()))
+    whole = two_tasks(model, make(model.parameters()))
     monkeypatch.setattr(learned, "CPU_CHUNK", 7)
-    rule = LearnedOptimizer(twin.parameters())
-    rule.predictor.register_forward_hook(lambda _, inputs, outputs: sizes.append(len(outputs)))
+    rule = make(twin.parameters())
+    step = rule.make
+    rule.make = lambda move: sizes.append(move.inputs.shape[1]) or step(move)
     torch.testing.assert_close(two_tasks(twin, rule), whole)
     assert max(sizes) <= 7
     assert sum(sizes) == 3 * sum(w.numel() for w in twin.parameters() if w.grad is not None)
     assert (twin.unused.tolist(), twin.norm.bias.any()) == ([1, 1], False)
+
+
+def test_a_predictor_that_is_made_recurrent_steps_as_before_and_forgets_its_state_with_the_task():
+    model = Motley()
+    twin = copy.deepcopy(model)
+    rule = LearnedOptimizer(twin.parameters(), predictor=UpdatePredictor.load().made_recurrent())
+    expected = two_tasks(model, LearnedOptimizer(model.parameters()))
+    torch.testing.assert_close(two_tasks(twin, rule), expected)
+    assert rule.state[twin.head.weight]["recurrent 0"].all()
+    rule.end_task([loss_of(twin, 0)])
+    assert rule.state[twin.head.weight].keys() == {"importance", "anchor"}
 
 
 def test_the_scale_of_the_loss_does_not_matter():

@@ -21,6 +21,7 @@ from dualnet_cli.display import err, out
 
 MNIST_TASK_STEPS, SERVICE_TASK_STEPS = 200, 20
 MNIST_STEPS, SERVICE_STEPS = 1800, 200
+UNROLL = 5
 
 Seed = Annotated[int, typer.Option(min=0)]
 
@@ -58,6 +59,15 @@ def meta_train(
     seed: Seed = 0,
     changes: Changes = None,
     config: Config = None,
+    recurrent: Annotated[
+        bool, typer.Option("--recurrent", help="Give it a state for each weight.")
+    ] = False,
+    unroll: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help=f"Steps to back-propagate through: 1, or {UNROLL} with --recurrent."
+        ),
+    ] = None,
 ) -> None:
     """Train an update predictor for the service's model, on tasks made of SOURCE's classes."""
     recipe = load_settings(config, **parse_changes(changes) | {"update_rule": "learned"}).recipe
@@ -69,11 +79,18 @@ def meta_train(
     from dualnet_bench.meta.problem import seed_with
 
     seed_with("initialisations", seed)
-    predictors = [UpdatePredictor(paper) for _ in range(inits)]
+    predictors = [UpdatePredictor(paper, recurrent) for _ in range(inits)]
     if start:
         predictors[0] = UpdatePredictor.load(start)
         if predictors[0].paper != paper:
             raise InputError(f"{start} is of the other form. {'Drop' if paper else 'Add'} --paper.")
+        if recurrent:
+            predictors[0] = predictors[0].made_recurrent()
+        elif predictors[0].recurrent:
+            raise InputError(f"{start} is recurrent. Add --recurrent.")
+    unroll = unroll or (UNROLL if recurrent else 1)
+    if recurrent and unroll == 1:
+        raise InputError("A state can only be learned over several steps. Raise --unroll.")
     with replacing(file) as draft:
         steps = steps or (MNIST_STEPS if mnist else SERVICE_STEPS)
         task_steps = task_steps or (MNIST_TASK_STEPS if mnist else SERVICE_TASK_STEPS)
@@ -83,10 +100,10 @@ def meta_train(
             curriculum = photos.curriculum(source, recipe, task_steps)
         kind = Blind if blind else LearnedOptimizer
         best = training.train_and_choose(
-            predictors, curriculum, kind, steps, seed, display.progress
+            predictors, curriculum, kind, steps, seed, display.progress, unroll
         )
         flags = {"source": path.name, "mnist": mnist, "steps": steps, "task_steps": task_steps}
-        best.origin |= flags | {"inits": inits, "seed": seed, "blind": blind}
+        best.origin |= flags | {"inits": inits, "seed": seed, "blind": blind, "unroll": unroll}
         best.save(draft)
     out.print(f"Wrote initialisation {predictors.index(best) + 1} to {file}")
     if not mnist:
