@@ -4,7 +4,8 @@ import functools
 import logging
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Protocol
@@ -49,7 +50,8 @@ class Camera:
         self._regions: dict[str, Region] = {}
         self._looked_at: float | None = None
         self._before: Sequence[Frame] = ()
-        """Kept while a state is in doubt, as the frame that raised the doubt may have been odd."""
+        """Kept while any region has a candidate, whose first frame may have been an odd one."""
+        self._looks: deque[float] = deque(maxlen=FRAMES_KEPT)
 
     @property
     def due(self) -> float:
@@ -77,6 +79,7 @@ class Camera:
             else:
                 changes = [self._see(each, frames, pictures) for each in regions]
             link.note([each.state() for each in regions], frames[-1], any(changes))
+        self._looks.append(at)
         self._before = frames if any(it.hold.candidate for it in self._regions.values()) else ()
 
     def miss(self, trouble: str, since: float) -> None:
@@ -99,7 +102,7 @@ class Camera:
     def _see(self, region: Region, frames: Sequence[Frame], pictures: Pictures) -> bool:
         look, at, region.trouble = region.look, frames[-1].at, None
         assert look is not None
-        began = partial(_first_alike, region, look.thumbnail, frames, pictures)
+        began = partial(_first_alike, region, look.thumbnail, frames, pictures, self._looks)
         if is_change := region.hold.see(State.of(look.answer), at, began):
             self._announce(region, at)
         if reason := region.budget.spend(look, at, is_change):
@@ -165,13 +168,24 @@ class Camera:
 
 
 def _first_alike(
-    region: Region, seen: Thumbnail, frames: Sequence[Frame], pictures: Pictures
+    region: Region,
+    seen: Thumbnail,
+    frames: Sequence[Frame],
+    pictures: Pictures,
+    looks: Container[float],
 ) -> float:
-    """When the region came to look as it does in the last frame, bar one odd frame since."""
-    first, pixel_range, unlike = len(frames) - 1, region.link.briefing.pixel_range, 0
+    """When the region came to look as it does in the last frame, bar one brief odd frame since.
+
+    An earlier look at that same picture ends the search, as the hold has already judged it.
+    """
+    first, pixel_range, may_skip = len(frames) - 1, region.link.briefing.pixel_range, True
     for at in reversed(range(first)):
         if not seen.differs(Thumbnail(region.cut(pictures(at, pixel_range)))):
+            if frames[at].at in looks:
+                break
             first = at
-        elif (unlike := unlike + 1) > 1:
+        elif may_skip and region.hold.is_brief(frames[first].at - frames[at].at):
+            may_skip = False
+        else:
             break
     return frames[first].at

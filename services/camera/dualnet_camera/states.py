@@ -79,7 +79,7 @@ class Hold:
         if self.candidate and seen != self.candidate and not (odd or self._has_forgiven):
             self._odd = seen, began() if began else at
             return False
-        if seen == self.candidate and odd and at - odd[1] <= self.seconds / 4:
+        if seen == self.candidate and odd and self.is_brief(at - odd[1]):
             self._has_forgiven = True
         elif seen == self.state:
             self.candidate = None
@@ -87,6 +87,10 @@ class Hold:
             self.candidate, self._has_forgiven = seen, False
             self.since = odd[1] if odd and odd[0] == seen else began() if began else at
         return at - self.since >= self.seconds - ROUNDING and self.settle()
+
+    def is_brief(self, seconds: float) -> bool:
+        """Whether an odd frame that lasts so long can be forgiven."""
+        return seconds <= self.seconds / 4
 
     def settle(self) -> bool:
         """Take the candidate, if there is one."""
