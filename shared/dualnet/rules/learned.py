@@ -78,7 +78,7 @@ class LearnedOptimizer(Rule):
 
     @torch.no_grad()
     def make(self, move: Move) -> None:
-        outputs, state = self.predictor.advance(move.inputs)
+        outputs, state = self.predictor.to(move.inputs.device).advance(move.inputs)
         move.weights.sub_(outputs.view_as(move.weights), alpha=move.rate)
         for kept, row in zip(move.state, state, strict=True):
             kept.copy_(row.view_as(kept))
@@ -94,7 +94,6 @@ class LearnedOptimizer(Rule):
         ]
         if not moving:
             return
-        self.predictor.to(moving[0][1].device)
         # Units come from the whole model, so that its size and its loss's scale do not matter.
         states = [state for _, _, state in moving]
         count = sum(weight.numel() for _, weight, _ in moving)
@@ -112,7 +111,7 @@ class LearnedOptimizer(Rule):
                 scaled = (each.float() / (unit or 1) for each, unit in raw)
                 inputs = encode(*scaled, strength=self.strength)
                 if recurrent:
-                    inputs = torch.cat([inputs, torch.stack(recurrent).flatten(1)])
+                    inputs = torch.cat([inputs, torch.stack(recurrent).flatten(1).float()])
                 yield Move(weights, gradients, inputs, group["lr"], recurrent)
 
     def _running(self) -> list[str]:

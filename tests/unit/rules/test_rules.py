@@ -142,11 +142,12 @@ def test_a_predictor_that_is_made_recurrent_steps_as_before_and_forgets_its_stat
     assert rule.state[twin.head.weight].keys() == {"importance", "anchor"}
 
 
-def test_the_scale_of_the_loss_does_not_matter():
+@pytest.mark.parametrize("make", [LearnedOptimizer, RECURRENT])
+def test_the_scale_of_the_loss_does_not_matter(make):
     model = Motley().double()
     twin = copy.deepcopy(model)
-    scaled = two_tasks(twin, LearnedOptimizer(twin.parameters()), scale=1024)
-    torch.testing.assert_close(scaled, two_tasks(model, LearnedOptimizer(model.parameters())))
+    scaled = two_tasks(twin, make(twin.parameters()), scale=1024)
+    torch.testing.assert_close(scaled, two_tasks(model, make(model.parameters())))
 
 
 def test_a_task_with_no_gradient_leaves_the_steps_finite():
