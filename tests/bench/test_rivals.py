@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from dualnet.runtime.hardware import Hardware
+from dualnet_bench.continual import ctn
 from dualnet_bench.continual.campaign import plan_of
 from dualnet_bench.continual.catalogue import Catalogue
 from dualnet_bench.continual.plan import Method, Schedule, Stream
@@ -48,6 +49,26 @@ def test_hat_learns_a_task_and_leaves_the_earlier_ones_features_exactly_alone(ro
     assert not torch.equal(stem, weights)
     assert not torch.equal(lessons.features(1), features)
     assert torch.equal(lessons.features(0), features)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_a_higher_price_makes_hat_take_fewer_channels(root, optimizer):
+    def taken(strength):
+        setup = SETUP.but(Method.hat, strength, fast_optimizer=optimizer, **rate(1e-3))
+        lessons = Lessons(root, setup)
+        lessons.teach(0)
+        masks = lessons.student.fast.network.backbone.named_buffers()
+        return torch.cat([each for name, each in masks if name.endswith("taken")]).float().mean()
+
+    assert taken(50) < taken(0) / 2
+
+
+def test_ctn_sets_no_class_aside_whole(root, monkeypatch):
+    monkeypatch.setattr(ctn, "SET_ASIDE_EVERY", 1)
+    lessons = Lessons(root, SETUP.but(Method.ctn, per_class=3))
+    lessons.teach(0)
+    fast = lessons.student.fast
+    assert (len(fast.network.head.classes), len(fast.semantic)) == (2, 4)
 
 
 @pytest.mark.parametrize("strength", [0, 0.1])

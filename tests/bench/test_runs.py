@@ -171,6 +171,8 @@ def test_the_command_prints_json_and_notices_changed_data(tmp_path, monkeypatch)
         (["--labeled=10"], "a share"),
         (["--method=independent"], "--task-aware"),
         (["--method=ctn"], "--task-aware"),
+        (["--method=ctn", "--task-aware", "--memory=8"], "5 samples a task"),
+        (["--method=cassle", "--rounds=0"], "needs the slow learner"),
         (["--method=hat", "--task-aware", "--set=backbone=mlp"], "needs the backbone scratch"),
         (["--method=er", "--strength=1"], "only for derpp"),
         (["--method=ewc", "--strength=inf"], "finite"),

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from dualnet.model.backbone import Backbone, inference_copy
+from dualnet.model.backbone import Backbone
 from dualnet.recipe import Recipe
 from dualnet_slow.objectives import BarlowTwins, Views, barlow_twins_loss, two_layers
 
@@ -22,7 +22,7 @@ class Cassle(BarlowTwins):
         super().__init__(backbone, recipe)
         self.strength = strength
         self.predictor = two_layers(recipe.projector_output, recipe)
-        self.past_backbone = inference_copy(backbone).requires_grad_(False)
+        self.past_backbone = copy.deepcopy(backbone).requires_grad_(False)
         self.past_projector = copy.deepcopy(self.projector).requires_grad_(False)
         self.register_buffer("has_past", torch.tensor(False))
 

@@ -1,7 +1,6 @@
 """Contextual Transformation Networks (Pham, Liu, Sahoo and Hoi, 2021)."""
 
 import zlib
-from collections import Counter
 from typing import Any
 
 import torch
@@ -17,8 +16,10 @@ from dualnet_fast.training.replay import Example
 
 EMBEDDING = 64
 SEMANTIC_SHARE = 0.2
-"""Of each task's memory, which trains the controller and nothing else."""
+"""Of `memory_per_task`, for the *semantic* memory, which trains the controller alone."""
 SET_ASIDE_EVERY = 10
+"""One sample in so many passes through the semantic memory: one of each of the paper's batches."""
+CONTROLLER_BATCH = 64
 
 
 class ContextualHead(Head):
@@ -42,6 +43,7 @@ class ContextualHead(Head):
         contexts = self.controller(torch.stack(list(self.embeddings)))
         scales, shifts = (F.normalize(each)[:, None] for each in contexts.chunk(2, dim=1))
         seen = features + F.relu(scales * features + shifts)
+        # Every class is scored in every context, as (task, image, class), and keeps its own task's.
         logits: Tensor = super().forward(seen.flatten(0, 1)).unflatten(0, seen.shape[:2])
         owners = [self.tasks.index(name.task) for name in self.classes]
         return logits[owners, :, range(len(owners))].T
@@ -62,18 +64,25 @@ class Ctn(Baseline):
         self._room = round(recipe.memory_per_task * SEMANTIC_SHARE / (1 - SEMANTIC_SHARE))
 
     def learn(self, id: str, label: str, task: str | None = None, *rest: Any, **more: Any) -> None:
-        is_drawn = zlib.crc32(id.encode()) % SET_ASIDE_EVERY == 0
-        if is_drawn and Counter(each.task for each in self.semantic)[task] < self._room:
-            self.semantic.append(Example(id, label, task))
-        else:
-            super().learn(id, label, task, *rest, **more)
+        """The semantic memory is a queue, and what leaves it is trained on as new."""
+        example = Example(id, label, task)
+        taught = {*self._head.classes, *(each.name for each in self._backlog.values())}
+        if example.name in taught and zlib.crc32(id.encode()) % SET_ASIDE_EVERY == 0:
+            self.semantic.append(example)
+            example, *others = (each for each in self.semantic if each.task == task)
+            if len(others) < self._room:
+                return
+            self.semantic.remove(example)
+        super().learn(example.id, example.label, task, *rest, **more)
 
     def _update(self, new: list[Example], replayed: list[Example]) -> None:
         super()._update(new, replayed)
+        self._head.zero_grad()  # No optimiser clears what the main loss leaves the controller.
         known = [each for each in self.semantic if each.name in self._head.classes]
         if known:
-            drawn = torch.randperm(len(known))[: self._recipe.fast_batch]
-            self._update_controller([known[row] for row in drawn])
+            self._update_controller(
+                [known[row] for row in torch.randperm(len(known))[:CONTROLLER_BATCH]]
+            )
 
     def _update_controller(self, examples: list[Example]) -> None:
         head = self._head
@@ -85,8 +94,7 @@ class Ctn(Baseline):
         weights = [*head.controller.parameters(), *head.embeddings]
         gradients = torch.autograd.grad(F.cross_entropy(logits, targets), weights)
         for weight, gradient in zip(weights, gradients, strict=True):
-            weight.data -= self.strength * gradient
-            weight.grad = None  # The main loss leaves one, which no optimiser clears.
+            weight.data -= self.strength * gradient.nan_to_num().clamp(-1, 1)
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"semantic": [each.fields() for each in self.semantic]}

@@ -13,7 +13,7 @@ from dualnet_fast.training.learner import Batch
 from dualnet_fast.training.replay import Example
 
 STEEPEST = 400
-LARGEST_EMBEDDING = 6
+LARGEST_EMBEDDING, EMBEDDING_RATE = 6, 0.05
 CYCLE = 25
 """Steps over which the masks harden. The paper takes an epoch, which a stream does not have."""
 
@@ -31,11 +31,16 @@ class Attention(nn.Module):
         self.register_buffer("steepness", torch.ones(()), persistent=False)
 
     def mask(self) -> Tensor:
-        if not self.training:
-            return self.embedding > 0
-        # The paper's gradient compensation amounts to the gradient of s_max · sigmoid(e).
-        gentle = STEEPEST * self.embedding.sigmoid()
-        return (self.steepness * self.embedding.detach()).sigmoid() + (gentle - gentle.detach())
+        return (self.steepness * self.embedding).sigmoid() if self.training else self.embedding > 0
+
+    @torch.no_grad()
+    def descend(self) -> None:
+        """Plain SGD whatever trains the rest, as Adam would undo the gradient compensation."""
+        e, s = self.embedding, self.steepness
+        assert e.grad is not None
+        compensation = STEEPEST / s * ((s * e).clamp(-50, 50).cosh() + 1) / (e.cosh() + 1)
+        e.sub_((e.grad * compensation).nan_to_num(0, 0, 0), alpha=EMBEDDING_RATE)
+        e.clamp_(-LARGEST_EMBEDDING, LARGEST_EMBEDDING).grad = None
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps * self.mask().to(maps.dtype)[:, None, None]
@@ -64,8 +69,11 @@ class Hat(Baseline):
         self._links = _add_masks(network.backbone)
         super().__init__(network.hardware.place(network), recipe, load, strength)
         self._attentions = list(dict.fromkeys(link.outputs for link in self._links))
+        embeddings, group = {each.embedding for each in self._attentions}, self.rule.param_groups[0]
+        group["params"] = [each for each in group["params"] if each not in embeddings]
         self._ended: dict[str, dict[str, Tensor]] = {}
-        self._protect()
+        """Each task's masks and normalisation layers, which are the tensors of one dimension."""
+        self._begin_task()
 
     def attend(self, task: str) -> None:
         self.average.backbone.load_state_dict(self._ended[task], strict=False)
@@ -78,23 +86,25 @@ class Hat(Baseline):
             attention.taken |= attention.embedding > 0
             attention.embedding.normal_()
         self.rule.restart()
-        self._protect()
+        self._begin_task()
 
-    def _protect(self) -> None:
+    def _begin_task(self) -> None:
+        self._first_step = self.steps
         self._protected = [
             (link.convolution.weight.data, link.taken(), link.convolution.weight.data.clone())
             for link in self._links
         ]
 
     def _update(self, new: list[Example], replayed: list[Example]) -> None:
+        phase = (self.steps - self._first_step) % CYCLE / (CYCLE - 1)
         for attention in self._attentions:
-            attention.steepness.fill_(max(1 / STEEPEST, STEEPEST * (self.steps % CYCLE) / CYCLE))
+            attention.steepness.fill_(max(1 / STEEPEST, STEEPEST * phase))
         super()._update(new, replayed)
         # Masking the gradients instead would not hold against weight decay.
         for weight, taken, value in self._protected:
             weight.copy_(value.where(taken, weight))
         for attention in self._attentions:
-            attention.embedding.data.clamp_(-LARGEST_EMBEDDING, LARGEST_EMBEDDING)
+            attention.descend()
 
     def _loss(self, new: Batch, replayed: Batch) -> Tensor:
         free = torch.cat([~each.taken for each in self._attentions])
@@ -107,7 +117,7 @@ class Hat(Baseline):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._ended = state["ended"]
-        self._protect()
+        self._begin_task()
 
 
 def _add_masks(resnet: Any) -> list[Link]:

@@ -31,7 +31,7 @@ SPECIAL = {
     Method.derpp: Special(DerPlusPlus, 0.1),
     Method.derpp_aug: Special(DerPlusPlus, 0.1),
     Method.cls_er: Special(ClsEr, 0.15),
-    Method.ctn: Special(Ctn, 1),
+    Method.ctn: Special(Ctn, 0.1),
     Method.cassle: Special(Baseline, 1),
     Method.hat: Special(Hat, 0.75),
 }
@@ -58,7 +58,13 @@ def make_plan(
     if method in TASK_AWARE and not recipe.task_aware:
         raise InputError(f"The method {method} needs to be told the task. Add --task-aware.")
     if method is Method.hat and recipe.backbone != SCRATCH:
-        raise InputError(f"The method hat needs the backbone {SCRATCH}. Use --preset {SCRATCH}.")
+        raise InputError(f"The method hat needs the backbone {SCRATCH}, and not {recipe.backbone}.")
+    if method is Method.ctn and recipe.memory_per_task * SEMANTIC_SHARE < 1:
+        raise InputError(
+            f"The method ctn needs {1 / SEMANTIC_SHARE:g} samples a task. Raise --memory."
+        )
+    if method is Method.cassle and not (recipe.slow_learning and schedule.rounds):
+        raise InputError("The method cassle needs the slow learner, and --rounds of 1 or more.")
     recipe = recipe.replace(**_changes(method, recipe, schedule.rounds / stream.labeled))
     if not (recipe.slow_learning and schedule.rounds):
         recipe, schedule = recipe.replace(slow_learning=False), Schedule(rounds=0)

@@ -74,7 +74,8 @@ def run(
         int, typer.Option(min=0, help="Unlabelled images to keep for the slow learner.")
     ] = 0,
     strength: Annotated[
-        float | None, typer.Option(min=0, help="The weight of a baseline's own term.")
+        float | None,
+        typer.Option(min=0, help="The weight of a baseline's own term, or CTN's second rate."),
     ] = None,
     classes: Annotated[int | None, typer.Option(min=1, help="Use only this many.")] = None,
     per_class: PerClass = None,
