@@ -50,7 +50,7 @@ class Camera:
         self._regions: dict[str, Region] = {}
         self._looked_at: float | None = None
         self._before: Sequence[Frame] = ()
-        """Kept while any region has a candidate, whose first frame may have been an odd one."""
+        """A look may have met an odd frame, and missed a change that began before it."""
         self._looks: deque[float] = deque(maxlen=FRAMES_KEPT)
 
     @property
@@ -80,7 +80,8 @@ class Camera:
                 changes = [self._see(each, frames, pictures) for each in regions]
             link.note([each.state() for each in regions], frames[-1], any(changes))
         self._looks.append(at)
-        self._before = frames if any(it.hold.candidate for it in self._regions.values()) else ()
+        is_in_doubt = any(each.hold.candidate for each in self._regions.values())
+        self._before = frames if is_in_doubt else frames[-FRAMES_A_LOOK - 1 :]
 
     def miss(self, trouble: str, since: float) -> None:
         """The camera gives no frame."""

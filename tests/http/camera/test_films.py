@@ -45,10 +45,12 @@ def test_each_change_is_reported_once_and_nothing_else_is(service, client, http,
     assert (sample.label, sample.metadata["source"]) == (None, "gate")
 
 
-@pytest.mark.parametrize("odd", [36, 37, 40])
-def test_an_odd_frame_before_or_at_the_first_look_does_not_delay_a_change(service, tmp_path, odd):
+@pytest.mark.parametrize(("odd", "colour"), [(36, "green"), (40, "green"), (40, "red")])
+def test_an_odd_frame_before_or_at_the_first_look_does_not_delay_a_change(
+    service, tmp_path, odd, colour
+):
     film = film_of(
-        tmp_path / "gate.mp4", ("red", 32), ("blue", odd - 32), ("green", 1), ("blue", 30)
+        tmp_path / "gate.mp4", ("red", 32), ("blue", odd - 32), (colour, 1), ("blue", 30)
     )
     run = watch_once(service.url, film, "--region", LEFT, "--json")
     changes = [(each["label"], each["at"]) for each in map(json.loads, run.stdout.splitlines())]
