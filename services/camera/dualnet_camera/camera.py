@@ -14,7 +14,7 @@ from PIL import Image
 
 from dualnet.errors import DualnetError, UnavailableError
 from dualnet.images import PixelRange
-from dualnet.images.frames import Thumbnail
+from dualnet.images.frames import NOISE_LEVELS, Thumbnail
 from dualnet_camera.config import CameraConfig, RegionConfig
 from dualnet_camera.feeds.feed import FRAMES_A_LOOK, Frame
 from dualnet_camera.link import Connect, Link
@@ -180,8 +180,10 @@ def _first_alike(
     An earlier look at that same picture ends the search, as the hold has already judged it.
     """
     first, pixel_range, may_skip = len(frames) - 1, region.link.briefing.pixel_range, True
+    # After a large change, a codec takes several frames to fill in the detail.
+    tolerance = max(NOISE_LEVELS, region.jump / 4)
     for at in reversed(range(first)):
-        if not seen.differs(Thumbnail(region.cut(pictures(at, pixel_range)))):
+        if seen.gap(Thumbnail(region.cut(pictures(at, pixel_range)))) <= tolerance:
             if frames[at].at in looks:
                 break
             first = at

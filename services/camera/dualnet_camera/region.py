@@ -22,6 +22,8 @@ class Region:
         self.source = f"{camera}/{name}" if name else camera
         self.hold, self.budget = Hold(hold), Budget(budget)
         self.look: Look | None = None
+        self.jump = 0
+        """The gap between that look's picture and the one before."""
         self.trouble: str | None = None
         self.change: Change | None = None
         """The last that was announced."""
@@ -61,4 +63,5 @@ def look_at(frame: Image.Image, regions: Sequence[Region], link: Link) -> None:
             asking.append((region, encode(image), thumbnail))
     answers = link.predict([image for _, image, _ in asking]) if asking else []
     for (region, data, thumbnail), answer in zip(asking, answers, strict=True):
+        region.jump = thumbnail.gap(region.look.thumbnail) if region.look else 0
         region.look, region.asked_under = Look(data, thumbnail, answer, time), revision

@@ -26,11 +26,14 @@ class Thumbnail:
         self._cells = np.asarray(small, np.int16)
         self.coarse = np.asarray(small.resize((COARSE_CELLS,) * 2, Image.Resampling.BOX), np.int16)
 
-    def differs(self, other: "Thumbnail") -> bool:
-        """In any one cell, so that a small lamp counts as much as a lorry."""
+    def gap(self, other: "Thumbnail") -> int:
+        """The largest in any one cell, so that a small lamp counts as much as a lorry."""
         if self._cells.shape != other._cells.shape:
-            return True
-        return bool(np.abs(self._cells - other._cells).max() > NOISE_LEVELS)
+            return 255
+        return int(np.abs(self._cells - other._cells).max())
+
+    def differs(self, other: "Thumbnail") -> bool:
+        return self.gap(other) > NOISE_LEVELS
 
     def distance(self, others: Sequence[Any]) -> float:
         """To the nearest of some `coarse` pictures, as the root mean square of the levels."""
