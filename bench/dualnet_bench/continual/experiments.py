@@ -178,6 +178,7 @@ def towards_paper(scale: Scale) -> Grid:
         "17 tasks": setup.but(data="cifar100", classes=85, tasks=17),
         "n = 3": setup.but(rounds=setups.PAPER_ROUNDS),
         "miniImageNet": setup.but(data="mini-imagenet-20"),
+        "Width 40": setup.but(width=40),
         "Width 64": setup.but(width=64),
     }
     return {title: _rows(each, Method.derpp, Method.dualnet) for title, each in columns.items()}

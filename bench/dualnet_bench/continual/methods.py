@@ -109,7 +109,7 @@ def _changes(method: Method, recipe: Recipe, rounds: float) -> dict[str, Any]:
             episodic = {name: round((1 - SEMANTIC_SHARE) * size) for name, size in sizes}
             return episodic | {"gates": "none", "slow_learning": False}
         case Method.cassle:
-            return no_replay | {"gates": "none", "objective": "barlow-twins", "lookahead_rate": 1}
+            return no_replay | {"gates": "none", "objective": "barlow-twins"}
         case Method.hat:
             return plain | no_replay | {"average_decay": 0}
         case Method.slow_net:
