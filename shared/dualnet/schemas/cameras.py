@@ -1,12 +1,21 @@
 """Replies about cameras, and about the answers that were kept."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import WithJsonSchema
 
 from dualnet.schemas.inspection import Verdict
 from dualnet.schemas.reply import Reply, optional
 
-Box = tuple[float, float, float, float]
+
+def _numbers(count: int) -> WithJsonSchema:
+    """A tuple's own schema types each place, which some of OpenAPI's tools cannot read."""
+    items = {"items": {"type": "number"}, "minItems": count, "maxItems": count}
+    return WithJsonSchema({"type": "array"} | items)
+
+
+Box = Annotated[tuple[float, float, float, float], _numbers(4)]
 """Left, top, right and bottom, as shares of the upright image."""
 Kind = Literal["class", "unknown", "verdict", "offline"]
 Reason = Literal["change", "doubtful", "new"]
@@ -74,4 +83,4 @@ class Briefing(Reply):
     drawn: dict[str, Box]
     side: int | None
     """Images are shrunk to the area of this square. Null if their size matters."""
-    pixel_range: tuple[float, float] | None
+    pixel_range: Annotated[tuple[float, float], _numbers(2)] | None

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from dualnet.schemas import RegionState
 from tests.films import scene
-from tests.http.console.support import MARKUP, answer, press, says, teach_colours, until
+from tests.http.console.support import MARKUP, answer, press, says, until
 from tests.support import picture
 
 NAME = "<b>yard #1"
@@ -46,7 +46,9 @@ def test_a_person_sees_the_frame_and_state_and_draws_regions(page, client):
 
 
 def test_a_person_looks_through_yesterday_and_corrects_an_answer(page, client):
-    teach_colours(client)
+    # Yesterday's answers would follow other tests' renames of "red" and "blue".
+    client.learn([picture("red"), picture("blue")], ["open", "shut"])
+    client.wait()
     yesterday, ids = datetime.now().replace(hour=12) - timedelta(days=1), {}
     for seed, (source, colour) in enumerate([(NAME, "red"), (NAME, "blue"), ("hall", "blue")]):
         image = picture(colour, 3000 + seed)
@@ -60,9 +62,9 @@ def test_a_person_looks_through_yesterday_and_corrects_an_answer(page, client):
     expect(cards).to_have_count(3)
     page.get_by_label("Camera", exact=True).select_option(NAME)
     expect(cards).to_have_count(2)
-    press(cards.filter(has=page.locator("strong", has_text="red")), "Right")
-    until(page, lambda: client.sample(ids[NAME, "red"]).label == "red")
-    page.get_by_label("Class", exact=True).select_option("blue")
+    press(cards.filter(has=page.locator("strong", has_text="open")), "Right")
+    until(page, lambda: client.sample(ids[NAME, "red"]).label == "open")
+    page.get_by_label("Class", exact=True).select_option("shut")
     expect(cards).to_have_count(1)
     cards.get_by_label("Label", exact=True).select_option("Other…")
     answer(page, MARKUP, "Label")
