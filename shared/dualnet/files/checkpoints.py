@@ -31,7 +31,9 @@ class Checkpoints:
     @property
     def trouble(self) -> str | None:
         """A save that failed and has not been made up for, or damage that nobody has cleared."""
-        damaged = ", ".join(map(str, sorted(self._folder.glob(f"*{DAMAGED}"))))
+        damaged = ""
+        with contextlib.suppress(FileNotFoundError):  # Another thread may `clear` meanwhile.
+            damaged = ", ".join(map(str, sorted(self._folder.glob(f"*{DAMAGED}"))))
         advice = "Some training was lost, and no sample. Delete it to end this warning."
         return self._failure or (f"{damaged} was damaged. {advice}" if damaged else None)
 

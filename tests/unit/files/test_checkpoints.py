@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 
 import pytest
@@ -80,3 +81,11 @@ def test_one_that_cannot_be_read_is_not_taken_for_damaged(tmp_path, monkeypatch,
             with pytest.raises(SetupError, match="00000002: No luck"):
                 Checkpoints(tmp_path).load()
     assert Checkpoints(tmp_path).load()["number"] == 2
+
+
+def test_asking_for_trouble_during_a_reset_finds_none(tmp_path, monkeypatch):
+    (folder := tmp_path / "fast").mkdir()
+    scandir = os.scandir
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", lambda path: folder.rmdir() or scandir(path))
+        assert Checkpoints(folder).trouble is None
