@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from dualnet.runtime.hardware import Hardware
-from dualnet_bench.continual import ctn
 from dualnet_bench.continual.campaign import plan_of
 from dualnet_bench.continual.catalogue import Catalogue
 from dualnet_bench.continual.plan import Method, Schedule, Stream
+from dualnet_bench.continual.rivals import ctn
 from dualnet_bench.continual.setups import Setup, rate
 from dualnet_bench.continual.streams import batches
 from dualnet_bench.continual.student import Student

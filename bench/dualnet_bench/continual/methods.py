@@ -12,10 +12,10 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import SCRATCH, Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.baselines import Baseline, ClsEr, DerPlusPlus
-from dualnet_bench.continual.ctn import SEMANTIC_SHARE, Ctn
 from dualnet_bench.continual.flops import FlopCounter
-from dualnet_bench.continual.hat import Hat
 from dualnet_bench.continual.plan import Method, Plan, Schedule, Stream
+from dualnet_bench.continual.rivals.ctn import SEMANTIC_SHARE, Ctn
+from dualnet_bench.continual.rivals.hat import Hat
 from dualnet_bench.continual.setups import memory_of
 
 OFFLINE_EPOCHS = 5

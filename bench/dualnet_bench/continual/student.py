@@ -14,9 +14,9 @@ from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.baselines import Baseline
-from dualnet_bench.continual.cassle import Cassle
 from dualnet_bench.continual.methods import SPECIAL
 from dualnet_bench.continual.plan import Method, Plan
+from dualnet_bench.continual.rivals.cassle import Cassle
 from dualnet_bench.continual.stale import Stale
 from dualnet_bench.pictures import Gallery, Picture
 from dualnet_slow.learner import SlowLearner
