@@ -80,6 +80,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "projector_output": 128,
         "projector_warmup": 0,
         "contrast_temperature": 0.1,
+        "stage_weight": 1,
         "neighbour_weight": 0,
         "crop_min": 0.45,
         "brightness": 0.4,

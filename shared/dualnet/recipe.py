@@ -231,6 +231,8 @@ class SlowSettings(Section):
     """Barlow Twins' λ, the weight of the off-diagonal correlations."""
     contrast_temperature: PositiveFloat = 0.5
     """Temperature of `simclr` and `supcon`."""
+    stage_weight: NonNegativeFloat = 0
+    """Weight of `simclr` or `supcon` on each of the backbone's earlier stages. 0 is none."""
     target_decay: float = Field(0.99, ge=0, lt=1)
     """Decay of the moving average that is BYOL's target network."""
     neighbour_weight: NonNegativeFloat = 300

@@ -70,9 +70,9 @@ class SlowLearner:
         recipe = self._recipe
         self._guard.before_forward()
         with torch.set_grad_enabled(self.steps >= recipe.projector_warmup):
-            views, features = self._see(self._hardware.images(pixels))
+            views, *earlier, features = self._see(self._hardware.images(pixels))
         encode = partial(self._encode, views)
-        loss = self.objective(Views(features, labels or [None] * len(pixels), encode))
+        loss = self.objective(Views(features, labels or [None] * len(pixels), encode, earlier))
         if (distance := self.distillation.loss(features, targets)) is not None:
             loss = loss + recipe.distillation_weight * distance
         elif recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
@@ -83,10 +83,14 @@ class SlowLearner:
         self._model.zero_grad()
         self.steps += 1
 
-    def _see_twice(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def _see_twice(self, images: Tensor) -> list[Tensor]:
+        """The views, then the features of any earlier stages, then the last stage's."""
         blurs = self._recipe.blur_first_view, self._recipe.blur_second_view
         views = torch.cat([augment(images, self._recipe, blur) for blur in blurs])
-        return views, self._encode(views, self.backbone)
+        if not self.objective.stage_projectors:
+            return [views, self._encode(views, self.backbone)]
+        with self._hardware.autocast():
+            return [views, *self.backbone.stage_features(views)]
 
     def _encode(self, views: Tensor, backbone: Backbone) -> Tensor:
         with self._hardware.autocast():
@@ -104,4 +108,6 @@ class SlowLearner:
         self.steps = state["steps"]
         # BYOL's target has its frozen layers in here only on hardware that does not pack them.
         self.objective.load_state_dict(state["objective"], strict=False)
-        restore_optimizer(self.lookahead.inner, self._model, state["optimizer"])
+        names = dict(self._model.named_parameters())  # `stage_weight` may have been turned off.
+        moments = {name: each for name, each in state["optimizer"].items() if name in names}
+        restore_optimizer(self.lookahead.inner, self._model, moments)

@@ -5,13 +5,14 @@ To add one, subclass `Objective`, and name it in `OBJECTIVES` and in the `object
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.model.backbone import Backbone, inference_copy
+from dualnet.model.backbone import STAGE_GRID, Backbone, inference_copy
 from dualnet.recipe import ObjectiveName, Recipe
 from dualnet.runtime.hardware import send
 
@@ -23,6 +24,8 @@ class Views(NamedTuple):
     """One for each image."""
     encode: Callable[[Backbone], Tensor]
     """Gives another backbone's features of the same views."""
+    earlier: Sequence[Tensor] = ()
+    """The features of each earlier stage, if the objective has projectors for them."""
 
 
 class Objective(nn.Module):
@@ -32,6 +35,7 @@ class Objective(nn.Module):
         super().__init__()
         self.recipe = recipe
         self.projector = two_layers(backbone.feature_width, recipe)
+        self.stage_projectors = nn.ModuleList()
 
     def trainable(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
@@ -44,10 +48,22 @@ class BarlowTwins(Objective):
 
 
 class SimClr(Objective):
+    """With a `stage_weight`, each stage must tell the groups apart, as in Yan et al.'s MOSE."""
+
+    def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
+        super().__init__(backbone, recipe)
+        if recipe.stage_weight:
+            widths = [stage.channels * STAGE_GRID**2 for stage in backbone.stages[:-1]]
+            self.stage_projectors.extend(two_layers(width, recipe) for width in widths)
+
     def forward(self, views: Views) -> Tensor:
         groups = send(self._groups(views.labels) * 2, views.features.device)
-        projections = self.projector(views.features)
-        return contrastive_loss(projections, groups, self.recipe.contrast_temperature)
+        contrast = partial(
+            contrastive_loss, groups=groups, temperature=self.recipe.contrast_temperature
+        )
+        stages = zip(self.stage_projectors, views.earlier, strict=True)
+        earlier = sum(contrast(project(features)) for project, features in stages)
+        return contrast(self.projector(views.features)) + self.recipe.stage_weight * earlier
 
     def _groups(self, labels: Sequence[str | None]) -> list[int]:
         return list(range(len(labels)))

@@ -14,6 +14,8 @@ from dualnet.runtime.hardware import Hardware, ModuleT
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 STAGES = 4
+STAGE_GRID = 2
+"""Cells along a side of a stage's features. An early stage has few channels to tell images by."""
 
 
 class Stage(NamedTuple):
@@ -55,6 +57,12 @@ class Backbone(nn.Module):
         """The slow features, which no gate has touched. Only a transformer can drop patches."""
         maps, token = self(self.normalize(images))
         return pool(maps[-1], token)
+
+    def stage_features(self, images: Tensor) -> list[Tensor]:
+        """Each earlier stage's means over a coarse grid, and last the `features`."""
+        (*early, last), token = self(self.normalize(images))
+        means = [F.adaptive_avg_pool2d(each.float(), STAGE_GRID).flatten(1) for each in early]
+        return [*means, pool(last, token)]
 
     def patch_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """For images of any number of patches: (image, row, column, feature), and `features`.

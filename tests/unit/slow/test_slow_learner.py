@@ -131,6 +131,45 @@ def test_a_restored_objective_gives_the_same_loss(tmp_path, objective):
     assert restored.loss == original.loss
 
 
+@pytest.mark.parametrize("backbone", ["scratch", "mlp"])
+def test_each_earlier_stage_adds_its_own_weighted_loss(backbone):
+    def first_loss(weight):
+        torch.manual_seed(0)
+        learner = make(backbone=backbone, objective="supcon", stage_weight=weight)
+        torch.manual_seed(0)
+        learner.step(BATCH, LABELS)
+        return learner.loss
+
+    last, once, twice = map(first_loss, (0, 1, 2))
+    assert once - last > 1
+    assert twice - once == pytest.approx(once - last, rel=1e-4)
+
+
+def test_the_stages_losses_train_the_backbone_below_the_last_stage():
+    def after_a_step(weight):
+        torch.manual_seed(0)
+        settings = {"slow_optimizer": "sgd", "slow_rate": 0.1, "projector_warmup": 0}
+        learner = make(objective="supcon", stage_weight=weight, **settings)
+        torch.manual_seed(0)
+        learner.step(BATCH, LABELS)
+        return [layer[1].conv2.weight for layer in learner.backbone.layers]
+
+    same = map(torch.equal, after_a_step(0), after_a_step(1))
+    assert list(same) == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (1, 0)])
+def test_the_stage_weight_may_change_between_starts(before, after):
+    original, restored = (make(objective="supcon", stage_weight=each) for each in (before, after))
+    original.step(BATCH, LABELS)
+    restored.restore(original.state())
+    assert torch.equal(
+        restored.objective.projector[0].weight, original.objective.projector[0].weight
+    )
+    restored.step(BATCH, LABELS)
+    assert (restored.steps, restored.skipped) == (2, 0)
+
+
 def test_byols_target_trails_the_backbone():
     learner = make(objective="byol", projector_warmup=0, target_decay=0.75)
     start = learner.backbone.stem[0].weight.clone()
