@@ -158,7 +158,7 @@ def test_moments_are_matched_by_share_and_precision():
     assert average([[6.0], [2], [0]], 0.5) == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("kind", plan.PAPER_KINDS)
+@pytest.mark.parametrize("kind", Kind)
 def test_tuned_methods_have_as_many_settings_as_each_other(kind):
     tuned = set(Method) - {Method.sgd_untuned}
     assert len({len(set(plan.grid(kind, method))) for method in tuned}) == 1
@@ -197,6 +197,24 @@ def test_the_bench_prints_json_draws_and_resumes(small, folder, tmp_path):
     assert all(file.stat().st_mtime_ns == time for file, time in files.items())
     tuning = [json.loads(each.read_text()) for each in tmp_path.glob("*/runs/*tuning*.json")]
     assert {len(run["tested"]) for run in tuning} == {0}
+
+
+def test_longer_tasks_are_runs_of_their_own(small, folder, tmp_path):
+    flags = "meta", f"--data={folder}", "--problem=long", "--method=rotated-ewc"
+    for steps in ([], ["--task-steps=6"]):
+        bench(*flags, *steps)
+    runs = [json.loads(each.read_text()) for each in tmp_path.glob("*/runs/*.json")]
+    assert sorted(run["checks"][-1][0] for run in runs) == [2 * SHORT.steps, 2 * 6]
+
+
+def test_rotation_lets_ewc_keep_old_digits_beside_new_ones(handwriting):
+    fitted = draw(handwriting, LONG, width=64).fit_first_task()
+
+    def accuracies(method):
+        [checks] = methods.lessons(fitted.copy(), method, Setting(5e-3, 300), None, lambda: None)
+        return checks[-1].accuracies
+
+    assert min(accuracies(Method.rotated_ewc)) > min(accuracies(Method.ewc)) + 20
 
 
 def test_the_best_initialisation_is_written_and_can_be_measured(small, folder, caplog):

@@ -33,7 +33,7 @@ def learn(
 ) -> list[Check]:
     """End the task before that one, learn it, and leave the model at its best check."""
     regime, checks = problem.regime, list[Check]()
-    optimizer.end_task(problem.probes(optimizer, number - 1))
+    problem.end_task(optimizer, number - 1)
     for step in problem.gradients(optimizer, number):
         optimizer.step()
         advance()

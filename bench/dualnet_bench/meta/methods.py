@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from dualnet.rules import Ewc, LearnedOptimizer, Rule, UpdatePredictor
-from dualnet.rules.importance import mean_squared_gradients
+from dualnet.rules.importance import FLAT_TEMPERATURE, mean_squared_gradients
 from dualnet_bench.meta import course
 from dualnet_bench.meta.course import Blind, Check
 from dualnet_bench.meta.plan import Method, Setting
@@ -37,6 +37,9 @@ def lessons(
             rule = problem.model.optimizer(Rule, lr=setting.lr, plain=torch.optim.SGD)
         case Method.ewc:
             rule = problem.model.optimizer(Ewc, **options)
+        case Method.rotated_ewc:
+            problem.model.allow_rotation()
+            rule = problem.model.optimizer(Ewc, temperature=FLAT_TEMPERATURE, **options)
         case _:
             kind = Blind if method is Method.blind else LearnedOptimizer
             decay = 0 if method is Method.last_task else 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dualnet.errors import InputError
 from dualnet.sources import Source
@@ -16,24 +17,31 @@ SIDE = 28
 DIGITS = 10
 VALIDATION_SHARE = 0.05
 WIDTH = 800
-TASKS = {Kind.disjoint: 2, Kind.shuffled: 3, Kind.ten: 10}
+TASKS = {Kind.disjoint: 2, Kind.shuffled: 3, Kind.ten: 10, Kind.long: 3}
 _SHARED = Regime(batch=128, first_steps=1000, steps=0, tapered=True, probes=40, probe_batch=64)
 REGIMES = {
     Kind.disjoint: _SHARED._replace(steps=200, checks=40, strength=2),
     Kind.shuffled: _SHARED._replace(steps=800, checks=8, strength=0.5),
     Kind.ten: _SHARED._replace(steps=400, checks=2, strength=0.5),
+    Kind.long: _SHARED._replace(
+        first_steps=2500, steps=2500, checks=2, strength=0.5, smoothing=0.1
+    ),
 }
 
 
 class Perceptron(Model):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, smoothing: float = 0) -> None:
         super().__init__()
+        self.smoothing = smoothing
         hidden = nn.Linear(SIDE * SIDE, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         self.layers = nn.Sequential(*hidden, nn.Linear(width, DIGITS))
 
     def forward(self, pixels: Tensor) -> Tensor:
         logits: Tensor = self.layers(pixels / 255)
         return logits
+
+    def step_loss(self, batch: Examples) -> Tensor:
+        return F.cross_entropy(self(batch.inputs), batch.targets, label_smoothing=self.smoothing)
 
 
 class View(NamedTuple):
@@ -55,7 +63,8 @@ def draw_views(kind: Kind) -> list[View]:
 
 
 def make_problem(digits: Task, views: list[View], width: int, regime: Regime) -> Problem:
-    return Problem(Perceptron(width), [Task(*map(view.of, digits)) for view in views], regime)
+    tasks = [Task(*map(view.of, digits)) for view in views]
+    return Problem(Perceptron(width, regime.smoothing), tasks, regime)
 
 
 def curriculum(source: Source, kinds: list[Kind], task_steps: int) -> Curriculum:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.rules import Rule
+from dualnet.rules import Rotated, Rule, end_task_and_rotate
 
 RuleT = TypeVar("RuleT", bound=Rule)
 
@@ -40,6 +40,12 @@ class Model(nn.Module):
 
     def optimizer(self, kind: Callable[..., RuleT], **options: Any) -> RuleT:
         return kind(self.parameters(), **options)
+
+    def allow_rotation(self) -> None:
+        for module in list(self.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, nn.Linear):
+                    module.add_module(name, Rotated(child))
 
     def begin(self, task: Task) -> list[nn.Parameter]:
         """Get ready for a task, and give the weights that this has added."""
@@ -75,6 +81,8 @@ class Regime(NamedTuple):
     """Points in a later task at which it may stop."""
     strength: float = 2
     """The learned rule's, in meta-training."""
+    smoothing: float = 0
+    """Of the labels that a perceptron's steps descend."""
 
 
 class Problem(NamedTuple):
@@ -109,6 +117,12 @@ class Problem(NamedTuple):
         for _ in range(self.regime.probes):
             batch = self.tasks[number].train.draw(self.regime.probe_batch)
             yield optimizer.probe(self.model.eval()(batch.inputs))
+
+    def end_task(self, optimizer: Rule, number: int) -> None:
+        if any(isinstance(each, Rotated) for each in self.model.modules()):
+            end_task_and_rotate(self.model, optimizer, self.probes(optimizer, number))
+        else:
+            optimizer.end_task(self.probes(optimizer, number))
 
     def validate(self, number: int) -> list[float]:
         """The accuracy on each task up to that one."""

@@ -40,8 +40,19 @@ class Run(BaseModel):
 
 class Bench:
     def __init__(
-        self, train: Source, test: Source, h: UpdatePredictor, folder: Path, progress: Progress
+        self,
+        train: Source,
+        test: Source,
+        h: UpdatePredictor,
+        folder: Path,
+        progress: Progress,
+        steps: int | None = None,
     ) -> None:
+        """`steps` are those of each later task, in place of the problem's own."""
+        self._regimes = {
+            kind: regime._replace(steps=steps or regime.steps)
+            for kind, regime in mnist.REGIMES.items()
+        }
         self._digits, self._test = mnist.read_training(train), mnist.read_test(test, train.classes)
         self._h, self._folder, self._progress = h, folder, progress
         self._instance = functools.lru_cache(1)(self._draw_instance)
@@ -58,8 +69,7 @@ class Bench:
         return {method: [run for run in runs if run.method is method] for method in settings}
 
     def _tune(self, kind: Kind, method: Method) -> Setting:
-        """Ten tasks take the setting of three."""
-        kind, settings = Kind.shuffled if kind is Kind.ten else kind, plan.grid(kind, method)
+        kind, settings = plan.tuned_on(kind), plan.grid(kind, method)
         if len(settings) == 1:
             return settings[0]
         runs = [self._run(kind, plan.tuned_as(method), each, seed=None) for each in settings]
@@ -68,7 +78,7 @@ class Bench:
     def _run(self, kind: Kind, method: Method, setting: Setting, seed: int | None) -> Run:
         run = Run(kind=kind, method=method, setting=setting, seed=seed)
         digest = self._digest.copy()
-        digest.update(f"{run.model_dump_json()} {mnist.REGIMES[kind]}".encode())
+        digest.update(f"{run.model_dump_json()} {self._regimes[kind]}".encode())
         if method in plan.PREDICTED:
             digest.update(self._h.digest().encode())
         name = f"{kind}_{method}_{'tuning' if seed is None else f'seed{seed}'}"
@@ -100,5 +110,5 @@ class Bench:
     def _draw_instance(self, kind: Kind, seed: int | None) -> tuple[Problem, list[mnist.View]]:
         seed_with("instance", kind.value, seed)
         views = mnist.draw_views(kind)
-        problem = mnist.make_problem(self._digits, views, mnist.WIDTH, mnist.REGIMES[kind])
+        problem = mnist.make_problem(self._digits, views, mnist.WIDTH, self._regimes[kind])
         return problem.fit_first_task(), views

@@ -129,7 +129,7 @@ def _windows(
 def episode(problem: Problem, rule: LearnedOptimizer) -> Iterator[list[Move]]:
     """After each step, back-propagate the loss of all tasks so far, on fresh batches."""
     for number in range(1, len(problem.tasks)):
-        rule.end_task(problem.probes(rule, number - 1))
+        problem.end_task(rule, number - 1)
         seen = problem.tasks[: number + 1]
         share = -(-2 * problem.regime.batch // len(seen))
         for _ in problem.gradients(rule, number):

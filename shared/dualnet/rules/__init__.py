@@ -3,6 +3,7 @@
 from dualnet.rules.ewc import Ewc
 from dualnet.rules.learned import LearnedOptimizer
 from dualnet.rules.predictor import UpdatePredictor
+from dualnet.rules.rotation import Rotated, end_task_and_rotate
 from dualnet.rules.rule import Rule
 
-__all__ = ["Ewc", "LearnedOptimizer", "Rule", "UpdatePredictor"]
+__all__ = ["Ewc", "LearnedOptimizer", "Rotated", "Rule", "UpdatePredictor", "end_task_and_rotate"]

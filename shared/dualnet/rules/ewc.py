@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
+from dualnet.rules.importance import fisher_probe
 from dualnet.rules.rule import Rule
 
 
@@ -11,12 +13,21 @@ class Ewc(Rule):
     """The plain optimiser's steps, on the loss plus strength / 2 · Σ F (θ − θ*)²."""
 
     def __init__(
-        self, params: ParamsT, lr: float = 1e-3, *, strength: float, **options: Any
+        self,
+        params: ParamsT,
+        lr: float = 1e-3,
+        *,
+        strength: float,
+        temperature: float = 1,
+        **options: Any,
     ) -> None:
         if not strength >= 0:
             raise ValueError(f"strength must be at least 0, and not {strength}.")
         super().__init__(params, lr, **options)
-        self.strength = strength
+        self.strength, self.temperature = strength, temperature
+
+    def probe(self, logits: Tensor) -> Tensor:
+        return fisher_probe(logits, self.temperature)
 
     def _step_keeping_tasks(self) -> None:
         for weight, state in self.state.items():

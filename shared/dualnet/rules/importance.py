@@ -9,6 +9,9 @@ from torch import Tensor
 from dualnet.errors import DivergedError
 from dualnet.training.finite_guard import all_finite
 
+FLAT_TEMPERATURE = 100
+"""Gives the classes to come some probability, so that importance guards their logits too."""
+
 
 def mean_squared_gradients(losses: Iterable[Tensor], weights: Sequence[Tensor]) -> list[Tensor]:
     totals, count = [torch.zeros_like(weight, dtype=torch.float32) for weight in weights], 0

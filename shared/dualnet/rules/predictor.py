@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from dualnet.errors import InputError
 from dualnet.files import state_file
 from dualnet.files.state_file import State
+from dualnet.rules.importance import FLAT_TEMPERATURE
 
 KIND = "dualnet update predictor"
 SHIPPED = Path(__file__).with_name("mnist.safetensors")
@@ -40,7 +41,7 @@ class UpdatePredictor(nn.Module):
         self.paper, self.recurrent = paper, recurrent
         self.state_size = RECURRENT_STATE * recurrent
         self.momentum = 0 if paper else 0.9
-        self.temperature = 1 if paper else 100
+        self.temperature = 1 if paper else FLAT_TEMPERATURE
         self.origin: dict[str, Any] = {}
         """What meta-training has to say of it, as JSON values."""
         self.first = nn.Linear(INPUTS + self.state_size, HIDDEN)

@@ -133,6 +133,12 @@ def meta(
     root: Root = None,
     folder: Out = OUT,
     as_json: AsJson = False,
+    task_steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Batches of each task after the first. By default, the problem's."
+        ),
+    ] = None,
 ) -> None:
     """Measure an update predictor on disjoint and shuffled MNIST, beside other methods."""
     from dualnet.rules import UpdatePredictor
@@ -146,7 +152,7 @@ def meta(
     methods = list(Method) if everything else method or [Method.learned]
     files = [folder / "meta-tasks.png"]
     with shelf.reporting_errors():
-        bench = Bench(*sources, h, shelf.folder, display.progress)
+        bench = Bench(*sources, h, shelf.folder, display.progress, task_steps)
         findings = {
             kind: bench.compare(kind, methods, range(seed, seed + instances), tune)
             for kind in problem or plan.PAPER_KINDS
