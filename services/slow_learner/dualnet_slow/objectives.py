@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dualnet.model.backbone import STAGE_GRID, Backbone, inference_copy
+from dualnet.model.backbone import Backbone, inference_copy
 from dualnet.recipe import ObjectiveName, Recipe
 from dualnet.runtime.hardware import send
 
@@ -53,7 +53,7 @@ class SimClr(Objective):
     def __init__(self, backbone: Backbone, recipe: Recipe) -> None:
         super().__init__(backbone, recipe)
         if recipe.stage_weight:
-            widths = [stage.channels * STAGE_GRID**2 for stage in backbone.stages[:-1]]
+            widths = [4 * stage.channels for stage in backbone.stages[:-1]]  # Means of quarters
             self.stage_projectors.extend(two_layers(width, recipe) for width in widths)
 
     def forward(self, views: Views) -> Tensor:

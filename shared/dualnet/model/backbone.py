@@ -14,8 +14,6 @@ from dualnet.runtime.hardware import Hardware, ModuleT
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 STAGES = 4
-STAGE_GRID = 2
-"""Cells along a side of a stage's features. An early stage has few channels to tell images by."""
 
 
 class Stage(NamedTuple):
@@ -59,10 +57,9 @@ class Backbone(nn.Module):
         return pool(maps[-1], token)
 
     def stage_features(self, images: Tensor) -> list[Tensor]:
-        """Each earlier stage's means over a coarse grid, and last the `features`."""
+        """Each earlier stage's means over the quarters of its map, and last the `features`."""
         (*early, last), token = self(self.normalize(images))
-        means = [F.adaptive_avg_pool2d(each.float(), STAGE_GRID).flatten(1) for each in early]
-        return [*means, pool(last, token)]
+        return [*map(_quarter_means, early), pool(last, token)]
 
     def patch_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """For images of any number of patches: (image, row, column, feature), and `features`.
@@ -111,3 +108,10 @@ def inference_copy(network: ModuleT) -> ModuleT:
 
 def pool(last_map: Tensor, token: Tensor) -> Tensor:
     return torch.cat([token.float(), last_map.float().mean(dim=(2, 3))], dim=1)
+
+
+def _quarter_means(maps: Tensor) -> Tensor:
+    """As adaptive pooling, which Apple's GPUs refuse for odd sides."""
+    sides = maps.shape[2:]
+    kernel, stride = [-(-side // 2) for side in sides], [max(1, side // 2) for side in sides]
+    return F.avg_pool2d(maps.float(), kernel, stride).expand(-1, -1, 2, 2).flatten(1)

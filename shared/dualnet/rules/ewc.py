@@ -23,6 +23,8 @@ class Ewc(Rule):
     ) -> None:
         if not strength >= 0:
             raise ValueError(f"strength must be at least 0, and not {strength}.")
+        if not temperature > 0:
+            raise ValueError(f"temperature must be above 0, and not {temperature}.")
         super().__init__(params, lr, **options)
         self.strength, self.temperature = strength, temperature
 

@@ -7,6 +7,7 @@ is a column of weights, and a rule can hold those few columns and leave the othe
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -29,49 +30,68 @@ class Rotated(nn.Module):
         return outputs
 
 
-@torch.no_grad()
 def end_task_and_rotate(model: nn.Module, optimizer: Rule, losses: Iterable[Tensor]) -> None:
     """`optimizer.end_task`, and a turn of each `Rotated` layer that leaves its outputs alone.
 
-    `losses` must be a generator, as the layers' inputs are noted while it runs the model.
+    `losses` must be a generator that runs the model, as the layers' inputs are noted meanwhile.
     """
-    if isinstance(losses, Sequence):
-        raise TypeError("The losses must come from a generator that runs the model.")
-    layers = [each for each in model.modules() if isinstance(each, Rotated)]
-    earlier = {each: optimizer.decay * _by_column(optimizer, each.layer) for each in layers}
-    with _noting_inputs([each.layer for each in layers]) as moments:
-        optimizer.end_task(losses)
-    for rotated, kept in earlier.items():
-        layer = rotated.layer
-        if layer.weight not in optimizer.state or not moments[layer].any():
-            continue
-        added = (_by_column(optimizer, layer) - kept).sum()
-        importance = kept.diag() + added * moments[layer] / moments[layer].trace()
-        values, turn = torch.linalg.eigh(importance)
-        for matrix in (rotated.basis, layer.weight):
-            matrix.copy_(matrix.float() @ turn)
-        # All units get the same, or one that old tasks left silent could start to answer them.
-        optimizer.state[layer.weight]["importance"].copy_(values.clamp(min=0))
-        if state := optimizer.state.get(layer.bias):
-            state["importance"].fill_(state["importance"].mean())
+    layers = [it for it in model.modules() if isinstance(it, Rotated)]
+    layers = [it for it in layers if it.layer.weight.requires_grad]
+    kept = {each: optimizer.decay * _by_column(optimizer, each.layer) for each in layers}
+    # A compiled graph would skip the hooks.
+    with _noting_inputs(layers) as moments, torch.compiler.set_stance("force_eager"):
+        optimizer.end_task(_once_noted(losses, moments))
+    for each, seen in moments.items():
+        if each.layer.weight in optimizer.state and seen.any():
+            with torch.no_grad(), torch.autocast(seen.device.type, enabled=False):
+                _turn(each, optimizer, kept[each], seen)
+    torch.clear_autocast_cache()  # It holds the weights from before the turn.
     optimizer.restart()
+
+
+def _turn(rotated: Rotated, optimizer: Rule, kept: Tensor, moments: Tensor) -> None:
+    """The new task's importance is spread over the directions as its inputs were."""
+    layer = rotated.layer
+    added = (_by_column(optimizer, layer) - kept).sum()
+    values, turn = torch.linalg.eigh(kept.diag() + added * moments / moments.trace())
+    for matrix in (rotated.basis, layer.weight):
+        matrix.copy_(_precise(matrix) @ turn)
+    # All units get the same, or one that old tasks left silent could start to answer them.
+    optimizer.state[layer.weight]["importance"].copy_(values.clamp(min=0))
+    if state := optimizer.state.get(layer.bias):
+        state["importance"].fill_(state["importance"].mean())
 
 
 def _by_column(optimizer: Rule, layer: nn.Linear) -> Tensor:
     state = optimizer.state.get(layer.weight)
-    return (state["importance"] if state else torch.zeros_like(layer.weight)).float().mean(dim=0)
+    return _precise(state["importance"] if state else torch.zeros_like(layer.weight)).mean(dim=0)
 
 
 @contextlib.contextmanager
-def _noting_inputs(layers: Sequence[nn.Linear]) -> Iterator[dict[nn.Linear, Tensor]]:
-    """Sums x xᵀ over each layer's inputs x."""
-    moments = {it: torch.zeros(2 * [it.in_features], device=it.weight.device) for it in layers}
+def _noting_inputs(layers: Sequence[Rotated]) -> Iterator[dict[Rotated, Tensor]]:
+    """Sums x xᵀ over each layer's inputs x, in its present basis."""
+    moments: dict[Rotated, Tensor] = {}
 
-    def note(layer: nn.Linear, arguments: tuple[Tensor]) -> None:
-        rows = arguments[0].detach().reshape(-1, layer.in_features).float()
-        moments[layer].addmm_(rows.T, rows)
+    def note(rotated: Rotated, layer: nn.Linear, arguments: tuple[Tensor]) -> None:
+        rows = _precise(arguments[0].detach()).reshape(-1, layer.in_features)
+        moments.setdefault(rotated, rows.new_zeros(rotated.basis.shape)).addmm_(rows.T, rows)
 
     with contextlib.ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(layer.register_forward_pre_hook(note))
+        for each in layers:
+            hooks.enter_context(each.layer.register_forward_pre_hook(partial(note, each)))
         yield moments
+
+
+def _once_noted(losses: Iterable[Tensor], moments: dict[Rotated, Tensor]) -> Iterator[Tensor]:
+    """Fails before the optimiser has changed."""
+    for loss in losses:
+        if not moments:
+            raise ValueError(
+                "No Rotated layer that learns has run. "
+                "The losses must come from a generator that runs the model."
+            )
+        yield loss
+
+
+def _precise(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))

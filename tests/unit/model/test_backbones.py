@@ -17,7 +17,7 @@ from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.settings import Settings
 from dualnet_cli.launch import backbone_check
-from tests.support import CPU, save_timm
+from tests.support import CPU, save_timm, tiny
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 12, "num_attention_heads": 2, "patch_size": 14}
 
@@ -173,3 +173,12 @@ def test_unusable_backbones_are_explained(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(SetupError, match="neither a DINOv2 nor a timm model"):
         load_backbone(recipe)
+
+
+@pytest.mark.parametrize("side", [32, 42])
+def test_an_earlier_stages_features_are_its_means_over_quarters(side):
+    backbone, images = load_backbone(tiny(image_size=side)).eval(), torch.rand(2, 3, side, side)
+    maps, _ = backbone(backbone.normalize(images))
+    quarters = [torch.nn.functional.adaptive_avg_pool2d(each, 2).flatten(1) for each in maps[:-1]]
+    expected = [*quarters, backbone.features(images)]
+    torch.testing.assert_close(backbone.stage_features(images), expected)

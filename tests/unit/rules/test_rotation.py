@@ -107,7 +107,40 @@ def test_a_saved_model_and_optimiser_go_on_alike(tmp_path):
 
 def test_losses_that_were_computed_beforehand_are_refused():
     model = make_model()
-    optimizer = Ewc(model.parameters(), strength=1)
-    with pytest.raises(TypeError, match="generator that runs the model"):
-        end_task_and_rotate(model, optimizer, [model(task(0)[0]).sum()])
+    optimizer, outputs = Ewc(model.parameters(), strength=1), [model(task(0)[0])]
+    with pytest.raises(ValueError, match="generator that runs the model"):
+        end_task_and_rotate(model, optimizer, map(optimizer.probe, outputs))
     assert not optimizer.tasks_ended
+
+
+def test_a_layer_that_is_frozen_later_keeps_its_basis():
+    model = make_model()
+    optimizer = Ewc(model.parameters(), strength=1, decay=0.5)
+    end(model, optimizer, task(0)[0])
+    basis = model[0].requires_grad_(False).basis.clone()
+    end(model, optimizer, task(1)[0])
+    assert torch.equal(model[0].basis, basis)
+
+
+def test_a_compiled_model_is_rotated():
+    model, inputs = make_model(), task(0)[0]
+    compiled = torch.compile(model, backend="eager")
+    compiled(inputs)
+    end(compiled, Ewc(model.parameters(), strength=1), inputs)
+    assert not torch.allclose(model[0].basis, torch.eye(INPUTS))
+
+
+def test_a_turn_under_autocast_is_exact():
+    model, inputs = make_model(), task(0)[0]
+    before = model(inputs)
+    with torch.autocast("cpu"):
+        end(model, Ewc(model.parameters(), strength=1), inputs)
+        torch.testing.assert_close(model(inputs).float(), before, atol=0.05, rtol=0)
+    torch.testing.assert_close(model(inputs), before)
+
+
+def test_a_model_in_float64_keeps_its_precision():
+    model, inputs = make_model().double(), task(0)[0].double()
+    before = model(inputs)
+    end(model, Ewc(model.parameters(), strength=1), inputs)
+    torch.testing.assert_close(model(inputs), before, atol=1e-12, rtol=0)

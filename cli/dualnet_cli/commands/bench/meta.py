@@ -135,9 +135,7 @@ def meta(
     as_json: AsJson = False,
     task_steps: Annotated[
         int | None,
-        typer.Option(
-            min=1, help="Batches of each task after the first. By default, the problem's."
-        ),
+        typer.Option(min=1, help="Batches of each task after the first. IMM takes at least 600."),
     ] = None,
 ) -> None:
     """Measure an update predictor on disjoint and shuffled MNIST, beside other methods."""
