@@ -187,13 +187,15 @@ def towards_paper(scale: Scale) -> Grid:
 def scratch(scale: Scale) -> Grid:
     setup = setups.scratch(scale)
     # Both rivals are tuned on validation images. DER++ replays twice its `replay_batch`.
-    derpp = setup.but(Method.derpp, updates_per_batch=8, replay_batch=11, augment_labeled="all")
+    derpp = setup.but(Method.derpp, updates_per_batch=11, replay_batch=7, augment_labeled="all")
+    derpp = derpp.but(**setups.rate(2e-3))
     alone = setup.but(slow_learning=False)
     rows = {
         "DER++": derpp,
         "DualNet++, slow learner off": alone,
         "The same, with more updates": alone.but(updates_per_batch=15, augment_labeled="all"),
         "DualNet++, SimCLR": setup.but(objective="simclr", contrast_temperature=0.2),
+        "DualNet++, last stage only": setup.but(stage_weight=0),
         "DualNet++": setup,
     }
     few = {title: each.but(labeled=0.1) for title, each in rows.items()}

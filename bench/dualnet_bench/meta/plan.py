@@ -76,10 +76,10 @@ _TEN: Grids = _SHUFFLED | {
 _GRIDS = {Kind.disjoint: _DISJOINT, Kind.shuffled: _SHUFFLED, Kind.ten: _TEN}
 _CHOSEN: dict[Method, tuple[int, int, int]] = {
     Method.sgd: (0, 1, 2),
-    Method.ewc: (1, 2, 1),
+    Method.ewc: (1, 2, 0),
     Method.mean_imm: (5, 1, 1),
     Method.mode_imm: (1, 1, 1),
-    Method.learned: (1, 0, 0),
+    Method.learned: (1, 0, 1),
     Method.blind: (1, 0, 0),
     Method.rotated_ewc: (1, 1, 1),
 }
