@@ -15,6 +15,7 @@ from dualnet_bench.continual.setups import Setup, rate
 from dualnet_bench.continual.student import Student
 from tests.bench.support import bench, write_colours
 from tests.support import TINY
+from tests.unit.model.test_backbones import save_dinov2
 
 SETUP = Setup(
     Stream(data="cifar100-20", tasks=2),
@@ -55,6 +56,12 @@ def finish(root, tmp_path_factory, monkeypatch):
         return result, students[-1].fast.average.learned(), len(turns) - 1
 
     return finish
+
+
+@pytest.fixture(scope="module")
+def dinov2(tmp_path_factory):
+    save_dinov2(folder := tmp_path_factory.mktemp("dinov2"))
+    return folder
 
 
 def same(weights, others):
@@ -107,6 +114,17 @@ def test_methods_keep_the_first_task(finish, method):
     result, _, _ = finish(setup.but(epochs=4, slow_rate=1e-5))
     assert min(result.matrix[-1]) > 30
     assert result.acc > 60
+
+
+@pytest.mark.parametrize("method", [Method.dualnet_plus, Method.ctn, Method.cassle, Method.ewc])
+def test_methods_run_on_the_default_kind_of_backbone(finish, dinov2, method):
+    settings = {"backbone": str(dinov2), "image_size": 28, "slow_batch": 4, "rehearsals": 0}
+    setup = Setup(SETUP.stream, Schedule(rounds=1), settings).but(method, per_class=8)
+    if method in TASK_AWARE:
+        setup = setup.but(task_aware=True, serving="latest")
+    result, _, _ = finish(setup)
+    assert (len(result.matrix[-1]), result.skipped) == (2, 0)
+    assert result.flops
 
 
 def test_finetuning_forgets(finish):

@@ -112,7 +112,8 @@ class Dinov2(Backbone):
         if hardware.packs:
             blocks, patches = self.network.blocks, self.network.patch_embed.num_patches
             for block in blocks:
-                block.attn.fused_attn = not hardware.bf16 or patches > FEW_PATCHES
+                if isinstance(block, Block):  # Learners that share a backbone each tune it.
+                    block.attn.fused_attn = not hardware.bf16 or patches > FEW_PATCHES
             self._pack_blocks(self._frozen_blocks(), hardware.dtype)
 
     def pack(self, dtype: torch.dtype) -> None:
