@@ -43,6 +43,7 @@ OBJECTIVES = {
 CTRL = {"S−": "minus", "S+": "plus", "S-in": "in", "S-out": "out", "S-pl": "pl"}
 RULES = {"Plain": "plain", "EWC": "ewc", "Learned": "learned"}
 ROUNDS = 0, 1, 3, 10, 20
+TRANSFER_EPOCHS = 20
 
 
 def _rows(setup: Setup, *methods: Method) -> Rows:
@@ -138,9 +139,11 @@ def table8(scale: Scale) -> Grid:
 
 
 def table9(scale: Scale) -> Grid:
+    """Transfer is a lead over an independent model, which must have the epochs to learn."""
     methods = Method.independent, Method.derpp, *DUALNETS
+    longer = {"epochs": TRANSFER_EPOCHS} if scale is Scale.small else {}
     return {
-        title: _rows(setups.ctrl(scale, f"ctrl-{name}", aware=True), *methods)
+        title: _rows(setups.ctrl(scale, f"ctrl-{name}", aware=True).but(**longer), *methods)
         for title, name in CTRL.items()
         if name != "pl"  # Its first and last tasks are unrelated.
     }
