@@ -70,16 +70,15 @@ _SHUFFLED: Grids = {
 }
 _TEN: Grids = _SHUFFLED | {
     Method.sgd: [(rate, 0) for rate in (0.01, 0.03, 0.1)],
-    Method.ewc: [(1e-3, strength) for strength in (300, 1000, 3000)],
-    Method.learned: [(2.5e-4, 0.12), (2.5e-4, 0.25), (5e-4, 0.25)],
+    Method.learned: [(1.5e-4, 0.08), (2.5e-4, 0.12), (2.5e-4, 0.25)],
 }
 _GRIDS = {Kind.disjoint: _DISJOINT, Kind.shuffled: _SHUFFLED, Kind.ten: _TEN}
 _CHOSEN: dict[Method, tuple[int, int, int]] = {
     Method.sgd: (0, 1, 2),
-    Method.ewc: (1, 2, 0),
+    Method.ewc: (1, 2, 1),
     Method.mean_imm: (5, 1, 1),
     Method.mode_imm: (1, 1, 1),
-    Method.learned: (1, 0, 1),
+    Method.learned: (1, 0, 2),
     Method.blind: (1, 0, 0),
     Method.rotated_ewc: (1, 1, 1),
 }
