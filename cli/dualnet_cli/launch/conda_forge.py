@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
@@ -21,7 +22,8 @@ def install(package: str) -> Path:
         if not (done := prefix / "installed").exists():
             log.info("Installing %s into %s", package, prefix)
             try:
-                asyncio.run(_install(package, prefix))
+                with ThreadPoolExecutor(1) as thread:  # The caller's may already run an event loop.
+                    thread.submit(asyncio.run, _install(package, prefix)).result()
             except Exception as error:  # Rattler's errors share no base class.
                 raise SetupError(
                     f"Cannot get {package} from conda-forge. Check the network."
