@@ -1,7 +1,7 @@
 """The named experiments. Each is a grid of setups, with a column for each stream."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dualnet_bench.continual import setups
 from dualnet_bench.continual.plan import Method
@@ -141,7 +141,7 @@ def table8(scale: Scale) -> Grid:
 def table9(scale: Scale) -> Grid:
     """Transfer is a lead over an independent model, which must have the epochs to learn."""
     methods = Method.independent, Method.derpp, *DUALNETS
-    longer = {"epochs": TRANSFER_EPOCHS} if scale is Scale.small else {}
+    longer: dict[str, Any] = {"epochs": TRANSFER_EPOCHS} if scale is Scale.small else {}
     return {
         title: _rows(setups.ctrl(scale, f"ctrl-{name}", aware=True).but(**longer), *methods)
         for title, name in CTRL.items()

@@ -113,7 +113,8 @@ class Dinov2(Backbone):
             blocks, patches = self.network.blocks, self.network.patch_embed.num_patches
             for block in blocks:
                 if isinstance(block, Block):  # Learners that share a backbone each tune it.
-                    block.attn.fused_attn = not hardware.bf16 or patches > FEW_PATCHES
+                    attention: Any = block.attn  # Releases of timm declare it differently.
+                    attention.fused_attn = not hardware.bf16 or patches > FEW_PATCHES
             self._pack_blocks(self._frozen_blocks(), hardware.dtype)
 
     def pack(self, dtype: torch.dtype) -> None:
