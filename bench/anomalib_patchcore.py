@@ -17,7 +17,7 @@ from torch import Tensor
 from dualnet.client.defects import auroc
 from dualnet.images import open_stored, standardize
 from dualnet.model.backbone import IMAGENET_MEAN, IMAGENET_STD
-from dualnet.recipe import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE
+from dualnet.regions import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE
 from dualnet.sources import open_source
 from dualnet_bench.inspection import choose_good
 from dualnet_bench.speed.timing import race

@@ -26,7 +26,7 @@ from dualnet.names import digest_of
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas.messages import Labeled, Query
 from dualnet.sources import Source
 from dualnet_bench.speed.timing import race
 from dualnet_fast.classifier import Classifier

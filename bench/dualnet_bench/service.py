@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from dualnet.client import Client, datasets
 from dualnet.client.inputs import Sample
 from dualnet.errors import InputError
-from dualnet.schemas import Status, digest_of
+from dualnet.names import digest_of
+from dualnet.schemas import Status
 from dualnet.sources import Source
 from dualnet_bench.memory import PeakMemory
 

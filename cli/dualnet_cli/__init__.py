@@ -1,3 +1,1 @@
 """The `dualnet` command."""
-
-import dualnet._moved  # noqa: F401

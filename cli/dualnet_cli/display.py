@@ -15,7 +15,7 @@ from rich.table import Table
 from dualnet.client.datasets import Advance, Evaluation, Sent
 from dualnet.client.defects import DefectScores
 from dualnet.names import printable
-from dualnet.recipe import PRESETS
+from dualnet.presets import PRESETS
 from dualnet.schemas import (
     Named,
     Prediction,

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dualnet import _moved  # noqa: F401
 from dualnet.client import Client
 from dualnet.client.inputs import Sample
 from dualnet.errors import DualnetError

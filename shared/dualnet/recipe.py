@@ -23,26 +23,16 @@ from pydantic_settings import NoDecode
 
 from dualnet.errors import SetupError, explain
 from dualnet.names import normalize_name
-from dualnet.presets import PERCEPTRON as PERCEPTRON
-from dualnet.presets import PRESETS as PRESETS
-from dualnet.presets import SCRATCH as SCRATCH
-from dualnet.presets import UNTRAINED as UNTRAINED
-from dualnet.schemas.cameras import Box as Box
+from dualnet.presets import PERCEPTRON, PRESETS, UNTRAINED
+from dualnet.regions import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE, WHOLE, Region, split_numbers
 
 GPU_IMAGE_SIZE = 224
 FOR_GPU = {"image_size": GPU_IMAGE_SIZE, "teacher": "facebook/dinov2-large"}
 STORED_SIDE = 256
-INSPECTED_SIDE, LARGEST_INSPECTED_SIDE = 392, 2048
 DEFECT_PIXELS = 7
 """Half a patch. Inspection shrinks no image so far that `smallest_defect` would span fewer."""
-WHOLE: Box = 0, 0, 1, 1
-LEAST_REGION = 0.02
 MIN_SLOW_IMAGES = 8
 """The slow learner waits for this many, as correlations over fewer are mostly noise."""
-
-
-def _numbers(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -61,19 +51,8 @@ def _names(value: object) -> object:
     return value
 
 
-def _a_region(box: Box) -> Box:
-    left, top, right, bottom = box
-    if not all(0 <= it <= 1 for it in box) or min(right - left, bottom - top) < LEAST_REGION:
-        raise ValueError(
-            "Give left, top, right and bottom as shares of the image, such as 0.1,0,0.9,0.5. "
-            f"Each side must be at least {LEAST_REGION} long"
-        )
-    return box
-
-
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
-Region = Annotated[Box, BeforeValidator(_numbers), AfterValidator(_a_region)]
-PixelRange = Annotated[tuple[float, float], BeforeValidator(_numbers), AfterValidator(_rising)]
+PixelRange = Annotated[tuple[float, float], BeforeValidator(split_numbers), AfterValidator(_rising)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]

@@ -8,7 +8,7 @@ import torch
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas.messages import Labeled, Query
 from dualnet.training.finite_guard import all_finite
 from dualnet_fast.classifier import Classifier
 from dualnet_slow.learner import SlowLearner

@@ -10,7 +10,7 @@ from torch._dynamo.testing import CompileCounter
 from dualnet.images import standardize
 from dualnet.model.loading import load_backbone
 from dualnet.runtime.hardware import Hardware, cuda_trouble
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet_slow.distillation import Target
 from dualnet_slow.learner import SlowLearner
 from dualnet_slow.teacher import Teacher

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from dualnet.runtime.ports import LOOPBACK
-from dualnet.schemas import SMALL_REQUEST
+from dualnet.schemas.messages import SMALL_REQUEST
 from dualnet.serving.model import ServedModel
 from dualnet.stores import connect
 from dualnet_gateway.service import admission, ingest

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet_bench.pictures import pixels, read
 from dualnet_bench.quality.simulation import Simulation
 from dualnet_cli.commands import demo

@@ -3,9 +3,10 @@
 `python -m tests.released.surface` adds today's to `surface.txt`. Run it at each release.
 """
 
+import functools
 import importlib
 import inspect
-import pkgutil
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,7 +14,8 @@ import typer
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 
-from dualnet.recipe import PRESETS
+from dualnet import schemas
+from dualnet.presets import PRESETS
 from dualnet.schemas import FastStatus, SlowStatus, Status, StreamStatus
 from dualnet.settings import Settings
 from dualnet_cli import main
@@ -22,7 +24,7 @@ from dualnet_gateway.metrics import Metrics
 
 FILE = Path(__file__).with_name("surface.txt")
 PUBLIC = ["dualnet", "dualnet.errors", "dualnet.schemas", "dualnet.rules", "dualnet.sources"]
-PACKAGES = [f"dualnet{each}" for each in ("", "_bench", "_cli", "_fast", "_gateway", "_slow")]
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def routes():
@@ -124,15 +126,24 @@ def _describe(path, value):
         yield f"{path} needs {needed}"
 
 
-def modules():
-    for package in map(importlib.import_module, PACKAGES):
-        for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if not each.name.endswith("__main__"):
-                yield f"module {each.name}"
-
-
 def surface():
-    return {*routes(), *commands(), *settings(), *metrics(), *python_names(), *modules()}
+    return {*routes(), *commands(), *settings(), *metrics(), *filter(is_documented, python_names())}
+
+
+def is_documented(line):
+    """The docs name classes and functions, and describe replies by their fields over HTTP."""
+    path = re.match(r"python ([\w.]+)", line)[1]
+    name = path.rpartition(".")[2]
+    if path.startswith("dualnet.schemas."):
+        return path.split(".")[2] in schemas.__all__
+    return name.endswith("Error") or name in _words_of_code()
+
+
+@functools.cache
+def _words_of_code():
+    pages = [path for path in DOCS.rglob("*.md") if path.parent.name != "internals"]
+    code = (each for page in pages for each in re.findall("`+([^`]+)`+", page.read_text()))
+    return set(re.findall(r"\w+", " ".join(code).replace("--", " ").replace("-", "_")))
 
 
 def released():

@@ -7,7 +7,8 @@ from torch.nn import functional as F
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
-from dualnet.schemas import Labeled, TrialScores
+from dualnet.schemas import TrialScores
+from dualnet.schemas.messages import Labeled
 from dualnet_fast.classifier import Classifier
 from tests.support import CPU, load_pictures, tiny
 

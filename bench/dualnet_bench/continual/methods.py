@@ -9,7 +9,8 @@ import torch
 from dualnet.errors import InputError
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.recipe import SCRATCH, Recipe
+from dualnet.presets import SCRATCH
+from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual.baselines import Baseline, ClsEr, DerPlusPlus
 from dualnet_bench.continual.flops import FlopCounter

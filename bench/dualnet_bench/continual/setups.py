@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from dualnet.recipe import PRESETS
+from dualnet.presets import PRESETS
 from dualnet_bench.continual.plan import Method, Schedule, Stream
 
 

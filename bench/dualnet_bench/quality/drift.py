@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 
 from dualnet.images import standardize
 from dualnet.recipe import STORED_SIDE
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel, brightness_of
 from dualnet_bench.pictures import SENSOR_NOISE, Picture, pixels
 from dualnet_bench.quality.examiner import Examiner, accuracy

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from dualnet.schemas import Labeled
+from dualnet.schemas.messages import Labeled
 from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture
 from dualnet_bench.quality.results import Figures

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from dualnet.errors import InputError, SetupError
-from dualnet.recipe import UNTRAINED
+from dualnet.presets import UNTRAINED
 from dualnet.runtime.hardware import Hardware
 from dualnet.sources import Source
 from dualnet_bench.pictures import read

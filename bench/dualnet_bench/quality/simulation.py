@@ -11,7 +11,7 @@ from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas import Labeled, Seen
+from dualnet.schemas.messages import Labeled, Seen
 from dualnet.stores.teacher import choose
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 from dualnet.training.taught import may_distil

@@ -16,7 +16,8 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from dualnet.client import BATCH_IMAGES, Client
+from dualnet.client import Client
+from dualnet.client.batches import BATCH_IMAGES
 from dualnet.client.inputs import Sample
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet

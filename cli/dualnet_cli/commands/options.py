@@ -10,7 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from dualnet.client import Client
 from dualnet.errors import InputError
-from dualnet.recipe import LEAST_REGION, Box, Region
+from dualnet.regions import LEAST_REGION, Region
+from dualnet.schemas.cameras import Box
 
 SOURCE_HELP = "A folder, a zip or tar archive, a video, or a table in CSV, JSON or Parquet."
 REGION_HELP = "The part of the frame to take: left, top, right and bottom, as in 0.1,0,0.9,0.5."

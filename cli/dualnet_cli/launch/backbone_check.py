@@ -7,7 +7,8 @@ from pathlib import Path
 
 from dualnet.errors import SetupError
 from dualnet.files import model_folder
-from dualnet.recipe import UNTRAINED, Recipe
+from dualnet.presets import UNTRAINED
+from dualnet.recipe import Recipe
 from dualnet.settings import Settings
 
 

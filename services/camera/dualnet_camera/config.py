@@ -24,7 +24,7 @@ from dualnet.names import (
     normalize_name,
     printable,
 )
-from dualnet.recipe import WHOLE, Region
+from dualnet.regions import WHOLE, Region
 from dualnet.settings import read_toml
 from dualnet_camera.address import Address
 

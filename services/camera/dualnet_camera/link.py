@@ -9,10 +9,11 @@ from dualnet.client import Client
 from dualnet.errors import DualnetError, ServiceError, UnavailableError
 from dualnet.images import encode
 from dualnet.images.frames import cut
-from dualnet.recipe import WHOLE
+from dualnet.regions import WHOLE
 from dualnet.runtime.interval import Interval
-from dualnet.schemas import SMALL_REQUEST, Briefing, Prediction, RegionState
+from dualnet.schemas import Briefing, Prediction, RegionState
 from dualnet.schemas.cameras import Reason
+from dualnet.schemas.messages import SMALL_REQUEST
 from dualnet_camera.budget import Look
 from dualnet_camera.feeds.feed import Frame
 

@@ -22,11 +22,11 @@ from dualnet.schemas import (
     Neighbours,
     Prediction,
     Quality,
-    Query,
     Review,
     Suspect,
     Versions,
 )
+from dualnet.schemas.messages import Query
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore

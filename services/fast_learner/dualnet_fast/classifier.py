@@ -11,7 +11,8 @@ from torch import Tensor
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Prediction, Query, Questions, Versions
+from dualnet.schemas import Prediction, Versions
+from dualnet.schemas.messages import Query, Questions
 from dualnet.serving.model import ServedModel
 from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
 from dualnet_fast.index import versions

@@ -11,7 +11,7 @@ from redis import RedisError
 from dualnet.errors import ConflictError, SetupError, UnavailableError
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.files.state_file import State
-from dualnet.schemas import News
+from dualnet.schemas.messages import News
 from dualnet.serving.model import ServedModel
 from dualnet.stores.samples import SampleStore
 from dualnet.training.exchange import SharedWeights

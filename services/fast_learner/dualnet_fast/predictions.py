@@ -4,7 +4,8 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
-from dualnet.schemas import Embeddings, Prediction, Query, Version
+from dualnet.schemas import Embeddings, Prediction, Version
+from dualnet.schemas.messages import Query
 from dualnet.serving.answering import Answering, require_answerable
 from dualnet.serving.commons import Commons
 from dualnet.serving.model import ServedModel

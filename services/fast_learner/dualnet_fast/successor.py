@@ -12,7 +12,8 @@ from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import HandOver
-from dualnet.schemas import Labeled, News, NextModel
+from dualnet.schemas import NextModel
+from dualnet.schemas.messages import Labeled, News
 from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings

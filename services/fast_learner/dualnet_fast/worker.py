@@ -21,7 +21,8 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
-from dualnet.schemas import SMALL_REQUEST, Inspection, Review, Suspect
+from dualnet.schemas import Inspection, Review, Suspect
+from dualnet.schemas.messages import SMALL_REQUEST
 from dualnet.serving.commons import Commons
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.workers import Workers
-from dualnet.schemas import Embeddings, Prediction, PredictorStatus, Query
+from dualnet.schemas import Embeddings, Prediction, PredictorStatus
+from dualnet.schemas.messages import Query
 from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:

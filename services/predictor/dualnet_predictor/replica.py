@@ -11,7 +11,8 @@ from dualnet.files import state_file
 from dualnet.runtime import cpu
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import Loop
-from dualnet.schemas import Embeddings, Prediction, Query
+from dualnet.schemas import Embeddings, Prediction
+from dualnet.schemas.messages import Query
 from dualnet.serving.answering import (
     LABEL_WAIT_SECONDS,
     POLL_SECONDS,

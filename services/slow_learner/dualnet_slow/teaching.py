@@ -13,7 +13,8 @@ from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import release_freed_memory
 from dualnet.runtime.hardware import Hardware
 from dualnet.runtime.interval import Interval
-from dualnet.schemas import Seen, TeacherStatus
+from dualnet.schemas import TeacherStatus
+from dualnet.schemas.messages import Seen
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.taught import may_distil

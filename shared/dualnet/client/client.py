@@ -96,7 +96,7 @@ class Client:
         A lone image that is rejected raises. Among several, its result says why.
         `by` goes in their history. With `overrule`, a label counts even if it was corrected since.
         """
-        query = {"by": by, "overrule": overrule or None}  # An older service knows neither.
+        query = {"by": by, "overrule": overrule}
         return self._post(
             "/stream", query, images, label, id=id, task=task, name=name, metadata=metadata
         )
@@ -186,9 +186,8 @@ class Client:
         def post(items: list[Item]) -> list[Prediction]:
             body = {"images": [item["image"] for item in items]}
             options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
-            options |= {"heatmap": True} if heatmap else {}  # An older service would refuse it.
-            options["source"] = source
-            reply = self._call("POST", "/predict", body, "", version=version, **options)
+            options |= {"version": version, "heatmap": heatmap, "source": source}
+            reply = self._call("POST", "/predict", body, "", **options)
             return Predictions.model_validate(reply).predictions
 
         if is_one_image(images):

@@ -13,7 +13,7 @@ from dualnet.files import atomic
 from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.model import pretrained
 from dualnet.names import digest_of
-from dualnet.recipe import UNTRAINED
+from dualnet.presets import UNTRAINED
 from dualnet.settings import LearnerSettings, Settings, StorageSettings
 
 REPLACEABLE = "backbone", "image_size"

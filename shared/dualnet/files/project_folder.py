@@ -4,8 +4,8 @@ import shutil
 
 from dualnet.files import model_folder
 from dualnet.model import pretrained
+from dualnet.presets import UNTRAINED
 from dualnet.project import Project, folder_of
-from dualnet.recipe import UNTRAINED
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.layout import Keys, unlink_all

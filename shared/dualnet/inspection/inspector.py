@@ -17,9 +17,11 @@ from dualnet.inspection.patches import PatchEncoder
 from dualnet.inspection.thresholds import Aim, Basis
 from dualnet.inspection.view import View
 from dualnet.model.network import DualNet
-from dualnet.recipe import WHOLE, InspectionSettings
+from dualnet.recipe import InspectionSettings
+from dualnet.regions import WHOLE
 from dualnet.runtime.cpu import Executor
-from dualnet.schemas import SMALL_REQUEST, Defect
+from dualnet.schemas import Defect
+from dualnet.schemas.messages import SMALL_REQUEST
 
 
 class Finding(NamedTuple):

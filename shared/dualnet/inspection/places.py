@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.inspection.view import Size
-from dualnet.recipe import Box
+from dualnet.schemas.cameras import Box
 
 BOX_LEVEL = 0.6
 """Of the way from the median patch to the peak."""

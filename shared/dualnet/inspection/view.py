@@ -12,7 +12,8 @@ from PIL import Image
 from torch import Tensor
 
 from dualnet.images import open_stored, standardize
-from dualnet.recipe import INSPECTED_SIDE, WHOLE, Box
+from dualnet.regions import INSPECTED_SIDE, WHOLE
+from dualnet.schemas.cameras import Box
 
 LARGEST_PASS = 1.3
 """Times the area of `INSPECTED_SIDE`. Attention's cost grows with its square."""

@@ -13,7 +13,8 @@ from dualnet.model.dinov2 import Dinov2
 from dualnet.model.perceptron import Perceptron
 from dualnet.model.pretrained import locate, read_config
 from dualnet.model.transformers import FAMILIES, TimmTransformer
-from dualnet.recipe import PERCEPTRON, SCRATCH, Recipe
+from dualnet.presets import PERCEPTRON, SCRATCH
+from dualnet.recipe import Recipe
 
 
 def load_backbone(recipe: Recipe, folder: Path | None = None) -> Backbone:

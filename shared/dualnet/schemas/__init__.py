@@ -1,6 +1,5 @@
-"""The values that cross process boundaries: the API's replies and the learners' inputs."""
+"""The API's replies, which the client returns."""
 
-from dualnet.names import digest_of, normalize_name
 from dualnet.schemas.cameras import (
     Briefing,
     Camera,
@@ -21,18 +20,7 @@ from dualnet.schemas.labelling import (
     Relabeled,
     StoredClass,
 )
-from dualnet.schemas.messages import (
-    SIMILAR_SAMPLES,
-    SMALL_REQUEST,
-    Labeled,
-    News,
-    Posted,
-    Query,
-    Questions,
-    Seen,
-)
 from dualnet.schemas.projects import Projects, ProjectSummary
-from dualnet.schemas.reply import Reply
 from dualnet.schemas.samples import (
     Changed,
     Classes,
@@ -76,8 +64,6 @@ from dualnet.schemas.status import (
 )
 
 __all__ = [
-    "SIMILAR_SAMPLES",
-    "SMALL_REQUEST",
     "Briefing",
     "Camera",
     "Cameras",
@@ -97,16 +83,13 @@ __all__ = [
     "KeptPrediction",
     "KeptPredictions",
     "LabelCount",
-    "Labeled",
     "LearnerStatus",
     "Lighting",
     "Moment",
     "Named",
     "Neighbour",
     "Neighbours",
-    "News",
     "NextModel",
-    "Posted",
     "Prediction",
     "Predictions",
     "PredictorStatus",
@@ -114,20 +97,16 @@ __all__ = [
     "ProjectSummary",
     "Projects",
     "Quality",
-    "Query",
-    "Questions",
     "Ranked",
     "Recall",
     "Receipt",
     "Refused",
     "RegionState",
     "Relabeled",
-    "Reply",
     "Result",
     "Review",
     "SamplePage",
     "ScoreOnTestSet",
-    "Seen",
     "Served",
     "Similar",
     "SlowStatus",
@@ -144,6 +123,4 @@ __all__ = [
     "Verdict",
     "Version",
     "Versions",
-    "digest_of",
-    "normalize_name",
 ]

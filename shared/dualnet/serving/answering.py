@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dualnet.errors import NotFoundError, UnavailableError
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.priority import give_way
-from dualnet.schemas import SMALL_REQUEST, Embeddings, Query
+from dualnet.schemas import Embeddings
+from dualnet.schemas.messages import SMALL_REQUEST, Query
 from dualnet.serving.batcher import Batcher
 from dualnet.serving.model import Answer, ServedModel, embeddings_in
 

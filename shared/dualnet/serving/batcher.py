@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.cpu import Executor, use_cores
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet.serving.model import Answer, ServedModel
 
 MAX_BATCH = 32

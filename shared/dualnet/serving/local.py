@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
 from dualnet.errors import InputError, NotFoundError
 from dualnet.images import Converted, convert
-from dualnet.schemas import SIMILAR_SAMPLES, Prediction, Query, normalize_name
+from dualnet.names import normalize_name
+from dualnet.schemas import Prediction
+from dualnet.schemas.messages import SIMILAR_SAMPLES, Query
 from dualnet.serving.batcher import MAX_BATCH
 from dualnet.serving.model import Answer, ServedModel, embeddings_in
 

@@ -17,7 +17,8 @@ from dualnet.inspection.inspector import Finding, Inspector
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
-from dualnet.schemas import Prediction, Query, Ranked
+from dualnet.schemas import Prediction, Ranked
+from dualnet.schemas.messages import Query
 from dualnet.serving.encoder import Encoder, StepEncoder
 from dualnet.serving.labels import Labels
 from dualnet.serving.readout import Calibration, ReadOut

@@ -11,7 +11,8 @@ from dualnet.files.state_file import State
 from dualnet.model import pretrained
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
-from dualnet.recipe import UNTRAINED, Recipe
+from dualnet.presets import UNTRAINED
+from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.serving.model import ServedModel
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 import torch
 from torch import Tensor
 
-from dualnet.schemas import Labeled
+from dualnet.schemas.messages import Labeled
 from dualnet.serving.readout import Rows, Summary, distances, gaps
 from dualnet.serving.table import Table
 

@@ -8,7 +8,7 @@ from dualnet.errors import InputError
 from dualnet.images import encode
 from dualnet.images.frames import VARIED, Thumbnail, cut
 from dualnet.names import normalize_name
-from dualnet.recipe import LARGEST_INSPECTED_SIDE, WHOLE
+from dualnet.regions import LARGEST_INSPECTED_SIDE, WHOLE
 from dualnet.sources.source import Hints, Item, Source
 
 SUFFIXES = (

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from dualnet.schemas import Questions
+from dualnet.schemas.messages import Questions
 from dualnet.stores.edits import Incoming, Outcome
 from dualnet.stores.layout import Bounds, ProjectRedis, run_script
 

@@ -7,16 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT, refuse_newer
-from dualnet.schemas import (
-    FastStatus,
-    Labeled,
-    News,
-    Reply,
-    Served,
-    SlowStatus,
-    Status,
-    StreamStatus,
-)
+from dualnet.schemas import FastStatus, Served, SlowStatus, Status, StreamStatus
+from dualnet.schemas.messages import Labeled, News
+from dualnet.schemas.reply import Reply
 from dualnet.stores.layout import Bounds, ProjectRedis, read_fields, run_script
 
 PROCESS = uuid.uuid4().hex

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
-from dualnet.schemas import Seen
+from dualnet.schemas.messages import Seen
 from dualnet.stores.layout import ProjectRedis
 from dualnet.training.taught import MOST_IMAGES
 

@@ -3,7 +3,7 @@ import torch
 
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas.messages import Labeled, Query
 from tests.support import CPU, load_pictures
 from tests.unit.support import PIXELS, colours, digits, load_digit_pixels, make, settle
 

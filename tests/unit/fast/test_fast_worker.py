@@ -11,7 +11,7 @@ import torch
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.runtime.runner import HandOver
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet.serving.commons import Commons
 from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings

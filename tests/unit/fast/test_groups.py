@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from dualnet.schemas import Seen
+from dualnet.schemas.messages import Seen
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from dualnet.schemas import Labeled, News, Query, Seen
+from dualnet.schemas.messages import Labeled, News, Query, Seen
 from dualnet.serving import onnx
 from dualnet.training.taught import is_spared
 from dualnet_fast.index import versions

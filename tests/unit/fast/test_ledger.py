@@ -2,7 +2,7 @@ import random
 from collections import Counter
 
 from dualnet.recipe import Recipe
-from dualnet.schemas import Labeled
+from dualnet.schemas.messages import Labeled
 from dualnet.serving.calibration import scorable
 from dualnet_fast.index.ledger import Ledger
 

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-from dualnet.schemas import Labeled, Query, Questions
+from dualnet.schemas.messages import Labeled, Query, Questions
 from dualnet.serving.encoder import Encoder
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.promotion.exam import Exam

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dualnet.schemas import Labeled, News, Query
+from dualnet.schemas.messages import Labeled, News, Query
 from dualnet.serving.encoder import Encoder
 from dualnet_fast.monitoring.accuracy import PER_CLASS, Scorecard
 from dualnet_fast.monitoring.sampler import DriftSampler

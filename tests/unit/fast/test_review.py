@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet_fast.monitoring.review import ReviewQueue, choose
 from dualnet_fast.monitoring.suspects import rank_suspects
 from tests.support import load_pictures

@@ -11,7 +11,7 @@ import torch
 
 from dualnet.errors import ConflictError, NotFoundError
 from dualnet.files.checkpoints import Checkpoints
-from dualnet.schemas import Labeled, News, Query
+from dualnet.schemas.messages import Labeled, News, Query
 from dualnet_fast.index import versions
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate

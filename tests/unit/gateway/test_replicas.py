@@ -4,7 +4,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from dualnet.errors import LaggingError, NotFoundError, SetupError, UnavailableError
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.replicas import DEEP_QUEUE, Predictors, ReplicaHandle
 

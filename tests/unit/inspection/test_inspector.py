@@ -12,7 +12,7 @@ from dualnet import Sample
 from dualnet.files import state_file
 from dualnet.images import convert, open_stored, to_pixels
 from dualnet.inspection import bank
-from dualnet.schemas import Labeled, News, Query
+from dualnet.schemas.messages import Labeled, News, Query
 from dualnet.serving import changes, onnx
 from dualnet_fast.index import bank_keeper
 from dualnet_fast.monitoring import inspection

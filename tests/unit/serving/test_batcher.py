@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from dualnet.errors import UnavailableError
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet.serving.batcher import Batcher
 
 

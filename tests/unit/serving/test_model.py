@@ -3,7 +3,7 @@
 import pytest
 
 from dualnet.errors import NotFoundError
-from dualnet.schemas import Labeled, News, Query
+from dualnet.schemas.messages import Labeled, News, Query
 from dualnet_fast.index import fitting
 from tests.support import load_pictures
 from tests.unit.support import colours, make, settle

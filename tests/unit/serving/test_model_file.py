@@ -6,7 +6,7 @@ import torch
 
 from dualnet import load_model
 from dualnet.errors import InputError, NotFoundError
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet.serving import model_file
 from tests.support import load_pictures, picture
 from tests.unit.model.test_backbones import save_dinov2, save_timm

@@ -7,7 +7,7 @@ from onnx import ValueInfoProto, helper
 from PIL import Image
 
 from dualnet.errors import ConflictError
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving import onnx
 from tests.support import load_pictures
 from tests.unit.support import colours, make, settle

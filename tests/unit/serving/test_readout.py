@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 from torch.nn import functional as F
 
-from dualnet.schemas import Labeled
+from dualnet.schemas.messages import Labeled
 from dualnet.serving.calibration import calibrate
 from dualnet.serving.near_duplicates import merge_near_duplicates, originals_of
 from dualnet.serving.readout import Calibration, ReadOut

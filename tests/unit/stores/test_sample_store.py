@@ -4,7 +4,8 @@ import pytest
 
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT
-from dualnet.schemas import Labeled, News, Served
+from dualnet.schemas import Served
+from dualnet.schemas.messages import Labeled, News
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from dualnet.errors import DivergedError
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.model.loading import load_backbone
-from dualnet.schemas import Labeled, Query
+from dualnet.schemas.messages import Labeled, Query
 from dualnet.stores.snapshots import SnapshotBoard
 from dualnet.training.exchange import Snapshot, Stamp
 from dualnet.training.finite_guard import all_finite

@@ -13,7 +13,8 @@ import typer
 
 from dualnet.client import Client
 from dualnet.model import pretrained
-from dualnet.recipe import UNTRAINED, Recipe
+from dualnet.presets import UNTRAINED
+from dualnet.recipe import Recipe
 from dualnet.settings import Settings, load_settings
 from dualnet_bench.speed.rows import APART, HEADINGS, Report, Row, Work, at_most
 from dualnet_cli import display

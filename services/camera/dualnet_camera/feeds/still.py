@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from dualnet.images import PixelRange, open_stored, standardize
-from dualnet.recipe import LARGEST_INSPECTED_SIDE
+from dualnet.regions import LARGEST_INSPECTED_SIDE
 
 Decode = Callable[[PixelRange | None], Image.Image]
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from dualnet.runtime.interval import Interval
-from dualnet.schemas import Seen
+from dualnet.schemas.messages import Seen
 from dualnet.stores.teacher import TeacherStore
 
 POLL_SECONDS = 2

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Guesses, Seen
+from dualnet.schemas import Guesses
+from dualnet.schemas.messages import Seen
 from dualnet.serving.calibration import scorable
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel

@@ -10,7 +10,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from dualnet.inspection.inspector import Inspector
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Labeled, News, Quality, TrialScores
+from dualnet.schemas import Quality, TrialScores
+from dualnet.schemas.messages import Labeled, News
 from dualnet.serving.encoder import StepEncoder
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, Guidance

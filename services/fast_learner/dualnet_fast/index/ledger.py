@@ -6,7 +6,7 @@ from collections.abc import Collection, Container, Iterable, Mapping
 from typing import NamedTuple
 
 from dualnet.recipe import ServingSettings
-from dualnet.schemas import Labeled
+from dualnet.schemas.messages import Labeled
 from dualnet.serving.labels import Entry, Labels
 
 FEW_HELD_OUT = 10

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Labeled, News
+from dualnet.schemas.messages import Labeled, News
 from dualnet.serving.model import ServedModel
 from dualnet.serving.near_duplicates import originals_of
 from dualnet.serving.table import Row, Table

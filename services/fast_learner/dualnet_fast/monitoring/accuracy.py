@@ -5,7 +5,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
-from dualnet.schemas import Labeled, Recall, Stretch
+from dualnet.schemas import Recall, Stretch
+from dualnet.schemas.messages import Labeled
 
 PER_CLASS = 100
 """A window over all classes would hold only the one that was sent last."""

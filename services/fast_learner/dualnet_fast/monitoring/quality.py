@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from dualnet.errors import NotFoundError
-from dualnet.schemas import Labeled, Quality, Query
+from dualnet.schemas import Quality
+from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving.labels import Labels
 from dualnet.serving.model import ServedModel
 from dualnet_fast.monitoring.accuracy import Scorecard

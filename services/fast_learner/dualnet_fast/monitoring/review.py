@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Query, Review, ToReview
+from dualnet.schemas import Review, ToReview
+from dualnet.schemas.messages import Query
 from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import ReadOut, distances, gaps

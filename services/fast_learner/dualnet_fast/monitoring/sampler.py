@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Query
+from dualnet.schemas.messages import Query
 from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel, brightness_of
 from dualnet_fast.monitoring.drift import WINDOW, Drift

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Group, Groups, Neighbour, Neighbours, Query
+from dualnet.schemas import Group, Groups, Neighbour, Neighbours
+from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import gaps
 from dualnet.stores.samples import SampleStore

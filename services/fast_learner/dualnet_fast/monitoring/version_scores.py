@@ -5,7 +5,8 @@ import time
 from typing import Any
 
 from dualnet.errors import DualnetError
-from dualnet.schemas import Questions, ScoreOnTestSet, Version, Versions
+from dualnet.schemas import ScoreOnTestSet, Version, Versions
+from dualnet.schemas.messages import Questions
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet_fast.index import versions
 from dualnet_fast.index.candidate import Pauses

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas import Query, Questions
+from dualnet.schemas.messages import Query, Questions
 from dualnet.serving.encoder import Encoder
 from dualnet.serving.model import ServedModel
 from dualnet_fast.index.candidate import Candidate, Features, Pauses

@@ -13,7 +13,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dualnet.errors import InputError, explain
 from dualnet.names import METADATA_BYTES
-from dualnet.schemas import Posted, Result
+from dualnet.schemas import Result
+from dualnet.schemas.messages import Posted
 from dualnet.settings import LimitSettings
 from dualnet_gateway.http.fields import (
     MAX_NAME_LENGTH,

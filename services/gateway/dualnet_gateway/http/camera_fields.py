@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from dualnet.names import checked_place_name
-from dualnet.recipe import Probability, Region
+from dualnet.recipe import Probability
+from dualnet.regions import Region
 from dualnet.schemas import Verdict
 from dualnet.schemas.cameras import Kind, Reason
 from dualnet.stores.cameras import MOST_REGIONS

@@ -9,7 +9,7 @@ from fastapi import Path, Response
 from pydantic import AfterValidator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from dualnet.schemas import normalize_name
+from dualnet.names import normalize_name
 from dualnet_gateway.http.errors import problem
 
 InPath = Annotated[str, Path(), AfterValidator(lambda raw: normalize_name(unquote(raw)))]

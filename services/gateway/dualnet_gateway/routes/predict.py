@@ -7,7 +7,8 @@ from fastapi import Query as QueryString
 from fastapi.concurrency import run_in_threadpool
 
 from dualnet.errors import InputError
-from dualnet.schemas import SIMILAR_SAMPLES, Embeddings, Prediction, Predictions, Query
+from dualnet.schemas import Embeddings, Prediction, Predictions
+from dualnet.schemas.messages import SIMILAR_SAMPLES, Query
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.auth import ONLY_PREDICTS, only_predicts
 from dualnet_gateway.http.bodies import read_images

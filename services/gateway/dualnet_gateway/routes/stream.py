@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from dualnet.schemas import Changed, Classes, Posted, Receipt, Result
+from dualnet.schemas import Changed, Classes, Receipt, Result
+from dualnet.schemas.messages import Posted
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import check_count, read_body, samples_in
 from dualnet_gateway.http.errors import problem

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from dualnet.images import is_large
 from dualnet.runtime.priority import give_way
-from dualnet.schemas import SMALL_REQUEST
+from dualnet.schemas.messages import SMALL_REQUEST
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

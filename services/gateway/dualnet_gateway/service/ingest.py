@@ -11,9 +11,10 @@ from anyio import to_thread
 
 from dualnet.errors import BacklogError, InputError
 from dualnet.images import Converted, convert
-from dualnet.names import look_alikes
+from dualnet.names import digest_of, look_alikes
 from dualnet.runtime.interval import Interval
-from dualnet.schemas import Posted, Receipt, Result, digest_of
+from dualnet.schemas import Receipt, Result
+from dualnet.schemas.messages import Posted
 from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming, Outcome

@@ -15,11 +15,11 @@ from dualnet.schemas import (
     Prediction,
     Progress,
     Quality,
-    Query,
     Review,
     Suspect,
     Versions,
 )
+from dualnet.schemas.messages import Query
 from dualnet.settings import LearnerSettings
 
 SLOW, FAST = "slow-learner", "fast-learner"

@@ -9,7 +9,9 @@ from redis import RedisError
 
 from dualnet.errors import InputError
 from dualnet.images import Converted
-from dualnet.schemas import Embeddings, KeptPrediction, Prediction, Query, digest_of
+from dualnet.names import digest_of
+from dualnet.schemas import Embeddings, KeptPrediction, Prediction
+from dualnet.schemas.messages import Query
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission

@@ -8,7 +8,8 @@ from anyio import to_thread
 from dualnet.errors import InputError
 from dualnet.images import Converted
 from dualnet.names import Metadata
-from dualnet.schemas import KeptPrediction, Posted, Result
+from dualnet.schemas import KeptPrediction, Result
+from dualnet.schemas.messages import Posted
 from dualnet.stores.history import History
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.decoder import Decoder, is_heavy

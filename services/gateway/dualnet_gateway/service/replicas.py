@@ -16,7 +16,8 @@ from dualnet.errors import (
     SetupError,
     UnavailableError,
 )
-from dualnet.schemas import Embeddings, Prediction, PredictorStatus, Query
+from dualnet.schemas import Embeddings, Prediction, PredictorStatus
+from dualnet.schemas.messages import Query
 from dualnet_gateway.service.learners import CHECK_SECONDS, Learners
 
 ASK_SECONDS = 10
