@@ -7,12 +7,32 @@ name: dualnet
 x-image: &image
   image: dualnet-cpu
   pull_policy: never
-  build:
-    context: .
-    dockerfile: deploy/Dockerfile
   init: true
 
+# Containers keep the host's time zone, unless TZ names another.
+x-zone-file: &zone-file /etc/localtime:/etc/host-localtime:ro
+x-zone: &zone
+  TZ: ${TZ:-:/etc/host-localtime}
+
+# These see the folder /here, and read and write there as that folder's owner.
+x-as-owner: &as-owner
+  user: root
+  working_dir: /here
+  entrypoint:
+    - sh
+    - -c
+    - exec setpriv --reuid $$(stat -c %u .) --regid $$(stat -c %g .) --clear-groups dualnet "$$@"
+    - dualnet
+
+x-client: &client
+  <<: *zone
+  HOME: /tmp
+  DUALNET_URL: http://dualnet:8000
+  DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
+  no_proxy: dualnet,label-studio
+
 x-stores: &stores
+  <<: *zone
   DUALNET_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-durable:6379
   DUALNET_VOLATILE_REDIS_URL: redis://:${REDIS_PASSWORD:-dualnet-internal}@redis-volatile:6379
   DUALNET_DATA_DIR: dualnet-data
@@ -34,6 +54,15 @@ x-redis: &redis
     start_period: 5m
 
 services:
+  # This alone builds the image, as engines refuse two builds of one tag at once. It never runs.
+  image:
+    <<: *image
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
+    user: dualnet
+    scale: 0
+
   # Ray, both learners and the gateway share a container, as Ray stays on its loopback.
   dualnet:
     <<: *image
@@ -56,6 +85,7 @@ services:
     volumes:
       - model:/home/dualnet
       - ray-dashboards:/var/lib/ray-dashboards
+      - *zone-file
     env_file:
       - path: .env
         required: false
@@ -75,6 +105,8 @@ services:
       RAY_GRAFANA_IFRAME_HOST: http://127.0.0.1:${GRAFANA_PORT:-3000}
       RAY_METRICS_GRAFANA_DASHBOARD_OUTPUT_DIR: /var/lib/ray-dashboards
     depends_on: &after-stores
+      image:
+        condition: service_started
       redis-durable:
         condition: service_healthy
       redis-volatile:
@@ -91,25 +123,15 @@ services:
       start_period: 10m
 
   # docker compose run --rm cli send photos
-  # It sees the current folder, and reads and writes there as that folder's owner.
   cli:
-    <<: *image
+    <<: [*image, *as-owner]
     profiles: [commands]
-    user: root
-    working_dir: /here
     volumes:
       - ${PWD:-.}:/here
-    entrypoint:
-      - sh
-      - -c
-      - exec setpriv --reuid $$(stat -c %u .) --regid $$(stat -c %g .) --clear-groups dualnet "$$@"
-      - cli
+      - *zone-file
     command: [--help]
-    environment:
-      HOME: /tmp
-      DUALNET_URL: http://dualnet:8000
-      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
-      no_proxy: dualnet
+    environment: *client
+    depends_on: [image]
 
   # docker compose run --rm restore backup.zip
   # It works on a copy, as the service's user may not be allowed to read the file.
@@ -122,6 +144,7 @@ services:
     volumes:
       - model:/home/dualnet
       - ${PWD:-.}:/here:ro
+      - *zone-file
     entrypoint:
       - sh
       - -ec
@@ -240,30 +263,25 @@ services:
     user: dualnet
     restart: unless-stopped
     depends_on: [dualnet, label-studio]
+    volumes: [*zone-file]
     environment:
+      <<: *client
       LABEL_STUDIO_PROJECT_URL: http://label-studio:8080/projects/${LABEL_STUDIO_PROJECT:-1}
       LABEL_STUDIO_API_KEY: "${LABEL_STUDIO_API_KEY:-}"
-      DUALNET_URL: http://dualnet:8000
       DUALNET_PROJECT: ${DUALNET_PROJECT:-default}
-      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
-      no_proxy: dualnet,label-studio
 
   camera:
-    <<: *image
+    <<: [*image, *as-owner]
     profiles: [camera]
-    command: [dualnet, watch, cameras.toml]
-    user: dualnet
-    working_dir: /here
+    command: [watch, cameras.toml]
     restart: unless-stopped
     volumes:
       - .:/here:ro
+      - *zone-file
     depends_on:
       dualnet:
         condition: service_healthy
-    environment:
-      DUALNET_URL: http://dualnet:8000
-      DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
-      no_proxy: dualnet
+    environment: *client
 
 networks:
   stores:

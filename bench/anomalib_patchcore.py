@@ -16,7 +16,7 @@ from torch import Tensor
 
 from dualnet.client.defects import auroc
 from dualnet.images import open_stored, standardize
-from dualnet.model.backbone import IMAGENET_MEAN, IMAGENET_STD
+from dualnet.model.pretrained import IMAGENET
 from dualnet.regions import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE
 from dualnet.sources import open_source
 from dualnet_bench.inspection import choose_good
@@ -35,7 +35,8 @@ def main(train: Path, test: Path, share: float) -> None:
 
     def batch(file: bytes) -> Tensor:
         levels = np.array(open_stored(standardize(file, LARGEST_INSPECTED_SIDE)).resize(size)) / 255
-        return torch.tensor((levels - IMAGENET_MEAN) / IMAGENET_STD).float().permute(2, 0, 1)[None]
+        normalized = (levels - IMAGENET["mean"]) / IMAGENET["std"]
+        return torch.tensor(normalized).float().permute(2, 0, 1)[None]
 
     torch.manual_seed(0)
     model = PatchcoreModel(LAYERS, BACKBONE).train()

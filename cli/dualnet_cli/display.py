@@ -15,7 +15,6 @@ from rich.table import Table
 from dualnet.client.datasets import Advance, Evaluation, Sent
 from dualnet.client.defects import DefectScores
 from dualnet.names import printable
-from dualnet.presets import PRESETS
 from dualnet.schemas import (
     Named,
     Prediction,
@@ -26,10 +25,6 @@ from dualnet.schemas import (
     Verdict,
     Versions,
 )
-from dualnet.settings import Settings
-from dualnet_bench.continual.scores import Matrix
-from dualnet_bench.quality.report import Comparison, Score
-from dualnet_bench.series import Series
 
 WIDEST_MATRIX = 20
 MOST_MISSES = 30
@@ -113,7 +108,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
     if evaluation.defects:
         _show_defects(evaluation, evaluation.defects)
         return
-    table = _table("Class", "Images", "Accuracy")
+    table = figures_table("Class", "Images", "Accuracy")
     for label, score in evaluation.per_class.items():
         table.add_row(label, str(score.count), f"{score.accuracy:.1%}")
     out.print(table)
@@ -127,7 +122,7 @@ def _show_defects(evaluation: Evaluation, defects: DefectScores) -> None:
     verdicts = [
         it for it in get_args(Verdict) if any(it in row for row in defects.verdicts.values())
     ]
-    table = _table("Class", "Images", *verdicts, "Named rightly")
+    table = figures_table("Class", "Images", *verdicts, "Named rightly")
     for label, score in evaluation.per_class.items():
         counts = (str(defects.verdicts.get(label, {}).get(each, 0)) for each in verdicts)
         table.add_row(label, str(score.count), *counts, f"{score.accuracy:.1%}")
@@ -195,7 +190,7 @@ def show_status(status: Status) -> None:
             f"guesses {fast.guesses.count}{gain}"
         )
     if status.classes:
-        table = _table("Class", "Samples")
+        table = figures_table("Class", "Samples")
         for label, count in status.classes.items():
             table.add_row(label, str(count))
         out.print()
@@ -268,44 +263,7 @@ def _local(time: datetime | None) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M:%S}" if time else ""
 
 
-def show_quality(comparisons: Iterable[Comparison], scores: Iterable[Score]) -> None:
-    table = _table("Accuracy (%)", "dualnet", "Reference", "", "Promotions")
-    table.columns[3].justify = "left"
-    for title, ours, name, reference, promotions in comparisons:
-        count = f"{promotions.mean:.2g}" if promotions else ""
-        table.add_row(title, f"{ours:.1f}", f"{reference:.1f}", name, count)
-    if table.rows:
-        out.print(table)
-    for title, value, digits in scores:
-        out.print(f"{title}: {value:.{digits}f}")
-
-
-def show_run(matrix: Matrix, measures: Mapping[str, Series]) -> None:
-    tasks = len(matrix[-1])
-    table = _table("Accuracy (%) on task", *map(str, range(1, tasks + 1)))
-    for row in matrix:
-        table.add_row(f"after task {len(row)}", *(f"{accuracy:.1f}" for accuracy in row))
-    uncut.print(table)
-    out.print()
-    out.print(", ".join(f"{title} {each:.1f}" for title, each in measures.items() if each.values))
-
-
-def settings_table() -> str:
-    def cell(value: object) -> str:
-        if value in (None, "", ()):
-            return "" if value is None else "Empty"
-        return f"`{value:g}`" if isinstance(value, float) else f"`{str(value).lower()}`"
-
-    rows = [
-        f"| `{name}` | {cell(field.default)} | {cell(PRESETS['paper'].get(name))} "
-        f"| {cell(PRESETS['scratch'].get(name))} | {field.description} |"
-        for name, field in Settings.model_fields.items()
-    ]
-    heading = "| Setting | Default | In `paper` | In `scratch` | Meaning |"
-    return "\n".join([heading, "|---" * 5 + "|", *rows])
-
-
-def _table(text: str, *numbers: str) -> Table:
+def figures_table(text: str, *numbers: str) -> Table:
     table = Table(text, box=None, pad_edge=False)
     for heading in numbers:
         table.add_column(heading, justify="right")

@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +22,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from dualnet.errors import SetupError
-from dualnet.recipe import STORED_SIDE, FullPath, Recipe, Section, Share
+from dualnet.recipe import STORED_SIDE, FullPath, Names, Recipe, Section, Share
 
 PREFIX = "DUALNET_"
 
@@ -33,6 +34,15 @@ def _trimmed(key: SecretStr | None) -> SecretStr | None:
     return (key and SecretStr(key.get_secret_value().strip())) or None
 
 
+def _origin(text: str) -> str:
+    """As a browser writes it: in lower case, with no path and no default port."""
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", text.lower().rstrip("/"))
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^\s/?#@*]+", origin):
+        raise ValueError("An origin is a scheme, a host and a port, as in http://localhost:5173")
+    return origin
+
+
+Origins = Annotated[Names, AfterValidator(lambda texts: tuple(map(_origin, texts)))]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Key = Annotated[SecretStr | None, AfterValidator(_trimmed)]
 
@@ -71,11 +81,15 @@ class AccessSettings(Section):
     """Allow listening beyond loopback with no `api_key`. Anyone who reaches the port is let in."""
     allowed_hosts: str = ""
     """Comma-separated domain names by which a service with no key may be reached."""
+    allowed_origins: Origins = ()
+    """Web apps that may call the API (CORS), as in `https://app.example.com`. Comma-separated."""
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
         if self.predict_key and self.api_key in (None, self.predict_key):
             raise ValueError("predict_key needs an api_key that differs from it")
+        if "*" in self.allowed_origins and not self.api_key:
+            raise ValueError("allowed_origins = * needs an api_key, or any site could read images")
         return self
 
 

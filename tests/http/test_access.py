@@ -11,6 +11,7 @@ import sys
 import zlib
 
 import httpx
+import jsonschema
 import pytest
 
 from dualnet.runtime.ports import LOOPBACK
@@ -61,6 +62,10 @@ def test_too_large_a_body_is_refused_before_it_has_come(service, header, sent):
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
+IN_A_PROJECT = "^/projects/.project./"
+"""These are the bare routes again."""
+
+
 def test_uploads_at_once_are_bounded_together(service, http):
     with contextlib.ExitStack() as stack:
         upload = service, b"Content-Length: 1000000", bytes(900_000)
@@ -75,7 +80,9 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     command += ["--seed=1", "--max-examples=25", "--phases=examples,coverage,fuzzing"]
     command += ["--checks=not_a_server_error,status_code_conformance,response_schema_conformance"]
     # These would wipe or freeze the service that other tests share. Other tests call them.
-    command += ["--exclude-path-regex=^/(reset|slow/pause|versions/.version./(pin|rollback))$"]
+    command += [
+        f"--exclude-path-regex={IN_A_PROJECT}|^/(reset|slow/pause|versions/.+/(pin|rollback))$"
+    ]
     environment = os.environ | {"no_proxy": LOOPBACK}
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
@@ -110,6 +117,24 @@ def test_a_compressed_body_is_unpacked_within_the_limit(http):
 def test_the_docs_work_under_any_path(http):
     assert "url: 'openapi.json'" in http.get("/docs").text.replace('"', "'")
     assert http.get("/openapi.json").json()["servers"] == [{"url": "."}]
+
+
+def test_the_docs_have_each_projects_routes_and_examples_that_fit(http):
+    api = http.get("/openapi.json").json()
+    assert "/projects/{project}/samples/{id}/label" in api["paths"]
+    assert "/projects/{project}/projects" not in api["paths"]
+    operations = [each for methods in api["paths"].values() for each in methods.values()]
+    assert len({each["operationId"] for each in operations}) == len(operations)
+    parts = [
+        it
+        for each in operations
+        for it in [each.get("requestBody", {}), *each["responses"].values()]
+    ]
+    bodies = [each.get("content", {}).get("application/json", {}) for each in parts]
+    shown = [each for each in bodies if "example" in each]
+    assert len(shown) > 10
+    for each in shown:
+        jsonschema.validate(each["example"], each["schema"] | {"components": api["components"]})
 
 
 def test_text_that_is_not_utf8_or_comes_twice_makes_no_class(http, client):

@@ -61,3 +61,29 @@ def test_the_exported_file_answers_as_the_service_did(tmp_path):
         assert ours.confidence == pytest.approx(theirs.confidence, rel=1e-3)
         assert ours.novelty == pytest.approx(theirs.novelty, rel=1e-3)
         assert ours.similar[0].id == theirs.similar[0].id
+
+
+def twelve_bits(colour, seed):
+    """Grey, and as an industrial camera saves it. Pillow alone would make it white."""
+    level = {"dark": 1200, "light": 2400}[colour]
+    return encode(np.random.default_rng(seed).normal(level, 200, (150, 200)).astype(np.uint16))
+
+
+def test_an_onnx_file_decodes_and_answers_as_the_service_did(tmp_path):
+    file, taught = tmp_path / "line.onnx", ["dark", "light"] * 15
+    images = [twelve_bits("dark", 98), twelve_bits("light", 99), picture("red")]
+    with client_here(tmp_path, precision="fp32", pixel_range="500,3000") as client:
+        client.learn([twelve_bits(each, seed) for seed, each in enumerate(taught)], taught)
+        client.wait()
+        client.pin()
+        exported = dualnet("export", "model", file, f"--url={client.url}")
+        assert "on 8 stored images" in exported.stdout, exported.stderr
+        served, rows = client.predict(images), client.embed(images)
+
+    model = load_model(file)
+    assert [each.label for each in served[:2]] == ["dark", "light"]
+    assert model.embed(images) == pytest.approx(rows, abs=1e-4)
+    for ours, theirs in zip(model.predict(images), served, strict=True):
+        exact = {"label", "unknown", "model_version", "revision", "warning"}
+        assert ours.model_dump(include=exact) == theirs.model_dump(include=exact)
+        assert ours.confidence == pytest.approx(theirs.confidence, abs=1e-3)

@@ -1,5 +1,7 @@
 """Projects are made, changed, trained in turn, saved and deleted while the service runs."""
 
+import io
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -8,6 +10,7 @@ import pytest
 from dualnet import Client
 from dualnet.errors import ServiceError
 from dualnet.runtime import runner, workers
+from dualnet.runtime.logs import log_project
 from dualnet.stores import connect
 from dualnet_fast import rota
 from dualnet_fast.actor import FastLearnerActor
@@ -229,3 +232,20 @@ def test_commands_make_save_and_restore_a_project_that_replicas_then_serve(servi
         assert moved.status().classes == {"blue": 6, "green": 6, "red": 6}
         with Client(there.url) as client:
             assert (client.settings()["max_classes"], moved.settings()["max_classes"]) == (5, 7)
+
+
+def test_every_line_of_the_log_names_its_project(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    caplog.handler.addFilter(lambda record: setattr(record, "project", log_project.get()) or True)
+    with service_here(tmp_path) as service, Client(service.url, project="line-2") as line:
+        line.projects.create("line-2")
+        line.learn([picture("red"), picture("red", 1)], ["Red", "red"])
+        line.wait()
+        line.pin()
+        line.backup(io.BytesIO())
+    lines = [
+        (it.project, it.getMessage()) for it in caplog.records if it.name.startswith("dualnet")
+    ]
+    assert {project for project, _ in lines} == {"default", "line-2"}
+    for words in ("New class", "differ only by case", "Predictions come from"):
+        assert {project for project, text in lines if words in text} == {"line-2"}

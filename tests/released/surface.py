@@ -64,7 +64,8 @@ def commands(command=None, path="command dualnet"):
         for name in names if each.param_type_name == "option" else [f"argument {position}"]:
             yield f"{path} {name}={each.default} {each.envvar or ''}".strip()
     for name, each in getattr(command, "commands", {}).items():
-        yield from commands(each, f"{path} {name}")
+        loaded = main.load(name) if isinstance(command, main.Commands) else each
+        yield from commands(loaded, f"{path} {name}")
 
 
 def settings():

@@ -51,6 +51,12 @@ def test_files_are_valid_and_publish_only_on_loopback(gpu):
     for service in services.values():
         assert service["user"] != "root" or "exec setpriv --reuid" in service["entrypoint"][2]
     assert ("deploy" in services["dualnet"]) == gpu
+    [builder] = [name for name, service in services.items() if "build" in service]
+    ours = {name: it for name, it in services.items() if it["image"].startswith("dualnet")}
+    assert {it["image"] for it in ours.values()} == {"dualnet-cuda" if gpu else "dualnet-cpu"}
+    for name in ours.keys() - {builder}:
+        assert {builder, "dualnet"} & ours[name]["depends_on"].keys()
+        assert "TZ" in ours[name]["environment"]
 
 
 class Container:
@@ -99,6 +105,7 @@ def services():
     text = (ROOT / "docker-compose.yml").read_text().replace("${DUALNET_API_KEY:-}", KEY)
     text = re.sub(r"(?<!\$)\$\{\w+:-([^}]*)}", r"\1", text)
     found = yaml.safe_load(text.replace("$$", "$"))["services"]
+    del found["image"], found["dualnet"]["depends_on"]["image"]
     return {name: it for name, it in found.items() if it.get("profiles") in (None, ["monitoring"])}
 
 
@@ -147,6 +154,8 @@ def test_services_run_as_the_file_says(tmp_path, services):
         )
         actors = {each["name"]: each["state"] for each in reply.json()["data"]["actors"].values()}
         assert actors == dict.fromkeys(["fast-learner", "slow-learner", "gateway"], "ALIVE")
+        titles = {each["reprName"] for each in reply.json()["data"]["actors"].values()}
+        assert titles == {"Fast learner", "Slow learner", "Gateway on port 8000"}
 
         def our_blank_panels():
             client.predict(picture("red"))  # The share of unknowns starts anew with each version.

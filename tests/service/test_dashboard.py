@@ -29,4 +29,4 @@ def test_the_ray_dashboard_has_both_learners_and_their_logs(page, service, clien
     for learner in ("slow-learner", "fast-learner"):
         ray.get_by_role("link", name="Actors", exact=True).first.click()
         ray.get_by_role("row").filter(has_text=learner).get_by_role("link", name="Log").click()
-        expect(ray.get_by_text(f"{learner.replace('-', ' ')} ready on")).to_be_visible()
+        expect(ray.get_by_text(f"default: {learner.replace('-', ' ')} ready on")).to_be_visible()

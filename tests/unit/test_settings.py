@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from dualnet.errors import SetupError
-from dualnet.settings import load_settings
-from dualnet_cli.display import settings_table
+from dualnet.settings import Settings, load_settings
+from dualnet_cli.settings_table import settings_table
 
 
 def test_flags_beat_variables_beat_the_file_beats_the_preset(tmp_path, monkeypatch):
@@ -84,3 +84,16 @@ def test_only_a_pretrained_backbone_has_a_teacher_and_an_empty_name_means_none(m
         assert not load_settings(**others).for_learners.has_teacher
     monkeypatch.setenv("DUALNET_TEACHER", "")
     assert not load_settings().for_learners.has_teacher
+
+
+def test_origins_are_written_as_a_browser_sends_them():
+    given = "HTTPS://App.example.com:443/, http://localhost:5173"
+    origins = Settings.of({"allowed_origins": given}).allowed_origins
+    assert origins == ("https://app.example.com", "http://localhost:5173")
+    for bad, cause in [
+        ("app.example.com", "a scheme"),
+        ("http://a/b", "a scheme"),
+        ("*", "api_key"),
+    ]:
+        with pytest.raises(SetupError, match=cause):
+            Settings.of({"allowed_origins": bad})

@@ -2,7 +2,6 @@
 
 import enum
 import io
-import os
 import queue
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from dualnet import telemetry
 from dualnet.runtime.cpu import count_cores
 
 Infer = Callable[[NDArray[np.float32]], NDArray[np.float32]]
@@ -53,7 +53,7 @@ class ExportedModel:
 
 
 def _onnxruntime(graph: bytes, side: int, is_alone: bool) -> list[Infer]:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    telemetry.opt_out()
     import onnxruntime
 
     options, cores = onnxruntime.SessionOptions(), count_cores()

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,6 @@ from dualnet.schemas import Prediction
 from dualnet.sources import READERS, Hints, Item, Source, open_source
 from dualnet.sources.csv_file import write_csv
 from dualnet.sources.files import Files
-from dualnet.sources.parquet import write_rows
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, ProjectName, SourcePath, Task, Url, connect
 from dualnet_cli.commands.output import replacing
@@ -30,10 +30,7 @@ COLUMNS = "name", *ANSWER, "error"
 
 Version = Annotated[str | None, typer.Option(help="Ask this kept version, such as v2.")]
 
-app = typer.Typer()
 
-
-@app.command()
 @with_hints
 def predict(
     files: Annotated[list[Path], typer.Argument(help="Image files, or sources as `send` takes.")],
@@ -56,7 +53,11 @@ def predict(
     """Name the class of each image."""
     sources = [_source(path, hints._replace(unlabeled=True)) for path in files]
     display.show_warnings(warning for each in sources for warning in each.warnings)
-    targets = {write: file for write, file in [(write_csv, csv), (write_rows, parquet)] if file}
+    targets: dict[Callable[..., None], Path] = {write_csv: csv} if csv else {}
+    if parquet:
+        from dualnet.sources.parquet import write_rows
+
+        targets[write_rows] = parquet
     if read := {path.resolve() for path in files} & {file.resolve() for file in targets.values()}:
         raise InputError(f"{read.pop()} is a source, and would be lost. Write to another file.")
     failures, warnings, rows = (
@@ -94,7 +95,6 @@ def predict(
     display.fail_for(failures)
 
 
-@app.command()
 @with_hints
 def evaluate(
     path: SourcePath,

@@ -9,9 +9,8 @@ import typer
 
 from dualnet.client import DEFAULT_URL, Client
 from dualnet.errors import DualnetError, SetupError
+from dualnet.files.backup_check import checked_manifest
 from dualnet.names import checked_project_name
-from dualnet.project import DEFAULT
-from dualnet.settings import load_settings
 from dualnet_cli.commands.options import (
     Config,
     DataDir,
@@ -29,12 +28,10 @@ Archive = Annotated[Path, typer.Argument(metavar="FILE", dir_okay=False, help="A
 
 def backup(file: Archive, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Save a project's samples, model and settings in one file."""
-    from dualnet.files.backup import Backup
-
     with replacing(file) as draft, connect(url, project) as client:
         with draft.open("wb") as partial:
             client.backup(partial)
-        Backup(draft)
+        checked_manifest(draft)
         others = [] if project else _other_projects(client)
     out.print(f"Wrote {file}, {file.stat().st_size / 1e6:.1f} MB")
     if others:
@@ -55,6 +52,8 @@ def restore(
     project: ProjectName = None,
 ) -> None:
     """Make a new data folder from a backup, or add a project to a stopped service's folder."""
+    from dualnet.project import DEFAULT
+    from dualnet.settings import load_settings
     from dualnet_cli.launch.restore import restore_backup, restore_project
 
     hide_redis_url(redis_url)

@@ -17,11 +17,9 @@ from dualnet_cli.commands.options import AsJson, ProjectName, SourcePath, Task, 
 from dualnet_cli.commands.source_flags import with_hints
 from dualnet_cli.display import err, out
 
-app = typer.Typer()
 tests = typer.Typer(help="Score each version on images of your own.", no_args_is_help=True)
 
 
-@app.command()
 @with_hints
 def send(
     path: SourcePath,

@@ -1,20 +1,22 @@
 """`dualnet export model` and `dualnet export data`."""
 
-import importlib.util
+import contextlib
+import itertools
 import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dualnet.client import DEFAULT_URL
-from dualnet.errors import InputError, SetupError
-from dualnet.sources.parquet import write_parquet
+from dualnet.client import DEFAULT_URL, Client
+from dualnet.errors import InputError, ServiceError
 from dualnet_cli.commands.options import ProjectName, Url, connect
 from dualnet_cli.commands.output import replacing
 from dualnet_cli.display import out
 
 Target = Annotated[Path, typer.Argument(metavar="[FILE]", dir_okay=False)]
+
+CHECKED_IMAGES = 8
 
 app = typer.Typer(help="Take the model or the samples elsewhere.", no_args_is_help=True)
 
@@ -28,22 +30,21 @@ def model(
 ) -> None:
     """Write the served model as one file, with its preprocessing and class names.
 
-    A name that ends in .safetensors gives a file for `dualnet.load_model`. Any other gives ONNX.
+    A name that ends in .safetensors gives a file for torch, and any other gives ONNX.
+    `dualnet.load_model` reads both.
     """
     is_onnx = file.suffix.lower() != ".safetensors"
     if small and not is_onnx:
         raise InputError(f"--small is for ONNX. Name a file such as {file.stem}.onnx.")
-    if is_onnx and not importlib.util.find_spec("onnxscript"):
-        raise SetupError("This needs the `export` extra. In the clone: pip install '.[export]'")
-    with replacing(file) as draft, tempfile.TemporaryDirectory() as folder:
-        with tempfile.TemporaryFile() as download:
-            with connect(url, project) as client:
-                client.download_model(download)
-            from dualnet.files import backup
-            from dualnet.serving import model_file
-            from dualnet_fast.export import answering_model
+    from dualnet.files import backup
+    from dualnet.serving import model_file
+    from dualnet_cli.export_check import check_export
+    from dualnet_fast.export import answering_model
 
-            settings = backup.read_model(download, Path(folder))
+    with replacing(file) as draft, tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryFile() as download, connect(url, project) as client:
+            client.download_model(download)
+            settings, images = backup.read_model(download, Path(folder)), _some_images(client)
         served = answering_model(settings)
         if is_onnx:
             from dualnet.serving import onnx
@@ -51,7 +52,20 @@ def model(
             onnx.write(served, draft, small)
         else:
             model_file.save(served, settings.backbone_dir, draft)
+        check_export(draft, served, images, small)
     out.print(f"Wrote {served.version} to {file}, {file.stat().st_size / 1e6:.1f} MB")
+    out.print(f"Checked it against the served model on {len(images)} stored images")
+
+
+def _some_images(client: Client) -> list[bytes]:
+    """The newest of each class in turn, so that an inspector meets defects too."""
+    by_class = [client.samples(each) for each in list(client.classes())[:CHECKED_IMAGES]]
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_class))
+    images = []
+    for sample in itertools.islice(filter(None, in_turn), CHECKED_IMAGES):
+        with contextlib.suppress(ServiceError):  # It was deleted just now.
+            images.append(client.image(sample.id))
+    return images
 
 
 @app.command()
@@ -63,6 +77,8 @@ def data(
         raise InputError(
             f"The samples are written as Parquet. Name a file such as {file.stem}.parquet."
         )
+    from dualnet.sources.parquet import write_parquet
+
     with replacing(file) as draft, connect(url, project) as client:
         count = write_parquet(draft, client.samples(oldest_first=True, images=True))
     out.print(f"Wrote {count} samples to {file}, {file.stat().st_size / 1e6:.1f} MB")

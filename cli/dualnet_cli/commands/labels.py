@@ -20,8 +20,6 @@ from dualnet_cli.display import out
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 TIME_HELP = "Such as '2026-03-01 22:00', which is local, or 90m, 12h or 2d for that long ago."
 
-app = typer.Typer()
-
 
 def _time(text: str) -> datetime:
     try:
@@ -44,7 +42,6 @@ def _id(given: str, is_file: bool) -> str:
     return digest_of(to_bytes(Path(given))) if is_file else given
 
 
-@app.command()
 def samples(
     label: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
     unlabeled: Annotated[bool, typer.Option("--unlabeled", help="Those with no label.")] = False,
@@ -74,7 +71,6 @@ def samples(
         display.show_samples(found)
 
 
-@app.command()
 def label(
     id: Id, label: str, is_file: IsFile = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
@@ -84,7 +80,6 @@ def label(
     out.print(f"{display.title(sample)} is labelled {sample.label}")
 
 
-@app.command()
 def delete(
     id: Id, is_file: IsFile = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
@@ -94,7 +89,6 @@ def delete(
     out.print(f"Deleted {id}")
 
 
-@app.command()
 def rename_class(
     name: str, new_name: str, yes: Yes = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
@@ -105,7 +99,6 @@ def rename_class(
         out.print(f"Moved {client.rename_class(name, new_name)} samples to {new_name}")
 
 
-@app.command()
 def delete_class(
     name: str,
     keep_images: Annotated[
@@ -123,7 +116,6 @@ def delete_class(
         out.print(f"Deleted {client.delete_class(name, keep_images=keep_images)} {what}")
 
 
-@app.command()
 def take_back(
     since: Time = None,
     until: Time = None,
@@ -146,7 +138,6 @@ def take_back(
         display.err.print(f"For a day, `dualnet undo {change}` brings them back.")
 
 
-@app.command()
 def undo(change: str, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Reverse a take-back or another named change, except on samples that have changed since."""
     with connect(url, project) as client:
@@ -156,7 +147,6 @@ def undo(change: str, url: Url = DEFAULT_URL, project: ProjectName = None) -> No
     out.print(f"Put {done.changed} samples back as they were")
 
 
-@app.command()
 def review(
     limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
@@ -176,7 +166,6 @@ def review(
         display.show_rows(["Id", "Prediction", "Name"], rows)
 
 
-@app.command()
 def suspects(
     limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from dualnet.client import DEFAULT_URL
-from dualnet.settings import load_settings
 from dualnet_cli import display
 from dualnet_cli.commands.options import (
     AsJson,
@@ -18,10 +17,7 @@ from dualnet_cli.commands.options import (
     hide_redis_url,
 )
 
-app = typer.Typer()
 
-
-@app.command()
 def up(
     port: Annotated[int | None, typer.Option(help="The API's port, by default 8000.")] = None,
     host: Annotated[
@@ -43,13 +39,15 @@ def up(
 ) -> None:
     """Run the service until Ctrl-C or SIGTERM. `dualnet settings` lists all that can be set."""
     hide_redis_url(redis_url)
-    settings = load_settings(**locals())
+    flags = dict(locals())
+    from dualnet.settings import load_settings
+
+    settings = load_settings(**flags)
     from dualnet_cli.launch.up import run
 
     run(settings)
 
 
-@app.command()
 def status(as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Show the samples, the classes and both learners."""
     with connect(url, project) as client:
@@ -60,7 +58,8 @@ def status(as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName
         display.show_status(current)
 
 
-@app.command()
 def settings() -> None:
     """List every setting, as a Markdown table."""
-    print(display.settings_table())
+    from dualnet_cli.settings_table import settings_table
+
+    print(settings_table())

@@ -11,10 +11,7 @@ from dualnet_cli.display import out
 
 VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.")]
 
-app = typer.Typer()
 
-
-@app.command()
 def quality(
     task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
@@ -27,7 +24,6 @@ def quality(
         display.show_scorecard(scores)
 
 
-@app.command()
 def versions(as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """List the promotions, with their times and scores."""
     with connect(url, project) as client:
@@ -38,7 +34,6 @@ def versions(as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectNa
         display.show_versions(history)
 
 
-@app.command()
 def pin(
     version: VersionName = "current", url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
@@ -47,14 +42,12 @@ def pin(
         out.print(f"Predictions are fixed at {client.pin(version).pinned}")
 
 
-@app.command()
 def unpin(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Let predictions follow the labels again."""
     with connect(url, project) as client:
         out.print(f"Serving {client.unpin().current}")
 
 
-@app.command()
 def rollback(version: VersionName, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Go back to a version's weights, with today's labels."""
     with connect(url, project) as client:
@@ -64,7 +57,6 @@ def rollback(version: VersionName, url: Url = DEFAULT_URL, project: ProjectName 
         out.print(f"Predictions stay fixed at {now.pinned} until `dualnet unpin`")
 
 
-@app.command()
 def reset(yes: Yes = False, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Drop all trained weights and versions, and learn again from the stored samples."""
     if not yes:
@@ -76,7 +68,6 @@ def reset(yes: Yes = False, url: Url = DEFAULT_URL, project: ProjectName = None)
         out.print(f"Serving {version}, from {client.status().stream.labeled} labelled samples")
 
 
-@app.command()
 def pause(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Stop the slow learner. Labels are still learned."""
     with connect(url, project) as client:
@@ -84,7 +75,6 @@ def pause(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     out.print("The slow learner is paused")
 
 
-@app.command()
 def resume(url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
     """Let the slow learner go on."""
     with connect(url, project) as client:

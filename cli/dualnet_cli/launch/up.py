@@ -21,6 +21,7 @@ from dualnet_cli.launch.placement import Node, place_gateways, place_learners, p
 from dualnet_cli.launch.processes import STOP_SIGNALS
 from dualnet_cli.launch.ray_cluster import ray_cluster, token_path
 from dualnet_cli.launch.redis_servers import redis_servers
+from dualnet_gateway.lock import gateway_lock
 
 READY = "dualnet is ready"
 ORPHAN_SECONDS = 60
@@ -90,7 +91,7 @@ def _refuse_open_door(settings: Settings) -> None:
 
 def _outwait_orphans(settings: Settings) -> None:
     """The actors of a service that was killed may still hold a port, or be swapping the model."""
-    gateways = (ports.gateway_lock(settings.data_dir, each) for each in range(settings.gateways))
+    gateways = (gateway_lock(settings, each) for each in range(settings.gateways))
     with contextlib.suppress(TimeoutError):
         for lock in (*gateways, FileLock(settings.lock_of("fast"))):
             lock.acquire(ORPHAN_SECONDS).lock.release()

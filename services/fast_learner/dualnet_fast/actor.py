@@ -50,6 +50,9 @@ class FastLearnerActor:
         self._workers.open("", is_awaited=False)
         self._workers.tend(self._steward.tend)
 
+    def __repr__(self) -> str:
+        return "Fast learner"
+
     async def predict(self, project: str, images: list[bytes], query: Query) -> list[Prediction]:
         return await (await self._workers.of(project)).predictions.predict(images, query)
 

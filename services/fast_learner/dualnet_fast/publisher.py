@@ -3,13 +3,14 @@
 import contextlib
 import logging
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 
 from redis import RedisError
 
 from dualnet.files import state_file
 from dualnet.runtime.cpu import use_cores
 from dualnet.runtime.interval import Interval
+from dualnet.runtime.logs import project_thread
 from dualnet.runtime.runner import COMPLAINT_SECONDS
 from dualnet.schemas import Prediction
 from dualnet.serving import changes
@@ -25,7 +26,7 @@ class Publisher:
     def __init__(self, index: LabelIndex, writer: LogWriter, epoch: int, last_event: int) -> None:
         self._index, self._log, self._epoch, self._last_event = index, writer, epoch, last_event
         self._resumed_from: Published | None = index.published
-        self._thread = ThreadPoolExecutor(1, "publisher", use_cores, (1,))
+        self._thread = project_thread("publisher", lambda: use_cores(1))
         self._job: Future[bool] | None = None
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
         self._leased_until = time.monotonic() + LEASE_SECONDS  # Its predecessor's may still run.

@@ -4,7 +4,6 @@ import contextlib
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from dualnet.images import to_pixels
 from dualnet.runtime import cpu
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.runtime.interval import Interval
+from dualnet.runtime.logs import project_thread
 from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
@@ -78,7 +78,7 @@ class FastWorker:
         cpu.keep_freed_memory()
 
         self._to_report, self._to_fit = threading.Event(), threading.Event()
-        self._writer = ThreadPoolExecutor(1, "index", cpu.use_cores, (1,))
+        self._writer = project_thread("index", lambda: cpu.use_cores(1))
         self._write(lambda: None)  # Its thread would inherit the priority of a later first caller.
         self._tests = FixedTests(redis)
         self._load = _loader(store.images, settings.image_size)

@@ -6,8 +6,9 @@ from collections.abc import Container
 import ray
 
 from dualnet.runtime import ports
-from dualnet.runtime.runner import start_logging
+from dualnet.runtime.logs import start_logging
 from dualnet.settings import Settings
+from dualnet_gateway.lock import gateway_lock
 from dualnet_gateway.remote import Remote
 from dualnet_gateway.server import Server
 from dualnet_gateway.service.learners import FAST, SLOW, Learners
@@ -20,6 +21,7 @@ SWITCH_SECONDS = 0.001
 class GatewayActor:
     def __init__(self, settings: Settings, number: int = 0, near: Container[int] = ()) -> None:
         """`near` are the numbers of the replicas on its node."""
+        self._title = f"Gateway on port {settings.port}"
         start_logging()
         sys.setswitchinterval(SWITCH_SECONDS)
         learners = Learners(Remote(ray.get_actor(SLOW)), Remote(ray.get_actor(FAST)))
@@ -27,9 +29,12 @@ class GatewayActor:
             ReplicaHandle(Remote(ray.get_actor(predictor_name(each))), each in near)
             for each in range(settings.predictors)
         ]
-        self._lock = ports.gateway_lock(settings.data_dir, number).acquire()
+        self._lock = gateway_lock(settings, number).acquire()
         listener = ports.listen(settings.host, settings.port)
         self._server = Server(settings, learners, listener, replicas)
+
+    def __repr__(self) -> str:
+        return self._title
 
     def check(self) -> None:
         """It answers once the gateway listens."""

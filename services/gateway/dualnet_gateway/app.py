@@ -1,13 +1,12 @@
 """Puts the routes and their guards together."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from fastapi import FastAPI
-from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import HTMLResponse
+from fastapi.middleware.cors import CORSMiddleware
 
 from dualnet.settings import Settings
+from dualnet.version import __version__
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.auth import Access
 from dualnet_gateway.http.body_limits import BodyLimits
@@ -20,6 +19,7 @@ from dualnet_gateway.routes import (
     admin,
     cameras,
     console,
+    docs,
     predict,
     projects,
     review,
@@ -37,22 +37,16 @@ def create_app(
     settings: Settings, learners: Learners, replicas: Sequence[ReplicaHandle] = ()
 ) -> FastAPI:
     directory = Directory(settings, learners, replicas)
-    app = FastAPI(
+    app = openapi.DescribedApi(
         title="dualnet",
         summary="An image classifier that never stops learning.",
-        version=version("dualnet"),
+        version=__version__,
         responses=openapi.PROBLEMS,
         servers=[{"url": "."}],
         root_path_in_servers=False,
         docs_url=None,
         redoc_url=None,
     )
-
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> HTMLResponse:
-        """Its addresses are relative, as a proxy may put the service under any path."""
-        return get_swagger_ui_html(openapi_url="openapi.json", title="dualnet")
-
     handle_errors(app)
     app.add_middleware(BodyLimits, limit=settings.max_request_bytes)
     app.add_middleware(Compression)
@@ -60,8 +54,17 @@ def create_app(
     app.add_middleware(Timing, directory=directory)
     app.add_middleware(ProjectPaths, directory=directory)
     app.add_middleware(RawPaths)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
     # A sample's own route would take `/similar` for a part of its id, so `review` comes first.
     for group in (stream, predict, review, samples, cameras, versions, admin, status, console):
         app.include_router(group.router)
+    app.include_router(docs.router)
     app.include_router(projects.routes(directory))
     return app

@@ -28,6 +28,9 @@ class PredictorActor:
         workers.open("", is_awaited=False)
         workers.tend(workers.close_idle)
 
+    def __repr__(self) -> str:
+        return f"Replica on {socket.gethostname()}"
+
     async def predict(
         self, project: str, images: list[bytes], query: Query, may_lag: bool
     ) -> list[Prediction]:

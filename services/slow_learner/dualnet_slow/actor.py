@@ -29,6 +29,9 @@ class SlowLearnerActor:
         self._workers = Workers(settings, self._build, lambda _: settings.lock_of("slow"))
         self._workers.tend(self._follow_turn)
 
+    def __repr__(self) -> str:
+        return "Slow learner"
+
     async def check(self, project: str) -> None:
         """Raise unless the learner is running. A project that waits for its turn is in order."""
         if not self._turns:

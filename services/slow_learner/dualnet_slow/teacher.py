@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.images import to_pixels
+from dualnet.model import pretrained
 from dualnet.model.loading import load_pretrained
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
@@ -20,9 +21,12 @@ log = logging.getLogger(__name__)
 class Teacher:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self._side, self._hardware = recipe.teacher_image_size, hardware
-        backbone = load_pretrained(recipe.teacher, self._side).requires_grad_(False).eval()
+        folder = pretrained.locate(recipe.teacher)
+        backbone = load_pretrained(recipe.teacher, self._side, folder).requires_grad_(False).eval()
         *_, last = backbone.parameters()
-        self.name = f"{recipe.teacher} {self._side} {zlib.crc32(last.numpy().tobytes()):08x}"
+        colours = pretrained.normalization(folder)
+        traits = last.numpy().tobytes() + ascii(colours).encode() * (colours != pretrained.IMAGENET)
+        self.name = f"{recipe.teacher} {self._side} {zlib.crc32(traits):08x}"
         """It differs whenever the features would."""
         self._backbone = hardware.place(backbone)
         backbone.tune_for(hardware)

@@ -1,5 +1,6 @@
 """Takes the teacher through the stored images, beside the slow learner's steps."""
 
+import contextvars
 import logging
 import threading
 import time
@@ -125,7 +126,8 @@ class Teaching:
             self._is_claimed, self._seen = True, self._store.seen()
         is_loading = self._loader and self._loader.is_alive()
         if not (self._teacher or is_loading) and self._retrying.due():
-            self._loader = threading.Thread(target=self._load, daemon=True)
+            run = contextvars.copy_context().run
+            self._loader = threading.Thread(target=run, args=[self._load], daemon=True)
             self._loader.start()
         return self._teacher if self._is_claimed else None
 

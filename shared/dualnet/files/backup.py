@@ -1,29 +1,26 @@
 """A service's whole state as one zip: a manifest, the model folder, and pages of samples."""
 
 import contextlib
-import fnmatch
 import io
 import itertools
 import json
 import shutil
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from pydantic import ValidationError
 from redis import Redis
 
 from dualnet.errors import InputError, UnavailableError
 from dualnet.files import atomic, formats, model_folder
-from dualnet.files.formats import FORMAT, NUMBERED, refuse_newer
+from dualnet.files.backup_check import MANIFEST, MODEL, checked_manifest
+from dualnet.files.formats import FORMAT, NUMBERED
 from dualnet.settings import Settings
 from dualnet.stores import transfer
 
-MANIFEST = "dualnet-backup.json"
 MODEL_SETTINGS = "dualnet-model.json"
-MODEL = "model/"
 SAMPLES = "samples/"
 CHUNK_BYTES = 2**20
 
@@ -112,18 +109,7 @@ class Backup:
     """One that is whole, and of a format that this dualnet reads."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            with ZipFile(path) as zip:
-                manifest = json.loads(zip.read(MANIFEST))
-                refuse_newer(manifest["format"], path)
-                if damaged := zip.testzip():
-                    raise BadZipFile(f"{damaged} is damaged")
-                _check_model(zip, path)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}") from error
-        except (BadZipFile, EOFError, KeyError, ValueError, zlib.error) as error:
-            raise InputError(f"{path} is not a whole dualnet backup: {error}") from error
+        self._path, manifest = path, checked_manifest(path)
         self.meta: transfer.Meta = manifest["store"]
         self.settings: dict[str, Any] = manifest["settings"]
 
@@ -141,10 +127,3 @@ class Backup:
                         yield transfer.Page.model_validate_json(zip.read(name))
                     except ValidationError as error:
                         raise InputError(f"{name} in {self._path} is damaged.") from error
-
-
-def _check_model(zip: ZipFile, path: Path) -> None:
-    if not (found := fnmatch.filter(zip.namelist(), f"{MODEL}fast/{NUMBERED}/{formats.MANIFEST}")):
-        raise BadZipFile("it has no model")
-    with zip.open(max(found).replace(formats.MANIFEST, formats.TENSORS)) as tensors:
-        formats.checked_state(zip.read(max(found)), tensors, path)

@@ -126,8 +126,9 @@ def _is_renamed(settings: Settings) -> bool:
     if not wanted or wanted.backbone in UNTRAINED or wanted.backbone_dir.exists():
         return False
     folders = pretrained.locate(wanted.backbone), settings.backbone_dir
-    same, _, _ = filecmp.cmpfiles(*folders, pretrained.FILES, shallow=False)
-    return len(same) == len(pretrained.FILES)
+    same, _, _ = filecmp.cmpfiles(*folders, pretrained.NEEDED, shallow=False)
+    theirs, ours = map(pretrained.normalization, folders)
+    return len(same) == len(pretrained.NEEDED) and theirs == ours
 
 
 def _copy_previous(previous: Path, wanted: Settings) -> None:
@@ -145,10 +146,11 @@ def copy_backbone(source: Path, settings: StorageSettings, link: bool = False) -
     """A link takes no room. It is safe only to a file that is never written to again."""
     draft = settings.backbone_dir.with_suffix(".draft")
     with _copying(settings):
-        draft.mkdir(parents=True, exist_ok=True)
-        for name in pretrained.FILES:
-            if not (link and _linked(source / name, draft / name)):
-                shutil.copyfile(source / name, draft / name)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        for file in pretrained.files_in(source):
+            if not (link and _linked(file, draft / file.name)):
+                shutil.copyfile(file, draft / file.name)
         atomic.remove_folder(settings.backbone_dir)
         atomic.commit(draft, settings.backbone_dir)
 

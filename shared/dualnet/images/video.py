@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.container import InputContainer
 from PIL import Image
 
 from dualnet.errors import InputError
 
 DEFAULT_RATE = 25
+ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+"""Python 3.11 gets no PyAV after 18, which refuses a video whose tags are not UTF-8."""
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +37,16 @@ class VideoFrame:
         return image.rotate(frame.rotation, expand=True) if frame.rotation else image
 
 
+def open_video(address: str, **options: Any) -> InputContainer:
+    return av.open(address, "r", **options | ANY_TAGS)
+
+
 def read_video(path: Path) -> Iterator[VideoFrame]:
     """Every frame, with its seconds from the first."""
     at, before = 0.0, None
     try:
         # As a whole path, a name with a colon is not taken for an address.
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with open_video(str(path.absolute())) as container:
             if not isinstance(stream := container.streams.best("video"), av.VideoStream):
                 raise InputError(f"{path} has no video.")
             step = 1 / float(stream.guessed_rate or DEFAULT_RATE)

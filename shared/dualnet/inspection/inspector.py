@@ -96,7 +96,8 @@ class Inspector:
         shelves = shelves._replace(votes=1) if fit.is_known(whole_apart) else shelves
         heat = fit.heat(patches, apart := executor(shelves.distances, patches))
         score = float(fit.severity(heat[None], whole_apart)) / threshold
-        scores, region = heat.view(look.patches.shape[:2]) / threshold, self.view.region
+        scores = (heat.view(look.patches.shape[:2]).float() / threshold).cpu().numpy()
+        region = self.view.region
         peak, box = places.locate(scores, region)
         defect = answer(score=score, verdict=self.aim.verdict(score), peak=peak, box=box)
         defect.heatmap = places.heatmap(scores, region, framed.size) if heatmap else None

@@ -2,14 +2,14 @@
 
 import base64
 import io
+from typing import Any
 
 import numpy as np
-import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
-from torch.nn import functional as F
 
-from dualnet.inspection.view import Size
+from dualnet.inspection.detail import Size
 from dualnet.schemas.cameras import Box
 
 BOX_LEVEL = 0.6
@@ -18,32 +18,33 @@ MAP_AREA = 256 * 256
 AT_THRESHOLD = 128
 
 
-def locate(heat: Tensor, region: Box) -> tuple[tuple[float, float], Box]:
+def locate(heat: NDArray[np.float32], region: Box) -> tuple[tuple[float, float], Box]:
     """The peak and the box, in shares of the whole image. The heat covers the region."""
     (rows, columns), (left, top, right, bottom) = heat.shape, region
     # A hot patch among hot ones is likelier the flaw than a lone one.
-    heat = heat + F.avg_pool2d(heat[None], 3, 1, 1, count_include_pad=False)[0]
+    heat = heat + _sum_around(heat) / _sum_around(np.ones_like(heat))
     row, column = divmod(int(heat.argmax()), columns)
-    is_hot = heat >= heat.median().lerp(heat.max(), BOX_LEVEL)
-    blob = torch.zeros_like(heat)
-    blob[row, column] = 1
-    while (grown := blob.maximum(F.max_pool2d(blob[None], 3, 1, 1)[0] * is_hot)).sum() > blob.sum():
+    median = np.quantile(heat, 0.5, method="lower")
+    is_hot = heat >= median + BOX_LEVEL * (heat.max() - median)
+    blob = np.zeros_like(is_hot)
+    blob[row, column] = True
+    while (grown := blob | (is_hot & (_sum_around(blob) > 0))).sum() > blob.sum():
         blob = grown
 
     def share(y: float, x: float) -> tuple[float, float]:
         across, down = (right - left) * x / columns, (bottom - top) * y / rows
         return round(left + across, 4), round(top + down, 4)
 
-    first, last = blob.nonzero().aminmax(dim=0)
+    first, last = np.argwhere(blob).min(axis=0), np.argwhere(blob).max(axis=0)
     return share(row + 0.5, column + 0.5), (*share(*first.tolist()), *share(*(last + 1).tolist()))
 
 
-def heatmap(scores: Tensor, region: Box, size: Size) -> str:
+def heatmap(scores: NDArray[np.float32], region: Box, size: Size) -> str:
     """A base64 PNG of the whole image. Its values are 128 times the score, under a hot palette."""
     scale = min(1, (MAP_AREA / (size[0] * size[1])) ** 0.5)
     whole = Image.new("L", tuple(max(1, round(scale * length)) for length in size))  # type: ignore[arg-type]
     left, top, right, bottom = (round(it) for it in np.multiply(region, 2 * whole.size))
-    levels = Image.fromarray((AT_THRESHOLD * scores).clamp(0, 255).round().byte().numpy())
+    levels = Image.fromarray((AT_THRESHOLD * scores).clip(0, 255).round().astype(np.uint8))
     inside = max(1, right - left), max(1, bottom - top)
     whole.paste(levels.resize(inside, Image.Resampling.BILINEAR), (left, top))
     values = np.arange(256) / AT_THRESHOLD
@@ -52,3 +53,8 @@ def heatmap(scores: Tensor, region: Box, size: Size) -> str:
     whole.putpalette((palette * [255, 255, 255, 170]).astype(np.uint8).tobytes(), "RGBA")
     whole.save(file := io.BytesIO(), "PNG")
     return base64.b64encode(file.getvalue()).decode()
+
+
+def _sum_around(cells: NDArray[Any]) -> NDArray[Any]:
+    """Each cell's sum with its eight neighbours."""
+    return np.asarray(sliding_window_view(np.pad(cells, 1), (3, 3)).sum(axis=(2, 3)))

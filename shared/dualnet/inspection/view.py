@@ -11,16 +11,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from dualnet.images import open_stored, standardize
+from dualnet.inspection.detail import SAME_SIDE, Size, in_detail_of, side_of
 from dualnet.regions import INSPECTED_SIDE, WHOLE
 from dualnet.schemas.cameras import Box
 
 LARGEST_PASS = 1.3
 """Times the area of `INSPECTED_SIDE`. Attention's cost grows with its square."""
-SAME_SIDE = 0.03
-
-Size = tuple[int, int]
-"""Width and height, in pixels."""
 
 
 class Grid(NamedTuple):
@@ -66,19 +62,19 @@ class Framed(NamedTuple):
 class View(NamedTuple):
     region: Box = WHOLE
     size: Size = (INSPECTED_SIDE, INSPECTED_SIDE)
-    """That of a typical good image. None is inspected in more detail, as that would look new."""
+    """That of a typical good image."""
 
     @property
     def side(self) -> float:
-        return _side(self.size)
+        return side_of(self.size)
 
     def suiting(self, sizes: Sequence[Size], is_in_use: bool) -> "View":
         """For good images of these sizes. To change a view that is in use costs its whole bank."""
-        typical = median_low((_side(each), each) for each in sizes)[1]
+        typical = median_low((side_of(each), each) for each in sizes)[1]
         if is_in_use and 4 * _count_like(self.size, sizes) > len(sizes):
             return self
         if 2 * _count_like(typical, sizes) < len(sizes):  # No one camera, and no common shrinking.
-            scale = INSPECTED_SIDE / _side(typical)
+            scale = INSPECTED_SIDE / side_of(typical)
             typical = round(scale * typical[0]), round(scale * typical[1])
         is_same = is_in_use and _count_like(self.size, [typical])
         return self if is_same else self._replace(size=typical)
@@ -92,9 +88,7 @@ class View(NamedTuple):
         return grid, overview if grid.down * grid.across > 1 else None
 
     def frame(self, stored: bytes, patch: int) -> Framed:
-        image = open_stored(stored)
-        if _side(image.size) > (1 + SAME_SIDE) * self.side:
-            image = open_stored(standardize(stored, round(self.side)))
+        image = in_detail_of(self.size, stored)
         left, top, right, bottom = self.region
         box = left * image.width, top * image.height, right * image.width, bottom * image.height
 
@@ -117,9 +111,5 @@ def sizes_of(stored: Sequence[bytes]) -> list[Size]:
     return sizes
 
 
-def _side(size: Size) -> float:
-    return math.sqrt(size[0] * size[1])
-
-
 def _count_like(size: Size, sizes: Sequence[Size]) -> int:
-    return sum(abs(_side(each) / _side(size) - 1) <= SAME_SIDE for each in sizes)
+    return sum(abs(side_of(each) / side_of(size) - 1) <= SAME_SIDE for each in sizes)

@@ -9,10 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.model.packed import pack_layers
+from dualnet.model.pretrained import IMAGENET
 from dualnet.runtime.hardware import Hardware, ModuleT
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 STAGES = 4
 
 
@@ -37,8 +36,8 @@ class Backbone(nn.Module):
         self,
         stages: Sequence[Stage],
         token_width: int = 0,
-        mean: Sequence[float] = IMAGENET_MEAN,
-        std: Sequence[float] = IMAGENET_STD,
+        mean: Sequence[float] = IMAGENET["mean"],
+        std: Sequence[float] = IMAGENET["std"],
     ) -> None:
         super().__init__()
         self.stages = list(stages)

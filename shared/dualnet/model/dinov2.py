@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from dualnet.model.backbone import STAGES, Backbone, Stage
 from dualnet.model.packed import PackedBlock, PackedPatches, pack_layers
+from dualnet.model.pretrained import WEIGHTS, normalization
 from dualnet.model.transformers import require_whole_patches, stage_ends
 from dualnet.runtime.hardware import Hardware
 
@@ -42,10 +43,10 @@ class Dinov2(Backbone):
         width, depth = config["hidden_size"], config["num_hidden_layers"]
         patch, registers = config["patch_size"], config.get("num_register_tokens", 0)
         require_whole_patches(image_size, patch)
-        super().__init__([Stage(width, patch)] * STAGES, token_width=width)
+        super().__init__([Stage(width, patch)] * STAGES, width, **normalization(folder))
         self.stage_ends, self.patch_side, self._antialias = stage_ends(depth), patch, registers > 0
 
-        weights = _rename(load_file(folder / "model.safetensors"), depth)
+        weights = _rename(load_file(folder / WEIGHTS), depth)
         positions = weights["embeddings.position_embeddings"]
         grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
         self.positions = nn.Parameter(grid, requires_grad=False)

@@ -1,28 +1,34 @@
 """Finds the files of a pretrained backbone, in a folder or on the Hugging Face hub."""
 
-import functools
 import json
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
+import numpy as np
 
 from dualnet.errors import SetupError
 
-CONFIG = "config.json"
-FILES = (CONFIG, "model.safetensors")
+CONFIG, WEIGHTS, PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
+NEEDED = CONFIG, WEIGHTS
+FILES = *NEEDED, PREPROCESSOR
 DINOV2 = ("dinov2", "dinov2_with_registers")
+IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+ORIGINAL_DINOV2 = "facebook/dinov2-"
+"""These models normalise as for ImageNet, so they need no `PREPROCESSOR` to say so."""
 
 
 def locate(backbone: str) -> Path:
-    """Return a folder that holds `FILES`. A hub name with no owner is one of timm's."""
+    """Return a folder that holds the `NEEDED` files. A hub name with no owner is one of timm's."""
     folder = Path(backbone).expanduser()
     if not folder.is_dir():
         folder = _download(backbone)
-    if missing := [name for name in FILES if not (folder / name).is_file()]:
+    if missing := [name for name in NEEDED if not (folder / name).is_file()]:
         raise SetupError(f"The backbone {backbone} lacks {' and '.join(missing)}.")
     return folder
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [folder / name for name in FILES if (folder / name).is_file()]
 
 
 def read_config(name: str, folder: Path) -> dict[str, Any]:
@@ -39,27 +45,57 @@ def read_config(name: str, folder: Path) -> dict[str, Any]:
     return config
 
 
-@functools.cache
-def _download(name: str) -> Path:
-    read_config(name, _fetch(name, [CONFIG]))  # Before the weights, which are large.
-    return _fetch(name, list(FILES))
-
-
-def _fetch(name: str, files: list[str]) -> Path:
+def normalization(folder: Path) -> dict[str, list[float]]:
+    """The `mean` and `std` of each colour, which are ImageNet's unless the model gives others."""
+    if not (file := folder / PREPROCESSOR).is_file():
+        return IMAGENET
     try:
-        return Path(
-            snapshot_download(name if "/" in name else f"timm/{name}", allow_patterns=files)
-        )
-    except GatedRepoError as error:
+        given = json.loads(file.read_bytes())
+        if not given.get("do_normalize", True):
+            given = {"image_mean": 0, "image_std": 1}
+        return {
+            name: np.broadcast_to(np.array(given.get(f"image_{name}", usual), float), 3).tolist()
+            for name, usual in IMAGENET.items()
+        }
+    except (AttributeError, OSError, TypeError, ValueError) as error:
+        raise SetupError(f"Cannot read the colours' mean and std in {file}: {error}") from error
+
+
+def _download(name: str) -> Path:
+    """Files that are in the hub's cache cost no request."""
+    if not (config := _fetch(name, CONFIG)):
+        raise SetupError(f"The backbone {name} lacks {CONFIG}.")
+    folder = config.parent
+    is_dinov2 = "architecture" not in read_config(name, folder)  # Before the large weights.
+    if is_dinov2 and not name.startswith(ORIGINAL_DINOV2):
+        _fetch(name, PREPROCESSOR, commit=folder.name)
+    _fetch(name, WEIGHTS, commit=folder.name)
+    return folder
+
+
+def _fetch(name: str, file: str, commit: str | None = None) -> Path | None:
+    """None if the model has no such file."""
+    # The hub's client is slow to import, and must not be until it has been told to keep quiet.
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    repository = name if "/" in name else f"timm/{name}"
+    try:
+        found = try_to_load_from_cache(repository, file, revision=commit)
+        found = found or hf_hub_download(repository, file, revision=commit)
+    except errors.GatedRepoError as error:
         raise SetupError(
             f"The backbone {name} is gated. Accept its terms on the model hub, and set HF_TOKEN."
         ) from error
-    except (HFValidationError, RepositoryNotFoundError) as error:
+    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise SetupError(
             f"The backbone {name} is neither a folder nor a model on the hub."
         ) from error
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
+        is_answer = not isinstance(error, errors.LocalEntryNotFoundError)
+        if is_answer and isinstance(error, errors.EntryNotFoundError):
+            return None
         raise SetupError(
-            f"Cannot download the backbone {name} from the model hub. Check the name and the "
-            f"network, or name a folder with its {' and '.join(FILES)}."
+            f"Cannot download the backbone {name} from the model hub ({file} is missing). Check "
+            "the name and the network, or name a folder with the model's files."
         ) from error
+    return Path(found) if isinstance(found, str) else None

@@ -4,6 +4,7 @@ import functools
 import gc
 import sys
 
+from dualnet import telemetry
 from dualnet.settings import LearnerSettings
 
 SWITCH_SECONDS = 0.0002
@@ -11,6 +12,7 @@ SWITCH_SECONDS = 0.0002
 
 def prepare_process(settings: LearnerSettings) -> None:
     """Call this before torch is imported."""
+    telemetry.opt_out()  # A cluster's workers do not inherit the launcher's variables.
     # A pass takes the interpreter's lock hundreds of times, and would wait 5 ms for each.
     sys.setswitchinterval(SWITCH_SECONDS)
     if not settings.compile:  # torch would import it anyway, at over 100 MB.

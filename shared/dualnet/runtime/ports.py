@@ -5,9 +5,6 @@ import errno
 import ipaddress
 import random
 import socket
-from pathlib import Path
-
-from filelock import BaseFileLock, FileLock
 
 from dualnet.errors import SetupError
 
@@ -37,11 +34,6 @@ def free_port(host: str = LOOPBACK, port: int = 0, flag: str = "--port") -> int:
             return free_port(host, spare)
     with listen(host, port, flag) as listener:
         return int(listener.getsockname()[1])
-
-
-def gateway_lock(data_dir: Path, number: int = 0) -> BaseFileLock:
-    """A gateway holds this for as long as its port, which can be a moment past its launcher."""
-    return FileLock(data_dir / f"gateway{number or ''}.lock", thread_local=False)
 
 
 def is_loopback(host: str) -> bool:

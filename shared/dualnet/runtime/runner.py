@@ -20,6 +20,7 @@ from redis import RedisError
 
 from dualnet.errors import DualnetError, SetupError, UnavailableError
 from dualnet.runtime.interval import Interval
+from dualnet.runtime.logs import start_logging
 from dualnet.runtime.priority import take_idle_time_only
 
 RETRY_SECONDS = 1
@@ -31,8 +32,6 @@ LINGER_SECONDS = 5
 """Requests that reached a worker just before it handed over have this long to be taken in."""
 
 log = logging.getLogger(__name__)
-log_prefix = contextvars.ContextVar("log_prefix", default="")
-"""Names the project on a worker's lines. Its loops inherit what its build has set."""
 
 
 class Loop(NamedTuple):
@@ -173,7 +172,7 @@ class Runner(Generic[WorkerT]):
         rest, complaining = 0.0, Interval(COMPLAINT_SECONDS, at_once=True)
         while not self._stopping.wait(rest) and not ended.is_set():
             try:
-                rest = loop.turn()
+                rest = contextvars.copy_context().run(loop.turn)  # It may name other projects.
             except StartOver as reason:
                 if not ended.is_set():  # A starved loop can outlast its worker.
                     log.info("%s", reason)
@@ -192,25 +191,3 @@ class Runner(Generic[WorkerT]):
                     failure = f"This project's learning failed, and will start again: {error!r}"
                     self._obstacle, self._worker = SetupError(failure), None
                     ended.set()
-
-
-def start_logging() -> None:
-    """To standard error, which is the log that Ray's dashboard opens."""
-    handler = logging.StreamHandler()
-    handler.addFilter(_with_prefix)
-    logging.basicConfig(
-        format="%(asctime)s %(prefix)s%(message)s", datefmt="%X", handlers=[handler]
-    )
-    for package in (
-        "dualnet",
-        "dualnet_fast",
-        "dualnet_gateway",
-        "dualnet_predictor",
-        "dualnet_slow",
-    ):
-        logging.getLogger(package).setLevel(logging.INFO)
-
-
-def _with_prefix(record: logging.LogRecord) -> bool:
-    record.prefix = log_prefix.get()
-    return True

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Generic
 
 from dualnet.errors import NotFoundError
-from dualnet.runtime.runner import Loop, Runner, WorkerT, log_prefix
+from dualnet.runtime.logs import log_project
+from dualnet.runtime.runner import Loop, Runner, WorkerT
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.projects import ProjectStore
@@ -29,6 +30,7 @@ class _Place(Generic[WorkerT]):
     is_awaited: bool
     """False for one that starts with the process, which takes too long to wait for."""
     built_with: dict[str, Any] | None = None
+    name: str = ""
     used_at: float = field(default_factory=time.monotonic)
 
 
@@ -86,10 +88,12 @@ class Workers(Generic[WorkerT]):
             if time.monotonic() > deadline:
                 break
             await asyncio.sleep(POLL_SECONDS)
+        self._name_in_log(id)
         return runner.worker
 
     def if_open(self, id: str) -> WorkerT | None:
         """This opens none and counts as no use. It raises what keeps an open one from running."""
+        self._name_in_log(id)
         place = self._places.get(id)
         return place.runner.worker if place and not self._is_coming(id) else None
 
@@ -126,6 +130,11 @@ class Workers(Generic[WorkerT]):
             for runner in runners:
                 runner.stop(wait=wait)
 
+    def _name_in_log(self, id: str) -> None:
+        """What the caller goes on to log is about this project."""
+        if place := self._places.get(id):
+            log_project.set(place.name)
+
     def _is_coming(self, id: str) -> bool:
         place = self._places.get(id)
         return not place or (place.is_awaited and not place.runner.has_tried)
@@ -134,8 +143,8 @@ class Workers(Generic[WorkerT]):
         if not (project := self.store.all().get(id)):
             raise NotFoundError("The project has been deleted.")
         self._is_sole_project &= not id
-        place.built_with = project.settings
-        log_prefix.set(f"{project.name}: " if id else "")
+        place.built_with, place.name = project.settings, project.name
+        log_project.set(project.name)
         return self._build(project.settings_in(self._service), id)
 
     def _follow(self) -> None:

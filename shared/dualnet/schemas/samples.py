@@ -1,7 +1,7 @@
 """Replies about images: receipts, predictions, and stored samples."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from dualnet.names import Metadata
 from dualnet.schemas.inspection import Defect
@@ -65,6 +65,14 @@ class Prediction(Reply):
     """The most similar labelled samples, with `explain=true`."""
     warning: str | None = optional()
     """What the image lost on its way to 8-bit colour."""
+
+    @classmethod
+    def of(cls, top: list[Ranked], novelty: float | None, **fields: Any) -> Self:
+        label, confidence = (top[0].label, top[0].probability) if top else (None, 0)
+        unknown = not top or (novelty or 0) > 1
+        return cls(
+            label=label, confidence=confidence, unknown=unknown, novelty=novelty, top=top, **fields
+        )
 
     def gist(self) -> dict[str, Any]:
         """The fields that the history keeps."""

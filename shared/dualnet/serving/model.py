@@ -129,12 +129,9 @@ class ServedModel:
                 readout = self.read_out.readout
                 similar = readout.similar(feature, query.similar) if readout else []
             predictions.append(
-                Prediction(
-                    label=top[0].label if top else None,
-                    confidence=top[0].probability if top else 0,
-                    unknown=not top or (novelty or 0) > 1,
-                    novelty=novelty,
-                    top=top,
+                Prediction.of(
+                    top,
+                    novelty,
                     model_version=self.version,
                     revision=self.revision,
                     defect=finding.defect if finding else None,

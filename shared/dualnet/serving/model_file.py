@@ -28,8 +28,8 @@ def on_cpu(recipe: Recipe, stored_side: int, backbone_dir: Path, state: State) -
 
 
 def save(model: ServedModel, backbone_dir: Path, path: Path) -> None:
-    names = () if model.recipe.backbone in UNTRAINED else pretrained.FILES
-    files = [torch.from_numpy(np.fromfile(backbone_dir / name, np.uint8)) for name in names]
+    paths = [] if model.recipe.backbone in UNTRAINED else pretrained.files_in(backbone_dir)
+    files = [torch.from_numpy(np.fromfile(each, np.uint8)) for each in paths]
     state = {
         "recipe": model.recipe.model_dump(
             mode="json", include=Recipe.model_fields.keys() - {"update_predictor"}

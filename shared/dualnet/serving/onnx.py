@@ -15,14 +15,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
+from dualnet.inspection.detail import Size
 from dualnet.inspection.graph import VERDICTS, InspectorGraph
-from dualnet.inspection.view import Size
+from dualnet.serving.local_torch import decoding_of
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Evidence, ReadOut, gaps
 from dualnet.serving.scorers import HeadScorer
 
 OPSET = 18
 """The first whose Resize can antialias."""
+MOST_BYTES = 2**31 - 2**24
+"""Of weights. Protobuf's limit is 2 GiB, and the graph needs some of that."""
 LARGE = 4096
 """Numbers in a tensor that is worth shrinking."""
 DELICATE = "whitening", "coefficients", "offsets"
@@ -42,22 +45,26 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
         assert model.read_out.readout is not None
         scorer = _ReadOutScorer(model.read_out.readout)
     classifier = nn.Sequential(_Pixels(), model.encoder.network, scorer)
-    facts = {"classes": json.dumps(classes), "image_size": str(side)}
+    facts = {"classes": classes, "image_size": side, "decoding": decoding_of(model)._asdict()}
     sizes, outputs = {"resized": (side, side)}, ["probabilities", "novelty", "embedding"]
-    inspector = InspectorGraph(model.inspector, classes) if model.inspector else None
-    if inspector:
+    inspector = None
+    if model.inspector:
+        inspector, view = InspectorGraph(model.inspector, classes), model.inspector.view
         sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
         outputs += ["score", "heatmap", "verdict_number"]
-        facts["region"] = json.dumps(inspector.region)
+        facts |= {"region": view.region, "inspected_size": view.size}
+        facts["good_classes"] = model.inspector.good_classes
     graph = _trace(_Whole(classifier, inspector).eval(), sizes, outputs)
     if small:
         _shrink(graph)
+    _refuse_oversize(graph, small)
     _resize_first(graph, sizes)
     _name_the_best(graph, classes)
     if inspector:
         _name_the_verdict(graph)
+    texts = {name: json.dumps(each) for name, each in facts.items()}
     helper.set_model_props(
-        graph, facts | {"model_version": model.version, "revision": model.revision}
+        graph, texts | {"model_version": model.version, "revision": model.revision}
     )
     onnx.checker.check_model(graph)
     path.write_bytes(graph.SerializeToString())
@@ -167,6 +174,14 @@ def _shrink(model: onnx.ModelProto) -> None:
             graph.node.insert(position, node)
 
 
+def _refuse_oversize(model: onnx.ModelProto, small: bool) -> None:
+    if (size := sum(len(each.raw_data) for each in model.graph.initializer)) > MOST_BYTES:
+        raise ConflictError(
+            f"The model's weights take {size / 2**30:.1f} GiB, and an ONNX file holds under 2. "
+            f"{'Export' if small else 'Add --small, or export'} to a .safetensors file."
+        )
+
+
 def _resize_first(model: onnx.ModelProto, sizes: Mapping[str, Size]) -> None:
     """As Pillow's bicubic filter does: across, then down, with whole levels after each."""
     graph = model.graph
@@ -208,7 +223,7 @@ def _name_the_best(model: onnx.ModelProto, classes: Sequence[str]) -> None:
     graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["best"], axis=1, keepdims=0))
     graph.node.append(helper.make_node("Gather", ["classes", "best"], ["label"]))
     label = helper.make_tensor_value_info("label", TensorProto.STRING, ["images"])
-    graph.output.insert(2, label)  # Some callers take the first three by position.
+    graph.output.insert(2, label)
 
 
 def _name_the_verdict(model: onnx.ModelProto) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from dualnet.errors import InputError
+from dualnet.extras import advising_installs
 from dualnet.sources import files, layouts, tables, video
 from dualnet.sources.source import Hints, Item, Source
 
@@ -16,6 +17,7 @@ READERS: dict[str, Callable[..., Source]] = {
 }
 
 
+@advising_installs()
 def open_source(path: Path | str, hints: Hints | None = None) -> Source:
     """Read what is unambiguous. Otherwise raise, naming the flag whose hint would settle it."""
     if not (path := Path(path)).exists():

@@ -15,10 +15,16 @@ from dualnet.sources.files import Files, suffix_of
 from dualnet.sources.json_file import read_json, read_json_lines
 from dualnet.sources.labels import to_text
 from dualnet.sources.locator import Locator
-from dualnet.sources.parquet import read_parquet
 from dualnet.sources.source import Hints, listed, plain_word
 from dualnet.sources.splits import split_of_table
 from dualnet.sources.table import Table
+
+
+def _read_parquet(files: Files, name: str, hints: Hints) -> Table:
+    from dualnet.sources.parquet import read_parquet  # pyarrow is large, and optional in a client.
+
+    return read_parquet(files, name, hints)
+
 
 FORMATS: dict[str, Callable[[Files, str, Hints], Table]] = {
     ".csv": read_csv,
@@ -26,7 +32,7 @@ FORMATS: dict[str, Callable[[Files, str, Hints], Table]] = {
     ".json": read_json,
     ".jsonl": read_json_lines,
     ".ndjson": read_json_lines,
-    ".parquet": read_parquet,
+    ".parquet": _read_parquet,
 }
 NO_CLASS = -1
 

@@ -3,6 +3,8 @@
 import base64
 import contextlib
 import os
+import ssl
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -101,9 +103,19 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def self_signed(folder):
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=camera"]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context
+
+
 @pytest.fixture
-def camera():
+def camera(request, tmp_path):
     """Its feeds' threads end with it."""
+    scheme = getattr(request, "param", "http")
 
     class Ending(WebCamera):
         def _read(self):
@@ -112,12 +124,14 @@ def camera():
             return super()._read()
 
     def feed(path, password="p@ss"):
-        url = f"http://me:{password}@127.0.0.1:{server.server_port}{path}"
-        stream = Ending(Address.parse(url, ["http"]), every=1)
+        url = f"{scheme}://me:{password}@127.0.0.1:{server.server_port}{path}"
+        stream = Ending(Address.parse(url, [scheme]), every=1)
         threading.Thread(target=stream.run, daemon=True).start()
         return stream
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if scheme == "https":
+            server.socket = self_signed(tmp_path).wrap_socket(server.socket, server_side=True)
         vars(server).update(colour="red", requests=0, over=threading.Event(), feed=feed)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -125,6 +139,7 @@ def camera():
         server.shutdown()
 
 
+@pytest.mark.parametrize("camera", ["http", "https"], indirect=True)
 @pytest.mark.parametrize("path", ["/snapshot.jpg", "/cgi-bin/snap.cgi?channel=1%20a", "/stream"])
 def test_snapshots_and_mjpeg_show_the_newest_picture(camera, path):
     feed = camera.feed(path)

@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from dualnet import Sample
+from dualnet import Sample, load_model
 from dualnet.files import state_file
 from dualnet.images import convert, open_stored, to_pixels
 from dualnet.inspection import bank
@@ -205,3 +205,13 @@ def test_the_export_gives_the_services_score_verdict_and_type(tmp_path):
     assert scores == pytest.approx([line.ask(each).defect.score for each in images], rel=0.05)
     row, column = np.unravel_index(maps[1].argmax(), maps[1].shape)
     assert (column / maps.shape[2], row / maps.shape[1]) == pytest.approx((0.4, AT[1]), abs=0.1)
+
+    local = load_model(tmp_path / "model.onnx")
+    for image in images:
+        ours, theirs = local.predict(image, heatmap=True), line.ask(image, heatmap=True)
+        assert [each.label for each in ours.top] == [each.label for each in theirs.top]
+        assert (ours.defect.verdict, ours.warning) == (theirs.defect.verdict, None)
+        assert ours.defect.score == pytest.approx(theirs.defect.score, rel=0.05)
+        assert ours.defect.heatmap
+    assert ours.defect.box == pytest.approx(theirs.defect.box, abs=0.05)
+    assert "another shape" in local.predict(pixels[0][:100]).warning

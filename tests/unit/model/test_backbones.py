@@ -1,15 +1,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
 
 import pytest
 import torch
 import transformers
-from huggingface_hub.errors import GatedRepoError
 
 from dualnet.errors import SetupError
 from dualnet.files import model_folder
-from dualnet.model import pretrained
 from dualnet.model.backbone import inference_copy
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
@@ -106,15 +103,20 @@ def test_timm_transformers_agree_with_timm_and_train_at_another_size(tmp_path, a
     assert all(each.grad is not None for each in network.backbone.trainable().values())
 
 
-def test_a_hubs_refusal_is_explained_before_any_weights_are_fetched(tmp_path, monkeypatch):
-    (tmp_path / "config.json").write_text('{"model_type": "vit"}')
-    monkeypatch.setattr(pretrained, "snapshot_download", download := Mock(return_value=tmp_path))
-    with pytest.raises(SetupError, match="copy among timm's"):
-        pretrained.locate("some/vit")
-    download.assert_called_once_with("some/vit", allow_patterns=["config.json"])
-    download.side_effect = GatedRepoError("", response=Mock(headers={}))
-    with pytest.raises(SetupError, match=r"gated.*HF_TOKEN"):
-        pretrained.locate("some/gated")
+def test_another_dinov2_normalises_as_its_own_preprocessor_does(tmp_path):
+    reference = save_dinov2(folder := tmp_path / "rad-dino")
+    processor = transformers.BitImageProcessor(
+        do_resize=False, do_center_crop=False, image_mean=[0.5307] * 3, image_std=[0.2583] * 3
+    )
+    processor.save_pretrained(folder)
+    pixels = torch.randint(256, (2, 3, 56, 56), dtype=torch.uint8)
+    expected = reference(**processor(pixels, return_tensors="pt")).last_hidden_state[:, 0]
+
+    settings = Settings(backbone=str(folder), image_size=56, data_dir=tmp_path / "data")
+    backbone = load_backbone(settings, model_folder.prepare(settings).backbone_dir)
+    torch.testing.assert_close(
+        backbone.features(pixels / 255)[:, :32], expected, atol=1e-4, rtol=1e-4
+    )
 
 
 def test_a_backbone_that_cannot_work_is_refused_by_the_launcher(tmp_path):

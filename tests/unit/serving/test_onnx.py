@@ -6,10 +6,12 @@ import pytest
 from onnx import ValueInfoProto, helper
 from PIL import Image
 
-from dualnet.errors import ConflictError
+from dualnet import load_model
+from dualnet.errors import ConflictError, InputError
 from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving import onnx
-from tests.support import load_pictures
+from dualnet_cli.export_check import check_export
+from tests.support import load_pictures, picture
 from tests.unit.support import colours, make, settle
 
 PAPER = {"preset": "paper", "task_aware": True}
@@ -69,3 +71,44 @@ def test_images_of_any_size_are_resized_as_the_service_does():
         [[resized]] = session.run(None, {"image": pixels[None]})
         apart = abs(resized - np.asarray(Image.fromarray(pixels).resize((32, 32))))
         assert (apart.max() <= 1, apart.mean() < 0.002) == (True, True)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    classifier = make()
+    classifier.record(colours("red", 20) + colours("blue", 20))
+    classifier.refit()
+    onnx.write(classifier.model, file := tmp_path_factory.mktemp("export") / "model.onnx")
+    return classifier, file
+
+
+def test_the_check_refuses_a_file_that_answers_otherwise(exported):
+    (classifier, file), images = exported, [picture("red", 99), picture("blue", 99)]
+    check_export(file, classifier.model, images, small=False)
+    other = make()
+    other.record(
+        [each._replace(label="blue") for each in colours("red", 20)] + colours("green", 20)
+    )
+    with pytest.raises(ConflictError, match=r"'red' at \d+% in place of 'blue'"):
+        check_export(file, other.model, images, small=False)
+
+
+def test_what_a_file_cannot_answer_is_explained(exported, tmp_path):
+    model, image = load_model(exported[1]), picture("red")
+    assert (model.predict([]), len(model.embed([]))) == ([], 0)
+    assert [each.label for each in model.predict(image, top_k=9).top] == ["red", "blue"]
+    for options in ({"task": "a"}, {"explain": True}):
+        with pytest.raises(InputError, match="safetensors"):
+            model.predict(image, **options)
+    (other := tmp_path / "other.onnx").write_bytes(exported[1].read_bytes()[:-999])
+    with pytest.raises(InputError, match="damaged"):
+        load_model(other)
+    other.write_bytes(exported[1].read_bytes().replace(b"decoding", b"anything"))
+    with pytest.raises(InputError, match="how its images are decoded"):
+        load_model(other)
+
+
+def test_a_model_too_large_for_a_file_is_refused_with_the_remedy(exported, tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx, "MOST_BYTES", 10_000)
+    with pytest.raises(ConflictError, match=r"holds under 2\. Add --small"):
+        export(exported[0], tmp_path)

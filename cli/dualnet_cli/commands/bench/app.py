@@ -10,8 +10,8 @@ from dualnet.settings import load_settings
 from dualnet.sources import open_source
 from dualnet_bench.quality import report
 from dualnet_bench.quality.results import Case, Plan
-from dualnet_cli import display
 from dualnet_cli.commands.bench import camera, continual, inspection, meta, speed
+from dualnet_cli.commands.bench.tables import show_quality
 from dualnet_cli.commands.options import AsJson, Config, SourcePath
 from dualnet_cli.display import err
 
@@ -71,7 +71,7 @@ def quality(
     if as_json:
         print(results.model_dump_json())
     else:
-        display.show_quality(rows, report.scores(results))
+        show_quality(rows, report.scores(results))
     err.print(f"Wrote {' and '.join(map(str, files))}")
 
 

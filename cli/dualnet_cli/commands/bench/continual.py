@@ -15,6 +15,7 @@ from dualnet_bench.continual.plan import Method, Schedule, Stream
 from dualnet_bench.continual.results import Shelf
 from dualnet_bench.continual.setups import Scale
 from dualnet_cli import display
+from dualnet_cli.commands.bench.tables import show_run
 from dualnet_cli.commands.options import AsJson, Changes, Config, parse_pairs
 from dualnet_cli.display import err, out
 
@@ -118,7 +119,7 @@ def run(
     if as_json:
         print(result.model_dump_json())
     else:
-        display.show_run(result.matrix, report.measured([result]))
+        show_run(result.matrix, report.measured([result]))
     err.print(f"The run is in {shelf.file(plan)}")
 
 

@@ -21,7 +21,6 @@ from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson
 
 READY_SECONDS = 45
-ENGINES_NEED = "onnxruntime", "onnxscript", "openvino"
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +81,7 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
     if Work.throughput in work and not importlib.util.find_spec("watchfiles"):  # Serve needs it.
         log.warning("Ray Serve is left out. For it: pip install '.[bench]'")
         del rivals[Rival.ray_serve]
-    if Work.engines in work and not all(map(importlib.util.find_spec, ENGINES_NEED)):
+    if Work.engines in work and not importlib.util.find_spec("openvino"):
         log.warning("ONNX Runtime and OpenVINO are left out. For them: pip install '.[bench]'")
         work = set(work) - {Work.engines}
     if settings.backbone not in UNTRAINED:

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from av.error import HTTPForbiddenError, HTTPNotFoundError, HTTPUnauthorizedError
 
-from dualnet.images.video import VideoFrame
+from dualnet.images.video import VideoFrame, open_video
 from dualnet_camera.address import Address
 from dualnet_camera.feeds.feed import Feed
 
@@ -25,6 +25,7 @@ OPTIONS = {
     "allowed_media_types": "video",
     "analyzeduration": "500000",  # In microseconds. Frames pile up meanwhile.
     "http_proxy": "",
+    "tls_verify": "0",  # Cameras sign their own certificates.
 }
 
 
@@ -57,9 +58,9 @@ class Stream(Feed):
 
     def _open(self) -> InputContainer:
         if isinstance(self._source, Path):
-            return av.open(str(self._source), format="v4l2", metadata_errors="replace")
+            return open_video(str(self._source), format="v4l2")
         url, waits = self._source.with_secrets(), (OPEN_SECONDS, READ_SECONDS)
-        return av.open(url, options=OPTIONS, timeout=waits, metadata_errors="replace")
+        return open_video(url, options=OPTIONS, timeout=waits)
 
     def _play(self, container: InputContainer) -> str:
         if not container.streams.video:

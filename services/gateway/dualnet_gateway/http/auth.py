@@ -18,6 +18,10 @@ from dualnet_gateway.http.projects import Target
 OPEN_PATHS = re.compile(r"/healthz|/readyz|/|/console/[^/]+")
 PRIVATE_DOMAINS = (".localhost", ".local", ".internal")
 ONLY_PROJECT = "This key is one project's. Use the service's API key."
+OTHER_SITE = (
+    "Another site's page cannot use a service that has no API key, "
+    "unless allowed_origins names that site."
+)
 ONLY_PREDICTS = "This key can only predict. Use the service's API key."
 
 
@@ -65,8 +69,9 @@ class Access:
         if _name(host) not in allowed and _is_public(_name(host)):
             return problem(403, f"Add {_name(host)} to allowed_hosts, or set an API key.")
         site = host if origin is None else origin.partition("://")[2]
-        if site.lower() != host.lower() and _name(site) not in allowed:
-            return problem(403, "Another site's page cannot use a service that has no API key.")
+        is_listed = _name(site) in allowed or origin in self.settings.allowed_origins
+        if site.lower() != host.lower() and not is_listed:
+            return problem(403, OTHER_SITE)
         return None
 
 

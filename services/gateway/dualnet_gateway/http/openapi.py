@@ -1,13 +1,55 @@
-"""Describes the bodies for /docs. FastAPI cannot infer them, as the routes read their own."""
+"""Describes for /docs what FastAPI cannot infer: bodies, keys, and the projects' routes."""
 
 from typing import Any
 
+from fastapi import FastAPI
+
+from dualnet.names import PROJECT_NAME
 from dualnet_gateway.http.errors import MEDIA_TYPE, Problem
+from dualnet_gateway.http.examples import EXAMPLES
 from dualnet_gateway.http.fields import Fields, JsonImages, JsonSample, SampleFields
+from dualnet_gateway.http.projects import WHOLE_SERVICE
 
 FILE = {"type": "string", "format": "binary"}
 
 Responses = dict[int | str, dict[str, Any]]
+
+
+PROJECT = {
+    "name": "project",
+    "in": "path",
+    "required": True,
+    "schema": {"type": "string", "pattern": f"^{PROJECT_NAME.pattern}$"},
+    "example": "default",
+}
+
+
+class DescribedApi(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        if self.openapi_schema:
+            return self.openapi_schema
+        api = super().openapi()
+        for (method, path), example in EXAMPLES.items():
+            operation = api["paths"][path][method]
+            parts = {"body": operation.get("requestBody")} | operation["responses"]
+            for part, value in example.items():
+                parts[part]["content"]["application/json"]["example"] = value
+        api["paths"] |= {
+            f"/projects/{{project}}{path}": {it: _in_project(methods[it]) for it in methods}
+            for path, methods in api["paths"].items()
+            if not WHOLE_SERVICE.fullmatch(path)
+        }
+        api["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        api["security"] = [{}, {"key": []}]
+        return api
+
+
+def _in_project(operation: dict[str, Any]) -> dict[str, Any]:
+    return operation | {
+        "operationId": f"project_{operation['operationId']}",
+        "parameters": [PROJECT, *operation.get("parameters", [])],
+        "tags": ["The same in a named project"],
+    }
 
 
 def json_body(kind: type[Fields], required: bool = True) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dualnet.errors import NotFoundError
 from dualnet.project import DEFAULT
+from dualnet.runtime.logs import log_project
 from dualnet_gateway.http.errors import store_is_down
 from dualnet_gateway.service.projects import Directory, no_such_project
 from dualnet_gateway.service.service import Service
@@ -42,6 +43,8 @@ class ProjectPaths:
             scope["target"] = Target(name, await self.directory.find(name), route)
         except RedisError:
             return await store_is_down()(scope, receive, send)
+        if scope["target"].service:
+            log_project.set(name)
         if named and route:  # As a root, it stays in a redirect.
             scope["root_path"] = scope["path"].removesuffix(route)
         return await self.app(scope, receive, send)

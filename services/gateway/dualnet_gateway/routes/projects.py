@@ -24,7 +24,11 @@ def routes(directory: Directory) -> APIRouter:
         """Each project has all the other routes under `/projects/NAME`."""
         return Projects(projects=await directory.summaries())
 
-    @router.put("/projects/{name}", openapi_extra=openapi.json_body(NewProject, required=False))
+    @router.put(
+        "/projects/{name}",
+        responses={201: {"model": ProjectSummary}},
+        openapi_extra=openapi.json_body(NewProject, required=False),
+    )
     async def create_project(name: str, request: Request, response: Response) -> ProjectSummary:
         """Make a project. Repeating this is harmless."""
         wanted = await read_json(request, NewProject) if await request.body() else NewProject()

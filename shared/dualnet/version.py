@@ -1,0 +1,3 @@
+"""The release of both dualnet and dualnet-client."""
+
+__version__ = "0.2.0"
