@@ -8,6 +8,7 @@ from dualnet.errors import SetupError
 EXTRAS = {
     "av": "camera",
     "paho": "camera",
+    "pillow_heif": "camera",
     "onnxruntime": "onnx",
     "pyarrow": "parquet",
     "fastapi": "label-studio",

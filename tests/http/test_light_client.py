@@ -13,6 +13,7 @@ from dualnet_cli.contents import ENTRIES
 from tests.films import save_film, scene
 from tests.http.test_commands import write_folder
 from tests.service.support import dualnet
+from tests.support import encode
 
 ROOT = Path(__file__).parents[2]
 PREDICT = """
@@ -54,7 +55,8 @@ def test_its_ranges_are_those_that_the_whole_is_tested_with():
 def test_with_no_extras_it_sends_predicts_and_backs_up(bare, service, tmp_path):
     assert bare.megabytes < 150
     photos, url = write_folder(tmp_path / "photos", range(10)), f"--url={service.url}"
-    assert "20 accepted" in bare.run("dualnet", "send", photos, "--wait", url)
+    (photos / "red/from a phone").write_bytes(encode(scene("red", "red"), "HEIF"))
+    assert "21 accepted" in bare.run("dualnet", "send", photos, "--wait", url)
     assert "0.png: red" in bare.run("dualnet", "predict", photos / "red/0.png", url)
     assert "Wrote" in bare.run("dualnet", "backup", tmp_path / "backup.zip", url)
     for command in ENTRIES.keys() - {"bench", "meta-train"}:

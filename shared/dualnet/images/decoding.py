@@ -7,13 +7,13 @@ import contextlib
 import io
 import logging
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
@@ -34,6 +34,7 @@ SUFFIXES = frozenset(
 FLAT_LEVELS = 8
 MAX_PIXELS = 120_000_000
 GZIP, TIFF = b"\x1f\x8b", (b"II*\0", b"MM\0*")
+HEIF = re.compile(rb"(?s).{4}ftyp(he[iv][cxms]|m[is]f1)")
 JPEG_QUALITY = 92
 LOSSLESS_AREA = 128 * 128
 """Images this small are enlarged for the model, and JPEG's artefacts would be too."""
@@ -47,7 +48,10 @@ OVERSAMPLING = 1.5
 log = logging.getLogger(__name__)
 _one_large_at_a_time = threading.Lock()
 
-pillow_heif.register_heif_opener()
+with contextlib.suppress(ModuleNotFoundError):  # A client that only sends files does without.
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
 
 
@@ -75,6 +79,8 @@ def convert(
     try:
         image, warning = _decode(posted, side, pixel_range, least_scale)
     except UnidentifiedImageError as error:
+        if HEIF.match(posted) and "HEIF" not in Image.OPEN:
+            raise ModuleNotFoundError(name="pillow_heif") from error
         if posted.startswith(GZIP):
             raise InputError("This is gzip data. Unpack it, or send Content-Encoding.") from error
         if posted.startswith(TIFF):
@@ -102,9 +108,8 @@ def encode(image: Image.Image) -> bytes:
 
 def starts_as_image(head: bytes) -> bool:
     """Netpbm's files are not told this way, as too much text starts as they do."""
-    Image.init()
-    tests = (Image.OPEN[each][1] for each in FORMATS if each != "PPM" and each in Image.OPEN)
-    return any(accepts(head) for accepts in tests if accepts)
+    tests = (Image.OPEN[each][1] for each in _readable() if each != "PPM")
+    return any(accepts(head) for accepts in (HEIF.match, *tests) if accepts)
 
 
 def is_large(posted: bytes) -> bool:
@@ -112,7 +117,7 @@ def is_large(posted: bytes) -> bool:
     if not TINY_BYTES < len(posted) <= LARGE_BYTES:
         return len(posted) > LARGE_BYTES
     try:
-        return _area_to_decode(Image.open(io.BytesIO(posted), formats=FORMATS)) > LARGE_AREA
+        return _area_to_decode(Image.open(io.BytesIO(posted), formats=_readable())) > LARGE_AREA
     except Exception:  # `standardize` will say what is wrong with it.
         return False
 
@@ -131,10 +136,15 @@ def open_stored(standardized: bytes) -> Image.Image:
         return Image.new("RGB", (1, 1), "grey")
 
 
+def _readable() -> list[str]:
+    Image.init()
+    return [each for each in FORMATS if each in Image.OPEN]
+
+
 def _decode(
     posted: bytes, side: float, pixel_range: PixelRange | None, least_scale: float
 ) -> Narrowed:
-    image = Image.open(io.BytesIO(posted), formats=FORMATS)
+    image = Image.open(io.BytesIO(posted), formats=_readable())
     if (area := _area_to_decode(image)) > MAX_PIXELS:
         raise Image.DecompressionBombError
     side = max(side, min(least_scale * math.sqrt(image.width * image.height), LARGEST_SIDE))
