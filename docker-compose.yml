@@ -92,7 +92,6 @@ services:
     environment:
       <<: *stores
       DUALNET_HOST: 0.0.0.0
-      DUALNET_ALLOW_KEYLESS: "true" # The port is published on loopback only.
       DUALNET_PORT: "8000"
       DUALNET_DASHBOARD_HOST: 0.0.0.0
       DUALNET_DASHBOARD_PORT: "8265"
@@ -159,7 +158,7 @@ services:
       HOME: /home/dualnet
     depends_on: *after-stores
 
-  # Samples and events. A write is on disk before it is acknowledged.
+  # The facts about samples, and events. A write is on disk before it is acknowledged.
   # Settings come on standard input, which keeps the password out of the process list.
   redis-durable:
     <<: *redis
@@ -173,6 +172,7 @@ services:
         appendonly yes
         appendfsync always
         aof-use-rdb-preamble no
+        hash-max-listpack-value 4096
         END
     volumes:
       - samples:/data

@@ -15,7 +15,7 @@ from anomalib.models.image.patchcore.torch_model import PatchcoreModel
 from torch import Tensor
 
 from dualnet.client.defects import auroc
-from dualnet.images import open_stored, standardize
+from dualnet.images import decode, within
 from dualnet.model.pretrained import IMAGENET
 from dualnet.regions import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE
 from dualnet.sources import open_source
@@ -29,12 +29,12 @@ BACKBONE, LAYERS = "wide_resnet50_2", ["layer2", "layer3"]
 def main(train: Path, test: Path, share: float) -> None:
     good = [item.read() for item in choose_good(open_source(train), ["good"], 100)]
     tested = [(item.label, item.read()) for item in open_source(test)]
-    pictures = [open_stored(standardize(each, LARGEST_INSPECTED_SIDE)) for each in good]
+    pictures = [decode(each, within(LARGEST_INSPECTED_SIDE)).image for each in good]
     aspect = math.sqrt(median(each.width / each.height for each in pictures))
     size = round(INSPECTED_SIDE * aspect), round(INSPECTED_SIDE / aspect)
 
     def batch(file: bytes) -> Tensor:
-        levels = np.array(open_stored(standardize(file, LARGEST_INSPECTED_SIDE)).resize(size)) / 255
+        levels = np.array(decode(file, lambda _: size).image) / 255
         normalized = (levels - IMAGENET["mean"]) / IMAGENET["std"]
         return torch.tensor(normalized).float().permute(2, 0, 1)[None]
 

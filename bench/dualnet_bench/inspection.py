@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from dualnet.client.defects import auroc
 from dualnet.errors import InputError
-from dualnet.images import convert, to_pixels
+from dualnet.images import to_pixels
 from dualnet.inspection.inspector import Finding, Inspector
 from dualnet.inspection.patches import Look, PatchEncoder
 from dualnet.inspection.view import Framed
@@ -26,7 +26,7 @@ from dualnet.names import digest_of
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import Hardware
-from dualnet.schemas.messages import Labeled, Query
+from dualnet.schemas.messages import Labeled, Picture, Query
 from dualnet.sources import Source
 from dualnet_bench.speed.timing import race
 from dualnet_fast.classifier import Classifier
@@ -93,7 +93,9 @@ class Bench:
             return [self._stored[id] for id in ids]
 
         def load(ids: Sequence[str]) -> torch.Tensor:
-            return torch.from_numpy(to_pixels(images(ids), self._recipe.image_size))
+            return torch.from_numpy(
+                to_pixels(images(ids), self._recipe.image_size, self._recipe.pixel_range)
+            )
 
         classifier = Classifier(self.network, self._recipe, load, images=images)
         if after:
@@ -111,7 +113,10 @@ class Bench:
             classifier.model, inspector=replace(_inspector(classifier), encoder=encoder)
         )
         framed = _inspector(classifier).view.frame(part.stored, encoder.patch_side)
-        jobs = lambda: model.look([part.stored], [Query()]), lambda: encoder.look(framed)
+        jobs = (
+            lambda: model.look([Picture(None, part.stored)], [Query()]),
+            lambda: encoder.look(framed),
+        )
         return [1000 * each for each in race(*jobs, seconds=TIMING_SECONDS)]
 
 
@@ -128,10 +133,9 @@ def measure(
     """The masks are by the digests of the test images."""
 
     def read(source: Source, prefix: str) -> list[Part]:
-        storing = recipe.ample_side, recipe.pixel_range, recipe.least_scale
         images = ((str(item.label), item.read()) for item in source if item.label)
         return [
-            Part(f"{prefix}-{at}", label, convert(file, *storing).image, masks.get(digest_of(file)))
+            Part(f"{prefix}-{at}", label, file, masks.get(digest_of(file)))
             for at, (label, file) in enumerate(images)
         ]
 
@@ -213,7 +217,9 @@ def _inspector(classifier: Classifier) -> Inspector:
 
 
 def _inspect(classifier: Classifier, parts: Sequence[Part]) -> dict[Part, Finding]:
-    return {each: _inspector(classifier).inspect(each.stored) for each in parts}
+    files, heatmaps = [each.stored for each in parts], [False] * len(parts)
+    findings = _inspector(classifier).inspect_all(files, heatmaps, call, None)
+    return dict(zip(parts, findings, strict=True))
 
 
 def _is_on_defect(finding: Finding, part: Part) -> bool:

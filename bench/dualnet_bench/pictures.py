@@ -1,4 +1,4 @@
-"""Images in memory, encoded as the service would store them."""
+"""Images in memory, as small copies, so that a large data set fits."""
 
 import functools
 import io
@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from dualnet.errors import InputError
-from dualnet.images import PixelRange, standardize, to_pixels
+from dualnet.images import PixelRange, small_copy, to_pixels
 from dualnet.recipe import STORED_SIDE
 from dualnet.sources import Source
 
@@ -52,7 +52,7 @@ def read(
         log.warning("Skipped %s", skipped)
     for position, item in enumerate(source):
         try:
-            image = standardize(item.read(), side, pixel_range)
+            image = small_copy(item.read(), side, pixel_range)
         except (InputError, OSError) as error:
             log.warning("Skipped %s: %s", item.name, error)
         else:
@@ -87,4 +87,4 @@ def frames(picture: Picture, count: int) -> list[Picture]:
 def _encode(levels: NDArray[np.float64]) -> bytes:
     file = io.BytesIO()
     Image.fromarray(levels.clip(0, 255).astype(np.uint8)).save(file, "PNG", compress_level=0)
-    return standardize(file.getvalue(), STORED_SIDE)
+    return small_copy(file.getvalue(), STORED_SIDE)

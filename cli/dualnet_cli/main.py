@@ -76,7 +76,7 @@ def main() -> None:
     telemetry.opt_out()
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     logging.basicConfig(format="%(message)s")
-    for package in ("dualnet_bench", "dualnet_cli"):
+    for package in ("dualnet.stores", "dualnet_bench", "dualnet_cli"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
         with advising_installs():

@@ -38,6 +38,10 @@ class LaggingError(UnavailableError):
     """A replica cannot tell that its model is the current one."""
 
 
+class NeedsFilesError(ConflictError):
+    """The model that answers cannot do with the pixels that the gateway has made."""
+
+
 class DivergedError(DualnetError):
     """Training has made numbers that are not finite."""
 

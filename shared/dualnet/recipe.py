@@ -164,7 +164,7 @@ class RuleSettings(Section):
 
 class ServingSettings(Section):
     max_table_rows: PositiveInt = 20_000
-    """Most samples in the read-out's table. Beyond this, the largest class loses a sample."""
+    """Most samples in the read-out's table. Those beyond it count only in the read-out's sums."""
     held_out_share: Probability = 0.2
     """Share of a class's new samples held out for trials, once the class has ten held out."""
     max_held_out: PositiveInt = 1000
@@ -272,16 +272,16 @@ class InspectionSettings(Section):
     region: Region | None = None
     """The part of each image to inspect: left, top, right and bottom, as in `0.1,0,0.9,0.5`."""
     smallest_defect: PositiveFloat = 20
-    """Width in pixels of the smallest flaw to see. Large images are stored and tiled to suit."""
+    """Width in pixels of the smallest flaw to see. Large images are tiled to suit."""
 
     @property
     def least_scale(self) -> float:
-        """By which an image may be shrunk as it is stored."""
+        """By which an image may be shrunk to be inspected."""
         return DEFECT_PIXELS / self.smallest_defect if self.good_classes else 0
 
     @property
     def inspected_side(self) -> int:
-        """Stored with the area of this square, the region has all the pixels of a pass."""
+        """With the area of this square, the region has all the pixels of a pass."""
         left, top, right, bottom = self.region or WHOLE
         side = math.ceil(INSPECTED_SIDE / math.sqrt((right - left) * (bottom - top)))
         return min(side, LARGEST_INSPECTED_SIDE) if self.good_classes else 0
@@ -355,7 +355,7 @@ class Recipe(
 
     @property
     def ample_side(self) -> int:
-        """Stored with the area of this square, even a 16:9 image has all the rows that are used."""
+        """With the area of this square, even a 16:9 image has all the rows that are used."""
         teachers = self.teacher_image_size if self.has_teacher else 0
         trained = math.ceil(self.slow_image_size * 4 / 3)
         return max(STORED_SIDE, trained, teachers, self.inspected_side)

@@ -95,9 +95,9 @@ class AccessSettings(Section):
 
 class StorageSettings(Section):
     data_dir: FullPath = Field(Path("dualnet-data"), validate_default=True)
-    """Folder for the model, and for the samples unless `redis_url` is set."""
+    """Folder for the images and the model, and for the labels unless `redis_url` is set."""
     redis_url: SecretStr | None = None
-    """URL of your own Redis for the samples. By default, `dualnet up` starts a private Redis."""
+    """URL of your own Redis for the labels. By default, `dualnet up` starts a private Redis."""
     volatile_redis_url: SecretStr | None = None
     """URL of a Redis for snapshots, which need not persist. Defaults to `redis_url`."""
 
@@ -112,6 +112,14 @@ class StorageSettings(Section):
     @property
     def versions_dir(self) -> Path:
         return self.model_dir / "versions"
+
+    @property
+    def originals_dir(self) -> Path:
+        return self.data_dir / "originals"
+
+    @property
+    def cache_dir(self) -> Path:
+        return self.data_dir / "cache"
 
     def lock_of(self, learner: str) -> Path:
         return self.data_dir / f"{learner}.lock"
@@ -135,12 +143,18 @@ class ProcessSettings(Section):
 
 
 class LimitSettings(Section):
+    keep_originals: bool = True
+    """False keeps only a small copy of each new image, without metadata such as its position."""
     stored_side: int = Field(STORED_SIDE, ge=32)
-    """Stored images are shrunk to this side squared in area. Unset, it grows with `image_size`."""
-    max_labeled: PositiveInt = 100_000
+    """An image's small copy has this side squared in area. Unset, it grows with `image_size`."""
+    max_samples: PositiveInt = 2_000_000
+    """Most samples stored, each with under 1 KB of Redis's memory. More are rejected."""
+    max_labeled: PositiveInt | None = None
     """Most labelled samples stored. Beyond this, new labelled samples are rejected."""
-    max_unlabeled: PositiveInt = 20_000
-    """Most unlabelled samples stored. Beyond this, the oldest are dropped."""
+    max_unlabeled: PositiveInt | None = None
+    """Most samples that never had a label. If this is set, the oldest of them are dropped."""
+    max_frames: PositiveInt = 20_000
+    """Most images that watchers and stored predictions keep unlabelled. The oldest are dropped."""
     max_predictions: NonNegativeInt = 100_000
     """Most predictions in the history. Beyond this, the oldest are dropped."""
     history_days: PositiveFloat | None = None

@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounter
 
-from dualnet.images import standardize
 from dualnet.model.loading import load_backbone
 from dualnet.runtime.hardware import Hardware, cuda_trouble
 from dualnet.schemas.messages import Query
@@ -50,7 +49,7 @@ def test_the_teacher_mixes_no_devices(tmp_path):
     save_timm(tmp_path, "test_resnet")
     with pretend_gpu() as gpu:
         teacher = Teacher(tiny(teacher=str(tmp_path), teacher_image_size=32), gpu)
-        assert teacher.embed([standardize(picture("red"), 32)]).numpy().any()
+        assert teacher.embed([picture("red")]).numpy().any()
 
 
 @pytest.mark.parametrize("changes", [{}, {"preset": "paper"}, {"update_rule": "ewc"}])

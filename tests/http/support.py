@@ -19,6 +19,7 @@ from dualnet import Client
 from dualnet.files import model_folder
 from dualnet.runtime import ports, runner
 from dualnet.settings import PREFIX, Settings
+from dualnet_cli.launch import stores
 from dualnet_cli.launch.redis_servers import redis_servers
 from dualnet_fast.actor import FastLearnerActor
 from dualnet_gateway.server import Server
@@ -45,6 +46,7 @@ def service_here(folder: Path, ready=True, **changes):
         stack.enter_context(mock.patch.object(runner, "os", SimpleNamespace(_exit=_raise_again)))
         settings = model_folder.prepare(Settings.of(values | {"data_dir": folder}))
         settings = stack.enter_context(redis_servers(settings))
+        stores.prepare(settings)
         slow, fast = (kind(settings.for_learners) for kind in (SlowLearnerActor, FastLearnerActor))
         actors = [PredictorActor(settings.for_learners) for _ in range(settings.predictors)]
         stack.callback(_stop, slow, fast, *actors)

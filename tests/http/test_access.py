@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import os
 import re
 import select
@@ -9,12 +10,20 @@ import socket
 import subprocess
 import sys
 import zlib
+from ipaddress import IPv4Network
 
 import httpx
 import jsonschema
 import pytest
+from fastapi import Response
+from fastapi.testclient import TestClient
 
+from dualnet.project import DEFAULT
 from dualnet.runtime.ports import LOOPBACK
+from dualnet.settings import Settings
+from dualnet_gateway.http import docker_host
+from dualnet_gateway.http.auth import Access
+from dualnet_gateway.http.projects import Target
 from tests.support import eventually, picture
 
 IMAGE = picture("grey", 998)
@@ -112,6 +121,37 @@ def test_a_compressed_body_is_unpacked_within_the_limit(http):
     ]
     assert [each.status_code for each in refusals] == [413, 422, 422, 415]
     assert "gzip data" in post(halves, "").json()["detail"]
+
+
+@pytest.mark.parametrize("path", ["/predict", "/stream"])
+def test_a_body_of_many_small_values_is_refused_unparsed(http, path):
+    field = {"/predict": "images", "/stream": "samples"}[path]
+    body = json.dumps({field: ["metadata"] * 1000 + [1] * 50_000}).encode()
+    reply = http.post(path, content=gzip.compress(body), headers={"content-encoding": "gzip"})
+    assert (reply.status_code, len(reply.content) < 1000) == (413, True)
+
+
+def test_a_cameras_report_is_bounded(http):
+    regions = [
+        {"name": str(at), "box": [0, 0, 1, 1], "trouble": "\u20ac" * 1000} for at in range(99)
+    ]
+    reply = http.put("/cameras/wordy", json={"regions": regions})
+    assert (reply.status_code, "bytes at most" in reply.text) == (422, True)
+
+
+@pytest.mark.parametrize(
+    ("address", "status"), [("172.18.0.1", 200), ("192.168.65.1", 200), ("192.168.1.7", 403)]
+)
+def test_under_compose_with_no_key_only_dockers_host_is_let_in(monkeypatch, address, status):
+    async def let_in(scope, receive, send):
+        scope["target"] = Target(DEFAULT, "/samples", None)
+        await Access(Response(), Settings(compose_url="http://127.0.0.1:8000"))(
+            scope, receive, send
+        )
+
+    monkeypatch.setattr(docker_host, "_networks", lambda: [IPv4Network("172.18.0.0/16")])
+    caller = TestClient(let_in, "http://127.0.0.1", client=(address, 1))
+    assert caller.get("/samples").status_code == status
 
 
 def test_the_docs_work_under_any_path(http):

@@ -12,7 +12,16 @@ from tests.support import encode, eventually, picture, pictures, png
 
 SEEDS = itertools.count(1000)
 IMAGE = picture("grey", 999)
-FIELDS = {"label", "confidence", "unknown", "novelty", "top", "model_version", "revision"}
+FIELDS = {
+    "label",
+    "confidence",
+    "unknown",
+    "novelty",
+    "top",
+    "model_version",
+    "revision",
+    "pending",
+}
 
 
 def fresh(colour="yellow"):

@@ -13,10 +13,12 @@ import httpx
 import psutil
 import pytest
 
+from dualnet import Client
 from dualnet.errors import DualnetError, InputError
 from dualnet.files import backup
 from dualnet.files.formats import FORMAT
 from dualnet.settings import Settings, load_settings
+from dualnet.stores.moment import Moment
 from dualnet_cli.launch.restore import restore_backup
 from dualnet_gateway import server
 from tests.http.support import Gate, client_here, service_here
@@ -52,7 +54,7 @@ def test_a_live_service_moves_with_backup_and_restore(service, client, tmp_path)
 
 def test_a_backup_that_a_reset_overtakes_fails_and_the_next_one_restores(http, client, tmp_path):
     client.learn(pictures("red", 20) + pictures("blue", 20))
-    with ThreadPoolExecutor() as pool, Gate(backup.transfer, "read_meta") as gate:
+    with ThreadPoolExecutor() as pool, Gate(backup, "_opened") as gate:
         asked = pool.submit(http.post, "/backup")
         eventually(lambda: gate.calls)
         client.reset()
@@ -62,6 +64,41 @@ def test_a_backup_that_a_reset_overtakes_fails_and_the_next_one_restores(http, c
         client.backup(file)
     count, _ = restore_backup(tmp_path / "backup.zip", Settings(data_dir=tmp_path / "new"))
     assert count == len(list(client.samples()))
+
+
+def test_a_backup_is_of_one_moment_though_classes_change_meanwhile(service, client, tmp_path):
+    client.projects.create("moving")
+    with Client(service.url, project="moving") as moving, ThreadPoolExecutor() as pool:
+        moving.learn(pictures("red", 20) + pictures("blue", 20))
+        with (tmp_path / "backup.zip").open("wb") as file, Gate(Moment, "pages") as gate:
+            asked = pool.submit(moving.backup, file)
+            eventually(lambda: gate.calls)
+            moving.rename_class("red", "rouge")
+            moving.delete_class("blue")
+            gate.open()
+            asked.result()
+    client.projects.delete("moving")
+    restore_backup(tmp_path / "backup.zip", Settings(data_dir=tmp_path / "new"))
+    with client_here(tmp_path / "new") as there:
+        assert there.classes() == {"blue": 20, "red": 20}
+        assert {there.original(it.id) for it in there.samples("blue")} == {
+            each.image for each in pictures("blue", 20)
+        }
+
+
+def test_a_backup_of_a_project_that_is_deleted_meanwhile_leaves_the_old_file(
+    service, client, tmp_path
+):
+    client.projects.create("doomed")
+    with Client(service.url, project="doomed") as doomed:
+        doomed.learn(pictures("red", 20))
+    (file := tmp_path / "backup.zip").write_bytes(b"the good one")
+    with ThreadPoolExecutor() as pool, Gate(Moment, "pages") as gate:
+        asked = pool.submit(dualnet, "backup", file, f"--url={service.url}", "--project=doomed")
+        eventually(lambda: gate.calls)
+        client.projects.delete("doomed")
+        eventually(lambda: not list(service.settings.data_dir.glob("projects/*/originals/??/*")))
+    assert (asked.result().returncode, file.read_bytes()) == (1, b"the good one")
 
 
 def rewritten(pattern, change):
@@ -83,9 +120,10 @@ UNUSABLE = {
     "newer dualnet": lambda: rewritten(backup.MANIFEST, newer),
     "not a whole": lambda: STORED.read_bytes()[:-30],
     "0.json is damaged": lambda: rewritten("", bytes).replace(b'"records"', b'"recordz"'),
+    "is damaged": lambda: rewritten("originals/", lambda data: data.replace(b"IDAT", b"idat")),
     "it has no model": lambda: rewritten("model/fast", lambda _: None),
     "checksum": lambda: rewritten("fast/.*safetensors", lambda data: data[:-1]),
-    "0.json in .* is damaged": lambda: rewritten("samples/", lambda data: data[:-1]),
+    "0.json in .* is damaged": lambda: rewritten("samples/", lambda data: data[:-2]),
 }
 
 
@@ -102,7 +140,7 @@ def test_a_failed_restore_spares_what_was_there_and_empties_a_given_redis(
     tmp_path, redis, redis_url
 ):
     file, settings = tmp_path / "backup.zip", Settings(data_dir=tmp_path, redis_url=redis_url)
-    file.write_bytes(rewritten("samples/", lambda data: data[:-1]))
+    file.write_bytes(rewritten("samples/", lambda data: data[:-2]))
     redis.set("another program's", 1)
     with pytest.raises(InputError, match="damaged"):
         restore_backup(file, settings)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from datetime import datetime
 
 import pytest
@@ -156,7 +157,12 @@ def test_commands_for_classes_and_samples(service, client):
     client.learn([Sample(image, "[red]sage", f"sage-{at}") for at, image in enumerate(fresh(3))])
     assert run("rename-class", "[red]sage", "[b]sage") == "Moved 3 samples to [b]sage\n"
     client.learn(fresh(), "thyme")
-    assert "cannot be undone" in run("rename-class", "thyme", "[b]sage")
+    assert "Merge thyme into [b]sage?" in run("rename-class", "thyme", "[b]sage")
+    change = re.search(r"undo (\w+)", run("rename-class", "thyme", "[b]sage", "--yes"))[1]
+    run("undo", change)
+    assert (client.classes()["thyme"], client.classes()["[b]sage"]) == (1, 3)
+    asked = run("take-back", "--since=2020-01-01T00:00:00Z")
+    assert re.search(r"From 20\S+ \S+ \S+ to 20.* by people who gave no name", asked)
     assert run("delete", "sage-1") == "Deleted sage-1\n"
     listed = json.loads(run("samples", "[b]sage", "--json"))
     assert [each["id"] for each in listed] == ["sage-2", "sage-0"]

@@ -95,7 +95,7 @@ def test_the_annotation_that_counts_is_learned_once(mock, mirror, client):
     mirror.notice(None)
     mirror.step()
     assert labels(client) == {1: "corrected here", 2: "blue"}
-    assert client.image("label-studio-1.7-2") == picture("blue", 502)
+    assert client.original("label-studio-1.7-2") == picture("blue", 502)
 
 
 def test_an_odd_task_holds_up_no_other(mock, mirror, client):
@@ -160,3 +160,13 @@ def test_a_wrong_address_token_or_interface_is_named(mock, studio):
     mock.interface["size"] = CHOICES
     with pytest.raises(SetupError, match="one <Choices> about an <Image>, and has 2"):
         studio.question()
+
+
+def test_with_a_key_only_a_caller_who_has_it_gets_answers(studio, mirror, client):
+    backend = TestClient(create_app(studio, client, mirror, key="the service's key"))
+    for path in ("/setup", "/predict"):
+        logins = None, ("any", "wrong"), ("any", "the service's key")
+        replies = [
+            backend.post(path, json={"project": "1.0", "tasks": []}, auth=it) for it in logins
+        ]
+        assert [each.status_code for each in replies] == [401, 401, 200]

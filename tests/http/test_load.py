@@ -83,7 +83,7 @@ def test_a_small_prediction_passes_a_large_one(http):
 @pytest.mark.parametrize("path", [b"/stream", b"/predict"])
 def test_a_small_prediction_passes_huge_images(service, http, path):
     with (
-        Gate(ingest, "convert", lambda image, *_: image == HUGE) as gate,
+        Gate(ingest, "to_square", lambda image, *_: image == HUGE) as gate,
         unanswered(service, 12, b"POST " + path, HUGE),
     ):
         eventually(lambda: gate.calls)

@@ -29,6 +29,7 @@ CALLS = [
     *(("GET", path, {}) for path in ["/status", "/quality", "/progress", "/metrics"]),
     *(("GET", path, {}) for path in ["/versions", "/settings", "/healthz", "/readyz"]),
     *(("GET", path, {}) for path in ["/groups", "/review/confident", "/samples/{id}/similar"]),
+    *(("GET", path, {}) for path in ["/pending", "/samples/{id}/original"]),
     ("POST", "/predictions", {"json": KEPT}),
     ("PUT", "/cameras/{name}", {"json": {"regions": [], "frame": FRAME}}),
     ("PUT", "/cameras/{name}/region", {"json": {"box": [0, 0, 0.5, 1]}}),
@@ -67,14 +68,21 @@ def service(tmp_path_factory):
     with service_here(tmp_path_factory.mktemp("projects"), **still | keys) as running:
         with Client(running.url, KEY) as client:
             for name in ("a", "b"):
-                client.projects.create(name, api_key=name, predict_key=f"{name} predicts")
+                client.projects.create(
+                    name, api_key=f"{name} teaches", predict_key=f"{name} predicts"
+                )
         yield running
 
 
 @pytest.fixture
 def routes(http):
     paths = http.get("/openapi.json", headers=bearer(KEY)).json()["paths"]
-    return {(method.upper(), path) for path, methods in paths.items() for method in methods}
+    return {
+        (method.upper(), path)
+        for path, methods in paths.items()
+        for method in methods
+        if not path.startswith("/projects/{project}/")
+    }
 
 
 def bearer(key):
@@ -141,7 +149,7 @@ def test_no_route_shows_or_changes_another_project(service, http, used):
         other.close()
 
 
-@pytest.mark.parametrize("key", ["a", "a predicts", "default predicts", ""])
+@pytest.mark.parametrize("key", ["a teaches", "a predicts", "default predicts", ""])
 def test_a_key_opens_no_route_of_another_project(http, routes, key):
     roots = ["/projects/b", "/projects/none", *["", "/projects/default"] * key.startswith("a")]
     closed = [(method, path) for method, path in routes if not OPEN_PATHS.fullmatch(path)]
@@ -158,26 +166,33 @@ def test_a_projects_keys_open_it_and_cannot_take_from_the_others(http):
             method, f"/projects/b{route}", headers=bearer(key), **options
         ).status_code
 
-    assert status("GET", "/status", "b") == status("POST", "/predict", "b predicts", **IMAGE) == 200
+    assert (
+        status("GET", "/status", "b teaches")
+        == status("POST", "/predict", "b predicts", **IMAGE)
+        == 200
+    )
     assert status("GET", "/status", "b predicts") == 403
     assert status("POST", "/predict?store=true", "b predicts", **IMAGE) == 403
-    assert status("PATCH", "/settings", "b", json={"max_labeled": 10**9}) == 403
-    assert status("PATCH", "/settings", "b", json={"predict_key": "new"}) == 200
+    assert status("PATCH", "/settings", "b teaches", json={"max_labeled": 10**9}) == 403
+    assert status("GET", "/predict?id=both", "b predicts") == 403
+    assert status("GET", "/samples/both/original", "b predicts") == 403
+    assert status("PATCH", "/settings", "b teaches", json={"predict_key": "n"}) == 422
+    assert status("PATCH", "/settings", "b teaches", json={"predict_key": "a new one"}) == 200
     assert status("POST", "/predict", "b predicts", **IMAGE) == 401
-    assert "key" not in http.get("/projects/b/settings", headers=bearer("b")).text
+    assert "key" not in http.get("/projects/b/settings", headers=bearer("b teaches")).text
 
 
 @pytest.mark.parametrize(
     "path", ["/projects/b/status", "/projects", "/metrics/projects", "/%2E%2E/b/status", "//status"]
 )
 def test_no_path_leads_out_of_a_project(http, path):
-    reply = http.get(f"/projects/a{path}", headers=bearer("a"))
+    reply = http.get(f"/projects/a{path}", headers=bearer("a teaches"))
     assert reply.status_code in (403, 404)
     assert http.get(f"/projects/a{path}", headers=bearer(KEY)).status_code == 404
 
 
 def test_a_redirect_stays_in_the_project(service, http):
-    reply = http.get("/projects/a/status/", headers=bearer("a"))
+    reply = http.get("/projects/a/status/", headers=bearer("a teaches"))
     assert reply.headers["location"] == f"{service.url}/projects/a/status"
 
 

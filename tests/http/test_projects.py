@@ -75,11 +75,11 @@ def test_a_name_that_could_be_misread_is_refused(http, client, name):
 
 @pytest.mark.parametrize("spelling", ["a", "%61", "a%20", "%20a"])
 def test_no_spelling_of_its_name_gets_past_a_projects_key(service, http, client, spelling):
-    client.projects.create("a", api_key="its own")
+    client.projects.create("a", api_key="its own key")
     for method, route in [("GET", ""), ("GET", "/status"), ("DELETE", "")]:
         reply = http.request(method, f"/projects/{spelling}{route}")
         assert reply.status_code in (401, 404)
-    with Client(service.url, "its own") as owner:
+    with Client(service.url, "its own key") as owner:
         owner.projects.delete("a")
 
 
@@ -123,13 +123,16 @@ def test_a_failure_of_the_default_project_spares_the_others(client, made, monkey
 
 
 def test_a_new_gateway_waits_for_labels_that_an_earlier_one_took(service, made, monkeypatch):
-    monkeypatch.setattr("dualnet_fast.feed.LABEL_WAIT_SECONDS", 10**6)
+    monkeypatch.setattr("dualnet.serving.answering.WAIT_SECONDS", 10**6)
     line = made("line")
     with ThreadPoolExecutor() as pool, Gate(Recorder, "embed") as gate:
         line.learn(picture("red"), "red")
         eventually(lambda: gate.calls)
-        line.change_settings(api_key="new")  # The gateway then builds its service anew.
-        with Client(service.url, "new", project="line") as owner, Gate(Feed, "reflect") as asked:
+        line.change_settings(api_key="a new one")  # The gateway then builds its service anew.
+        with (
+            Client(service.url, "a new one", project="line") as owner,
+            Gate(Feed, "reflect") as asked,
+        ):
             asked.open()
             answer = pool.submit(names, owner, "red")
             eventually(lambda: asked.calls)

@@ -1,19 +1,35 @@
 """What was stored opens whole in a later release."""
 
+import io
 import shutil
 from collections import Counter
 from datetime import datetime
 
 import pytest
+from PIL import Image
 
 from dualnet import Client
 from dualnet.files.formats import FORMAT
+from dualnet.images import small_copy
 from dualnet.schemas import Status
 from dualnet.settings import Settings
 from dualnet_cli.launch.restore import restore_backup
 from tests.http.support import client_here
+from tests.parts import part
 from tests.service.support import names
-from tests.stored.make import CORRECTED, HERE, PROJECT, PROJECT_KEY, SMALLEST, TAUGHT
+from tests.stored.make import (
+    BOX,
+    CAMERA,
+    CLEARED,
+    CORRECTED,
+    HERE,
+    LINE,
+    PART_SIZE,
+    PROJECT,
+    PROJECT_KEY,
+    SMALLEST,
+    TAUGHT,
+)
 from tests.support import picture
 
 
@@ -34,6 +50,23 @@ def assert_the_project_is_whole(url):
         assert (client.status().pinned, client.settings()["max_classes"]) == (True, 7)
         assert client.classes() == {"grey": 5, "yellow": 5}
         assert client.projects.list()[1].has_key
+
+
+def assert_the_line_is_whole(url):
+    with Client(url, project=LINE) as client:
+        client.unpin()
+        client.wait()
+        assert client.status().classes == {"good": 8}
+        verdicts = client.predict([part(0, size=PART_SIZE), part(99, "rust", size=PART_SIZE)])
+        assert [each.defect.verdict for each in verdicts] == ["pass", "fail"]
+        assert client.original("good-0") == small_copy(part(0, size=PART_SIZE), 256)
+
+
+def assert_the_traces_are_whole(client):
+    [kept] = client.history.list(source=CAMERA)
+    assert client.original(kept.id) == picture("grey", 400)
+    assert client.cameras.report(CAMERA, []).drawn == {"gate": BOX}
+    assert [each.label for each in client.sample(CLEARED.id).history] == ["red", None]
 
 
 @pytest.mark.parametrize("format", range(1, FORMAT + 1))
@@ -71,6 +104,11 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         }
         if format >= 3 and bring is from_data_folder:
             assert_the_project_is_whole(client.url)
+        if format >= 4 and bring is from_data_folder:
+            assert_the_line_is_whole(client.url)
+        if format >= 4:
+            assert_the_traces_are_whole(client)
+        assert all(Image.open(io.BytesIO(client.original(it.id))).load() for it in client.samples())
         assert client.rename_class("red", "rouge") == classes["red"]
         since = datetime.now()
         client.label(CORRECTED.id, "lime")

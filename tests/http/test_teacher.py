@@ -45,7 +45,7 @@ def test_each_image_is_seen_once_and_guesses_follow_the_store(tmp_path, settings
         eventually(lambda: client.status().fast.guesses.count == 20)
         eventually(lambda: client.status().slow.teacher.seen == 35)
         client.learn(picture("red", 98))
-        assert [len(images) for _, images in eventually(lambda: looks.calls)] == [1]
+        assert [len(images) for _, images, *_ in eventually(lambda: looks.calls)] == [1]
         looks.open()
 
 

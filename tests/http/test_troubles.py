@@ -8,7 +8,7 @@ import pytest
 from dualnet.client import waiting
 from dualnet.errors import UnavailableError
 from dualnet.files import checkpoints
-from dualnet.files.backup import Backup
+from dualnet.files.backup_reader import Backup
 from dualnet.runtime.idle import IdleWork
 from dualnet_fast import worker as fast_worker
 from dualnet_fast.training.learner import FastLearner

@@ -1,4 +1,4 @@
-"""Whatever got a 2xx survives any crash and counts once. FAULTS=100 runs the long form."""
+"""Whatever got a 2xx survives any crash and counts once. FAULTS=200 runs the long form."""
 
 import contextlib
 import itertools
@@ -14,13 +14,15 @@ import pytest
 
 from dualnet.stores import connect
 from dualnet_cli.launch.redis_servers import VOLATILE, private_server
+from tests.service import file_faults
 from tests.service.faults import CLOSE_THE_DOOR, OTHERS, SHORT
 from tests.service.hosts import shell
 from tests.service.support import VARIABLES, names
 from tests.service.victim import Teacher, Victim
 from tests.support import eventually, save_timm
 
-COUNT = int(os.environ.get("FAULTS", len(SHORT)))
+KINDS = SHORT + file_faults.ALL + OTHERS
+COUNT = int(os.environ.get("FAULTS", len(SHORT) + 1))
 IS_LONG = "FAULTS" in os.environ
 """Only such a run has a teacher, which takes processor time from the recoveries."""
 PAUSE_SECONDS = 2 if IS_LONG else 0.5
@@ -56,7 +58,7 @@ def start(stack, tmp_path):
 @pytest.mark.own_network(seconds=600 + 60 * COUNT)
 def test_the_ledger_balances_after_faults(tmp_path):
     chance = random.Random(SEED)
-    faults = list(itertools.islice(itertools.cycle(SHORT + OTHERS), COUNT))
+    faults = list(itertools.islice(itertools.cycle(KINDS), COUNT))
     chance.shuffle(faults)
     with contextlib.ExitStack() as stack:
         victim = start(stack, tmp_path)
@@ -67,7 +69,9 @@ def test_the_ledger_balances_after_faults(tmp_path):
         victim.post("/stream")
         for number, fault in enumerate(faults, 1):
             began = time.monotonic()
-            is_open = getattr(fault, "func", fault) not in CLOSE_THE_DOOR
+            is_open = (
+                getattr(fault, "func", fault) not in CLOSE_THE_DOOR + file_faults.CLOSE_THE_DOOR
+            )
             with victim.predicting() if is_open else contextlib.nullcontext():
                 fault(victim, chance)
                 victim.wait_until_well()
@@ -94,6 +98,8 @@ def describe(fault):
 
 
 def assert_stored_once(client, samples, labels):
+    """The files are read first, as sending them again would mend them."""
+    assert all(client.original(each.id) == each.image for each in samples)
     for first in range(0, len(samples), 500):
         results = client.learn(samples[first : first + 500]).results
         assert {result.status for result in results} == {"duplicate"}

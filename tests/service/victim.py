@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import random
+import sys
 import threading
 from functools import partial
 from pathlib import Path
@@ -11,7 +13,9 @@ import httpx
 import psutil
 
 from dualnet import Client, Sample
+from dualnet.files.originals import Originals
 from dualnet.runtime.ports import free_port
+from dualnet_cli.launch.processes import child
 from dualnet_cli.launch.temporary_service import service_in
 from tests.service.support import family, predicting
 from tests.support import COLOURS, eventually, picture
@@ -30,7 +34,7 @@ class Victim:
     """It keeps its address and its folder when it is started again."""
 
     def __init__(self, folder, data, volatile, variables):
-        self.data, self.volatile = data, volatile
+        self.data, self.volatile, self.originals = data, volatile, Originals(data / "originals")
         self._folder, self._port, self._variables = folder, free_port(), variables
         self._running, self.earlier_logs = contextlib.ExitStack(), ""
         self.predictions = 0
@@ -42,6 +46,11 @@ class Victim:
         flags = [f"--data-dir={self.data}"]
         starting = service_in(self._folder, flags, self._port, **self._variables)
         self.service = self._running.enter_context(starting)
+
+    def starting(self):
+        """The launcher, before it is ready."""
+        command = [sys.executable, "-m", "dualnet_cli", "up", f"--data-dir={self.data}", "--port=0"]
+        return child(command, env=os.environ | self._variables)
 
     def stop(self):
         self._running.close()

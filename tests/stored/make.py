@@ -6,6 +6,7 @@ Run it once for each new format. Those of earlier formats stay as they are.
 import contextlib
 import shutil
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ import psutil
 from dualnet import Client, Sample
 from dualnet.files.formats import FORMAT
 from dualnet_cli.launch.temporary_service import service_in
+from tests.parts import good_parts
 from tests.service.faults import kill
 from tests.service.support import VARIABLES, family
 from tests.support import eventually, picture, pictures, save_timm
@@ -23,6 +25,8 @@ TAUGHT = SMALLEST | {"DUALNET_TEACHER": "./teacher", "DUALNET_TEACHER_IMAGE_SIZE
 CORRECTED = Sample(picture("green", 100), "green", "corrected", "näher", "a/ü.png", {"lot": 7})
 PROJECT, PROJECT_KEY = "line-2", "its own key"
 TEST = Sample(picture("red", 200), "red")
+CLEARED = Sample(picture("red", 500), "red", "cleared")
+LINE, PART_SIZE, CAMERA, BOX = "line-3", (140, 140), "yard", (0, 0, 0.5, 1)
 
 
 def add_project(client):
@@ -31,6 +35,26 @@ def add_project(client):
         other.learn(pictures("yellow", 5) + pictures("grey", 5))
         other.wait()
         other.pin()
+
+
+def add_line(client):
+    """It inspects, keeps no originals, and has more labels than its table holds."""
+    limits = {"max_table_rows": 6, "max_held_out": 1, "keep_originals": False}
+    client.projects.create(LINE, good_classes="good", slow_learning=False, teacher="", **limits)
+    with Client(client.url, project=LINE) as line:
+        line.learn(good_parts(8, size=PART_SIZE))
+        line.wait()
+        line.pin()
+
+
+def add_traces(client):
+    """What cameras and corrections leave."""
+    frame = picture("grey", 400)
+    client.history.keep(frame, client.predict(frame), datetime.now(), CAMERA)
+    client.cameras.report(CAMERA, [])
+    client.cameras.draw(CAMERA, BOX, "gate")
+    client.learn(CLEARED)
+    client.label(CLEARED.id, None)
 
 
 def main():
@@ -47,11 +71,13 @@ def main():
             client.delete(client.learn(picture("yellow"), "yellow").results[0].id)
             client.learn(pictures("red", 9, start=300, labeled=False))
             client.add_tests(TEST)
+            add_traces(client)
             client.wait()
             eventually(lambda: client.status().fast.slow_snapshot and client.status().fast.steps)
-            eventually(lambda: client.status().slow.teacher.seen == 43)
+            eventually(lambda: client.status().slow.teacher.seen == 45)
             eventually(lambda: client.status().fast.guesses.followed)
             add_project(client)
+            add_line(client)
             client.pin()
             client.pause()
             (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")

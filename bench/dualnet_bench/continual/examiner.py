@@ -10,8 +10,9 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.serving.encoder import Encoder, StepEncoder
 from dualnet.serving.readout import Calibration
+from dualnet.serving.row import Row
 from dualnet.serving.scorers import HeadScorer, ReadOutScorer, Scorer
-from dualnet.serving.table import Row, Table
+from dualnet.serving.table import Table
 from dualnet_bench.pictures import Gallery, Picture
 from dualnet_fast.training.learner import FastLearner
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
-from dualnet.images import standardize
+from dualnet.images import small_copy
 from dualnet.recipe import STORED_SIDE
 from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel, brightness_of
@@ -60,7 +60,7 @@ class Monitor:
 def changed(pictures: Sequence[Picture], name: str, change: Change) -> list[Picture]:
     def after(picture: Picture) -> Picture:
         change(Image.open(io.BytesIO(picture.image))).save(file := io.BytesIO(), "PNG")
-        image = standardize(file.getvalue(), STORED_SIDE)
+        image = small_copy(file.getvalue(), STORED_SIDE)
         return Picture(f"{name}/{picture.id}", picture.label, image)
 
     return list(map(after, pictures))

@@ -4,7 +4,7 @@ import io
 
 from PIL import Image
 
-from dualnet.images import standardize, to_pixels
+from dualnet.images import to_pixels
 from dualnet.settings import Settings
 from dualnet_bench.speed.photos import Photos
 from dualnet_bench.speed.rows import Row, at_least
@@ -14,7 +14,7 @@ from dualnet_bench.speed.timing import race
 def measure(settings: Settings, seconds: float) -> Row:
     file, side = Photos().from_camera(), settings.image_size
     ours, plain = race(
-        lambda: to_pixels([standardize(file, settings.side_to_store)], side),
+        lambda: to_pixels([file], side),
         lambda: Image.open(io.BytesIO(file)).resize((side, side)),
         seconds=seconds,
     )

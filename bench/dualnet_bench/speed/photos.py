@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from dualnet.client.inputs import Sample
-from dualnet.images import standardize
+from dualnet.images import small_copy
 from dualnet.recipe import STORED_SIDE
 from dualnet_bench.pictures import Picture
 
@@ -36,7 +36,7 @@ class Photos:
 
     def pictures(self, count: int) -> list[Picture]:
         return [
-            Picture(str(number), str(each.label), standardize(file_of(each), STORED_SIDE))
+            Picture(str(number), str(each.label), small_copy(file_of(each), STORED_SIDE))
             for number, each in enumerate(self.samples(count))
         ]
 

@@ -1,8 +1,8 @@
 """`dualnet export model` and `dualnet export data`."""
 
-import contextlib
 import itertools
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +10,15 @@ import typer
 
 from dualnet.client import DEFAULT_URL, Client
 from dualnet.errors import InputError, ServiceError
+from dualnet.schemas import StoredSample
 from dualnet_cli.commands.options import ProjectName, Url, connect
 from dualnet_cli.commands.output import replacing
-from dualnet_cli.display import out
+from dualnet_cli.display import out, warn
 
 Target = Annotated[Path, typer.Argument(metavar="[FILE]", dir_okay=False)]
 
 CHECKED_IMAGES = 8
+NOT_FOUND = 404
 
 app = typer.Typer(help="Take the model or the samples elsewhere.", no_args_is_help=True)
 
@@ -61,11 +63,20 @@ def _some_images(client: Client) -> list[bytes]:
     """The newest of each class in turn, so that an inspector meets defects too."""
     by_class = [client.samples(each) for each in list(client.classes())[:CHECKED_IMAGES]]
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_class))
-    images = []
-    for sample in itertools.islice(filter(None, in_turn), CHECKED_IMAGES):
-        with contextlib.suppress(ServiceError):  # It was deleted just now.
-            images.append(client.image(sample.id))
-    return images
+    chosen = itertools.islice(filter(None, in_turn), CHECKED_IMAGES)
+    return [file for _, file in _with_originals(client, chosen)]
+
+
+def _with_originals(
+    client: Client, samples: Iterable[StoredSample]
+) -> Iterator[tuple[StoredSample, bytes]]:
+    for sample in samples:
+        try:
+            yield sample, client.original(sample.id)
+        except ServiceError as error:
+            if error.status != NOT_FOUND:
+                raise
+            warn(f"Left out: {error}")
 
 
 @app.command()
@@ -80,5 +91,5 @@ def data(
     from dualnet.sources.parquet import write_parquet
 
     with replacing(file) as draft, connect(url, project) as client:
-        count = write_parquet(draft, client.samples(oldest_first=True, images=True))
+        count = write_parquet(draft, _with_originals(client, client.samples(oldest_first=True)))
     out.print(f"Wrote {count} samples to {file}, {file.stat().st_size / 1e6:.1f} MB")

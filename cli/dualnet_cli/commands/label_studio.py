@@ -8,7 +8,7 @@ import typer
 
 from dualnet.client import DEFAULT_URL
 from dualnet.runtime import ports
-from dualnet_cli.commands.options import ProjectName, Url, connect
+from dualnet_cli.commands.options import ProjectName, Url, api_key, connect
 from dualnet_cli.display import err
 
 
@@ -42,4 +42,6 @@ def label_studio(
         err.print(
             f"The backend is ready at {backend}. Connect it in the project's Settings, Model."
         )
-        serve(studio, client, listener)
+        if key := api_key():
+            err.print("Choose Basic Authentication there, with any user and dualnet's API key.")
+        serve(studio, client, listener, key)

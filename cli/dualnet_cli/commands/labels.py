@@ -13,6 +13,8 @@ import typer
 from dualnet.client import DEFAULT_URL
 from dualnet.client.inputs import to_bytes
 from dualnet.names import Metadata, digest_of, normalize_name
+from dualnet.schemas import LabelCount
+from dualnet.sources.source import listed
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, ProjectName, Url, Yes, connect
 from dualnet_cli.display import out
@@ -94,9 +96,17 @@ def rename_class(
 ) -> None:
     """Rename a class, or merge it into another."""
     with connect(url, project) as client:
-        if not yes and len(client.classes().keys() & map(normalize_name, [name, new_name])) == 2:
-            typer.confirm(f"Merge {name} into {new_name}? This cannot be undone.", abort=True)
-        out.print(f"Moved {client.rename_class(name, new_name)} samples to {new_name}")
+        is_merge = len(client.classes().keys() & map(normalize_name, [name, new_name])) == 2
+        if is_merge and not yes:
+            typer.confirm(f"Merge {name} into {new_name}?", abort=True)
+        moved = client.rename_class(name, new_name, change=(change := _change_name()))
+    out.print(f"Moved {moved} samples to {new_name}")
+    if is_merge:
+        display.err.print(f"For a day, `dualnet undo {change}` parts them again.")
+
+
+def _change_name() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 def delete_class(
@@ -128,18 +138,23 @@ def take_back(
 ) -> None:
     """Take back the labels that were given in a span of time. The images stay."""
     with connect(url, project) as client:
-        counted, change, taken = client.count_labels(since, until), uuid.uuid4().hex[:12], 0
-        if counted.count and (
-            yes or typer.confirm(f"Take back {counted.count} labels?", abort=True)
-        ):
+        counted, change, taken = client.count_labels(since, until), _change_name(), 0
+        if counted.count and (yes or typer.confirm(_question(since, counted), abort=True)):
             taken = client.take_back(since, counted.until, restore=restore, change=change)
     out.print(f"Took back {taken} labels")
     if taken:
         display.err.print(f"For a day, `dualnet undo {change}` brings them back.")
 
 
+def _question(since: datetime | None, counted: LabelCount) -> str:
+    ends = since, counted.until
+    first, last = (f"{it.astimezone():%F %T %Z}" if it else "the start" for it in ends)
+    givers = (f"{count} by {who or 'people who gave no name'}" for who, count in counted.by.items())
+    return f"From {first} to {last}: {listed(givers)}.\nTake back {counted.count} labels?"
+
+
 def undo(change: str, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:
-    """Reverse a take-back or another named change, except on samples that have changed since."""
+    """Reverse a named change, such as a take-back or a merge, except on samples changed since."""
     with connect(url, project) as client:
         done = client.undo(change)
     for each in done.refused:

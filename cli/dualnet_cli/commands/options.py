@@ -40,9 +40,12 @@ DataDir = Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")
 RedisUrl = Annotated[str | None, typer.Option(help="Use this Redis.")]
 
 
+def api_key() -> str:
+    return (os.environ.get("DUALNET_API_KEY") or os.environ.get("DUALNET_PREDICT_KEY", "")).strip()
+
+
 def connect(url: str, project: str | None = None, **options: Any) -> Client:
-    key = os.environ.get("DUALNET_API_KEY") or os.environ.get("DUALNET_PREDICT_KEY")
-    return Client(url, key, project=project, **options)
+    return Client(url, api_key(), project=project, **options)
 
 
 def parse_pairs(changes: list[str] | None) -> dict[str, Any]:

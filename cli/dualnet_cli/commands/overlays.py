@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from dualnet.errors import InputError
-from dualnet.images import open_stored, standardize
+from dualnet.images import decode, within
 from dualnet.schemas import Defect
 
 SIDE = 1024
@@ -18,7 +18,7 @@ LONGEST_STEM = 50
 
 
 def overlay(image: bytes, defect: Defect) -> Image.Image:
-    picture = open_stored(standardize(image, SIDE))
+    picture = decode(image, within(SIDE)).image
     if defect.heatmap:
         heat = Image.open(io.BytesIO(base64.b64decode(defect.heatmap))).convert("RGBA")
         heat = heat.resize(picture.size, Image.Resampling.BILINEAR)

@@ -32,6 +32,7 @@ QUIET = {
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # It has that effect on Linux too.
 PRIVATE = LOOPBACK_ONLY | {
     "RAY_AUTH_MODE": "token",
+    "RAY_max_direct_call_object_size": str(2**20),  # The object store adds 6 ms to a call.
     "RAY_worker_niceness": "0",  # Each of the learners' threads sets its own.
     # A busy machine takes longer than Ray allows by default.
     "RAY_worker_register_timeout_seconds": "300",

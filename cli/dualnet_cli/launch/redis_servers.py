@@ -28,6 +28,7 @@ from dualnet_cli.launch.processes import child
 VOLATILE = 'save ""'
 # Redis and Valkey cannot read each other's binary dumps, but both read a log of plain commands.
 DURABLE = 'save ""\nappendonly yes\nappendfsync always\naof-use-rdb-preamble no'
+DURABLE += "\nhash-max-listpack-value 4096"  # Or a long name would double a sample's memory.
 LOG = "server.log"
 OLDEST_REDIS = 7
 FULL_DISK_BYTES = 10 * 2**20
@@ -46,8 +47,8 @@ def redis_servers(settings: Settings) -> Iterator[Settings]:
         durable, volatile = settings.redis_url, settings.volatile_redis_url or settings.redis_url
         for url in filter(None, (durable, volatile)):
             _check(url)
-        if durable and not _info(durable)["aof_enabled"]:
-            log.warning("That Redis has `appendonly no`, so it loses samples if it crashes.")
+        if durable:
+            _check_durability(_info(durable))
         folder = settings.data_dir / "redis"
         durable = durable or stack.enter_context(private_server(folder / "durable", DURABLE))
         volatile = volatile or stack.enter_context(private_server(folder / "volatile", VOLATILE))
@@ -142,6 +143,18 @@ def _check(url: SecretStr) -> None:
             "That Redis is part of a Redis Cluster, which cannot write a sample and its event at "
             "once. Name a server that runs with `cluster-enabled no`."
         )
+    if info.get("role", "master") != "master":
+        raise SetupError("That Redis is a replica, which takes no writes. Name its primary.")
     version = str(info["redis_version"])
     if int(version.partition(".")[0]) < OLDEST_REDIS:
         raise SetupError(f"That Redis is version {version}. Use {OLDEST_REDIS} or later.")
+
+
+def _check_durability(info: Any) -> None:
+    if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+        raise SetupError(
+            f"That Redis has `maxmemory-policy {policy}`, so it erases samples when it is full. "
+            "Set `maxmemory-policy noeviction`."
+        )
+    if not info["aof_enabled"]:
+        log.warning("That Redis has `appendonly no`, so it loses samples if it crashes.")

@@ -11,8 +11,9 @@ from redis import RedisError
 from dualnet import stores
 from dualnet.errors import DualnetError, InputError, SetupError
 from dualnet.files import model_folder, project_folder
-from dualnet.files.backup import Backup
+from dualnet.files.backup_reader import Backup
 from dualnet.files.checkpoints import Checkpoints
+from dualnet.files.originals import Originals
 from dualnet.project import OWN, Project
 from dualnet.settings import Settings
 from dualnet.stores import transfer
@@ -82,7 +83,8 @@ def _fill(source: Backup, settings: Settings, redis: ProjectRedis) -> int:
     if (state := Checkpoints(settings.model_dir / "fast").load()) is None:
         raise InputError("The model in the backup is damaged.")
     model = state["classifier"]
-    return transfer.finish(redis, source.meta, source.pages(), event_in(model), ids_in(model))
+    pages = source.unpack_samples(Originals(settings.originals_dir))
+    return transfer.finish(redis, source.meta, pages, event_in(model), ids_in(model))
 
 
 def _write_settings(source: Backup, path: Path) -> None:

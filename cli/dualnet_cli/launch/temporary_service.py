@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,3 +64,18 @@ def throwaway_service(**variables: Any) -> Iterator[Service]:
         service_in(Path(folder), **variables) as up,
     ):
         yield up
+
+
+class RestartableService:
+    """It keeps its address and its folder when it is started again."""
+
+    def __init__(self, folder: Path, **variables: Any) -> None:
+        self._start = partial(service_in, folder, port=free_port(), **variables)
+        self._running = contextlib.ExitStack()
+
+    def start(self) -> None:
+        service = self._running.enter_context(self._start())
+        self.url, self.pid = service.url, service.process.pid
+
+    def stop(self) -> None:
+        self._running.close()

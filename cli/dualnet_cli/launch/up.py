@@ -15,7 +15,7 @@ from dualnet.runtime import ports
 from dualnet.settings import Settings
 from dualnet.stores import connect
 from dualnet.stores.projects import ProjectStore
-from dualnet_cli.launch import backbone_check
+from dualnet_cli.launch import backbone_check, stores
 from dualnet_cli.launch.data_folder import sole_use
 from dualnet_cli.launch.placement import Node, place_gateways, place_learners, place_predictors
 from dualnet_cli.launch.processes import STOP_SIGNALS
@@ -39,6 +39,7 @@ def run(settings: Settings) -> None:
         settings = model_folder.prepare(settings)
         backbone_check.check(settings)
         settings = stack.enter_context(redis_servers(settings))
+        stores.prepare(settings)
         _check_changed_settings(settings)
         log.info("Starting, with the data folder %s", settings.data_dir)
         stack.enter_context(ray_cluster(settings))
@@ -82,7 +83,13 @@ def _interrupt_on_signals() -> None:
 
 
 def _refuse_open_door(settings: Settings) -> None:
-    if not (ports.is_loopback(settings.host) or settings.api_key or settings.allow_keyless):
+    """Under Compose, the gateway itself lets in only Docker's host."""
+    if not (
+        ports.is_loopback(settings.host)
+        or settings.api_key
+        or settings.allow_keyless
+        or settings.compose_url
+    ):
         raise SetupError(
             f"On {settings.host!r}, anyone who reaches the port could teach the model and read its "
             "images. Set DUALNET_API_KEY, or pass --allow-keyless."

@@ -26,7 +26,7 @@ from dualnet.schemas import (
     Suspect,
     Versions,
 )
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
@@ -53,10 +53,10 @@ class FastLearnerActor:
     def __repr__(self) -> str:
         return "Fast learner"
 
-    async def predict(self, project: str, images: list[bytes], query: Query) -> list[Prediction]:
+    async def predict(self, project: str, images: list[Picture], query: Query) -> list[Prediction]:
         return await (await self._workers.of(project)).predictions.predict(images, query)
 
-    async def embed(self, project: str, images: list[bytes]) -> Embeddings:
+    async def embed(self, project: str, images: list[Picture]) -> Embeddings:
         return await (await self._workers.of(project)).predictions.embed(images)
 
     async def review(self, project: str, limit: int, wait: float, after: int) -> Review:

@@ -78,6 +78,11 @@ class Classifier:
     def event(self) -> int:
         return self.model.event
 
+    def lag(self) -> int:
+        """The labels that it has heard, and that still need a step or an inspector's look."""
+        waiting = self.bank_keeper.status().waiting if self.bank_keeper else 0
+        return len(self.index.published.untaught) + waiting
+
     def train(self, busy: bool = False) -> bool:
         """Do one step's worth. False means there was nothing to do."""
         self.trainer.follow(self.index.published)

@@ -15,7 +15,7 @@ from dualnet.schemas.messages import News
 from dualnet.serving.model import ServedModel
 from dualnet.stores.samples import SampleStore
 from dualnet.training.exchange import SharedWeights
-from dualnet_fast.classifier import Classifier, event_in, ids_in
+from dualnet_fast.classifier import Classifier, ids_in
 from dualnet_fast.migration import migrated
 from dualnet_fast.training.loop import Training
 
@@ -59,8 +59,7 @@ class Persistence:
     def resume(self, state: State | None, model_dir: Path) -> None:
         classifier, store, link = self._classifier, self._store, self._training.link
         if state:
-            event = event_in(state["classifier"])
-            if state["store"] != self._store_id or event > store.last_event():
+            if state["store"] != self._store_id:
                 raise SetupError(
                     f"The model in {model_dir.parent} learned from samples that this Redis does "
                     f"not have. Start with the Redis it was made with, or move {model_dir} away "
@@ -72,10 +71,24 @@ class Persistence:
             self._saved = self._progress()
         else:
             self.save(is_paused=True)  # A new epoch is on disk before the slow learner hears of it.
-        if store.has_trimmed_after(classifier.event):  # A new model, or an old copy.
-            event = store.announce_labels()
-            gone = store.without_label(list(ids_in(classifier.state())))
-            classifier.hear(News(removed=gone), event)
+        if has_lost := store.has_lost(classifier.event, self._index.published.stamp):
+            store.note_loss()
+            self._saved = (
+                0,
+                "",
+                0,
+            )  # Its event's number is now another's, which must not be trimmed.
+        if has_lost or store.has_trimmed_after(classifier.event):  # Or it is new, or an old copy.
+            self._hear_all_again()
+
+    def _hear_all_again(self) -> None:
+        classifier, store = self._classifier, self._store
+        overflows = self._index.published.overflows
+        event = store.announce_labels(classifier.model.labels.entries if overflows else None)
+        gone = store.without_label(list(ids_in(classifier.state())))
+        classifier.hear(News(removed=gone), event)
+        if overflows:  # A second event about a sample in the overflow would count it twice.
+            self._index.recount()
 
     def save_changes(self, is_paused: bool) -> None:
         if self._progress() != self._saved and not self.is_reset:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 
 from dualnet.schemas import Embeddings, Prediction, Version
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.answering import Answering, require_answerable
 from dualnet.serving.commons import Commons
 from dualnet.serving.model import ServedModel
@@ -21,18 +21,19 @@ class Predictions:
         self._read: tuple[Version, ServedModel] | None = None
         self._answering = Answering(commons.executor, commons.for_large)
 
-    async def predict(self, images: Sequence[bytes], query: Query) -> list[Prediction]:
-        if not self._index.published.pinned:
-            await self._feed.reflect(query.after)
+    async def predict(self, images: Sequence[Picture], query: Query) -> list[Prediction]:
+        pending = 0 if self._index.published.pinned else await self._feed.reflect(query.after)
         earlier = await asyncio.to_thread(self._version, query.version) if query.version else None
         now = self._index.published
         require_answerable(model := earlier or now.answering, query, now.pinned is not None)
         answers = await self._answering.ask(model, images, query)
+        for each in answers if model is now.current or not earlier else ():
+            each.prediction.pending = pending
         for feature, prediction, brightness in () if earlier else answers:
             self._index.monitor.drift.see(prediction, feature, query.task, brightness)
         return [each.prediction for each in answers]
 
-    async def embed(self, images: Sequence[bytes]) -> Embeddings:
+    async def embed(self, images: Sequence[Picture]) -> Embeddings:
         return await self._answering.embed(self._index.published.answering, images)
 
     def stop(self) -> None:

@@ -16,21 +16,24 @@ from dualnet.schemas import Prediction
 from dualnet.serving import changes
 from dualnet.serving.model import ServedModel
 from dualnet.stores.model_log import LEASE_SECONDS, Head, LogWriter
-from dualnet_fast.index.index import LabelIndex
+from dualnet_fast.classifier import Classifier
 from dualnet_fast.index.published import Published
 
 log = logging.getLogger(__name__)
 
 
 class Publisher:
-    def __init__(self, index: LabelIndex, writer: LogWriter, epoch: int, last_event: int) -> None:
+    def __init__(
+        self, classifier: Classifier, writer: LogWriter, epoch: int, last_event: int
+    ) -> None:
+        index, self._lag = classifier.index, classifier.lag
         self._index, self._log, self._epoch, self._last_event = index, writer, epoch, last_event
         self._resumed_from: Published | None = index.published
         self._thread = project_thread("publisher", lambda: use_cores(1))
         self._job: Future[bool] | None = None
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
         self._leased_until = time.monotonic() + LEASE_SECONDS  # Its predecessor's may still run.
-        self._sent: tuple[ServedModel, dict[str, bool]] | None = None
+        self._sent: tuple[ServedModel, dict[str, int]] | None = None
         self._room = 0
         """Changes may take as many bytes as the whole model did, which bounds the log."""
 
@@ -67,7 +70,7 @@ class Publisher:
 
     def _publish(self, now: Published) -> None:
         model, head = now.answering, self._log.head()
-        standing = {"pinned": bool(now.pinned), "untaught": bool(now.untaught)}
+        standing = {"pinned": bool(now.pinned), "lag": self._lag()}
         if not head or head.position != self._log.position:
             self._sent = None
         if self._sent == (model, standing) or (head and self._is_catching_up(now, head)):

@@ -1,22 +1,28 @@
 """Looks after the projects: loads those with new labels, hands the turn on, and tidies up."""
 
 import contextlib
-from collections.abc import Callable
+import logging
+import time
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from dualnet.errors import DualnetError, SetupError
+from dualnet.errors import DualnetError, SetupError, UnavailableError
 from dualnet.files import project_folder
-from dualnet.project import Project
+from dualnet.project import Project, folder_of
 from dualnet.recipe import MIN_SLOW_IMAGES
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.workers import Workers
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.samples import SampleStore
+from dualnet.stores.sweep import sweep
 from dualnet_fast.rota import Rota
 
-SWEEP_SECONDS = 600
+ERASE_SECONDS = 600
 """A request that began before its project was deleted may still store something."""
+SWEEP_SECONDS, SWEEP_STEP_SECONDS = 3600, 0.02
+
+log = logging.getLogger(__name__)
 
 
 class Needs(NamedTuple):
@@ -31,7 +37,9 @@ class Steward:
         self._service, self._workers, self._projects = service, workers, workers.store
         self._redis, self._rota = connect(service.redis_url), Rota(service.checkpoint_seconds)
         self._needs: dict[str, Needs] = {}
-        self._sweeping = Interval(SWEEP_SECONDS / 10, at_once=True)
+        self._erasing = Interval(ERASE_SECONDS / 10, at_once=True)
+        self._sweeping = Interval(SWEEP_SECONDS, at_once=True)
+        self._sweep: Iterator[None] | None = None
 
     def turn_of(self, id: str) -> Callable[[], bool]:
         return lambda: self._rota.holder == id
@@ -50,7 +58,8 @@ class Steward:
         if self._projects.turn().id != rota.holder:
             self._projects.give_turn(rota.holder)
         workers.close_idle()
-        self._sweeping.run(self._sweep)
+        self._erasing.run(self._erase_deleted)
+        self._sweep_a_little(projects)
 
     def _is_idle(self, id: str) -> bool:
         with contextlib.suppress(DualnetError):
@@ -83,7 +92,27 @@ class Steward:
         ) or status.fast.backlog > 0
         return Needs(basis, not status.settled, wants_turn)
 
-    def _sweep(self) -> None:
-        for id in self._projects.deleted(SWEEP_SECONDS):
+    def _erase_deleted(self) -> None:
+        for id in self._projects.deleted(ERASE_SECONDS):
             project_folder.erase(id, self._service)
             self._projects.forget(id)
+
+    def _sweep_a_little(self, projects: dict[str, Project]) -> None:
+        if not self._sweep and self._sweeping.due():
+            self._sweep = self._sweep_all(list(projects.values()))
+        end = time.monotonic() + SWEEP_STEP_SECONDS
+        sweep, self._sweep = self._sweep, None  # One that fails is over.
+        for _ in sweep or ():
+            if time.monotonic() > end:
+                self._sweep = sweep
+                return
+
+    def _sweep_all(self, projects: list[Project]) -> Iterator[None]:
+        for project in projects:
+            folder = {"data_dir": folder_of(project.id, self._service)}
+            try:
+                yield from sweep(
+                    self._redis.within(project.id), self._service.model_copy(update=folder)
+                )
+            except (OSError, UnavailableError) as error:
+                log.warning("Cannot sweep the files of %s: %s", project.name, error)

@@ -56,6 +56,11 @@ class Draft:
         self.waiting = len(rest) + len(self._classifier.index.published.untaught)
         return bool(rest) or self._classifier.catch_up()
 
+    def finish(self, served: LabelIndex) -> None:
+        if served.published.overflows:
+            self._classifier.index.recount()
+        self.save(served)
+
     def save(self, served: LabelIndex) -> None:
         self._classifier.index.drop_lessons(before=self._classifier.trainer.read)
         state = self._classifier.state()
@@ -118,7 +123,7 @@ class Successor:
         if lacks_some:
             return
         with self._persistence.retiring():
-            draft.save(self._served)
+            draft.finish(self._served)
             model_folder.seal(settings, draft.shared.epoch)
         self._draft = None
         raise HandOver(f"{settings.backbone} at {settings.image_size} px takes over")

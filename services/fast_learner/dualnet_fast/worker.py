@@ -13,7 +13,6 @@ from redis import RedisError
 
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
-from dualnet.images import to_pixels
 from dualnet.runtime import cpu
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.runtime.interval import Interval
@@ -27,6 +26,7 @@ from dualnet.serving.commons import Commons
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.fixed_tests import FixedTests
+from dualnet.stores.images import ImageStore, Pixels
 from dualnet.stores.model_log import LogWriter
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
@@ -37,8 +37,9 @@ from dualnet_fast.feed import Feed
 from dualnet_fast.guessing.feed import TeacherFeed
 from dualnet_fast.held_out import HeldOutNotices
 from dualnet_fast.index import fitting, versions
+from dualnet_fast.index.recount import recount_some
 from dualnet_fast.monitoring import inspection
-from dualnet_fast.monitoring.review import ReviewQueue
+from dualnet_fast.monitoring.review import NEWEST, ReviewQueue
 from dualnet_fast.monitoring.sampler import DriftSampler
 from dualnet_fast.monitoring.sorter import Sorter
 from dualnet_fast.monitoring.suspects import rank_suspects
@@ -81,10 +82,10 @@ class FastWorker:
         self._writer = project_thread("index", lambda: cpu.use_cores(1))
         self._write(lambda: None)  # Its thread would inherit the priority of a later first caller.
         self._tests = FixedTests(redis)
-        self._load = _loader(store.images, settings.image_size)
-        exam = Exam(self._tests.questions, _loader(self._tests.images, settings.image_size))
+        self._images = images = ImageStore(redis, settings)
+        self._load = _loader(images.pixels, settings.image_size)
+        exam = Exam(self._tests.questions, _loader(images.test_pixels, settings.image_size))
         self.classifier = classifier = self._classifier(settings, writer=self._write, exam=exam)
-        self.feed = Feed(store, self._load, classifier.index, commons)
 
         checkpoints = Checkpoints(settings.model_dir / "fast")
         state = checkpoints.load()
@@ -92,10 +93,13 @@ class FastWorker:
         epoch = state["epoch"] if state else store.count("epoch")
         shared = SharedWeights.of(classifier.learner.network.backbone.trainable(), epoch)
         link = Link(board, shared, "fast", start := store.count("start"))
-        self._training = Training(classifier, link, settings, self.feed.is_busy, has_turn)
+        self._training = Training(classifier, link, settings, self._is_busy, has_turn)
         self.persistence = Persistence(checkpoints, classifier, self._training, store)
         self.persistence.resume(state, settings.model_dir)
+        self.feed = Feed(store, self._load, classifier, commons)
         versions.resume(classifier.index, self._load)
+        if classifier.bank_keeper:
+            classifier.bank_keeper.follow_settings()
         model_folder.seal(settings, epoch)
         with contextlib.suppress(RedisError):  # The slow learner waits for the base to start.
             link.publish_base() if has_turn() else self._training.step_aside()
@@ -105,7 +109,7 @@ class FastWorker:
         self._publisher = None
         if settings.predictors:
             writer = LogWriter(volatile, store_id, start)
-            self._publisher = Publisher(classifier.index, writer, epoch, store.last_event())
+            self._publisher = Publisher(classifier, writer, epoch, store.last_event())
         self.reports = Reports(
             store, classifier, self._training, checkpoints, self._successor, self._publisher
         )
@@ -122,7 +126,6 @@ class FastWorker:
             self._load,
             store,
             teacher,
-            settings.max_unlabeled,
         )
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
         self.loops = self._loops(board)
@@ -139,7 +142,7 @@ class FastWorker:
             self.feed.turn()
 
     def review(self, limit: int, wait: float) -> Review:
-        return self._queue.review(self._store.unlabeled(self._settings.max_unlabeled), limit, wait)
+        return self._queue.review(self._store.unlabeled(NEWEST), limit, wait)
 
     def suspects(self) -> list[Suspect]:
         model = self.classifier.model
@@ -169,10 +172,10 @@ class FastWorker:
         return Classifier(
             self._networks.get(settings, settings.backbone_dir),
             settings,
-            _loader(self._store.images, settings.image_size),
+            _loader(self._images.pixels, settings.image_size),
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
-            images=self._store.images,
+            images=self._images.files,
             seen=TeacherFeed(TeacherStore(self._redis)) if settings.has_teacher else dict,
             **options,
         )
@@ -199,7 +202,7 @@ class FastWorker:
             prompt.append(self._refit)
             idle += [
                 Loop(sampler.turn, yields=True, prepare=on_one),
-                Loop(self._prepare_review, yields=True, prepare=cpu.use_half_the_cores),
+                Loop(self._embed_ahead, yields=True, prepare=cpu.use_half_the_cores),
             ]
         if self.classifier.bank_keeper:
             idle.append(Loop(self._keep_bank, prepare=on_one))
@@ -238,8 +241,14 @@ class FastWorker:
                 keeper.step()
         return 0
 
-    def _prepare_review(self) -> float:
-        return 0 if self._queue.prepare() else POLL_SECONDS
+    def _embed_ahead(self) -> float:
+        index = self.classifier.index
+        has_worked = self._queue.prepare() or recount_some(index, self._store, self._load)
+        return 0 if has_worked else POLL_SECONDS
+
+    def _is_busy(self) -> bool:
+        """No trial starts during a recount, as each promotion would begin it again."""
+        return bool(self.classifier.index.published.recount) or self.feed.is_busy()
 
     def _report(self) -> float:
         _await(self._to_report)
@@ -250,8 +259,8 @@ class FastWorker:
         return 0
 
 
-def _loader(images: Callable[[Sequence[str]], list[bytes]], side: int) -> PixelLoader:
-    return lambda ids: torch.from_numpy(to_pixels(images(ids), side))
+def _loader(pixels: Callable[[Sequence[str], int], Pixels], side: int) -> PixelLoader:
+    return lambda ids: torch.from_numpy(pixels(ids, side))
 
 
 def _ahead_of_training() -> None:

@@ -2,13 +2,15 @@
 
 import logging
 import os
+import secrets
 import socket
 import threading
-from typing import Any
+from typing import Annotated, Any
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from pydantic import BaseModel
 
 from dualnet.client import Client
@@ -42,8 +44,18 @@ class Event(BaseModel):
     task: Task | list[Task] | None = None
 
 
-def create_app(studio: Studio, client: Client, mirror: Mirror) -> FastAPI:
+def create_app(studio: Studio, client: Client, mirror: Mirror, key: str = "") -> FastAPI:
+    """With the service's key, only a caller who has that as its password gets an answer of it.
+
+    Label Studio gives a webhook no password. A webhook only makes the backend read Label Studio.
+    """
     app = FastAPI(openapi_url=None)
+
+    def require_key(login: Annotated[HTTPBasicCredentials, Depends(HTTPBasic())]) -> None:
+        if not secrets.compare_digest(login.password.encode(), key.encode()):
+            raise HTTPException(401, "Give dualnet's API key as the model's password.")
+
+    guards = [Depends(require_key)] if key else []
 
     def check(asker: Setup) -> None:
         if asker.project.partition(".")[0] != str(studio.project):
@@ -60,13 +72,13 @@ def create_app(studio: Studio, client: Client, mirror: Mirror) -> FastAPI:
     async def health() -> dict[str, str]:
         return {"status": "UP"}
 
-    @app.post("/setup")
+    @app.post("/setup", dependencies=guards)
     def setup(asker: Setup) -> dict[str, str]:
         """Label Studio asks again for the tasks whose predictions are of another version."""
         check(asker)
         return {"model_version": client.status().revision or ""}
 
-    @app.post("/predict")
+    @app.post("/predict", dependencies=guards)
     def predict(asked: Tasks) -> dict[str, Any]:
         check(asked)
         question = studio.question()
@@ -102,7 +114,7 @@ def _predict(task: Task, question: Question, studio: Studio, client: Client) -> 
     ]
 
 
-def serve(studio: Studio, client: Client, listener: socket.socket) -> None:
+def serve(studio: Studio, client: Client, listener: socket.socket, key: str) -> None:
     mirror = Mirror(studio, client)
 
     def follow() -> None:
@@ -113,5 +125,5 @@ def serve(studio: Studio, client: Client, listener: socket.socket) -> None:
             os._exit(1)
 
     threading.Thread(target=follow, daemon=True).start()
-    config = uvicorn.Config(create_app(studio, client, mirror), log_level="warning")
+    config = uvicorn.Config(create_app(studio, client, mirror, key), log_level="warning")
     uvicorn.Server(config).run([listener])

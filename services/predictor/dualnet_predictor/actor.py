@@ -9,7 +9,7 @@ from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.workers import Workers
 from dualnet.schemas import Embeddings, Prediction, PredictorStatus
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
@@ -32,11 +32,11 @@ class PredictorActor:
         return f"Replica on {socket.gethostname()}"
 
     async def predict(
-        self, project: str, images: list[bytes], query: Query, may_lag: bool
+        self, project: str, images: list[Picture], query: Query, may_lag: bool
     ) -> list[Prediction]:
         return await self._workers.open(project).worker.predict(images, query, may_lag)
 
-    async def embed(self, project: str, images: list[bytes], may_lag: bool) -> Embeddings:
+    async def embed(self, project: str, images: list[Picture], may_lag: bool) -> Embeddings:
         return await self._workers.open(project).worker.embed(images, may_lag)
 
     async def status(self, project: str = "") -> PredictorStatus:

@@ -22,7 +22,12 @@ class Copy(NamedTuple):
     model: ServedModel
     position: Position
     is_pinned: bool
-    has_untaught: bool
+    lag: int
+    """Labels that the model has heard, and that its answers do not reflect yet."""
+
+    def lacks(self, event: int) -> int:
+        """How many changes up to this event. A pin is meant to lack them."""
+        return 0 if self.is_pinned else max(0, event - self.model.event + self.lag)
 
 
 class Follower:
@@ -54,7 +59,7 @@ class Follower:
             return RETRY_SECONDS
         if states:
             model = changes.applied(model, [each["model"] for each in states])
-        self._copy = Copy(model, updates[-1].position, last["pinned"], last["untaught"])
+        self._copy = Copy(model, updates[-1].position, last["pinned"], last["lag"])
         return 0
 
     def _restored(self, whole: State) -> ServedModel:

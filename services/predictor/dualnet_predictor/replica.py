@@ -12,12 +12,12 @@ from dualnet.runtime import cpu
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import Loop
 from dualnet.schemas import Embeddings, Prediction
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.answering import (
-    LABEL_WAIT_SECONDS,
     POLL_SECONDS,
+    WAIT_SECONDS,
     Answering,
-    is_about_to_reflect,
+    Patience,
     require_answerable,
 )
 from dualnet.serving.commons import Commons
@@ -25,7 +25,7 @@ from dualnet.serving.model import Answer
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.hasty import HastyRead
-from dualnet.stores.model_log import LogReader, Position
+from dualnet.stores.model_log import LogReader
 from dualnet.stores.samples import SampleStore
 from dualnet_predictor.follower import Copy, Follower
 
@@ -43,23 +43,25 @@ class Replica:
         self.follower, self.images = Follower(settings, commons.untrained, self._log), 0
         self._answering = Answering(commons.executor, commons.for_large)
         self._newest = HastyRead(self._log.vouched_for)
-        self._stalled_at: Position | None = None
+        self._patience = Patience()
         self._unreported: deque[tuple[Answer, str | None]] = deque(maxlen=MOST_REPORTED)
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
         turns = self.follower.turn, self._report
         self.loops = [Loop(turn, prepare=partial(cpu.use_cores, 1)) for turn in turns]
 
     async def predict(
-        self, images: Sequence[bytes], query: Query, may_lag: bool
+        self, images: Sequence[Picture], query: Query, may_lag: bool
     ) -> list[Prediction]:
         copy = await self._current(query.after, may_lag)
         require_answerable(copy.model, query, copy.is_pinned)
         answers = await self._answering.ask(copy.model, images, query)
+        for each in answers:
+            each.prediction.pending = copy.lacks(query.after)
         self._unreported.extend([(each, query.task) for each in answers])
         self.images += len(images)
         return [each.prediction for each in answers]
 
-    async def embed(self, images: Sequence[bytes], may_lag: bool) -> Embeddings:
+    async def embed(self, images: Sequence[Picture], may_lag: bool) -> Embeddings:
         return await self._answering.embed((await self._current(0, may_lag)).model, images)
 
     def close(self, keep: bool) -> None:
@@ -67,24 +69,17 @@ class Replica:
 
     async def _current(self, event: int, may_lag: bool) -> Copy:
         """With all that the log has, and after a short wait with the event too."""
-        copy = self.follower.copy
         if may_lag:
-            return copy
+            return self.follower.copy
         if not (newest := await self._newest.read()):
             raise LaggingError("Nothing vouches for the log of the served model.")
-        deadline = time.monotonic() + LABEL_WAIT_SECONDS
-        while (copy := self.follower.copy).position < newest or self._awaits(copy, event):
+        deadline = time.monotonic() + WAIT_SECONDS
+        while self.follower.copy.position < newest:
             if time.monotonic() > deadline:
-                if copy.position < newest:
-                    raise LaggingError("It is behind the log of the served model.")
-                self._stalled_at = copy.position  # The fast learner may be down.
-                break
+                raise LaggingError("It is behind the log of the served model.")
             await asyncio.sleep(POLL_SECONDS)
-        return copy
-
-    def _awaits(self, copy: Copy, event: int) -> bool:
-        is_following = not copy.is_pinned and copy.position != self._stalled_at
-        return is_following and is_about_to_reflect(copy.model, event, copy.has_untaught)
+        await self._patience.wait(lambda: event - self.follower.copy.lacks(event), event)
+        return self.follower.copy
 
     def _report(self) -> float:
         self._releasing.run(cpu.release_freed_memory)

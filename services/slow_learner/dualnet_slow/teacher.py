@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dualnet.images import to_pixels
+from dualnet.images import PixelRange, to_pixels
 from dualnet.model import pretrained
 from dualnet.model.loading import load_pretrained
 from dualnet.recipe import Recipe
@@ -34,9 +34,9 @@ class Teacher:
         """Images to give it at once."""
 
     @torch.no_grad()
-    def embed(self, stored: Sequence[bytes]) -> Tensor:
+    def embed(self, files: Sequence[bytes], pixel_range: PixelRange | None = None) -> Tensor:
         """Features of unit length, in fp16."""
-        images = self._hardware.images(torch.from_numpy(to_pixels(stored, self._side)))
+        images = self._hardware.images(torch.from_numpy(to_pixels(files, self._side, pixel_range)))
         with self._hardware.autocast():
             features = self._backbone.features(images)
         return F.normalize(features).nan_to_num().half().cpu()

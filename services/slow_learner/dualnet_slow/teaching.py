@@ -16,6 +16,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import TeacherStatus
 from dualnet.schemas.messages import Seen
+from dualnet.stores.images import ImageStore
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.taught import may_distil
@@ -38,12 +39,13 @@ class Teaching:
         recipe: Recipe,
         hardware: Hardware,
         samples: SampleStore,
+        images: ImageStore,
         store: TeacherStore,
         distillation: Distillation,
         shared: SharedTeacher,
     ) -> None:
         self._recipe, self._hardware, self._samples, self._store = recipe, hardware, samples, store
-        self._distillation, self._shared = distillation, shared
+        self._images, self._distillation, self._shared = images, distillation, shared
         self._teacher: Teacher | None = None
         self._trouble: str | None = None
         self._loader: threading.Thread | None = None
@@ -103,7 +105,8 @@ class Teaching:
         if not teacher or not (batch := self._waiting()[: teacher.batch]):
             return False
         try:
-            features = teacher.embed(self._samples.images([each.id for each in batch]))
+            files = self._images.files([each.id for each in batch])
+            features = teacher.embed(files, self._recipe.pixel_range)
         except RuntimeError as error:  # Such as a full GPU.
             self._teacher, self._is_claimed = None, False
             self._shared.drop()

@@ -17,7 +17,6 @@ from redis import RedisError
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
-from dualnet.images import to_pixels
 from dualnet.model.loading import load_backbone
 from dualnet.recipe import MIN_SLOW_IMAGES
 from dualnet.runtime.cpu import (
@@ -35,6 +34,7 @@ from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import SlowStatus, TeacherStatus
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
+from dualnet.stores.images import ImageStore
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import HeldOut, Link, SnapshotBoard
 from dualnet.stores.teacher import TeacherStore
@@ -56,7 +56,7 @@ class SlowWorker:
         epoch = model_folder.epoch(settings)  # First, so that a swap of models outdates it.
         self._settings = settings = model_folder.as_made(settings)
         redis = connect(settings.redis_url).within(project)
-        self._store = SampleStore(redis)
+        self._store, self._images = SampleStore(redis), ImageStore(redis, settings)
         self._store_id = self._store.identify()
         volatile = connect(settings.volatile_redis_url).within(project)
         self._board = SnapshotBoard(volatile, self._store_id)
@@ -94,7 +94,13 @@ class SlowWorker:
         self._teaching, features = None, TeacherStore(redis)
         if settings.has_teacher:
             self._teaching = Teaching(
-                settings, self._hardware, self._store, features, self._learner.distillation, teacher
+                settings,
+                self._hardware,
+                self._store,
+                self._images,
+                features,
+                self._learner.distillation,
+                teacher,
             )
             self._teaching.plan()
             self.loops.append(Loop(self._teaching.plan))
@@ -152,10 +158,10 @@ class SlowWorker:
         drawn = self._store.draw(
             settings.slow_batch, settings.slow_newest, self._hidden(held_out), wanted
         )
-        if len(drawn.images) < min(MIN_SLOW_IMAGES, settings.slow_batch):
+        if len(drawn.ids) < min(MIN_SLOW_IMAGES, settings.slow_batch):
             return False
         seen = {at: taught[id] for at, id in enumerate(drawn.ids) if id in taught}
-        pixels = torch.from_numpy(to_pixels(drawn.images, learner.input_size))
+        pixels = torch.from_numpy(self._images.pixels(drawn.ids, learner.input_size))
         learner.step(pixels, drawn.labels, teaching.targets(seen) if teaching else {})
         self._unlabeled_seen += drawn.labels.count(None)
         return True

@@ -1,6 +1,5 @@
 """A client of the HTTP API."""
 
-import io
 import json
 import logging
 import uuid
@@ -17,6 +16,7 @@ from dualnet.client.cameras import CameraCalls, HistoryCalls
 from dualnet.client.http import Connection, segment, span
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_label
 from dualnet.client.items import image_item, sample_item, with_labels
+from dualnet.client.own_writes import OwnWrites
 from dualnet.client.projects import ProjectCalls
 from dualnet.client.waiting import wait_until_settled
 from dualnet.errors import ConflictError, InputError, ServiceError
@@ -53,7 +53,7 @@ Label = str | int
 class Client:
     """Calls retry for `patience` seconds when the service is busy, or has answered and is gone.
 
-    A retry never counts twice.
+    A retry never counts twice. A prediction reflects all the changes that this client has made.
     """
 
     def __init__(
@@ -66,6 +66,7 @@ class Client:
     ) -> None:
         self._connection = Connection(url, api_key, patience, project)
         self._call, self.url = self._connection.call, self._connection.url
+        self._writes = OwnWrites(self._connection)
         self.projects = ProjectCalls(self._connection)
         self.cameras = CameraCalls(self._connection)
         self.history = HistoryCalls(self._connection)
@@ -117,7 +118,17 @@ class Client:
     def clear_tests(self) -> int:
         return int(self._call("DELETE", "/test-set")["changed"])
 
+    def _change(self, *request: Any, **query: Any) -> Any:
+        with self._writes.changing():
+            return self._call(*request, **query)
+
+    def _remove(self, *request: Any, **query: Any) -> int:
+        with self._writes.changing():
+            return self._connection.remove(*request, **query)
+
     def _post(self, path: str, query: Item, images: Any, label: Any, **fields: Any) -> Receipt:
+        dropped: list[int | None] = []
+
         def post(items: list[Item]) -> list[Result]:
             try:
                 reply = self._call("POST", path, {"samples": items}, also_if="results", **query)
@@ -125,7 +136,10 @@ class Client:
                 if error.status != TOO_LARGE or len(items) > 1:
                     raise
                 return [Result(id=None, status="rejected", error=str(error))]
-            return Receipt.model_validate(reply).results
+            if any("label" in item for item in items):
+                self._writes.note()
+            dropped.append((receipt := Receipt.model_validate(reply)).dropped)
+            return receipt.results
 
         is_lone = isinstance(images, Sample) or is_one_image(images)
         if fields.get("id") is not None and not is_lone:
@@ -134,7 +148,9 @@ class Client:
         results = in_batches(post, (sample_item(it, label=its, **fields) for it, its in pairs))
         if is_lone and results[0].error:
             raise ServiceError(results[0].error, 422)
-        return Receipt(accepted=sum(each.status == "accepted" for each in results), results=results)
+        counts = [each for each in dropped if each is not None]
+        accepted = sum(each.status == "accepted" for each in results)
+        return Receipt(accepted=accepted, results=results, dropped=sum(counts) if counts else None)
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -187,8 +203,12 @@ class Client:
             body = {"images": [item["image"] for item in items]}
             options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
             options |= {"version": version, "heatmap": heatmap, "source": source}
-            reply = self._call("POST", "/predict", body, "", **options)
-            return Predictions.model_validate(reply).predictions
+
+            def ask() -> list[Prediction]:
+                reply = self._call("POST", "/predict", body, "", **options)
+                return Predictions.model_validate(reply).predictions
+
+            return self._writes.reflected_by(ask, may_repeat=not store)
 
         if is_one_image(images):
             return post([image_item(images)])[0]
@@ -217,7 +237,7 @@ class Client:
 
     def label(self, id: str, label: Label | None) -> StoredSample:
         """Label a stored sample, or correct it. None leaves it unlabelled."""
-        reply = self._call("PUT", f"/samples/{segment(id)}/label", {"label": to_label(label)})
+        reply = self._change("PUT", f"/samples/{segment(id)}/label", {"label": to_label(label)})
         return StoredSample.model_validate(reply)
 
     def label_all(
@@ -237,11 +257,11 @@ class Client:
         body = {"ids": list(ids), "label": to_label(label), "by": by, "change": uuid.uuid4().hex}
         if if_label is not ...:
             body["if_label"] = to_label(if_label)
-        return Relabeled.model_validate(self._call("PUT", "/labels", body))
+        return Relabeled.model_validate(self._change("PUT", "/labels", body))
 
     def undo(self, change: str) -> Relabeled:
         """Reverse a change of the last day, on the samples that nobody has changed since."""
-        return Relabeled.model_validate(self._call("POST", f"/changes/{segment(change)}/undo"))
+        return Relabeled.model_validate(self._change("POST", f"/changes/{segment(change)}/undo"))
 
     def status(self) -> Status:
         return Status.model_validate(self._call("GET", "/status"))
@@ -261,10 +281,12 @@ class Client:
         return StoredSample.model_validate(self._call("GET", f"/samples/{segment(id)}"))
 
     def image(self, id: str) -> bytes:
-        """As it is stored: upright and shrunk."""
-        file = io.BytesIO()
-        self._connection.download("GET", f"/samples/{segment(id)}/image", file)
-        return file.getvalue()
+        """A small copy of it: upright, in PNG or JPEG."""
+        return self._connection.read(f"/samples/{segment(id)}/image")
+
+    def original(self, id: str) -> bytes:
+        """The bytes that were sent, or the small copy if only that was kept."""
+        return self._connection.read(f"/samples/{segment(id)}/original")
 
     def samples(
         self,
@@ -290,7 +312,7 @@ class Client:
             query["cursor"] = page.next
 
     def delete(self, id: str) -> None:
-        self._connection.remove("DELETE", f"/samples/{segment(id)}")
+        self._remove("DELETE", f"/samples/{segment(id)}")
 
     def take_back(
         self,
@@ -306,7 +328,7 @@ class Client:
         `change` is a new name, such as a UUID, for `undo`.
         """
         query: Item = {"restore": restore, "dry_run": dry_run, "change": change}
-        return int(self._call("DELETE", "/labels", **query, **span(since, until))["changed"])
+        return int(self._change("DELETE", "/labels", **query, **span(since, until))["changed"])
 
     def count_labels(
         self, since: datetime | None = None, until: datetime | None = None
@@ -316,16 +338,16 @@ class Client:
     def classes(self) -> dict[str, int]:
         return Classes.model_validate(self._call("GET", "/classes")).classes
 
-    def rename_class(self, name: Label, new_name: Label) -> int:
-        """If the new name is taken, the two classes are merged."""
-        return self._connection.remove(
-            "PATCH", f"/classes/{segment(name)}", {"name": to_label(new_name)}
+    def rename_class(self, name: Label, new_name: Label, *, change: str | None = None) -> int:
+        """If the new name is taken, the two classes are merged. `change` names that for `undo`."""
+        return self._remove(
+            "PATCH",
+            f"/classes/{segment(name)}",
+            {"name": to_label(new_name), "change": change or uuid.uuid4().hex},
         )
 
     def delete_class(self, name: Label, *, keep_images: bool = False) -> int:
-        return self._connection.remove(
-            "DELETE", f"/classes/{segment(name)}", keep_images=keep_images
-        )
+        return self._remove("DELETE", f"/classes/{segment(name)}", keep_images=keep_images)
 
     def review(self, limit: int = 20, wait: float = 2) -> Review:
         """The unlabelled samples most worth labelling."""
@@ -364,7 +386,7 @@ class Client:
         return Versions.model_validate(self._call("POST", f"/versions/{segment(version)}/pin"))
 
     def unpin(self) -> Versions:
-        return Versions.model_validate(self._call("DELETE", "/versions/pin"))
+        return Versions.model_validate(self._change("DELETE", "/versions/pin"))
 
     def rollback(self, version: str) -> Versions:
         """Go back to a version's weights, with today's labels."""
@@ -372,7 +394,7 @@ class Client:
 
     def reset(self) -> Versions:
         """Drop all trained weights and versions, and learn again from the stored samples."""
-        return Versions.model_validate(self._call("POST", "/reset"))
+        return Versions.model_validate(self._change("POST", "/reset"))
 
     def pause(self) -> None:
         """Stop the slow learner until `resume`."""

@@ -33,6 +33,8 @@ Batch = list[tuple[Item, bytes]]
 class Sent:
     accepted: int = 0
     duplicates: int = 0
+    dropped: int = 0
+    """Older images that the service dropped for `max_unlabeled`."""
     failures: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -142,6 +144,7 @@ def send(
             label, name = item.label if labeled else None, item.file and printable(item.file)
             samples[at] = Sample(image, label, item.id, task or item.task, name, item.metadata)
         receipt = (client.add_tests if as_tests else client.learn)(list(samples.values()))
+        sent.dropped += receipt.dropped or 0
         for at, result in zip(samples, receipt.results, strict=True):
             sent.accepted += result.status == "accepted"
             sent.duplicates += result.status == "duplicate"
@@ -149,6 +152,8 @@ def send(
                 sent.failures.append(_about(batch[at][0], result.error))
             warnings.add(batch[at][0], result.warning)
     sent.warnings += warnings
+    if sent.dropped:
+        sent.warnings.append(f"{sent.dropped} unlabelled images were dropped, for max_unlabeled.")
     return sent
 
 

@@ -1,6 +1,7 @@
 """The client's HTTP: its key, its retries, and its errors."""
 
 import contextlib
+import io
 import time
 from datetime import datetime
 from typing import IO, Any
@@ -25,7 +26,7 @@ class Connection:
         """The whole service's address, and the project's."""
         if project is not None:
             self.url = self.project_url(project)
-        self._patience = patience
+        self.patience = patience
         self._has_answered = False
         key = (api_key or "").strip()
         if not key.isprintable():  # httpx would quote the key in its refusal.
@@ -65,6 +66,10 @@ class Connection:
         reply, is_repeat = self._send(method, path, body, query)
         return 0 if is_repeat and reply.status_code == 404 else int(_content(reply)["changed"])
 
+    def read(self, path: str) -> bytes:
+        self.download("GET", path, file := io.BytesIO())
+        return file.getvalue()
+
     def download(self, method: str, path: str, file: IO[bytes]) -> None:
         with contextlib.closing(self._send(method, path, None, {}, stream=True)[0]) as reply:
             try:
@@ -81,7 +86,7 @@ class Connection:
         """The reply, and whether it is to a repeat."""
         given = {name: value for name, value in query.items() if value is not None}
         request = self._http.build_request(method, path, json=body, params=given)
-        deadline, is_repeat = time.monotonic() + self._patience, False
+        deadline, is_repeat = time.monotonic() + self.patience, False
         while True:
             try:
                 reply = self._http.send(request, stream=stream)

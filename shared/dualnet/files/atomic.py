@@ -1,8 +1,13 @@
 """Writes that survive a power cut."""
 
+import ctypes
 import os
 import shutil
+import sys
+from collections.abc import Collection
 from pathlib import Path
+
+FEW_FILES = 4
 
 
 def flush(*paths: Path) -> None:
@@ -37,3 +42,16 @@ def remove_folder(folder: Path) -> None:
         folder.rename(removed)
         flush(removed.parent)
         shutil.rmtree(removed)
+
+
+def flush_many(paths: Collection[Path]) -> None:
+    """For paths on one file system. Linux writes them all back in one go, which is far quicker."""
+    if len(paths) <= FEW_FILES or sys.platform != "linux":
+        return flush(*paths)
+    descriptor = os.open(next(iter(paths)), os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(descriptor)
+    return None

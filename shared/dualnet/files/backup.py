@@ -1,48 +1,63 @@
-"""A service's whole state as one zip: a manifest, the model folder, and pages of samples."""
+"""Writes a project's whole state as one zip: a manifest, the model folder, samples and images."""
 
 import contextlib
 import io
 import itertools
 import json
-import shutil
-from collections.abc import Iterable, Iterator
+import tarfile
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from pydantic import ValidationError
-from redis import Redis
-
-from dualnet.errors import InputError, UnavailableError
-from dualnet.files import atomic, formats, model_folder
-from dualnet.files.backup_check import MANIFEST, MODEL, checked_manifest
+from dualnet.errors import ConflictError, UnavailableError
+from dualnet.files import formats, model_folder
+from dualnet.files.backup_check import MANIFEST, MODEL, ORIGINALS, SAMPLES
 from dualnet.files.formats import FORMAT, NUMBERED
+from dualnet.files.originals import Originals
 from dualnet.settings import Settings
-from dualnet.stores import transfer
+from dualnet.stores.layout import ProjectRedis
+from dualnet.stores.moment import Moment
+from dualnet.stores.records import Meta, Page
 
 MODEL_SETTINGS = "dualnet-model.json"
-SAMPLES = "samples/"
 CHUNK_BYTES = 2**20
 
+Chunks = Generator[bytes, None, None]
 
-def write(settings: Settings, redis: Redis, checkpoints: Iterable[Path]) -> Iterator[bytes]:
+
+def write(settings: Settings, redis: ProjectRedis, checkpoints: Iterable[Path]) -> Chunks:
     """The samples are read after the checkpoints were made, so they hold all that those know."""
-    meta = transfer.read_meta(redis)
+    originals, sink = Originals(settings.originals_dir), _Sink()
     # The model that is being built is left out, so a restore must not need its backbone.
     given, served = settings.portable(), model_folder.as_made(settings).portable()
-    manifest = {"format": FORMAT, "store": meta, "settings": {key: served[key] for key in given}}
-    pages = (
-        (f"{SAMPLES}{number:06}.json", page.model_dump_json())
-        for number, page in enumerate(transfer.read_pages(redis, meta))
-    )
-    texts = itertools.chain([(MANIFEST, json.dumps(manifest, indent=2))], pages)
-    yield from _zip(settings, itertools.chain(_versions(settings), _files_of(checkpoints)), texts)
+    with _explaining(), contextlib.ExitStack() as stack:
+        model = _opened(stack, settings, [*_versions(settings), *_files_of(checkpoints)])
+        stack.enter_context(originals.keeping())
+        # The facts are copied first, as the reader of the zip may take hours.
+        pages = stack.enter_context(tempfile.TemporaryFile(dir=originals.folder))
+        manifest = {"format": FORMAT, "store": _copy_facts(redis, originals, pages)}
+        manifest["settings"] = {key: served[key] for key in given}
+        with _new_zip(sink) as zip:
+            yield from _add_model(zip, sink, model)
+            zip.writestr(MANIFEST, json.dumps(manifest, indent=2))
+            for number, line in enumerate(pages):
+                names = _files_in(Page.model_validate_json(line))
+                yield from _add_originals(
+                    zip, sink, f"{ORIGINALS}{number:06}.tar", names, originals
+                )
+                zip.writestr(f"{SAMPLES}{number:06}.json", line)
+    yield sink.take()
 
 
-def write_model(settings: Settings, checkpoints: Iterable[Path]) -> Iterator[bytes]:
+def write_model(settings: Settings, checkpoints: Iterable[Path]) -> Chunks:
     """What `read_model` reads."""
-    texts = [(MODEL_SETTINGS, json.dumps(settings.portable()))]
-    return _zip(settings, _files_of(checkpoints), texts)
+    sink = _Sink()
+    with _explaining(), contextlib.ExitStack() as stack, _new_zip(sink) as zip:
+        yield from _add_model(zip, sink, _opened(stack, settings, _files_of(checkpoints)))
+        zip.writestr(MODEL_SETTINGS, json.dumps(settings.portable()))
+    yield sink.take()
 
 
 def read_model(file: IO[bytes], data_dir: Path) -> Settings:
@@ -64,30 +79,76 @@ def _files_of(checkpoints: Iterable[Path]) -> Iterator[Path]:
     return (each / name for each in checkpoints for name in (formats.MANIFEST, formats.TENSORS))
 
 
-def _zip(
-    settings: Settings, paths: Iterable[Path], texts: Iterable[tuple[str, str]]
+def _opened(
+    stack: contextlib.ExitStack, settings: Settings, paths: Iterable[Path]
+) -> dict[str, IO[bytes]]:
+    """An open file stays readable when a newer checkpoint or a reset removes it."""
+    return {
+        MODEL + path.relative_to(settings.model_dir).as_posix(): stack.enter_context(
+            path.open("rb")
+        )
+        for path in itertools.chain(model_folder.fixed_files(settings), paths)
+    }
+
+
+def _copy_facts(redis: ProjectRedis, originals: Originals, pages: IO[bytes]) -> Meta:
+    with originals.copying():
+        with originals.unchanging():
+            moment = Moment(redis)
+        if "id" not in moment.meta:
+            raise UnavailableError("The project was deleted.")
+        for page in moment.pages():
+            for each in (*page.records, *page.tests):
+                if not originals.path(each.file).exists():
+                    raise ConflictError(
+                        f"The image of {each.id!r} is missing, at {originals.path(each.file)}. "
+                        "Send that image again, or delete it."
+                    )
+            pages.write(page.model_dump_json(exclude_defaults=True).encode() + b"\n")
+    pages.seek(0)
+    return moment.meta
+
+
+def _files_in(page: Page) -> list[str]:
+    return list(dict.fromkeys(each.file for each in (*page.records, *page.tests)))
+
+
+def _new_zip(sink: "_Sink") -> ZipFile:
+    return ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1)
+
+
+def _add_model(zip: ZipFile, sink: "_Sink", files: dict[str, IO[bytes]]) -> Iterator[bytes]:
+    for name, file in files.items():
+        with zip.open(name, "w", force_zip64=True) as member:
+            while chunk := file.read(CHUNK_BYTES):
+                member.write(chunk)
+                yield sink.take()
+
+
+def _add_originals(
+    zip: ZipFile, sink: "_Sink", name: str, digests: list[str], originals: Originals
 ) -> Iterator[bytes]:
-    sink = _Sink()
-    with contextlib.ExitStack() as stack, ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1) as zip:
-        files = {}
-        try:
-            # An open file stays readable when a newer checkpoint or a reset removes it.
-            for path in itertools.chain(model_folder.fixed_files(settings), paths):
-                name = MODEL + path.relative_to(settings.model_dir).as_posix()
-                files[name] = stack.enter_context(path.open("rb"))
-        except FileNotFoundError as error:
-            raise UnavailableError("The model changed as it was copied. Try again.") from error
-        except OSError as error:
-            raise UnavailableError(f"Cannot read {error.filename}: {error.strerror}") from error
-        for name, file in files.items():
-            with zip.open(name, "w", force_zip64=True) as member:
-                while chunk := file.read(CHUNK_BYTES):
-                    member.write(chunk)
-                    yield sink.take()
-        for name, text in texts:
-            zip.writestr(name, text)
-            yield sink.take()
-    yield sink.take()
+    """A page's files share one member, as a zip keeps each member's entry in memory."""
+    with (
+        zip.open(ZipInfo(name), "w", force_zip64=True) as member,
+        tarfile.open(fileobj=member, mode="w|", format=tarfile.USTAR_FORMAT) as tar,
+    ):
+        for digest in digests:
+            entry, content = tarfile.TarInfo(digest), originals.path(digest).read_bytes()
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+            if sink.size > CHUNK_BYTES:
+                yield sink.take()
+
+
+@contextlib.contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise UnavailableError("The project changed as it was copied. Try again.") from error
+    except OSError as error:
+        raise UnavailableError(f"Cannot copy the project: {error}") from error
 
 
 class _Sink(io.RawIOBase, IO[bytes]):
@@ -95,35 +156,13 @@ class _Sink(io.RawIOBase, IO[bytes]):
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
+        self.size = 0
 
     def write(self, data: Any) -> int:
         self._parts.append(bytes(data))
+        self.size += len(data)
         return len(data)
 
     def take(self) -> bytes:
-        parts, self._parts = self._parts, []
+        parts, self._parts, self.size = self._parts, [], 0
         return b"".join(parts)
-
-
-class Backup:
-    """One that is whole, and of a format that this dualnet reads."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, manifest = path, checked_manifest(path)
-        self.meta: transfer.Meta = manifest["store"]
-        self.settings: dict[str, Any] = manifest["settings"]
-
-    def unpack_model(self, settings: Settings) -> None:
-        shutil.rmtree(settings.model_dir, ignore_errors=True)
-        with ZipFile(self._path) as zip:
-            zip.extractall(settings.data_dir, [n for n in zip.namelist() if n.startswith(MODEL)])
-        atomic.flush(*settings.model_dir.rglob("*"), settings.model_dir, settings.data_dir)
-
-    def pages(self) -> Iterator[transfer.Page]:
-        with ZipFile(self._path) as zip:
-            for name in zip.namelist():
-                if name.startswith(SAMPLES):
-                    try:
-                        yield transfer.Page.model_validate_json(zip.read(name))
-                    except ValidationError as error:
-                        raise InputError(f"{name} in {self._path} is damaged.") from error

@@ -11,7 +11,7 @@ from dualnet.errors import InputError
 from dualnet.files import formats
 
 MANIFEST = "dualnet-backup.json"
-MODEL = "model/"
+MODEL, SAMPLES, ORIGINALS = "model/", "samples/", "originals/"
 
 
 def checked_manifest(path: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dualnet.errors import SetupError
 
-FORMAT = 3
+FORMAT = 4
 NUMBERED = "[0-9]" * 8
 """The pattern of a whole checkpoint's folder."""
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"

@@ -1,26 +1,26 @@
 """From the bytes that people post to the pixels that the model sees.
 
-Ingest and prediction both go through `standardize`, so one picture always gives one input.
+Teaching, predicting and exported models all go through `to_square`, so one file gives one input.
 """
 
 import contextlib
+import functools
 import io
 import logging
 import math
 import re
 import threading
 import warnings
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
+from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 
 from dualnet.errors import InputError
-from dualnet.images.bare_png import is_bare_png
 from dualnet.images.high_depth import Narrowed, PixelRange, in_eight_bits, mend_layout
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
@@ -31,19 +31,19 @@ SUFFIXES = frozenset(
         *("tif", "tiff", "bmp", "gif", "pbm", "pgm", "ppm", "pnm", "pfm"),
     )
 )
+OTHER_MEDIA = "application/octet-stream"
 FLAT_LEVELS = 8
 MAX_PIXELS = 120_000_000
 GZIP, TIFF = b"\x1f\x8b", (b"II*\0", b"MM\0*")
 HEIF = re.compile(rb"(?s).{4}ftyp(he[iv][cxms]|m[is]f1)")
-JPEG_QUALITY = 92
-LOSSLESS_AREA = 128 * 128
-"""Images this small are enlarged for the model, and JPEG's artefacts would be too."""
 LARGEST_SIDE = 2048
 """For the sake of `least_scale`. To inspect an image of this side squared takes 27 passes."""
 LARGE_AREA = 4_000_000
 TINY_BYTES, LARGE_BYTES = 2**12, 2**20
-OVERSAMPLING = 1.5
-"""A JPEG is decoded at this many times the stored side or more, so that resizing can smooth it."""
+OVERSAMPLING = 2
+"""A JPEG is decoded at this many times the wanted size or more, so that resizing can smooth it."""
+QUARTER_TURNS = 5, 6, 7, 8
+"""EXIF's orientations in which a picture's width is stored as its height."""
 
 log = logging.getLogger(__name__)
 _one_large_at_a_time = threading.Lock()
@@ -55,35 +55,65 @@ with contextlib.suppress(ModuleNotFoundError):  # A client that only sends files
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
 
 
-class Converted(NamedTuple):
-    image: bytes
-    warning: str | None = None
-    """What the picture has lost, besides its size."""
+Size = tuple[int, int]
+"""Width and height, in pixels."""
+Sizing = Callable[[Size], Size]
+"""Gives the size to decode an upright picture at, from its own."""
 
 
-def standardize(posted: bytes, side: int, pixel_range: PixelRange | None = None) -> bytes:
-    return convert(posted, side, pixel_range).image
+def to_square(file: bytes, side: int, pixel_range: PixelRange | None = None) -> Narrowed:
+    """The whole picture as a network sees it: resized to a square, with no crop."""
+    return decode(file, lambda _: (side, side), pixel_range)
 
 
-def convert(
-    posted: bytes, side: int, pixel_range: PixelRange | None = None, least_scale: float = 0
-) -> Converted:
-    """Encode a picture upright, in 8-bit sRGB, and no larger in area than `side` squared.
+def to_pixels(
+    files: Iterable[bytes], side: int, pixel_range: PixelRange | None = None
+) -> NDArray[np.uint8]:
+    """The squares of stored files, as (image, row, column, RGB)."""
+    squares = (open_stored(each, lambda _: (side, side), pixel_range) for each in files)
+    return np.stack(list(map(np.asarray, squares)))
 
-    It stays larger if it would otherwise shrink to less than `least_scale` of its width.
-    """
-    if not posted:
-        raise InputError("The image is empty.")
-    if is_bare_png(posted, largest_area=min(side**2, LOSSLESS_AREA)):
-        return Converted(posted)
+
+def open_stored(file: bytes, sizing: Sizing, pixel_range: PixelRange | None = None) -> Image.Image:
+    """Unlike `decode`, this never raises, as a learner would stop at that file after each start."""
     try:
-        image, warning = _decode(posted, side, pixel_range, least_scale)
+        return decode(file, sizing, pixel_range).image
+    except InputError as error:
+        if file:  # Or it was deleted a moment ago, and its event is on the way.
+            log.warning("A stored image is damaged, and counts as grey. %s", error)
+        return Image.new("RGB", sizing((1, 1)), "grey")
+
+
+def within(side: float, least_scale: float = 0) -> Sizing:
+    """No larger in area than `side` squared, unless that is under `least_scale` of its width."""
+
+    def fitted(size: Size) -> Size:
+        own = side_of(size)
+        scale = min(1, max(side, min(least_scale * own, LARGEST_SIDE)) / own)
+        longest = 2**15  # Well within what JPEG can hold.
+        width, height = (min(max(1, round(length * scale)), longest) for length in size)
+        return width, height
+
+    return fitted
+
+
+def side_of(size: Size) -> float:
+    """The side of a square with the same area."""
+    return math.sqrt(size[0] * size[1])
+
+
+def decode(file: bytes, sizing: Sizing, pixel_range: PixelRange | None = None) -> Narrowed:
+    """A picture upright and in 8-bit sRGB, with a warning if it has lost more than its size."""
+    if not file:
+        raise InputError("The image is empty.")
+    try:
+        return _decode(file, sizing, pixel_range)
     except UnidentifiedImageError as error:
-        if HEIF.match(posted) and "HEIF" not in Image.OPEN:
+        if HEIF.match(file) and "HEIF" not in Image.OPEN:
             raise ModuleNotFoundError(name="pillow_heif") from error
-        if posted.startswith(GZIP):
+        if file.startswith(GZIP):
             raise InputError("This is gzip data. Unpack it, or send Content-Encoding.") from error
-        if posted.startswith(TIFF):
+        if file.startswith(TIFF):
             raise InputError(
                 "This TIFF is damaged, or holds 64-bit values or floats in colour. "
                 "Save it with 8 or 16 bits, or as grey floats of 32 bits."
@@ -93,17 +123,23 @@ def convert(
         raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error
     except Exception as error:  # Decoders report a damaged file with errors of many types.
         raise InputError(f"The image is damaged or cut short: {error}") from error
-    return Converted(encode(image), warning)
 
 
-def encode(image: Image.Image) -> bytes:
-    encoded = io.BytesIO()
-    image.info.clear()
-    if image.width * image.height <= LOSSLESS_AREA:
-        image.save(encoded, "PNG", compress_level=1)
-    else:
-        image.save(encoded, "JPEG", quality=JPEG_QUALITY, subsampling=0)
-    return encoded.getvalue()
+def open_header(file: bytes) -> ImageFile:
+    """Raises OSError if the file is no image."""
+    return Image.open(io.BytesIO(file), formats=_readable())
+
+
+def media_type(file: bytes) -> str:
+    with contextlib.suppress(OSError):
+        kind = open_header(file).format
+        return Image.MIME.get("JPEG" if kind == "MPO" else str(kind), OTHER_MEDIA)
+    return OTHER_MEDIA
+
+
+def upright_size(image: Image.Image) -> Size:
+    is_turned = image.getexif().get(Tag.Orientation) in QUARTER_TURNS
+    return (image.height, image.width) if is_turned else image.size
 
 
 def starts_as_image(head: bytes) -> bool:
@@ -117,49 +153,35 @@ def is_large(posted: bytes) -> bool:
     if not TINY_BYTES < len(posted) <= LARGE_BYTES:
         return len(posted) > LARGE_BYTES
     try:
-        return _area_to_decode(Image.open(io.BytesIO(posted), formats=_readable())) > LARGE_AREA
-    except Exception:  # `standardize` will say what is wrong with it.
+        return _area_to_decode(open_header(posted)) > LARGE_AREA
+    except Exception:  # `decode` will say what is wrong with it.
         return False
 
 
-def to_pixels(standardized: Iterable[bytes], side: int) -> NDArray[np.uint8]:
-    """Resize whole images to a square, with no crop, as (image, row, column, RGB)."""
-    return np.stack([np.asarray(open_stored(each).resize((side, side))) for each in standardized])
-
-
-def open_stored(standardized: bytes) -> Image.Image:
-    try:
-        return Image.open(io.BytesIO(standardized), formats=("JPEG", "PNG")).convert("RGB")
-    except Exception as error:  # A learner that stopped here would stop here after each restart.
-        if standardized:  # Or it was deleted a moment ago, and its event is on the way.
-            log.warning("A stored image is damaged, and counts as grey: %s", error)
-        return Image.new("RGB", (1, 1), "grey")
-
-
+@functools.cache
 def _readable() -> list[str]:
     Image.init()
     return [each for each in FORMATS if each in Image.OPEN]
 
 
-def _decode(
-    posted: bytes, side: float, pixel_range: PixelRange | None, least_scale: float
-) -> Narrowed:
-    image = Image.open(io.BytesIO(posted), formats=_readable())
+def _decode(file: bytes, sizing: Sizing, pixel_range: PixelRange | None) -> Narrowed:
+    image = open_header(file)
     if (area := _area_to_decode(image)) > MAX_PIXELS:
         raise Image.DecompressionBombError
-    side = max(side, min(least_scale * math.sqrt(image.width * image.height), LARGEST_SIDE))
-    profile = image.info.get("icc_profile")
-    # JPEG can decode at a fraction of its size, and other formats ignore this.
-    image.draft(None, _fitted(image, OVERSAMPLING * side))
+    profile, size = image.info.get("icc_profile"), None
+    if isinstance(image, JpegImageFile):  # It can be decoded at a fraction of its size.
+        size = sizing(upright := upright_size(image))
+        width, height = size if upright == image.size else size[::-1]
+        image.draft(None, (OVERSAMPLING * width, OVERSAMPLING * height))
     mend_layout(image)
     is_plain_jpeg = isinstance(image, JpegImageFile) and not image.info.get("progressive")
     # A progressive JPEG needs memory for its full size, whatever it is decoded at.
     area = image.width * image.height if is_plain_jpeg else area
     with _one_large_at_a_time if area > LARGE_AREA else contextlib.nullcontext():
         _turn_upright(image)
-        narrowed, warning = in_eight_bits(image, posted, pixel_range)
+        narrowed, warning = in_eight_bits(image, file, pixel_range)
         plain = _opaque(narrowed)
-        small = _in_srgb(plain.resize(_fitted(plain, side), reducing_gap=3), profile)
+        small = _in_srgb(plain.resize(size or sizing(plain.size), reducing_gap=3), profile)
         warnings = [warning, _about_transparency(narrowed, small), _about_pages(image)]
     return Narrowed(small, " ".join(filter(None, warnings)) or None)
 
@@ -196,13 +218,6 @@ def _turn_upright(image: Image.Image) -> None:
     image.getexif()  # Pillow keeps it, and without the original does not write its odd tags back.
     image.info.pop("exif", None)
     ImageOps.exif_transpose(image, in_place=True)
-
-
-def _fitted(image: Image.Image, side: float) -> tuple[int, int]:
-    scale = min(1, side / math.sqrt(image.width * image.height))
-    longest = 2**15  # Well within what JPEG can hold.
-    width, height = (min(max(1, round(length * scale)), longest) for length in image.size)
-    return width, height
 
 
 def _opaque(image: Image.Image) -> Image.Image:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from dualnet.images.decoding import OVERSAMPLING
 from dualnet.schemas.cameras import Box
 
 CELLS, LEAST_CELL = 64, 4
 """A thumbnail has about 64 cells a side, each the mean of at least 4 × 4 pixels."""
 COARSE_CELLS = 16
+OVERSAMPLING = 1.5
 NOISE_LEVELS = 8
 """Of 255. A sensor and a codec move no cell of a still scene this far."""
 VARIED = 4
@@ -44,7 +44,7 @@ class Thumbnail:
 
 
 def cut(image: Image.Image, box: Box, side: int | None = None) -> Image.Image:
-    """With `side`, it has little more detail than a service that shrinks to that square keeps."""
+    """With `side`, a large part is reduced, but to no less than twice that square's side."""
     left, top = (min(round(it * size), size - 1) for it, size in zip(box, image.size, strict=False))
     right = max(left + 1, round(box[2] * image.width))
     bottom = max(top + 1, round(box[3] * image.height))

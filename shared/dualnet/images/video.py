@@ -38,7 +38,8 @@ class VideoFrame:
 
 
 def open_video(address: str, **options: Any) -> InputContainer:
-    return av.open(address, "r", **options | ANY_TAGS)
+    container: InputContainer = av.open(address, "r", **options | ANY_TAGS)
+    return container
 
 
 def read_video(path: Path) -> Iterator[VideoFrame]:

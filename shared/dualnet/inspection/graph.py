@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
-from dualnet.inspection.detail import Size
+from dualnet.images import Size
 from dualnet.inspection.inspector import Inspector
 from dualnet.inspection.view import Grid
 from dualnet.serving.readout import gaps

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor
 
+from dualnet.images import PixelRange
 from dualnet.inspection import places
 from dualnet.inspection.bank import Bank
 from dualnet.inspection.fit import Fit
@@ -70,26 +71,34 @@ class Inspector:
         return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
 
     def inspect_all(
-        self, stored: Sequence[bytes], heatmaps: Sequence[bool], executor: Executor
+        self,
+        files: Sequence[bytes],
+        heatmaps: Sequence[bool],
+        executor: Executor,
+        pixel_range: PixelRange | None,
     ) -> list[Finding]:
         """The cores share the work of each of a few images. Of many, each core takes its own."""
-        if len(stored) <= SMALL_REQUEST:
-            return [self.inspect(*each, executor) for each in zip(stored, heatmaps, strict=True)]
+
+        def inspect(at: int, executor: Executor = call) -> Finding:
+            return self._inspect(files[at], heatmaps[at], executor, pixel_range)
+
+        if len(files) <= SMALL_REQUEST:
+            return [inspect(at, executor) for at in range(len(files))]
         findings = {}
 
         def inspect_some(positions: Tensor) -> Tensor:
-            findings.update(
-                {at: self.inspect(stored[at], heatmaps[at]) for at in positions.tolist()}
-            )
+            findings.update({at: inspect(at) for at in positions.tolist()})
             return positions
 
-        return [findings[at] for at in executor(inspect_some, torch.arange(len(stored))).tolist()]
+        return [findings[at] for at in executor(inspect_some, torch.arange(len(files))).tolist()]
 
-    def inspect(self, stored: bytes, heatmap: bool = False, executor: Executor = call) -> Finding:
+    def _inspect(
+        self, file: bytes, heatmap: bool, executor: Executor, pixel_range: PixelRange | None
+    ) -> Finding:
         answer = functools.partial(Defect, good_classes=list(self.good_classes))
         if not (fit := self.fit):
             return Finding(answer(score=None, verdict="not_ready", peak=None, box=None))
-        framed = self.view.frame(stored, self.encoder.patch_side)
+        framed = self.view.frame(file, self.encoder.patch_side, pixel_range)
         look, (threshold, _) = self.encoder.look(framed, executor), self.threshold
         patches, shelves = look.patches.flatten(0, 1), self.bank.shelves
         whole_apart = self.bank.whole_distances(look.whole).amin()
@@ -115,11 +124,12 @@ class Inspector:
 
     @classmethod
     def restore(cls, untrained: DualNet, state: dict[str, Any]) -> Self:
+        region, size, *is_lossy = state["view"]  # Format 3 does not say, and kept only copies.
         return cls(
             PatchEncoder.of(untrained),
             tuple(state["good_classes"]),
             Aim(*state["aim"]),
-            View(*map(tuple, state["view"])),
+            View(tuple(region), tuple(size), all(is_lossy)),
             Bank.restore(untrained.hardware, state["bank"]),
             state["fit"] and Fit.restore(state["fit"]),
         )

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from dualnet.inspection.detail import Size
+from dualnet.images import Size
 from dualnet.schemas.cameras import Box
 
 BOX_LEVEL = 0.6

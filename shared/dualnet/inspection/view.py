@@ -1,6 +1,5 @@
 """Which part of an image is inspected, at what size, and in which tiles."""
 
-import io
 import math
 from collections.abc import Sequence
 from statistics import median_low
@@ -8,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from dualnet.inspection.detail import SAME_SIDE, Size, in_detail_of, side_of
+from dualnet.images import PixelRange, Size, side_of
+from dualnet.inspection.detail import SAME_SIDE, Detail
 from dualnet.regions import INSPECTED_SIDE, WHOLE
 from dualnet.schemas.cameras import Box
 
@@ -63,13 +62,19 @@ class View(NamedTuple):
     region: Box = WHOLE
     size: Size = (INSPECTED_SIDE, INSPECTED_SIDE)
     """That of a typical good image."""
+    is_lossy: bool = False
+    """Most good images are small JPEG copies, so every image gets such a copy's artefacts."""
 
     @property
     def side(self) -> float:
         return side_of(self.size)
 
-    def suiting(self, sizes: Sequence[Size], is_in_use: bool) -> "View":
-        """For good images of these sizes. To change a view that is in use costs its whole bank."""
+    def suiting(self, details: Sequence[Detail], is_in_use: bool) -> "View":
+        """For these good images. To change a view that is in use costs its whole bank."""
+        sizes, lossy = [each.size for each in details], sum(each.is_lossy for each in details)
+        alike = lossy if self.is_lossy else len(details) - lossy
+        if (4 if is_in_use else 2) * alike < len(details):
+            return self._replace(is_lossy=not self.is_lossy).suiting(details, is_in_use=False)
         typical = median_low((side_of(each), each) for each in sizes)[1]
         if is_in_use and 4 * _count_like(self.size, sizes) > len(sizes):
             return self
@@ -87,8 +92,8 @@ class View(NamedTuple):
         grid, overview = (Grid.over(width, height, patch, it) for it in (side, INSPECTED_SIDE))
         return grid, overview if grid.down * grid.across > 1 else None
 
-    def frame(self, stored: bytes, patch: int) -> Framed:
-        image = in_detail_of(self.size, stored)
+    def frame(self, file: bytes, patch: int, pixel_range: PixelRange | None = None) -> Framed:
+        image = Detail(self.size, self.is_lossy).of(file, pixel_range)
         left, top, right, bottom = self.region
         box = left * image.width, top * image.height, right * image.width, bottom * image.height
 
@@ -98,17 +103,6 @@ class View(NamedTuple):
 
         grid, overview = self.grids(image.size, patch)
         return Framed(image.size, grid, pixels(grid), pixels(overview) if overview else None)
-
-
-def sizes_of(stored: Sequence[bytes]) -> list[Size]:
-    """From the headers alone. Images that are gone or damaged are left out."""
-    sizes = []
-    for each in stored:
-        try:
-            sizes.append(Image.open(io.BytesIO(each), formats=("JPEG", "PNG")).size)
-        except OSError:
-            continue
-    return sizes
 
 
 def _count_like(size: Size, sizes: Sequence[Size]) -> int:

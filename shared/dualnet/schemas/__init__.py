@@ -18,6 +18,7 @@ from dualnet.schemas.labelling import (
     Neighbours,
     Refused,
     Relabeled,
+    Renamed,
     StoredClass,
 )
 from dualnet.schemas.projects import Projects, ProjectSummary
@@ -27,6 +28,7 @@ from dualnet.schemas.samples import (
     Embeddings,
     GivenLabel,
     Named,
+    Pending,
     Prediction,
     Predictions,
     Ranked,
@@ -90,6 +92,7 @@ __all__ = [
     "Neighbour",
     "Neighbours",
     "NextModel",
+    "Pending",
     "Prediction",
     "Predictions",
     "PredictorStatus",
@@ -103,6 +106,7 @@ __all__ = [
     "Refused",
     "RegionState",
     "Relabeled",
+    "Renamed",
     "Result",
     "Review",
     "SamplePage",

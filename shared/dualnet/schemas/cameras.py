@@ -82,5 +82,5 @@ class Briefing(Reply):
     revision: str | None
     drawn: dict[str, Box]
     side: int | None
-    """Images are shrunk to the area of this square. Null if their size matters."""
+    """A small copy has the area of this square. Null if all of an image's detail matters."""
     pixel_range: Annotated[tuple[float, float], _numbers(2)] | None

@@ -47,10 +47,17 @@ class Relabeled(Changed):
     warning: str | None = optional()
 
 
+class Renamed(Changed):
+    change: str | None = optional()
+    """After a merge, the name to undo it by."""
+
+
 class LabelCount(Reply):
     count: int
     until: datetime | None
     """When the last of them was given. A take-back that ends there takes no later label."""
+    by: dict[str, int] = {}
+    """How many of them each person gave. An empty name stands for those who gave none."""
 
 
 class StoredClass(Reply):

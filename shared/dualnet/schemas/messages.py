@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dualnet.names import Metadata
 
 SMALL_REQUEST = 4
@@ -20,6 +23,15 @@ class Posted(NamedTuple):
     task: str | None = None
     name: str | None = None
     metadata: Metadata | None = None
+
+
+class Picture(NamedTuple):
+    """An image to predict."""
+
+    pixels: NDArray[np.uint8] | None
+    """Its square, if that has been decoded already."""
+    file: bytes | None
+    """An inspector needs this, and so does a model that takes squares of another size."""
 
 
 class Labeled(NamedTuple):
@@ -55,6 +67,8 @@ class News(NamedTuple):
     removed: Sequence[str] = ()
     """Ids that were deleted, or have no label any more."""
     renames: Sequence[tuple[str, str]] = ()
+    stamp: str = ""
+    """Tells the last of the events from any other that has had its number."""
 
 
 class Questions(NamedTuple):

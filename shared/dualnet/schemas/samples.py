@@ -22,6 +22,8 @@ class Receipt(Reply):
     accepted: int
     results: list[Result]
     """In request order."""
+    dropped: int | None = optional()
+    """With `max_unlabeled` set, how many older images were dropped to make room."""
 
 
 class Ranked(Reply):
@@ -57,6 +59,8 @@ class Prediction(Reply):
     """Names the weights."""
     revision: str = ""
     """Names all that decides answers. One image under one revision gets one answer."""
+    pending: int = 0
+    """The acknowledged changes that this answer does not reflect."""
     defect: Defect | None = optional()
     """With inspection on."""
     id: str | None = optional()
@@ -107,7 +111,7 @@ class StoredSample(Named):
     history: list[GivenLabel]
     """Its last labels, with the current one last."""
     image: str | None = optional()
-    """The stored PNG or JPEG in base64, with `images=true`."""
+    """A small PNG or JPEG of it in base64, with `images=true`."""
 
 
 class SamplePage(Reply):
@@ -121,6 +125,13 @@ class SamplePage(Reply):
 class Classes(Reply):
     classes: dict[str, int]
     """Stored samples by class."""
+
+
+class Pending(Reply):
+    through: int
+    """The number of the last change that is asked about."""
+    pending: int
+    """How many changes up to that one predictions do not reflect yet."""
 
 
 class Changed(Reply):

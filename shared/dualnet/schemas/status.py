@@ -154,6 +154,8 @@ class Status(Reply):
     lighting: Lighting | None = optional()
     inspection: InspectionStatus | None = optional()
     """With inspection on. Like `classes`, it follows the model that learns on."""
+    writes_lost_at: datetime | None = optional()
+    """When Redis was found to have lost writes, if that was within a day."""
     predictors: list[PredictorStatus] = []
     gateway_pid: int | None = None
     dashboard_url: str | None = None

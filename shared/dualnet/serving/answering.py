@@ -1,18 +1,19 @@
 """What the fast learner and a replica both do with a request."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 
-from dualnet.errors import NotFoundError, UnavailableError
+from dualnet.errors import NeedsFilesError, NotFoundError, UnavailableError
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.priority import give_way
 from dualnet.schemas import Embeddings
-from dualnet.schemas.messages import SMALL_REQUEST, Query
+from dualnet.schemas.messages import SMALL_REQUEST, Picture, Query
 from dualnet.serving.batcher import Batcher
 from dualnet.serving.model import Answer, ServedModel, embeddings_in
 
-FEW_LABELS = 4
-LABEL_WAIT_SECONDS = 2
+WAIT_SECONDS = 2
+FEW_CHANGES, MOST_CHANGES = 128, 2000
 POLL_SECONDS = 0.005
 
 
@@ -22,13 +23,17 @@ class Answering:
     def __init__(self, for_small: Executor, for_large: Executor) -> None:
         self._small, self._large = Batcher(for_small), Batcher(for_large, give_way)
 
-    async def ask(self, model: ServedModel, images: Sequence[bytes], query: Query) -> list[Answer]:
+    async def ask(
+        self, model: ServedModel, images: Sequence[Picture], query: Query
+    ) -> list[Answer]:
+        if not all(model.can_use(each, query) for each in images):
+            raise NeedsFilesError("The model needs the images' files.")
         if query.task is not None:  # Or the batcher would fit it, while other requests wait.
             await asyncio.to_thread(model.for_task, query.task)
         batcher = self._small if len(images) <= SMALL_REQUEST else self._large
         return await asyncio.wrap_future(batcher.submit(model, images, query))
 
-    async def embed(self, model: ServedModel, images: Sequence[bytes]) -> Embeddings:
+    async def embed(self, model: ServedModel, images: Sequence[Picture]) -> Embeddings:
         rows = embeddings_in(await self.ask(model, images, Query(top_k=1, inspects=False))).tolist()
         return Embeddings.model_construct(embeddings=rows, model_version=model.version)
 
@@ -37,10 +42,26 @@ class Answering:
         self._large.stop()
 
 
-def is_about_to_reflect(model: ServedModel, event: int, has_untaught: bool) -> bool:
-    """Few labels are missing, or there is no class to name yet. That is worth a short wait."""
-    missing, is_blank = event - model.event, event > 0 and not model.scorer.classes
-    return (missing <= FEW_LABELS or is_blank) if missing > 0 else (is_blank and has_untaught)
+class Patience:
+    """Lets an answer wait for the changes before it, unless they will clearly take too long.
+
+    A position is the number of changes that the model reflects.
+    """
+
+    def __init__(self) -> None:
+        self._missed, self._reach = 0, MOST_CHANGES
+        """The position that the last wait in vain was for, and the changes that it saw done."""
+
+    async def wait(self, position: Callable[[], int], target: int) -> None:
+        start, deadline = position(), time.monotonic() + WAIT_SECONDS
+        is_still_behind = start < self._missed
+        if target - start > (self._reach if is_still_behind else max(FEW_CHANGES, self._reach)):
+            return
+        while (now := position()) < target:
+            if time.monotonic() > deadline:
+                self._missed, self._reach = target, now - start
+                return
+            await asyncio.sleep(POLL_SECONDS)
 
 
 def require_answerable(model: ServedModel, query: Query, is_pinned: bool) -> None:

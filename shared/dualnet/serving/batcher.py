@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.cpu import Executor, use_cores
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.model import Answer, ServedModel
 
 MAX_BATCH = 32
@@ -17,7 +17,7 @@ MAX_BATCH = 32
 @dataclass(eq=False)
 class _Request:
     model: ServedModel
-    images: Sequence[bytes]
+    images: Sequence[Picture]
     query: Query
     answers: list[Answer] = field(default_factory=list)
     outcome: Future[list[Answer]] = field(default_factory=Future)
@@ -36,7 +36,7 @@ class Batcher:
         threading.Thread(target=self._serve, args=[prepare], daemon=True).start()
 
     def submit(
-        self, model: ServedModel, images: Sequence[bytes], query: Query
+        self, model: ServedModel, images: Sequence[Picture], query: Query
     ) -> Future[list[Answer]]:
         with self._door:
             if self._is_stopped:
@@ -64,7 +64,7 @@ class Batcher:
             waiting = [each for each in waiting + unfinished if not each.outcome.cancelled()]
             unfinished = self._answer(_take_batch(waiting)) if waiting else []
 
-    def _answer(self, batch: dict[_Request, Sequence[bytes]]) -> list[_Request]:
+    def _answer(self, batch: dict[_Request, Sequence[Picture]]) -> list[_Request]:
         """Returns the requests that have images left."""
         owners = [request for request, images in batch.items() for _ in images]
         images = [image for images in batch.values() for image in images]
@@ -84,10 +84,10 @@ class Batcher:
         return unfinished
 
 
-def _take_batch(waiting: list[_Request]) -> dict[_Request, Sequence[bytes]]:
+def _take_batch(waiting: list[_Request]) -> dict[_Request, Sequence[Picture]]:
     """Remove the first requests that ask the same model, and give each one's next images."""
     model, room = waiting[0].model, MAX_BATCH
-    batch: dict[_Request, Sequence[bytes]] = {}
+    batch: dict[_Request, Sequence[Picture]] = {}
     while waiting and room and waiting[0].model is model:
         request = waiting.pop(0)
         batch[request] = request.images[len(request.answers) :][:room]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -47,7 +48,9 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
         evidences = {default.penalty: left_out(default.penalty)}
         best = judge(evidences[default.penalty], rows, default)
     else:
-        evidences = {penalty: left_out(penalty) for penalty in PENALTIES}
+        # Where the rows stand for many more samples, these need less of a penalty.
+        share = torch.cat(table.weights).mean().item() / table.mean_weight
+        evidences = {share * each: left_out(share * each) for each in PENALTIES}
         fits = (
             at_best_temperature(evidence, rows, Calibration(penalty, nearness))
             for penalty, evidence in evidences.items()

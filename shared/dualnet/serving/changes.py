@@ -8,8 +8,8 @@ from dualnet.inspection.inspector import Inspector
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, Guidance
+from dualnet.serving.row import Row
 from dualnet.serving.scorers import ReadOutScorer
-from dualnet.serving.table import Row
 
 Change = dict[str, Any]
 """JSON values and tensors."""
@@ -30,6 +30,7 @@ def between(old: ServedModel, new: ServedModel) -> Change | None:
         "gone": [id for id, row in rows.items() if not row],
         "rows": [(id, row.label, row.repeat) for id, row in rows.items() if row],
         "features": after.table.features(id for id, row in rows.items() if row),
+        "overflow": after.table.overflow.state(known=before.table.overflow),
         "calibration": after.calibration,
     }
     if before.guidance is not after.guidance:
@@ -43,8 +44,9 @@ def applied(model: ServedModel, changes: Sequence[Change]) -> ServedModel:
     """However many they are, the read-out is solved once."""
     entries: dict[str, Entry | None] = {}
     rows: dict[str, Row | None] = {}
-    guidance = model.read_out.guidance
+    guidance, overflow = model.read_out.guidance, model.read_out.table.overflow
     for change in changes:
+        overflow = overflow.restored(change["overflow"])
         entries.update((id, fields and Entry(*fields)) for id, fields in change["entries"])
         rows.update(dict.fromkeys(change["gone"]))
         for (id, label, repeat), feature in zip(change["rows"], change["features"], strict=True):
@@ -53,7 +55,7 @@ def applied(model: ServedModel, changes: Sequence[Change]) -> ServedModel:
             guidance = change["guidance"] and Guidance.restore(change["guidance"])
     if inspectors := [change["inspector"] for change in changes if "inspector" in change]:
         model = replace(model, inspector=Inspector.restore(model.encoder.untrained, inspectors[-1]))
-    table, last = model.read_out.table.changed(rows), changes[-1]
+    table, last = model.read_out.table.changed(rows, overflow), changes[-1]
     scorer = ReadOutScorer(table, Calibration(*last["calibration"]), guidance)
     return replace(model, scorer=scorer, labels=model.labels.changed(entries), event=last["event"])
 

@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 from dualnet.client.batches import BATCH_IMAGES
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
 from dualnet.errors import InputError
-from dualnet.images import Converted, PixelRange, convert
+from dualnet.images import PixelRange, to_square
 from dualnet.names import normalize_name
 from dualnet.schemas import Prediction
-from dualnet.schemas.messages import SIMILAR_SAMPLES, Query
+from dualnet.schemas.messages import SIMILAR_SAMPLES, Picture, Query
 
 
 class Decoding(NamedTuple):
     """The settings with which the service decoded its images."""
 
-    side: int
+    image_size: int
     pixel_range: PixelRange | None
-    least_scale: float
 
 
 class LocalModel(ABC):
@@ -76,29 +75,32 @@ class LocalModel(ABC):
         query = Query(top_k, task, similar=SIMILAR_SAMPLES * explain, heatmap=heatmap)
         predictions = []
         for batch in self._batches(images):
-            answers = self._predict([each.image for each in batch], query)
-            for answer, each in zip(answers, batch, strict=True):
-                answer.warning = " ".join(filter(None, [each.warning, answer.warning])) or None
+            answers = self._predict([picture for picture, _ in batch], query)
+            for answer, (_, warning) in zip(answers, batch, strict=True):
+                answer.warning = " ".join(filter(None, [warning, answer.warning])) or None
             predictions += answers
         return predictions[0] if is_one_image(images) else predictions
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
         """An image's features, of unit length, or a row of them for each of any number."""
-        batches = (self._embed([each.image for each in batch]) for batch in self._batches(images))
+        batches = (
+            self._embed([picture for picture, _ in batch]) for batch in self._batches(images)
+        )
         rows = np.array([row for batch in batches for row in batch], np.float32)
         return rows[0] if is_one_image(images) else rows
 
     @abstractmethod
-    def _predict(self, stored: Sequence[bytes], query: Query) -> list[Prediction]: ...
+    def _predict(self, pictures: Sequence[Picture], query: Query) -> list[Prediction]: ...
 
     @abstractmethod
-    def _embed(self, stored: Sequence[bytes]) -> NDArray[np.float32]: ...
+    def _embed(self, pictures: Sequence[Picture]) -> NDArray[np.float32]: ...
 
-    def _batches(self, images: Any) -> Iterator[list[Converted]]:
-        converted = map(self._convert, [images] if is_one_image(images) else images)
-        while batch := list(itertools.islice(converted, BATCH_IMAGES)):
+    def _batches(self, images: Any) -> Iterator[list[tuple[Picture, str | None]]]:
+        decoded = map(self._decode, [images] if is_one_image(images) else images)
+        while batch := list(itertools.islice(decoded, BATCH_IMAGES)):
             yield batch
 
-    def _convert(self, given: ImageLike | Sample) -> Converted:
-        image = given.image if isinstance(given, Sample) else given
-        return convert(to_bytes(image), *self._decoding)
+    def _decode(self, given: ImageLike | Sample) -> tuple[Picture, str | None]:
+        file = to_bytes(given.image if isinstance(given, Sample) else given)
+        square, warning = to_square(file, *self._decoding)
+        return Picture(np.asarray(square), file), warning

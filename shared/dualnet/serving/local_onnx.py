@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from dualnet import telemetry
 from dualnet.errors import InputError
-from dualnet.images import to_pixels
+from dualnet.images import Size
 from dualnet.inspection import places
-from dualnet.inspection.detail import Size, in_detail_of
+from dualnet.inspection.detail import Detail
 from dualnet.schemas import Defect, Prediction, Ranked
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.local import Decoding, LocalModel
 
 SAME_SHAPE = 0.03
@@ -43,20 +43,20 @@ class OnnxModel(LocalModel):
         names = self._fact("classes"), facts["model_version"], facts["revision"]
         super().__init__(*names, Decoding(**self._fact("decoding")))
 
-    def _predict(self, stored: Sequence[bytes], query: Query) -> list[Prediction]:
+    def _predict(self, pictures: Sequence[Picture], query: Query) -> list[Prediction]:
         if query.task or query.similar:
             raise InputError("An ONNX file has no tasks or samples. Export to .safetensors.")
         if "good_classes" in self._facts:
-            return [self._inspect(each, query) for each in stored]
-        rows = zip(*self._run(["probabilities", "novelty"], self._pixels(stored)), strict=True)
+            return [self._inspect(each.file or b"", query) for each in pictures]
+        rows = zip(*self._run(["probabilities", "novelty"], _squares_of(pictures)), strict=True)
         return [self._answer(chances, novelty, query.top_k) for chances, novelty in rows]
 
-    def _embed(self, stored: Sequence[bytes]) -> NDArray[np.float32]:
-        return self._run(["embedding"], self._pixels(stored))[0]
+    def _embed(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
+        return self._run(["embedding"], _squares_of(pictures))[0]
 
-    def _inspect(self, stored: bytes, query: Query) -> Prediction:
-        typical, region = self._fact("inspected_size"), self._fact("region")
-        image = in_detail_of(typical, stored)
+    def _inspect(self, file: bytes, query: Query) -> Prediction:
+        detail, region = Detail(**self._fact("detail")), self._fact("region")
+        image = detail.of(file, self._decoding.pixel_range)
         names = ["probabilities", "novelty", "score", "verdict", "heatmap"]
         outputs = (each[0] for each in self._run(names, np.asarray(image)[None]))
         probabilities, novelty, score, verdict, scores = outputs
@@ -71,7 +71,7 @@ class OnnxModel(LocalModel):
             good_classes=self._fact("good_classes"),
             heatmap=places.heatmap(scores, region, image.size) if query.heatmap else None,
         )
-        answer.warning = None if _is_same_shape(image.size, typical) else OTHER_SHAPE
+        answer.warning = None if _is_same_shape(image.size, detail.size) else OTHER_SHAPE
         return answer
 
     def _answer(self, probabilities: NDArray[np.float32], novelty: Any, count: int) -> Prediction:
@@ -80,14 +80,15 @@ class OnnxModel(LocalModel):
         novelty = float(novelty) or None  # The graph gives 0 for a novelty that it cannot judge.
         return Prediction.of(top, novelty, model_version=self.version, revision=self.revision)
 
-    def _pixels(self, stored: Sequence[bytes]) -> NDArray[np.uint8]:
-        return to_pixels(stored, self._fact("image_size"))
-
     def _run(self, outputs: list[str], pixels: NDArray[np.uint8]) -> list[NDArray[Any]]:
         return list(self._session.run(outputs, {"image": pixels}))
 
     def _fact(self, name: str) -> Any:
         return json.loads(self._facts[name])
+
+
+def _squares_of(pictures: Sequence[Picture]) -> NDArray[np.uint8]:
+    return np.array([each.pixels for each in pictures])
 
 
 def _is_same_shape(one: Size, other: Size) -> bool:

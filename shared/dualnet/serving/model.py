@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from operator import call
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -18,7 +20,7 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
 from dualnet.schemas import Prediction, Ranked
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.encoder import Encoder, StepEncoder
 from dualnet.serving.labels import Labels
 from dualnet.serving.readout import Calibration, ReadOut
@@ -49,7 +51,7 @@ class ServedModel:
 
     recipe: Recipe
     stored_side: int
-    """Images are shrunk to the area of this square before they are resized for the network."""
+    """An inspector may shrink an image to the area of this square, but no further."""
     encoder: Encoder
     scorer: Scorer
     labels: Labels
@@ -101,19 +103,31 @@ class ServedModel:
             raise ConflictError("This needs the read-out, which serving = latest does not have.")
         return self.scorer
 
+    def can_use(self, picture: Picture, query: Query) -> bool:
+        needs_file = (self.inspector and query.inspects) or self._square_in(picture) is None
+        return picture.file is not None or not needs_file
+
     def look(
-        self, stored: Sequence[bytes], queries: Sequence[Query], executor: Executor = call
+        self, pictures: Sequence[Picture], queries: Sequence[Query], executor: Executor = call
     ) -> list[Answer]:
-        """At images that have been through `standardize`."""
-        pixels = torch.from_numpy(to_pixels(stored, self.recipe.image_size))
+        files, pixel_range = [each.file or b"" for each in pictures], self.recipe.pixel_range
+        squares = [
+            to_pixels([file], self.recipe.image_size, pixel_range)[0] if square is None else square
+            for square, file in zip(map(self._square_in, pictures), files, strict=True)
+        ]
+        pixels = torch.from_numpy(np.stack(squares))
         features = executor(self.encoder.embed, pixels)
         findings = {}
         if self.inspector and (asking := [at for at, it in enumerate(queries) if it.inspects]):
-            images, heatmaps = [stored[at] for at in asking], [queries[at].heatmap for at in asking]
-            found = self.inspector.inspect_all(images, heatmaps, executor)
+            images, heatmaps = [files[at] for at in asking], [queries[at].heatmap for at in asking]
+            found = self.inspector.inspect_all(images, heatmaps, executor, pixel_range)
             findings = dict(zip(asking, found, strict=True))
         predictions = self.answer(features, queries, findings)
         return list(map(Answer, features, predictions, brightness_of(pixels)))
+
+    def _square_in(self, picture: Picture) -> NDArray[np.uint8] | None:
+        fits = picture.pixels is not None and len(picture.pixels) == self.recipe.image_size
+        return picture.pixels if fits else None
 
     def answer(
         self, features: Tensor, queries: Sequence[Query], findings: Mapping[int, Finding] = {}

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
-from dualnet.inspection.detail import Size
+from dualnet.images import Size
+from dualnet.inspection.detail import Detail
 from dualnet.inspection.graph import VERDICTS, InspectorGraph
 from dualnet.serving.local_torch import decoding_of
 from dualnet.serving.model import ServedModel
@@ -52,7 +53,7 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
         inspector, view = InspectorGraph(model.inspector, classes), model.inspector.view
         sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
         outputs += ["score", "heatmap", "verdict_number"]
-        facts |= {"region": view.region, "inspected_size": view.size}
+        facts |= {"region": view.region, "detail": Detail(view.size, view.is_lossy)._asdict()}
         facts["good_classes"] = model.inspector.good_classes
     graph = _trace(_Whole(classifier, inspector).eval(), sizes, outputs)
     if small:

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from dualnet.model.head import Class, Head
 from dualnet.serving.encoder import Encoder
+from dualnet.serving.overflow import Overflow
 from dualnet.serving.readout import Calibration, Guidance, ReadOut, tempered
-from dualnet.serving.table import Row, Table
+from dualnet.serving.row import Row
+from dualnet.serving.table import Table
 
 Tasks = Sequence[str | None]
 """One for each image, or none at all."""
@@ -56,14 +58,15 @@ class ReadOutScorer:
     ) -> None:
         self.table, self.calibration, self.guidance = table, calibration, guidance
         self.signature: tuple[object, ...] = tuple(calibration)
+        self.signature += (table.overflow.signature,) * bool(table.overflow.totals)
         self.readout = ReadOut.solve(table.summary(), calibration) if table.rows else None
         if self.readout and guidance:
             self.signature += guidance.basis, *guidance.offsets
             self.readout = self.readout.guided(guidance)
         self.classes = self.readout.classes if self.readout else []
 
-    def changed(self, rows: Mapping[str, Row | None]) -> Self:
-        return type(self)(self.table.changed(rows), self.calibration, self.guidance)
+    def changed(self, rows: Mapping[str, Row | None], overflow: Overflow | None = None) -> Self:
+        return type(self)(self.table.changed(rows, overflow), self.calibration, self.guidance)
 
     def score(self, features: Tensor, tasks: Tasks = (), narrow: Narrow = lambda _: None) -> Scores:
         if self.readout is None:
@@ -90,6 +93,7 @@ class ReadOutScorer:
         return {
             "rows": [(id, row.label, row.repeat) for id, row in self.table.rows.items()],
             "features": self.table.features(self.table.rows),
+            "overflow": self.table.overflow.state(),
             "calibration": self.calibration._asdict(),
             "guidance": self.guidance and self.guidance.state(),
         }
@@ -102,7 +106,8 @@ class ReadOutScorer:
 def table_in(state: dict[str, Any]) -> Table:
     rows = zip(state["rows"], state["features"].clone(), strict=True)
     return Table(state["features"].shape[1]).changed(
-        {id: Row(label, feature, repeat) for (id, label, repeat), feature in rows}
+        {id: Row(label, feature, repeat) for (id, label, repeat), feature in rows},
+        Overflow().restored(state["overflow"]) if "overflow" in state else None,
     )
 
 

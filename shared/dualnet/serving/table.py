@@ -9,25 +9,11 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from dualnet.serving.overflow import Overflow
 from dualnet.serving.readout import Rows, Summary, gaps
+from dualnet.serving.row import Row
 
-REPEAT_MASS = 0.05
-"""What a sample counts for when its class already has many that are near-identical to it."""
 WEIGHT_STEPS_PER_DOUBLING = 8
-
-
-class Row(NamedTuple):
-    label: str
-    feature: Tensor
-    repeat: bool = False
-
-    @property
-    def mass(self) -> float:
-        return REPEAT_MASS if self.repeat else 1
-
-    def is_same_as(self, other: "Row") -> bool:
-        is_alike = (self.label, self.repeat) == (other.label, other.repeat)
-        return is_alike and self.feature is other.feature
 
 
 def class_weight(mass: float) -> float:
@@ -55,13 +41,14 @@ class Table:
 
     def __init__(self, width: int) -> None:
         self.rows: dict[str, Row] = {}
-        self.width = width
+        self.width, self.overflow = width, Overflow()
         self._classes: dict[str, _Class] = {}
         self._gram = torch.zeros(width, width, dtype=torch.float64)
 
-    def changed(self, changes: Mapping[str, Row | None]) -> Self:
-        """A table with these rows for these ids. None removes a row."""
+    def changed(self, changes: Mapping[str, Row | None], overflow: Overflow | None = None) -> Self:
+        """A table with these rows for these ids, and that overflow. None removes a row."""
         new = copy.copy(self)
+        new.overflow = overflow or self.overflow
         new.rows, new._classes, new._gram = dict(self.rows), dict(self._classes), self._gram.clone()
         leaving: defaultdict[str, list[str]] = defaultdict(list)
         arriving: defaultdict[str, dict[str, Row]] = defaultdict(dict)
@@ -70,7 +57,10 @@ class Table:
                 leaving[old.label].append(id)
             if row:
                 new.rows[id] = arriving[row.label][id] = row
-        for label in sorted(leaving.keys() | arriving.keys()):
+        reweighed = {
+            it for it in self._classes if new.overflow.mass_of(it) != self.overflow.mass_of(it)
+        }
+        for label in sorted(leaving.keys() | arriving.keys() | reweighed):
             new._update_class(label, leaving[label], arriving[label])
         if not new.rows:
             new._gram.zero_()  # Rounding leaves a trace.
@@ -112,7 +102,7 @@ class Table:
         labels = sorted(self._classes)
         classes = [self._classes[label] for label in labels]
         weights = [each.weight * each.masses for each in classes]
-        return Summary(
+        summary = Summary(
             labels,
             members=[each.features for each in classes],
             ids=[each.ids for each in classes],
@@ -121,13 +111,27 @@ class Table:
             gram=self._gram,
             sums=torch.stack([each.weight * each.sum for each in classes], dim=1),
         )
+        return self._with_overflow(summary) if self.overflow.totals else summary
+
+    def _with_overflow(self, rows: Summary) -> Summary:
+        """The rows stand for all the weight, so the overflow leaves a calibration's scale alone."""
+        weights = {label: self._classes[label].weight for label in rows.classes}
+        sums, totals = rows.sums, self.overflow.totals
+        for at, (label, weight) in enumerate(weights.items()):
+            if label in totals:
+                sums[:, at] += weight * totals[label].sum
+        mass = sum(weight * self.overflow.mass_of(label) for label, weight in weights.items())
+        return rows._replace(
+            mean_weight=rows.mean_weight + mass / len(self.rows),
+            gram=self.overflow.gram(weights).add_(rows.gram),
+        )
 
     def _update_class(self, label: str, leaving: list[str], arriving: dict[str, Row]) -> None:
         old = self._classes.pop(label, None)
         members = dict(old.rows) if old else {}
         gone = [members.pop(id) for id in leaving]
         mass = math.fsum(row.mass for row in (*members.values(), *arriving.values()))
-        weight = class_weight(mass or 1)
+        weight = class_weight(mass + self.overflow.mass_of(label) or 1)
         total = self._add(arriving.values(), weight)
         if old:
             total += old.sum - self._add(gone, -old.weight)

@@ -1,6 +1,5 @@
 """Tables in Parquet, which may hold the images themselves, as Hugging Face's do."""
 
-import base64
 import contextlib
 import itertools
 import json
@@ -70,8 +69,8 @@ def read_parquet(files: Files, name: str, hints: Hints) -> Table:
     )
 
 
-def write_parquet(path: Path, samples: Iterable[StoredSample]) -> int:
-    """Write samples that have their images, and count them."""
+def write_parquet(path: Path, samples: Iterable[tuple[StoredSample, bytes]]) -> int:
+    """Write samples with their files, and count them."""
     text = pa.string()
     image = pa.struct({"bytes": pa.binary(), "path": text})
     schema = pa.schema(
@@ -80,14 +79,14 @@ def write_parquet(path: Path, samples: Iterable[StoredSample]) -> int:
     )
     rows = (
         {
-            "image": {"bytes": base64.b64decode(each.image or ""), "path": each.name},
+            "image": {"bytes": content, "path": each.name},
             "label": each.label,
             "name": each.name,
             ID: each.id,
             TASK: each.task,
             METADATA: json.dumps(each.metadata, ensure_ascii=False),
         }
-        for each in samples
+        for each, content in samples
     )
     count = 0
     with ParquetWriter(path, schema) as file:

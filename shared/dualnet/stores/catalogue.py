@@ -1,6 +1,5 @@
 """The durable store as people browse it."""
 
-import base64
 import itertools
 import json
 from collections import Counter
@@ -53,22 +52,31 @@ class Catalogue:
         count, last = reads.zrevrangebyscore(self._keys.labeled, until, since, 0, 1, True).execute()
         return count, last[0][1] if last else None
 
+    def givers(self, since: float, until: float) -> dict[str, int]:
+        """How many of a span's labels each person gave. An empty name stands for no name."""
+        ids = [id.decode() for id in self._redis.zrangebyscore(self._keys.labeled, since, until)]
+        counts: Counter[str] = Counter()
+        for start in range(0, len(ids), SCANNED_AT_ONCE):
+            rows = read_fields(self._redis, ids[start : start + SCANNED_AT_ONCE], "history")
+            counts.update("".join(json.loads(history)[-1][2:]) for (history,) in rows if history)
+        return dict(counts.most_common())
+
     def name_now(self, name: str) -> str | None:
         """That of the class which has the name, or else of the last one that had it."""
         if self.size_of(name):
             return name
         renames = json.loads(self._redis.hget(self._keys.meta, "renames") or "[]")
         last = max((at for at, (old, *_) in enumerate(renames) if old == name), default=0)
-        for old, new, _ in renames[last:]:
+        for old, new, *_ in renames[last:]:
             name = new if name == old else name
         return name if self.size_of(name) else None
 
     def size_of(self, name: str) -> int:
         return int(self._redis.zcard(self._keys.members + name))
 
-    def describe(self, ids: Sequence[str], images: bool = False) -> list[StoredSample]:
+    def describe(self, ids: Sequence[str]) -> list[StoredSample]:
         """Those of the samples that are stored."""
-        rows = read_fields(self._redis, ids, *FIELDS, *["image"] * images)
+        rows = read_fields(self._redis, ids, *FIELDS)
         return [_sample(id, *row[1:]) for id, row in zip(ids, rows, strict=True) if row[0]]
 
     def add_names(self, samples: Iterable[Named]) -> None:
@@ -85,7 +93,6 @@ class Catalogue:
         label: str | None = None,
         unlabeled: bool = False,
         oldest_first: bool = False,
-        images: bool = False,
         wanted: Filter = EVERY_SAMPLE,
     ) -> SamplePage:
         """A cursor is a position and no count, so changes between pages skip no sample."""
@@ -105,7 +112,7 @@ class Catalogue:
             # Counting reads every sample, so only the first page does.
             total = len(found) + sum(1 for _ in matches) if cursor is None else None
         return SamplePage(
-            samples=self.describe([id for id, _ in found[:limit]], images),
+            samples=self.describe([id for id, _ in found[:limit]]),
             total=total,
             next=found[limit - 1][1] if len(found) > limit else None,
         )
@@ -141,7 +148,6 @@ def _sample(
     history: Any,
     name: Any,
     metadata: Any,
-    image: Any = None,
 ) -> StoredSample:
     given = [
         GivenLabel(label=text or None, time=time, by=by[0] if by else None)
@@ -157,5 +163,4 @@ def _sample(
         labeled_at=given[-1].time if label else None,
         confirmed=bool(label and confirmed),
         history=given,
-        image=image and base64.b64encode(image).decode(),
     )

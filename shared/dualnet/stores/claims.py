@@ -5,10 +5,12 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from dualnet.errors import ConflictError
 from dualnet.schemas import Claim
 from dualnet.stores.layout import ProjectRedis
 
 CLAIM_SECONDS = 20
+MOST_HOLDERS, MOST_CLAIMED = 200, 50_000
 
 
 class Claims:
@@ -28,7 +30,10 @@ class Claims:
             }
             others = {name for name, (ends, _) in claims.items() if ends > now} - {holder}
             taken = {id for name in others for id in claims[name][1]}
-            free = [id for id in dict.fromkeys(ids) if id not in taken][:limit]
+            if ids and len(others) >= MOST_HOLDERS:
+                raise ConflictError(f"A project has {MOST_HOLDERS} holders of claims at most.")
+            free = [id for id in dict.fromkeys(ids) if id not in taken]
+            free = free[: min(limit, MOST_CLAIMED - len(taken))]
             redis.multi()
             redis.hdel(self._key, holder, *claims.keys() - others)
             if free:

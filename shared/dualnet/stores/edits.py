@@ -1,11 +1,14 @@
 """Changes to the durable store. Each write is atomic, with the event that announces it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple
 
 from dualnet.stores.layout import Bounds, ProjectRedis, run_script
 
 PART = 1000
+NO_CAMERA = "\n"
+"""The source of a stored prediction that names none."""
 
 Outcome = Literal[
     "accepted",
@@ -14,6 +17,7 @@ Outcome = Literal[
     "outdated",
     "conflict",
     "full",
+    "too many samples",
     "too many classes",
     "absent",
     "tested",
@@ -34,13 +38,12 @@ class Incoming(NamedTuple):
     id: str
     digest: str
     """Of the image as it was posted."""
-    image: bytes
+    file: str
+    """The digest of what is kept of it."""
     label: str | None = None
     task: str | None = None
-    sha1: str = ""
-    """Of the image as it was posted too, for Redis to compare with the one that it holds."""
     source: str | None = None
-    """The camera that it is a frame of."""
+    """The camera that it is a frame of, or `NO_CAMERA`. Frames roll over."""
     name: str | None = None
     metadata: str | None = None
     """As JSON."""
@@ -60,21 +63,34 @@ class Intent(NamedTuple):
 OUTRIGHT = Intent()
 
 
+class Added(NamedTuple):
+    outcomes: list[Outcome]
+    dropped: int = 0
+    """Older samples that went, for the bound on those that never had a label."""
+
+
 class Edits:
     """Those that return a number return that of the samples which they touched."""
 
-    def __init__(self, redis: ProjectRedis, bounds: Bounds) -> None:
+    def __init__(
+        self,
+        redis: ProjectRedis,
+        bounds: Bounds,
+        in_parts: Callable[[], AbstractContextManager[None]] = nullcontext,
+        note_event: Callable[[int], object] = lambda event: None,
+    ) -> None:
+        """`in_parts` is held around a change of several parts, and `note_event` told of each."""
         self._redis: Any = redis
         self._keys, self._bounds = redis.layout, bounds
-        self.last_event = 0
-        """The newest that there was after any of these edits."""
+        self._in_parts, self._note_event = in_parts, note_event
 
     def add(
         self, samples: Sequence[Incoming], by: str | None = None, overrule: bool = False
-    ) -> list[Outcome]:
+    ) -> Added:
+        bounds = self._bounds.samples, self._bounds.unlabeled, self._bounds.frames
         values = [value or "" for sample in samples for value in sample]
-        outcomes = self._run("add", self._bounds.unlabeled, by or "", int(overrule), *values)
-        return [each.decode() for each in outcomes]
+        dropped, outcomes = self._run("add", *bounds, by or "", int(overrule), *values)
+        return Added([each.decode() for each in outcomes], dropped)
 
     def label(self, id: str, label: str | None) -> Outcome:
         return self.label_all([id], label)[id]
@@ -91,7 +107,8 @@ class Edits:
         """Empty if the change is unknown or too old."""
         journal, _ = self._journal(change)
         ids = [id.decode() for id in self._redis.hkeys(journal)]
-        return self._run_on(ids, "undo", journal, change)
+        outcomes = self._run_on(ids, "undo", journal, change)
+        return {id: each for id, each in outcomes.items() if str(each) != "test"}
 
     def delete(self, id: str) -> int:
         return int(self.delete_if(id, None) == "accepted")
@@ -101,10 +118,11 @@ class Edits:
         outcome: Outcome = self._run("delete", id, *_expected(label)).decode()
         return outcome
 
-    def rename(self, old: str, new: str) -> int:
+    def rename(self, old: str, new: str, change: str | None = None) -> int:
+        """With a change's name, it can be undone."""
         if old == new:
             return int(self._redis.zcard(self._keys.members + old))
-        return self._run_in_parts("rename", old, new)
+        return self._run_in_parts("rename", old, new, *self._journal(change))
 
     def delete_class(self, name: str, keep_images: bool) -> int:
         return self._run_in_parts("delete_class", name, int(keep_images))
@@ -123,20 +141,22 @@ class Edits:
 
     def _run_on(self, ids: Sequence[str], script: str, *arguments: Any) -> dict[str, Outcome]:
         ids, outcomes = list(dict.fromkeys(ids)), []
-        for start in range(0, len(ids), PART):
-            outcomes += self._run(script, *arguments, *ids[start : start + PART])
+        with self._in_parts() if len(ids) > PART else nullcontext():
+            for start in range(0, len(ids), PART):
+                outcomes += self._run(script, *arguments, *ids[start : start + PART])
         return {id: outcome.decode() for id, outcome in zip(ids, outcomes, strict=True)}
 
     def _run_in_parts(self, script: str, *arguments: Any) -> int:
         """Redis serves nobody else during a script. If one part fails, a repeat does the rest."""
         total = 0
-        while (count := int(self._run(script, PART, *arguments))) == PART:
-            total += count
+        with self._in_parts():
+            while (count := int(self._run(script, PART, *arguments))) == PART:
+                total += count
         return total + count
 
     def _run(self, script: str, *arguments: Any) -> Any:
         result, event = run_script(self._redis, script, self._bounds, *arguments)
-        self.last_event = max(self.last_event, event)
+        self._note_event(event)
         return result
 
 

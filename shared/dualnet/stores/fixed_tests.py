@@ -21,20 +21,15 @@ class FixedTests:
         self._known = Questions()
 
     def add(self, samples: Sequence[Incoming]) -> list[Outcome]:
-        values: list[str | bytes] = []
+        values: list[str] = []
         for each in samples:
             about = json.dumps([each.label, each.task, each.name])
-            values += each.id, each.digest, each.sha1, each.image, about
+            values += each.id, each.digest, each.file, about
         outcomes, _ = run_script(self._redis, "add_tests", Bounds(), MOST_TESTS, *values)
         return [each.decode() for each in outcomes]
 
     def clear(self) -> int:
-        writes = (
-            self._redis.pipeline()
-            .hlen(self._keys.tests)
-            .unlink(self._keys.tests, self._keys.test_images)
-        )
-        return int(writes.hincrby(self._keys.meta, EDITION).execute()[0])
+        return int(run_script(self._redis, "clear_tests", Bounds())[0])
 
     def classes(self) -> dict[str, int]:
         return dict(
@@ -52,10 +47,6 @@ class FixedTests:
             answers = {id.decode(): tuple(json.loads(test)[:2]) for id, test in tests.items()}
             self._known = Questions(int(edition or 0), answers)
         return self._known
-
-    def images(self, ids: Sequence[str]) -> list[bytes]:
-        """Empty for one that has been removed."""
-        return [image or b"" for image in self._redis.hmget(self._keys.test_images, ids)]
 
     def save_scores(self, scores: object) -> None:
         self._redis.hset(self._keys.meta, SCORES, json.dumps(scores))

@@ -3,7 +3,7 @@
 import itertools
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from dualnet.names import digest_of
@@ -29,9 +29,17 @@ class Search(NamedTuple):
 
 
 class History:
-    def __init__(self, redis: ProjectRedis, most: int, days: float | None) -> None:
+    def __init__(
+        self,
+        redis: ProjectRedis,
+        most: int,
+        days: float | None,
+        collect: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`collect` removes the files of frames that have expired."""
         self._redis: Any = redis
         self._keys, self._most, self._days = redis.layout, most, days
+        self._collect = collect
 
     def add(self, predictions: Iterable[KeptPrediction]) -> None:
         """One with the time, source and image of an earlier one replaces that."""
@@ -48,7 +56,8 @@ class History:
         if self._days:
             oldest = time.time() - self._days * DAY_SECONDS
             self._redis.zremrangebylex(self._keys.predictions, "-", f"({_stamp(oldest)}")
-            run_script(self._redis, "expire", Bounds(), oldest)
+            if run_script(self._redis, "expire", Bounds(), oldest)[0]:
+                self._collect()
 
     def page(self, search: Search, limit: int, cursor: str | None = None) -> KeptPredictions:
         self.expire()
@@ -74,7 +83,7 @@ class History:
             for member in some:
                 before, _, record = member.decode().partition(" ")
                 kept = KeptPrediction.model_validate_json(record)
-                for old, new, renamed_at in renames:
+                for old, new, renamed_at, *_ in renames:
                     if new and old == kept.label and float(renamed_at) > kept.time.timestamp():
                         kept.label = new
                 yield kept

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import time
 from collections.abc import Sequence
 from importlib import resources
@@ -22,7 +23,9 @@ class Keys:
         self.all = f"{prefix}samples"
         """Ids by arrival."""
         self.unlabeled = f"{prefix}unlabeled"
-        """Ids by their place in the queue to be dropped. No place is given twice."""
+        """Ids by their place, which is when they came or lost their label. None is given twice."""
+        self.cleared = f"{prefix}cleared"
+        """The unlabelled samples that have had a label."""
         self.labeled = f"{prefix}labeled"
         """Ids by the time of their label."""
         self.events = f"{prefix}events"
@@ -30,13 +33,21 @@ class Keys:
         """Sizes by class."""
         self.digests = f"{prefix}digests"
         """How many samples have each image, of those whose id is not its digest."""
+        self.files = f"{prefix}files"
+        """How many samples and test images have each file, besides one whose id is its name."""
+        self.garbage = f"{prefix}garbage"
+        """Files that may no longer be used, and have yet to be removed."""
+        self.moment = f"{prefix}moment"
+        """While a backup reads the samples, the last arrival that it includes."""
+        self.preserved = f"{prefix}preserved"
+        """Those of its samples that have changed since it began, as they were, by arrival."""
         self.tests = f"{prefix}tests"
         """The test set's labels, tasks and names as JSON, by digest."""
-        self.test_images = f"{prefix}test-images"
+        self.test_files = f"{prefix}test-files"
         self.teacher = f"{prefix}teacher"
         """The teacher's features in fp16, by a sample's arrival and id."""
         self.sources = f"{prefix}sources"
-        """Unlabelled samples by source. With `:` and a source after it, their ids by place."""
+        """How many frames each source has. With `:` and a source after it, their ids by place."""
         self.predictions = f"{prefix}predictions"
         """The kept ones. Each member starts with its time, so they sort as text."""
         self.regions = f"{prefix}regions"
@@ -49,6 +60,8 @@ class Keys:
         self.sample = f"{prefix}sample:"
         self.journal = f"{prefix}change:"
         """With a change's name after it, how each of its samples was before. It expires."""
+        self.journals = f"{prefix}changes"
+        """The journals' keys by their time."""
         self.claims = f"{prefix}claims"
         """In the volatile Redis: when each holder's claim ends, and its ids."""
         self.members = f"{prefix}class:"
@@ -72,11 +85,13 @@ class ProjectRedis(Redis):
 
 
 class Bounds(NamedTuple):
-    labeled: int = 0
-    unlabeled: int = 0
-    classes: int = 0
+    labeled: float = math.inf
+    unlabeled: float = math.inf
+    classes: float = math.inf
     task_aware: bool = False
     """A label then counts as a class once for each of its tasks."""
+    samples: float = math.inf
+    frames: float = math.inf
 
 
 def run_script(redis: Any, name: str, bounds: Bounds, *arguments: Any) -> tuple[Any, int]:
@@ -86,7 +101,8 @@ def run_script(redis: Any, name: str, bounds: Bounds, *arguments: Any) -> tuple[
     event, result = redis.register_script(_source(name))(
         keys=[
             *(keys.meta, keys.all, keys.unlabeled, keys.events, keys.classes, keys.labeled),
-            *(keys.digests, keys.tests, keys.test_images, keys.sources),
+            *(keys.digests, keys.tests, keys.test_files, keys.sources, keys.cleared, keys.files),
+            *(keys.garbage, keys.moment, keys.preserved, keys.journals),
         ],
         args=[
             *(keys.sample, keys.members, now, bounds.labeled, bounds.classes),
@@ -94,6 +110,12 @@ def run_script(redis: Any, name: str, bounds: Bounds, *arguments: Any) -> tuple[
         ],
     )
     return result, event
+
+
+def arrivals(redis: Any, after: int = 0, count: int = SCANNED) -> list[tuple[str, int]]:
+    """The next samples' ids, each with its number of arrival."""
+    found = redis.zrangebyscore(redis.layout.all, after + 1, "+inf", 0, count, True, int)
+    return [(id.decode(), arrival) for id, arrival in found]
 
 
 def read_fields(redis: Any, ids: Sequence[str], *names: str) -> list[list[Any]]:

@@ -1,8 +1,10 @@
-"""The durable store as the learners use it: images, the events about labels, and their reports."""
+"""The durable store as the learners use it: samples, the events about labels, and their reports."""
 
+import itertools
 import json
+import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from dualnet.errors import SetupError
@@ -10,15 +12,25 @@ from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.schemas import FastStatus, Served, SlowStatus, Status, StreamStatus
 from dualnet.schemas.messages import Labeled, News
 from dualnet.schemas.reply import Reply
-from dualnet.stores.layout import Bounds, ProjectRedis, read_fields, run_script
+from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, arrivals, read_fields, run_script
 
 PROCESS = uuid.uuid4().hex
+PAGE = 200
+LOSS_SECONDS = 24 * 3600
+"""For so long, the status tells that Redis has lost writes."""
 
 
 class Drawn(NamedTuple):
-    images: list[bytes]
-    labels: list[str | None]
     ids: list[str]
+    labels: list[str | None]
+
+
+class Position(NamedTuple):
+    """How far a store has come. Neither of its counts ever falls, unless Redis loses writes."""
+
+    store_id: str
+    event: int
+    arrival: int
 
 
 class SampleStore:
@@ -29,21 +41,14 @@ class SampleStore:
         self._keys = redis.layout
 
     def identify(self) -> str:
-        """Bring this store up to date, and name it, so that no model gets another's samples."""
+        """Name this store, so that no model gets another's samples."""
         if self._redis.exists(self._keys.restoring):
             raise SetupError("`dualnet restore` was interrupted here. Run it again.")
         self._redis.hsetnx(self._keys.meta, "format", FORMAT)
         self._redis.hsetnx(self._keys.meta, "id", uuid.uuid4().hex)
         stored_format, id = self._redis.hmget(self._keys.meta, "format", "id")
         refuse_newer(int(stored_format), "The sample store")
-        if int(stored_format) < FORMAT:
-            run_script(self._redis, "index", Bounds())
-            self._redis.hset(self._keys.meta, "format", FORMAT)
         return str(id.decode())
-
-    def images(self, ids: Sequence[str]) -> list[bytes]:
-        """Empty for an id that is not stored."""
-        return [image or b"" for (image,) in read_fields(self._redis, ids, "image")]
 
     def draw(
         self,
@@ -52,7 +57,7 @@ class SampleStore:
         is_hidden: Callable[[str, int], bool] = lambda *_: False,
         wanted: Sequence[str] = (),
     ) -> Drawn:
-        """Up to `count` different images, labelled or not: the newest, the wanted, any others.
+        """Up to `count` different samples, labelled or not: the newest, the wanted, any others.
 
         `is_hidden` is given a sample's id and its last event. It then comes with no label.
         """
@@ -63,10 +68,9 @@ class SampleStore:
             *self._redis.zrandmember(self._keys.all, count),
         ]
         ids = [id.decode() for id in dict.fromkeys(in_order)]
-        drawn, rows = Drawn([], [], []), read_fields(self._redis, ids, "image", "label", "event")
-        for id, (image, label, event) in zip(ids, rows, strict=True):
-            if image and len(drawn.images) < count:  # It may have been dropped meanwhile.
-                drawn.images.append(image)
+        drawn, rows = Drawn([], []), read_fields(self._redis, ids, "digest", "label", "event")
+        for id, (digest, label, event) in zip(ids, rows, strict=True):
+            if digest and len(drawn.ids) < count:  # It may have been dropped meanwhile.
                 drawn.ids.append(id)
                 is_shown = label and not is_hidden(id, int(event))
                 drawn.labels.append(label.decode() if is_shown else None)
@@ -90,21 +94,59 @@ class SampleStore:
             # Format 1 has a single `id`.
             for id in json.loads(fields[b"ids"]) if b"ids" in fields else [fields[b"id"].decode()]:
                 only_renamed[id] = only_renamed.get(id, True) and b"renamed" in fields
-        ids, samples, removed = list(only_renamed), [], []
-        rows = read_fields(self._redis, ids, "label", "task", "labels", "stored_at", "late")
-        for id, (label, task, labels, stored_at, late) in zip(ids, rows, strict=True):
-            if label is None:
-                removed.append(id)
-                continue
-            stored_at = (stored_at or b"").decode()  # Format 1 has none.
-            known = label.decode(), task and task.decode(), int(labels) > 1, stored_at
-            samples.append(Labeled(id, *known, late=bool(late), renamed=only_renamed[id]))
+        found = self._labeled(list(only_renamed))
+        samples = [each._replace(renamed=only_renamed[each.id]) for each, _ in found.values()]
+        removed = [id for id in only_renamed if id not in found]
         renames = [tuple(json.loads(each[b"renamed"])) for _, each in events if b"renamed" in each]
-        return News(samples, removed, renames), _number(events[-1][0])
+        last, fields = events[-1]
+        return News(samples, removed, renames, fields.get(b"at", b"").decode()), _number(last)
 
-    def announce_labels(self) -> int:
-        """Repeat every label for a model that starts afresh. Return the event to follow from."""
-        return int(run_script(self._redis, "announce", Bounds())[0])
+    def labeled_after(self, arrival: int, event: int) -> list[tuple[int, Labeled | None]]:
+        """The next samples by arrival. None stands for one with no label as old as the event."""
+        page = arrivals(self._redis, arrival, PAGE)
+        found = self._labeled([id for id, _ in page])
+        old = {id: sample for id, (sample, its_event) in found.items() if its_event <= event}
+        return [(at, old.get(id)) for id, at in page]
+
+    def announce_labels(self, only: Iterable[str] | None = None) -> int:
+        """Repeat every label, or these samples', for a model. Return the event to follow from."""
+        before, ids = self.last_event(), iter(self._all_ids() if only is None else only)
+        while some := list(itertools.islice(ids, SCANNED)):
+            run_script(self._redis, "announce", Bounds(), *some)
+        return before
+
+    def position(self) -> Position:
+        id, *counts = self._redis.hmget(self._keys.meta, "id", "event", "arrival")
+        return Position((id or b"").decode(), *(int(each or 0) for each in counts))
+
+    def has_lost(self, event: int, stamp: str) -> bool:
+        """Whether the store has gone back to before this event, because Redis lost writes."""
+        reads = self._redis.pipeline().hget(self._keys.meta, "event")
+        last, found = reads.xrange(self._keys.events, event, event).execute()
+        is_other = stamp and any(each.get(b"at") != stamp.encode() for _, each in found)
+        return int(last or 0) < event or bool(is_other)
+
+    def note_loss(self) -> None:
+        self._redis.hset(self._keys.meta, "lost at", time.time())
+
+    def _all_ids(self) -> Iterator[str]:
+        after = 0
+        while page := arrivals(self._redis, after):
+            yield from (id for id, _ in page)
+            after = page[-1][1]
+
+    def _labeled(self, ids: Sequence[str]) -> dict[str, tuple[Labeled, int]]:
+        """Those of the samples that have a label, each with its last event."""
+        rows = read_fields(
+            self._redis, ids, "label", "task", "labels", "stored_at", "late", "event"
+        )
+        found = {}
+        for id, (label, task, labels, stored_at, late, event) in zip(ids, rows, strict=True):
+            if label is not None:
+                stored_at = (stored_at or b"").decode()  # Format 1 has none.
+                known = label.decode(), task and task.decode(), int(labels) > 1, stored_at
+                found[id] = Labeled(id, *known, late=bool(late)), int(event or 0)
+        return found
 
     def without_label(self, ids: Sequence[str]) -> list[str]:
         rows = read_fields(self._redis, ids, "label")
@@ -124,7 +166,8 @@ class SampleStore:
         return event < (_number(oldest[0][0]) - 1 if oldest else self.last_event())
 
     def trim_events(self, through: int) -> None:
-        self._redis.xtrim(self._keys.events, minid=through + 1, approximate=False)
+        """The last of them stays, for `has_lost`."""
+        self._redis.xtrim(self._keys.events, minid=through, approximate=False)
 
     def count(self, what: Literal["epoch", "start"]) -> int:
         """Take the next number from a counter that outlives every process."""
@@ -153,18 +196,24 @@ class SampleStore:
             self._redis.pipeline()
             .zcard(self._keys.all)
             .zcard(self._keys.unlabeled)
-            .hmget(self._keys.meta, "event", "paused")
+            .hmget(self._keys.meta, "event", "paused", "lost at")
         )
-        total, unlabeled, (event, paused), reports = reads.hgetall(self._keys.reports).execute()
+        total, unlabeled, meta, reports = reads.hgetall(self._keys.reports).execute()
+        event, paused, lost_at = meta
         served = Served.model_validate_json(reports.get(b"served", "{}"))
         slow = SlowStatus.model_validate_json(reports.get(b"slow", "{}"))
         slow.paused = bool(int(paused or 0))
-        pending = int(event or 0) - served.event + served.lag
+        unread, is_recent = (
+            int(event or 0) - served.event,
+            time.time() - float(lost_at or 0) < LOSS_SECONDS,
+        )
+        pending = max(0, unread) + served.lag
         return Status(
             stream=StreamStatus(labeled=total - unlabeled, unlabeled=unlabeled, pending=pending),
             slow=slow,
             fast=FastStatus.model_validate_json(reports.get(b"fast", "{}")),
-            settled=served.fitted and not pending,
+            settled=served.fitted and not unread and not pending,
+            writes_lost_at=float(lost_at) if is_recent else None,
             **served.model_dump(exclude={"event", "lag", "fitted"}),
         )
 

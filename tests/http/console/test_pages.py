@@ -152,9 +152,9 @@ def test_the_switcher_makes_a_project_and_keeps_the_tab(page, client, service):
 
 
 def test_a_projects_key_opens_its_console_and_shows_no_other(stranger, client):
-    client.projects.create("locked", api_key="its own")
+    client.projects.create("locked", api_key="its own key")
     stranger.goto("/projects/locked/")
-    answer(stranger, "its own", "Open")
+    answer(stranger, "its own key", "Open")
     expect(stranger.locator(".welcome")).to_be_visible()
     expect(stranger.get_by_label("Project").locator("option")).to_have_text(["locked"])
     stranger.goto("/")

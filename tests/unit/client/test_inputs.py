@@ -8,7 +8,7 @@ from PIL import Image
 from dualnet.client.inputs import is_one_image, to_bytes
 from dualnet.client.items import sample_item, with_labels
 from dualnet.errors import InputError
-from dualnet.images import standardize
+from dualnet.images import small_copy
 from tests.support import encode, picture
 
 FILE = picture("red")
@@ -16,7 +16,7 @@ RGB = np.asarray(Image.open(io.BytesIO(FILE)))
 
 
 def stored(image):
-    return np.asarray(Image.open(io.BytesIO(standardize(to_bytes(image), 256))))
+    return np.asarray(Image.open(io.BytesIO(small_copy(to_bytes(image), 256))))
 
 
 def test_every_form_of_an_image_gives_the_same_pixels(tmp_path):

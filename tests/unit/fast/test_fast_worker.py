@@ -11,26 +11,26 @@ import torch
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.runtime.runner import HandOver
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.commons import Commons
 from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings
-from dualnet.stores.edits import Edits, Incoming
-from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
-from dualnet_fast import feed, successor
+from dualnet_fast import successor
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.worker import FastWorker
 from tests.service.faults import frozen
 from tests.support import CPU, TINY, picture
+from tests.unit.stores.support import Store
 from tests.unit.support import SCORES
 
 
 @pytest.fixture
-def edits(redis):
-    edits = Edits(redis, Bounds(labeled=9, unlabeled=9, classes=9))
-    edits.add([Incoming(colour, colour, picture(colour), colour) for colour in ("red", "blue")])
-    return edits
+def store(redis, tmp_path):
+    store = Store(redis, tmp_path)
+    for colour in ("red", "blue"):
+        store.add(colour, picture(colour), colour)
+    return store
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def starved(worker):
         thread.submit(step.__exit__, None, None, None).result()
 
 
-def test_a_pin_and_a_checkpoint_need_nothing_of_training(edits, start):
+def test_a_pin_and_a_checkpoint_need_nothing_of_training(store, start):
     worker = start()
     with starved(worker):
         worker.steering.pin("current")
@@ -70,7 +70,7 @@ def test_a_pin_and_a_checkpoint_need_nothing_of_training(edits, start):
     assert {each.id for each in resumed.classifier.learner.memory} == {"red", "blue"}
 
 
-def test_a_pin_that_cannot_be_saved_does_not_happen(edits, start, tmp_path):
+def test_a_pin_that_cannot_be_saved_does_not_happen(store, start, tmp_path):
     worker = start()
     (tmp_path / "model" / "fast" / "draft").touch()
     with pytest.raises(UnavailableError, match="Cannot write"):
@@ -79,7 +79,7 @@ def test_a_pin_that_cannot_be_saved_does_not_happen(edits, start, tmp_path):
     assert worker.classifier.versions().pinned is None
 
 
-def test_only_a_reset_deletes_versions(edits, start, tmp_path):
+def test_only_a_reset_deletes_versions(store, start, tmp_path):
     worker = start()
     first = worker.classifier.model.encoder
     winner = Candidate(Encoder(first.network, 2, first.untrained), {}, worker._load)
@@ -99,33 +99,34 @@ def test_only_a_reset_deletes_versions(edits, start, tmp_path):
     assert [path.name for path in (tmp_path / "model").iterdir()] == ["model.json"]
 
 
-def test_a_prediction_stops_waiting_for_labels_that_a_frozen_store_holds_back(
-    redis, edits, start, monkeypatch
-):
-    monkeypatch.setattr(feed, "LABEL_WAIT_SECONDS", 10**6)
+def test_a_prediction_stops_waiting_for_labels_that_a_frozen_store_holds_back(redis, store, start):
     worker = start()
-    edits.label("red", "blue")
+    store.edits.label("red", "blue")
     with ThreadPoolExecutor(1) as thread, frozen(psutil.Process(redis.info()["process_id"])):
         thread.submit(worker.feed.turn)
-        asking = worker.predictions.predict([picture("red")], Query(after=edits.last_event))
-        assert asyncio.run(asyncio.wait_for(asking, 60))[0].label == "red"
+        asking = worker.predictions.predict(
+            [Picture(None, picture("red"))], Query(after=store.last_event)
+        )
+        [answer] = asyncio.run(asyncio.wait_for(asking, 60))
+    assert (answer.label, answer.pending) == ("red", 1)
     worker.close(keep=False)
 
 
-def test_an_old_copy_of_the_model_hears_of_deletions_whose_events_are_gone(redis, edits, start):
+def test_an_old_copy_of_the_model_hears_of_deletions_whose_events_are_gone(redis, store, start):
     start().close(keep=True)
-    edits.delete("red")
-    SampleStore(redis).trim_events(through=edits.last_event)
+    store.edits.delete("red")
+    SampleStore(redis).trim_events(through=store.last_event)
     resumed = start()
     resumed.close(keep=False)
     assert resumed.classifier.index.published.classes == {"blue": 1}
 
 
 def test_a_next_model_with_a_smaller_table_ends_and_its_early_checkpoint_loses_no_label(
-    edits, start, tmp_path, monkeypatch
+    store, start, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(successor, "CHUNK", 1)
-    edits.add([Incoming(f"red-{at}", f"red-{at}", picture("red", at), "red") for at in (1, 2)])
+    for at in (1, 2):
+        store.add(f"red-{at}", picture("red", at), "red")
     start().close(keep=True)
     changes = {"image_size": 40, "max_table_rows": 3, "max_held_out": 1}
     worker = start(**changes)
@@ -139,11 +140,11 @@ def test_a_next_model_with_a_smaller_table_ends_and_its_early_checkpoint_loses_n
     max(tmp_path.glob("next-model-*/model/fast/*/manifest.json")).write_text("damaged")
     resumed = start(**changes)
     resumed.close(keep=False)
-    assert resumed.classifier.index.published.classes == {"blue": 1, "red": 2}
+    assert resumed.classifier.index.published.classes == {"blue": 1, "red": 3}
     assert not resumed.classifier.model.encoder.is_trained
 
 
-def test_training_goes_on_while_redis_refuses_snapshots(edits, start, redis):
+def test_training_goes_on_while_redis_refuses_snapshots(store, start, redis):
     worker = start(exchange_seconds=1e-6)
     redis.execute_command("ACL SETUSER default -rename")
     try:

@@ -20,11 +20,11 @@ from tests.unit.support import make
 @pytest.fixture
 def pool(redis):
     def store(ids):
-        Edits(redis, Bounds(unlabeled=10**6)).add([Incoming(id, id, b"image") for id in ids])
+        Edits(redis, Bounds(unlabeled=10**6)).add([Incoming(id, id, id) for id in ids])
 
     current, samples, teacher = make().index.current, SampleStore(redis), TeacherStore(redis)
     queue = ReviewQueue(current, load_pictures)
-    sorter = Sorter(current, queue, load_pictures, samples, teacher, 10**6)
+    sorter = Sorter(current, queue, load_pictures, samples, teacher)
     return SimpleNamespace(store=store, samples=samples, teacher=teacher, sorter=sorter)
 
 

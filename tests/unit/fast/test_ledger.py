@@ -28,7 +28,7 @@ def test_most_of_a_few_labels_are_held_out_and_a_fifth_of_many():
 def test_recording_again_changes_nothing():
     ledger = Ledger(Recipe(), hold_out=True)
     ledger.record(samples("a", 30))
-    assert ledger.record(samples("a", 30)) == ({}, {})
+    assert ledger.record(samples("a", 30)) == ({}, {}, {})
 
 
 def test_a_trained_sample_is_never_held_out():

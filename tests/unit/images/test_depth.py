@@ -9,7 +9,7 @@ from PIL import Image
 
 from dualnet.client.inputs import to_bytes
 from dualnet.errors import InputError
-from dualnet.images import convert
+from dualnet.images import decode, within
 from tests.support import encode, png
 from tests.unit.images.test_images import PICTURE, RAMP, deep, in_rgb, scanlines, tiff
 
@@ -20,8 +20,12 @@ HOT_PIXEL = deep(RAMP, 4000)
 HOT_PIXEL[0, 0] = 4100
 
 
+def decoded(image, pixel_range=None):
+    return decode(to_bytes(image), within(256), pixel_range)
+
+
 def pixels(image, pixel_range=None):
-    return np.asarray(Image.open(io.BytesIO(convert(to_bytes(image), 256, pixel_range).image)), int)
+    return np.asarray(decoded(image, pixel_range).image, int)
 
 
 def netpbm(array, white):
@@ -54,7 +58,7 @@ def test_a_file_a_pil_image_and_an_array_give_one_picture(name, tmp_path):
     for image in (file, Image.open(io.BytesIO(file)), loaded, array):
         assert abs(pixels(image) - expected).max() == 0
         assert abs(pixels(image, (0, 2 * top)) - expected / 2).max() <= 1
-        assert convert(to_bytes(image), 256).warning is None
+        assert decoded(image).warning is None
 
 
 def test_a_big_endian_picture_that_was_cropped_is_not_white():
@@ -68,14 +72,14 @@ def test_the_top_bit_of_32_is_no_sign():
 
 def test_a_tiff_of_doubles_is_refused_for_that():
     with pytest.raises(InputError, match="64-bit"):
-        convert(tiff(RAMP / 255), 256)
+        decoded(tiff(RAMP / 255))
 
 
 def test_a_range_gives_all_images_one_scale():
     assert np.array_equal(pixels(HOT_PIXEL, (0, 4095))[1:], pixels(deep(RAMP, 4000), (0, 4095))[1:])
     assert set(pixels(THERMAL, (29_400, 29_655)).flat) == {30, 130}
     assert np.ptp(pixels(COLD, (-25, -5))) == 255
-    assert convert(to_bytes(THERMAL), 256, (29_000, 31_000)).warning is None
+    assert decoded(THERMAL, (29_000, 31_000)).warning is None
 
 
 def pages(format):
@@ -98,7 +102,7 @@ LOSSES = {
 
 @pytest.mark.parametrize("warning", LOSSES)
 def test_a_loss_is_never_silent(warning):
-    assert re.search(warning, convert(to_bytes(LOSSES[warning]), 256).warning)
+    assert re.search(warning, decoded(LOSSES[warning]).warning)
 
 
 @pytest.mark.parametrize(
@@ -106,4 +110,4 @@ def test_a_loss_is_never_silent(warning):
     [PICTURE, np.dstack([PICTURE, RAMP]), np.zeros((8, 8, 4), np.uint8), RAMP // 20 + np.uint16(0)],
 )
 def test_an_ordinary_image_gets_no_warning(image):
-    assert convert(to_bytes(image), 256).warning is None
+    assert decoded(image).warning is None

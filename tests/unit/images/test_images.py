@@ -4,14 +4,13 @@ import struct
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
 
 from dualnet.errors import InputError
-from dualnet.images import FORMATS, standardize, to_pixels
-from dualnet.images.bare_png import is_bare_png
+from dualnet.images import FORMATS, decode, small_copy, to_pixels, to_square, within
 from dualnet_bench.speed.photos import Photos
 from tests.support import encode, png
 
@@ -23,7 +22,7 @@ ADAM7 += [(1, 0, 2, 1)]
 
 
 def decoded(posted):
-    return np.asarray(Image.open(io.BytesIO(standardize(posted, 256)))).astype(int)
+    return np.asarray(decode(posted, within(256)).image, int)
 
 
 def in_rgb(picture):
@@ -44,30 +43,25 @@ def scanlines(array):
     return b"".join(b"\0" + row.tobytes() for row in array)
 
 
-def test_a_bare_png_is_stored_as_it_came_and_one_with_more_in_it_is_not():
-    bare, note = encode(PICTURE, compress_level=9), PngInfo()
+def test_a_small_copy_holds_only_the_picture():
+    note = PngInfo()
     note.add_text("Author", "secret")
-    assert standardize(bare, 256) == bare
-    for other in (encode(PICTURE, pnginfo=note), bare + b"secret"):
-        assert b"secret" not in standardize(other, 256)
-        assert np.array_equal(decoded(other), decoded(bare))
-    assert Image.open(io.BytesIO(standardize(bare, 32))).width < 64
-    with pytest.raises(InputError, match="damaged"):
-        standardize(bare[:60] + bytes(40) + bare[100:], 256)
+    for posted in (encode(PICTURE, pnginfo=note), encode(PICTURE) + b"secret"):
+        assert b"secret" not in (copy := small_copy(posted, 256))
+        assert np.array_equal(decoded(copy), PICTURE)
 
 
-@given(st.integers(0, 3), st.integers(0, 3), st.lists(st.integers(0, 5), max_size=24).map(bytes))
-@example(1, 1, bytes([5, 0, 0, 0]))
-@example(1, 1, bytes([4, 0, 0, 0]))
-def test_a_png_counts_as_bare_only_if_pillow_loads_it(width, height, rows):
-    if is_bare_png(file := png(width, height, rows), largest_area=9):
-        assert Image.open(io.BytesIO(file)).load()
+def test_the_networks_pixels_come_from_the_file_with_no_lossy_step():
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8))
+    expected = np.asarray(noise.resize((224, 224)))
+    assert np.array_equal(to_square(encode(noise), 224).image, expected)
+    assert np.array_equal(to_pixels([encode(noise)], 224)[0], expected)
 
 
 def test_a_large_jpeg_comes_out_as_a_full_decode_would():
     file = Photos().from_camera()
     full = np.asarray(Image.open(io.BytesIO(file)).resize((112, 112)), int)
-    assert abs(to_pixels([standardize(file, 256)], 112)[0] - full).mean() < 2
+    assert abs(to_pixels([file], 112)[0] - full).mean() < 2
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -86,8 +80,8 @@ def test_kinds_of_jpeg(mode, progressive):
 @pytest.mark.parametrize("format", ["PNG", "TIFF"])
 def test_lossless_kinds_are_stored_alike_when_shrunk(format, mode):
     grey = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 400), np.uint8))
-    plain = standardize(encode(grey.convert("RGB")), 256)
-    assert standardize(encode(grey.convert(mode), format), 256) == plain
+    plain = small_copy(encode(grey.convert("RGB")), 256)
+    assert small_copy(encode(grey.convert(mode), format), 256) == plain
 
 
 def test_interlaced_png():
@@ -181,9 +175,9 @@ def test_a_colour_profile_is_applied_and_a_broken_one_passed_over():
     [((8160, 6144), (295, 222)), ((2000, 500), (512, 128)), ((100, 300), (100, 300))],
 )
 def test_the_area_is_bounded_and_the_shape_kept(size, stored):
-    standardized = standardize(encode(Image.new("L", size), "JPEG"), 256)
-    assert Image.open(io.BytesIO(standardized)).size == stored
-    assert to_pixels([standardized], 112).shape == (1, 112, 112, 3)
+    copy = small_copy(encode(Image.new("L", size), "JPEG"), 256)
+    assert Image.open(io.BytesIO(copy)).size == stored
+    assert to_pixels([copy], 112).shape == (1, 112, 112, 3)
 
 
 BAD = {
@@ -199,7 +193,7 @@ BAD = {
 @pytest.mark.parametrize("cause", BAD)
 def test_bad_images_are_explained(cause):
     with pytest.raises(InputError, match=cause):
-        standardize(BAD[cause], 256)
+        small_copy(BAD[cause], 256)
 
 
 SMALL = [encode(PICTURE[:16, :16], format) for format in FORMATS]
@@ -210,7 +204,7 @@ SMALL = [encode(PICTURE[:16, :16], format) for format in FORMATS]
 def test_a_damaged_file_is_refused_or_stored_fit_to_learn_from(file, at, junk):
     at %= len(file)
     try:
-        stored = standardize(file[:at] + junk + file[at + len(junk) :], 256)
+        stored = small_copy(file[:at] + junk + file[at + len(junk) :], 256)
     except InputError:
         return
     image = Image.open(io.BytesIO(stored))
@@ -218,5 +212,5 @@ def test_a_damaged_file_is_refused_or_stored_fit_to_learn_from(file, at, junk):
 
 
 def test_a_lost_or_damaged_stored_image_counts_as_grey(caplog):
-    assert (to_pixels([b"", standardize(encode(PICTURE), 256)[:99]], 8) == 128).all()
+    assert (to_pixels([b"", small_copy(encode(PICTURE), 256)[:99]], 8) == 128).all()
     assert "is damaged" in caplog.text

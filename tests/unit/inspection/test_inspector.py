@@ -10,9 +10,9 @@ from PIL import Image
 
 from dualnet import Sample, load_model
 from dualnet.files import state_file
-from dualnet.images import convert, open_stored, to_pixels
+from dualnet.images import open_stored, small_copy, to_pixels, within
 from dualnet.inspection import bank
-from dualnet.schemas.messages import Labeled, News, Query
+from dualnet.schemas.messages import Labeled, News, Picture, Query
 from dualnet.serving import changes, onnx
 from dualnet_fast.index import bank_keeper
 from dualnet_fast.monitoring import inspection
@@ -36,18 +36,15 @@ class Line:
     def model(self):
         return self.classifier.model
 
-    def store(self, image):
-        return convert(image, self.model.stored_side, None, self.model.recipe.least_scale).image
-
     def teach(self, samples, removed=()):
         for each in samples:
-            self.stored.setdefault(each.id, self.store(each.image))
+            self.stored.setdefault(each.id, each.image)
         self.classifier.hear(News([Labeled(each.id, each.label) for each in samples], removed), 1)
         while (keeper := self.classifier.bank_keeper) and keeper.step():
             pass
 
     def ask(self, image, model=None, **query):
-        return (model or self.model).look([self.store(image)], [Query(**query)])[0].prediction
+        return (model or self.model).look([Picture(None, image)], [Query(**query)])[0].prediction
 
     def fork(self, **settings):
         other = Line(**settings)
@@ -134,7 +131,7 @@ def test_a_large_frame_is_tiled_and_its_smallest_flaw_is_found():
 
 def test_images_are_inspected_in_no_more_detail_than_the_good_ones_have():
     line = Line()
-    line.stored = {each.id: convert(each.image, 256).image for each in good_parts(12)}
+    line.stored = {each.id: small_copy(each.image, 256) for each in good_parts(12)}
     line.teach(good_parts(12))
     assert line.model.inspector.view.size == (256, 256)
     assert [line.ask(part(seed)).defect.verdict for seed in range(100, 104)].count("fail") <= 1
@@ -196,7 +193,7 @@ def test_the_export_gives_the_services_score_verdict_and_type(tmp_path):
     line = Line(good_parts(8) + flawed_parts("rust", 2), region="0.5,0,1,1", stored_side=392)
     onnx.write(line.model, tmp_path / "model.onnx")
     images = [part(100), part(100, "rust")]
-    pixels = np.stack([open_stored(line.store(each)) for each in images])
+    pixels = np.stack([open_stored(each, within(392)) for each in images])
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     labels, scores, verdicts, maps = session.run(
         ["label", "score", "verdict", "heatmap"], {"image": pixels}

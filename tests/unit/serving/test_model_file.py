@@ -6,7 +6,7 @@ import torch
 
 from dualnet import load_model
 from dualnet.errors import InputError, NotFoundError
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.serving import model_file
 from tests.support import load_pictures, picture
 from tests.unit.model.test_backbones import save_dinov2, save_timm
@@ -42,7 +42,9 @@ def test_the_file_alone_gives_the_served_answers(tmp_path, kind):
     assert torch.equal(torch.get_rng_state(), draws)
     assert (model.revision, sorted(model.classes)) == (served.revision, ["blue", "red"])
     for task in (None, "cold"):
-        expected = served.look(IMAGES, [Query(task=task)] * len(IMAGES))
+        expected = served.look(
+            [Picture(None, it) for it in IMAGES], [Query(task=task)] * len(IMAGES)
+        )
         assert model.predict(IMAGES, task=task) == [each.prediction for each in expected]
     rows = model.embed(iter(IMAGES))
     assert np.linalg.norm(rows, axis=1) == pytest.approx(1)

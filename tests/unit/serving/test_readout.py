@@ -13,7 +13,8 @@ from dualnet.schemas.messages import Labeled
 from dualnet.serving.calibration import calibrate
 from dualnet.serving.near_duplicates import merge_near_duplicates, originals_of
 from dualnet.serving.readout import Calibration, ReadOut
-from dualnet.serving.table import Row, Table, class_weight
+from dualnet.serving.row import Row
+from dualnet.serving.table import Table, class_weight
 
 WIDTH = 6
 FEATURES = F.normalize(torch.randn(40, WIDTH, generator=torch.Generator().manual_seed(0)))

@@ -8,11 +8,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from dualnet.errors import ConflictError
 from dualnet.stores import claims
 from dualnet.stores.catalogue import Catalogue
-from dualnet.stores.edits import PART, Edits, Incoming, Intent
+from dualnet.stores.edits import PART, Edits, Intent
+from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
+from tests.unit.stores.support import incoming
 
 IDS, LABELS = list("abc"), ["cat", "dog", None]
 
@@ -28,7 +31,7 @@ def catalogue(redis):
 
 
 def add(edits, **labels):
-    edits.add([Incoming(id, id, b"image", label) for id, label in labels.items()])
+    edits.add([incoming(id, label) for id, label in labels.items()])
 
 
 def labels(catalogue):
@@ -138,3 +141,34 @@ def test_claims_never_overlap_and_end_by_themselves(redis):
     assert claim("bob", IDS, 3).ids == ["a", "c"]
     with mock.patch.object(claims, "time", mock.Mock(time=lambda: time.time() + 21)):
         assert claim("late", IDS, 3).ids == IDS
+
+
+def test_holders_of_claims_and_their_ids_are_bounded(redis, monkeypatch):
+    monkeypatch.setattr(claims, "MOST_HOLDERS", 2)
+    monkeypatch.setattr(claims, "MOST_CLAIMED", 2)
+    claim = claims.Claims(redis).claim
+    assert [claim("ann", IDS, 1).ids, claim("bob", IDS, 9).ids] == [["a"], ["b"]]
+    with pytest.raises(ConflictError, match="2 holders"):
+        claim("late", IDS, 1)
+
+
+def test_the_oldest_journals_give_way_to_new_ones(redis, edits):
+    add(edits, a=None)
+    for number in range(10_002):
+        edits.label_all(["a"], LABELS[number % 2], Intent(change=str(number)))
+    assert len(redis.keys(redis.layout.journal + "*")) == 10_000
+    assert (edits.undo("0"), edits.undo("10001")) == ({}, {"a": "founded"})
+
+
+def test_a_merge_is_undone_except_on_samples_that_have_changed_since(redis, edits, catalogue):
+    add(edits, a="kat", b="kat", c="kat", d="cat")
+    tests = FixedTests(redis)
+    tests.add([incoming("test", "kat")])
+    before = catalogue.describe(["a"])
+    edits.rename("kat", "cat", change="x")
+    edits.label("b", "dog")
+    edits.delete("c")
+    for outcome in ("founded", "accepted"):
+        assert edits.undo("x") == {"a": outcome, "b": "stale", "c": "absent"}
+    assert labels(catalogue) == {"a": "kat", "b": "dog", "d": "cat"}
+    assert (catalogue.describe(["a"]), tests.classes()) == (before, {"kat": 1})

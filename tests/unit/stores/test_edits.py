@@ -9,14 +9,14 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dualnet.images import to_pixels
 from dualnet.schemas.messages import Query
 from dualnet.stores.catalogue import Catalogue
-from dualnet.stores.edits import Edits, Incoming
+from dualnet.stores.edits import Edits
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.index.candidate import Candidate
 from tests.support import load_pictures, picture
+from tests.unit.stores.support import Store, incoming
 from tests.unit.support import make, settle
 
 
@@ -31,7 +31,7 @@ def catalogue(redis):
 
 
 def add(edits, **labels):
-    return edits.add([Incoming(id, id, b"image", label) for id, label in labels.items()])
+    return edits.add([incoming(id, label) for id, label in labels.items()]).outcomes
 
 
 def labels(catalogue):
@@ -122,18 +122,18 @@ def test_a_large_edit_goes_in_parts(edits, catalogue, monkeypatch):
     assert labels(catalogue) == dict.fromkeys("abcd")
 
 
-def test_a_sample_that_was_gone_for_a_moment_is_not_remembered_as_grey(redis, edits):
+def test_a_sample_that_was_gone_for_a_moment_is_not_remembered_as_grey(redis, edits, tmp_path):
     def load(ids):
-        return torch.from_numpy(to_pixels(SampleStore(redis).images(ids), 32))
+        return torch.from_numpy(store.images.pixels(ids, 32))
 
-    sample, classifier = Incoming("a", "digest", picture("red"), "red"), make(load)
-    edits.add([sample])
+    store, classifier = Store(redis, tmp_path), make(load)
+    store.add("a", picture("red"), "red")
     hear_all(classifier, redis)
     served, entries = classifier.model.encoder, classifier.model.labels.entries
     candidate = Candidate(served, {}, load)
     edits.delete("a")
     candidate.catch_up(entries)
-    edits.add([sample])
+    store.add("a", picture("red"), "red")
     hear_all(classifier, redis)
     candidate.catch_up(classifier.model.labels.entries)
     torch.testing.assert_close(candidate.table.rows["a"].feature, served.embed(load("a"))[0])
@@ -165,7 +165,7 @@ def test_pages_skip_nothing_when_samples_go_meanwhile(edits, catalogue):
 IDS = st.sampled_from([f"{colour}-{seed}" for colour in ("red", "blue") for seed in range(3)])
 NAMES = st.sampled_from(["a", "b", "c"])
 CHANGES = st.one_of(
-    st.builds(lambda id, name: ("add", [Incoming(id, id, b"image", name)]), IDS, NAMES | st.none()),
+    st.builds(lambda id, name: ("add", [incoming(id, name)]), IDS, NAMES | st.none()),
     st.tuples(st.just("label"), IDS, NAMES | st.none()),
     st.tuples(st.just("delete"), IDS),
     st.tuples(st.just("rename"), NAMES, NAMES),

@@ -1,15 +1,21 @@
 """Kept predictions, and the room that cameras get."""
 
+import math
 import time
 from collections import Counter
 
+import pytest
+
 from dualnet.schemas import KeptPrediction
+from dualnet.settings import Settings
 from dualnet.stores import history, transfer
 from dualnet.stores.cameras import CameraStore
 from dualnet.stores.catalogue import Catalogue
-from dualnet.stores.edits import Edits, Incoming
+from dualnet.stores.edits import Edits
 from dualnet.stores.history import History, Search
 from dualnet.stores.layout import Bounds
+from dualnet_gateway.service.service import bounds_of
+from tests.unit.stores.support import copy_of, incoming
 
 BOUNDS = Bounds(labeled=9, unlabeled=12, classes=9)
 
@@ -30,7 +36,7 @@ def ids(store, limit=100, **search):
 
 def send(redis, source, count, start=0):
     names = [f"{source}-{number}" for number in range(start, start + count)]
-    Edits(redis, BOUNDS).add([Incoming(it, it, b"image", source=source) for it in names])
+    Edits(redis, BOUNDS).add([incoming(it, source=source) for it in names])
 
 
 def stored(redis):
@@ -57,7 +63,7 @@ def test_a_camera_takes_in_its_regions_and_no_other_camera(redis):
 
 def test_an_answer_follows_a_rename_and_shows_its_correction(redis):
     store, edits = History(redis, most=10, days=None), Edits(redis, BOUNDS)
-    edits.add([Incoming("a", "a", b"image", "cat"), Incoming("b", "b", b"image", "dog")])
+    edits.add([incoming("a", "cat"), incoming("b", "dog")])
     store.add([kept("b", 2), kept("gone", 1)])
     edits.rename("cat", "kitten")
     found = store.page(Search(label="kitten"), 9).predictions
@@ -90,10 +96,32 @@ def test_a_backup_keeps_answers_drawings_and_whose_frames_they_are(redis):
     send(redis, "yard", 6)
     History(redis, 10, None).add([kept("yard-1", 1, "yard")])
     CameraStore(redis, redis).draw("yard", "gate", (0, 0, 0.5, 1))
-    meta = transfer.read_meta(redis)
-    pages = [each.model_dump_json() for each in transfer.read_pages(redis, meta)]
+    meta, pages = copy_of(redis)
     transfer.begin(other := redis.within("other"))
-    transfer.finish(other, meta, map(transfer.Page.model_validate_json, pages), learned=0)
+    transfer.finish(other, meta, pages, learned=0)
     send(other, "yard", 5, start=6)
     assert (ids(History(other, 10, None)), stored(other)) == (["yard-1"], {"None": 6, "yard": 6})
     assert CameraStore(other, other).drawn() == {"yard": {"gate": (0, 0, 0.5, 1)}}
+
+
+def test_by_default_only_frames_roll_over(redis):
+    edits, many = Edits(redis, bounds_of(Settings(max_frames=3))), range(21_000)
+    for start in many[::1000]:
+        assert not edits.add([incoming(f"None-{at}") for at in many[start : start + 1000]]).dropped
+    edits.add([incoming(f"yard-{at}", source="yard") for at in range(5)])
+    assert Catalogue(redis).page(1).total == len(many) + 3
+    assert [each.id for each in Catalogue(redis).page(4).samples][2:] == ["yard-2", "None-20999"]
+
+
+@pytest.mark.parametrize("how", ["take back", "delete class", "clear"])
+def test_no_bound_drops_an_image_that_has_had_a_label(redis, how):
+    edits = Edits(redis, Bounds(unlabeled=1, frames=1))
+    edits.add([incoming("None-0", "cat"), incoming("yard-0", source="yard")])
+    edits.label("yard-0", "cat")
+    {
+        "take back": lambda: edits.take_back(0, math.inf, restore=False),
+        "delete class": lambda: edits.delete_class("cat", keep_images=True),
+        "clear": lambda: edits.label_all(["None-0", "yard-0"], None),
+    }[how]()
+    edits.add([incoming(f"new-{at}", source=("yard", None)[at % 2]) for at in range(6)])
+    assert stored(redis) == {"None": 1, "yard": 1, "new": 1}

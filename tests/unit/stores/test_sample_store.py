@@ -10,6 +10,7 @@ from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
+from tests.unit.stores.support import Store, incoming
 
 
 @pytest.fixture
@@ -18,46 +19,43 @@ def store(redis):
 
 
 def add(redis, *samples, max_labeled=9, max_unlabeled=9, max_classes=9):
-    incoming = [Incoming(id, id, id.encode(), label) for id, label in samples]
-    return Edits(redis, Bounds(max_labeled, max_unlabeled, max_classes)).add(incoming)
+    edits = Edits(redis, Bounds(max_labeled, max_unlabeled, max_classes))
+    return edits.add([incoming(id, label) for id, label in samples]).outcomes
 
 
 def test_sending_again_never_undoes_a_correction(store, redis):
     outcomes = add(redis, ("a", None), ("a", "cat"), ("a", "dog"), ("a", "cat"), ("a", None))
     assert outcomes == ["accepted", "founded", "founded", "outdated", "duplicate"]
     assert store.follow(0, 9, wait=0.01) == (
-        News([Labeled("a", "dog", None, True, ANY, True)], [], []),
+        News([Labeled("a", "dog", None, True, ANY, True)], [], [], ANY),
         2,
     )
     assert store.status().stream.model_dump() == {"labeled": 1, "unlabeled": 0, "pending": 2}
 
 
-def test_an_id_keeps_its_image(store, redis):
-    add(redis, ("a", "cat"))
-    assert Edits(redis, Bounds(9, 9, 9)).add([Incoming("a", "other", b"other", "dog")]) == [
-        "conflict"
-    ]
-    assert store.images(["a"]) == [b"a"]
+def test_an_id_keeps_its_image(redis, tmp_path):
+    store = Store(redis, tmp_path)
+    assert [store.add("a", file, "cat") for file in (b"first", b"other")] == ["founded", "conflict"]
+    assert (store.images.files(["a"]), store.on_disk()) == ([b"first"], {b"first"})
 
 
 def test_an_original_is_no_stranger_to_its_exported_copy(redis):
-    exported, original = Incoming("a", "other", b"shrunk", "cat"), Incoming("a", "a", b"a", "dog")
-    assert Edits(redis, Bounds(9, 9, 9)).add([exported, original]) == ["founded", "founded"]
+    exported, original = Incoming("a", "shrunk", "shrunk", "cat"), incoming("a", "dog")
+    assert Edits(redis, Bounds()).add([exported, original]).outcomes == ["founded", "founded"]
 
 
 def test_unlabelled_images_push_out_only_older_unlabelled_ones(store, redis):
     add(redis, ("kept", "cat"), ("late", None), ("late", "dog"))
     add(redis, *[(f"u{number}", None) for number in range(5)], max_unlabeled=2)
     drawn = store.draw(9)
-    assert (sorted(drawn.images), drawn.labels.count(None)) == ([b"kept", b"late", b"u3", b"u4"], 2)
-    assert store.images(["u0"]) == [b""]
+    assert (sorted(drawn.ids), drawn.labels.count(None)) == (["kept", "late", "u3", "u4"], 2)
 
 
 def test_a_draw_starts_with_the_newest_and_repeats_nothing(store, redis):
     add(redis, *[(f"u{number}", None) for number in range(6)], ("last", "cat"))
     for _ in range(20):
-        images, labels, _ = store.draw(5, newest=2)
-        assert (images[:2], labels[:2], len(set(images))) == ([b"u5", b"last"], [None, "cat"], 5)
+        ids, labels = store.draw(5, newest=2)
+        assert (ids[:2], labels[:2], len(set(ids))) == (["u5", "last"], [None, "cat"], 5)
 
 
 def test_a_full_store_refuses_new_labels_but_takes_corrections(store, redis):
@@ -73,8 +71,8 @@ def test_classes_are_bounded_and_one_that_empties_makes_room(store, redis):
 
 
 def test_with_a_head_for_each_task_a_label_counts_in_each(store, redis):
-    samples = [Incoming(task, task, b"image", "cat", task) for task in "abc"]
-    outcomes = Edits(redis, Bounds(9, 9, classes=2, task_aware=True)).add(samples)
+    samples = [incoming(task, "cat", task=task) for task in "abc"]
+    outcomes = Edits(redis, Bounds(9, 9, classes=2, task_aware=True)).add(samples).outcomes
     assert (outcomes, Catalogue(redis).classes().keys()) == (
         ["founded", "founded", "too many classes"],
         {"cat"},
@@ -84,7 +82,7 @@ def test_with_a_head_for_each_task_a_label_counts_in_each(store, redis):
 def test_names_are_no_patterns_and_meet_no_other_key(store, redis):
     ids = ["*", "?", "[a-z]", "a", "../meta", "dualnet:meta", "s"]
     add(redis, *[(id, id) for id in ids])
-    assert store.images(ids) == [id.encode() for id in ids]
+    assert [each.label for each in Catalogue(redis).describe(ids)] == ids
     assert Catalogue(redis).classes().keys() == set(ids)
 
 
@@ -95,12 +93,12 @@ def test_a_newer_store_is_refused(store, redis):
 
 
 def test_a_fresh_model_hears_of_labels_whose_events_are_gone(store, redis):
-    add(redis, ("b", "cat"), ("u", None), ("a", "dog"))
-    for through in (1, 2):
+    add(redis, ("b", "cat"), ("u", None), ("a", "fox"), ("a", "dog"))
+    for through in (2, 3):
         store.trim_events(through)
-        assert store.has_trimmed_after(through - 1)
+        assert store.has_trimmed_after(through - 2)
         assert not store.has_trimmed_after(through)
-    assert store.follow(0, 9, wait=0.01) == (News(), 0)
+    assert [each.id for each in store.follow(0, 9, wait=0.01)[0].samples] == ["a"]
     news, event = store.follow(store.announce_labels(), 9, wait=0.01)
     assert [each[:2] for each in news.samples] == [("b", "cat"), ("a", "dog")]
     store.report(served=Served(event=event))

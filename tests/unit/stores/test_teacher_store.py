@@ -1,5 +1,6 @@
 from dualnet.stores import teacher, transfer
 from dualnet.stores.teacher import TeacherStore
+from tests.unit.stores.support import copy_of
 from tests.unit.stores.test_transfer import add
 
 
@@ -21,10 +22,9 @@ def test_features_survive_a_backup_but_not_another_teacher(redis):
     store = TeacherStore(redis)
     store.claim("first")
     store.put(features := dict.fromkeys(store.chosen(), b"\xff\0"))
-    meta = transfer.read_meta(redis)
-    texts = [each.model_dump_json() for each in transfer.read_pages(redis, meta)]
+    meta, pages = copy_of(redis)
     redis.flushall()
-    transfer.finish(redis, meta, map(transfer.Page.model_validate_json, texts), learned=0)
+    transfer.finish(redis, meta, pages, learned=0)
     store.claim("first")
     assert store.get(list(store.still_stored(store.seen()))) == features
     store.claim("second")

@@ -1,5 +1,6 @@
 """The `dualnet bench` commands."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -106,10 +107,15 @@ def growth(
     samples: Annotated[int, typer.Option(min=10, help="A quarter are unlabelled.")] = 120_000,
     classes: Annotated[int, typer.Option(min=1)] = 100,
 ) -> None:
-    """Stream made-up images to a new service with a tiny model. Prints ten lines of JSON."""
+    """Stream made-up photos to a new service with a tiny model. Prints a line of JSON a stage."""
     from dualnet_bench import growth
-    from dualnet_cli.launch.temporary_service import throwaway_service
+    from dualnet_cli.launch.temporary_service import RestartableService
 
-    with throwaway_service(**growth.TINY_MODEL) as up, Client(up.url) as client:
-        for stage in growth.measure(client, up.process.pid, samples, classes):
-            print(stage.model_dump_json(), flush=True)
+    with tempfile.TemporaryDirectory(prefix="dualnet-") as folder:
+        service = RestartableService(Path(folder), **growth.TINY_MODEL)
+        try:
+            service.start()
+            for stage in growth.measure(service, samples, classes):
+                print(stage.model_dump_json(), flush=True)
+        finally:
+            service.stop()

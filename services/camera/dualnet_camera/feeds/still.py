@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from dualnet.images import PixelRange, open_stored, standardize
+from dualnet.images import PixelRange, decode, within
 from dualnet.regions import LARGEST_INSPECTED_SIDE
 
 Decode = Callable[[PixelRange | None], Image.Image]
@@ -24,8 +24,8 @@ def decoder_of(file: bytes) -> Decode:
     """Raises at once if the file is no whole image."""
 
     @functools.lru_cache(2)
-    def decode(pixel_range: PixelRange | None) -> Image.Image:
-        return open_stored(standardize(file, LARGEST_INSPECTED_SIDE, pixel_range))
+    def decoded(pixel_range: PixelRange | None) -> Image.Image:
+        return decode(file, within(LARGEST_INSPECTED_SIDE), pixel_range).image
 
-    decode(None)
-    return decode
+    decoded(None)
+    return decoded

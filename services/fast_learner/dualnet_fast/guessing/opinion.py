@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from dualnet.serving.calibration import MIN_ROWS, clearly_lower, misses, scorable
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
-from dualnet.serving.table import Row, Table
+from dualnet.serving.row import Row
+from dualnet.serving.table import Table
 
 PENALTY = 1
 

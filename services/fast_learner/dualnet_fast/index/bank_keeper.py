@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dualnet.images import within
 from dualnet.inspection.bank import Bank, Photo
+from dualnet.inspection.detail import details_of
 from dualnet.inspection.fit import fit
 from dualnet.inspection.inspector import Inspector
-from dualnet.inspection.view import sizes_of
 from dualnet.schemas import InspectionStatus
 from dualnet.serving.labels import Labels
 from dualnet_fast.index.index import LabelIndex
@@ -23,7 +24,7 @@ FIT_SHARE = 0.15
 """Of the time, while many images wait."""
 
 Images = Callable[[Sequence[str]], list[bytes]]
-"""Gives stored images by sample id. One that is gone is empty."""
+"""Gives the stored files by sample id. One that is gone is empty."""
 
 
 class Plan(NamedTuple):
@@ -57,6 +58,12 @@ class BankKeeper:
         *_, plan = self._plan()
         return bool(plan.changes or plan.to_examine)
 
+    def follow_settings(self) -> None:
+        """Start the bank again if the good images are now to be inspected in other detail."""
+        labels, inspector, _ = self._plan()
+        if (suited := self._suiting(labels, inspector)) is not inspector:
+            self._index.inspect_with(suited)
+
     def step(self) -> bool:
         """Examine some images, fit, and publish. False means that there was nothing to do."""
         if not self.has_work():
@@ -67,9 +74,11 @@ class BankKeeper:
         )
         end = time.monotonic() + self._fit_seconds / FIT_SHARE
         bank, side = inspector.bank, inspector.encoder.patch_side
+        pixel_range = self._index.current().recipe.pixel_range
         while (plan := _plan(labels, replace(inspector, bank=bank))).to_examine:
             entry = labels.entries[id := plan.to_examine[0]]
-            look = inspector.encoder.look(inspector.view.frame(self._images([id])[0], side))
+            framed = inspector.view.frame(self._images([id])[0], side, pixel_range)
+            look = inspector.encoder.look(framed)
             is_good = entry.label in inspector.good_classes
             bank = bank.changed({id: bank.examined(id, entry.image, entry.label, is_good, look)})
             if time.monotonic() >= end:
@@ -82,11 +91,13 @@ class BankKeeper:
     def _suiting(self, labels: Labels, inspector: Inspector) -> Inspector:
         """With a view that suits the good images. In another view, nothing learned holds."""
         good = [id for id, each in labels.entries.items() if each.label in inspector.good_classes]
-        sizes = sizes_of(self._images(good[:: max(1, len(good) // SIZES_COMPARED)]))
-        view = inspector.view.suiting(sizes, bool(inspector.bank.good)) if sizes else inspector.view
+        model, view = self._index.current(), inspector.view
+        files = (self._images([id])[0] for id in good[:: max(1, len(good) // SIZES_COMPARED)])
+        if details := details_of(files, within(model.stored_side, model.recipe.least_scale)):
+            view = view.suiting(details, bool(inspector.bank.good))
         if view == inspector.view:
             return inspector
-        return replace(inspector, view=view, bank=Bank(inspector.bank.hardware))
+        return replace(inspector, view=view, bank=Bank(inspector.bank.hardware), fit=None)
 
     def _plan(self) -> tuple[Labels, Inspector, Plan]:
         model, planned = self._index.current(), self._planned

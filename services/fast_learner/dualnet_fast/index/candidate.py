@@ -13,8 +13,9 @@ from dualnet.serving.encoder import CHUNK, Encoder
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, Guidance
+from dualnet.serving.row import Row
 from dualnet.serving.scorers import ReadOutScorer
-from dualnet.serving.table import Row, Table
+from dualnet.serving.table import Table
 
 Entries = Mapping[str, Entry]
 Features = dict[str, Tensor]

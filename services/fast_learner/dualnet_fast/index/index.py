@@ -18,9 +18,14 @@ from dualnet.serving.readout import Calibration, Guidance
 from dualnet.serving.scorers import HeadScorer, ReadOutScorer
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate
-from dualnet_fast.index.published import Lessons, Published
+from dualnet_fast.index.published import Lessons, Published, Recount
 from dualnet_fast.index.recorder import Features, Recorder
 from dualnet_fast.monitoring.quality import Monitor
+
+OUTDATED_SHARE = 0.001
+"""Of the overflow. A recount takes a pass over all its images, so a few changes must wait."""
+ROOMY = 0.9
+"""A table that starts less full than this takes samples back from the overflow."""
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -70,7 +75,34 @@ class LabelIndex:
         """
         load = load or self._load
         draft = run(lambda: self._recorder.hear(self.published, news, load, executor))
-        self._publish(draft, event=event)
+        draft = draft._replace(current=replace(draft.current, event=event), stamp=news.stamp)
+        self._publish(draft.recounting() if _needs_recount(draft, self.published) else draft)
+
+    @in_order
+    def recount(self) -> None:
+        self.published = self.published.recounting()
+
+    @in_order
+    def count(
+        self,
+        read_at: Published,
+        samples: Sequence[Labeled],
+        features: Features,
+        arrival: int | None,
+    ) -> None:
+        """A recount has got to that arrival, or with None to its end."""
+        now = self.published
+        if (
+            not now.recount
+            or now.recount is not read_at.recount
+            or now.outdated != read_at.outdated
+        ):
+            return
+        draft = self._recorder.count(now, samples, features)
+        draft = draft._replace(recount=now.recount._replace(arrival=arrival) if arrival else None)
+        if not arrival and draft.overflows:
+            draft = draft._replace(unfitted=Counter(draft.current.labels.classes()))
+        self._publish(draft)
 
     @in_order
     def record(
@@ -168,9 +200,10 @@ class LabelIndex:
         assert self.archive
         left = draft.current
         to.catch_up(left.labels.entries)
-        model = replace(left, encoder=to.encoder, scorer=to.scorer)
-        self.archive.switch(left, model, scores)  # It is on disk before it is served.
-        self.published = draft._replace(current=model)
+        switched = draft._replace(current=replace(left, encoder=to.encoder, scorer=to.scorer))
+        switched = switched.recounting() if draft.overflows or switched.overflows else switched
+        self.archive.switch(left, switched.current, scores)  # It is on disk before it is served.
+        self.published = switched
 
     def _publish(self, draft: Published, **changes: Any) -> None:
         """The changes are to the current model."""
@@ -184,6 +217,9 @@ class LabelIndex:
             "current": now.current.state(),
             "pin": now.pinned and now.pinned.state(),
             "lessons": now.lessons,
+            "stamp": now.stamp,
+            "recount": now.recount and now.recount._replace(listed=list(now.recount.listed)),
+            "outdated": now.outdated,
             "unfitted": list(now.unfitted.items()),
             "unknown_share": now.current.recipe.unknown_share,
             "archive": self.archive and self.archive.state(),
@@ -207,4 +243,21 @@ class LabelIndex:
         share = current.recipe.unknown_share
         if self.archive and state.get("unknown_share", share) != share:
             unfitted = Counter(current.labels.classes())
-        self._publish(Published(current, pinned, lessons, unfitted))
+        draft = Published(current, pinned, lessons, unfitted, stamp=state.get("stamp", ""))
+        if "recount" not in state:  # Formats 1 to 3 forgot what their tables had no room for.
+            return self._publish(draft.recounting())
+        if saved := state["recount"]:
+            draft = draft._replace(recount=Recount(saved[0], frozenset(saved[1]), saved[2]))
+        draft = draft._replace(outdated=state["outdated"])
+        has_room = len(current.labels.entries) < ROOMY * current.recipe.max_table_rows
+        return self._publish(draft.recounting() if has_room and draft.overflows else draft)
+
+
+def _needs_recount(draft: Published, before: Published) -> bool:
+    """Too many of the overflow's samples have changed, or one of its classes has lost its rows."""
+    if not draft.overflows:
+        return False
+    counts, classes = draft.current.read_out.table.overflow.counts, draft.current.labels.classes()
+    emptied = before.current.labels.classes().keys() - classes.keys()
+    is_outdated = draft.outdated > OUTDATED_SHARE * sum(counts.values())
+    return is_outdated or not emptied.isdisjoint(counts)

@@ -18,6 +18,7 @@ class Changes(NamedTuple):
     entries: dict[str, Entry | None]
     """The ids whose label or task changed. None means that one was evicted."""
     to_train: dict[str, Entry]
+    evicted: dict[str, Entry]
 
 
 class Ledger:
@@ -40,7 +41,7 @@ class Ledger:
 
         A near-duplicate is held out only if the sample that `originals` names for it is.
         """
-        changes = Changes({}, {})
+        changes = Changes({}, {}, {})
         for sample in samples:
             old = self.entries.get(sample.id)
             if self.has(sample):
@@ -60,8 +61,7 @@ class Ledger:
             self._add(id, changes.to_train[id])
         while len(self.entries) > self._settings.max_table_rows:
             id = self._most_spare(max(self._trained.values(), key=len))
-            self._remove(id)
-            changes.entries[id] = None
+            changes.entries[id], changes.evicted[id] = None, self._remove(id)
         return changes
 
     def has(self, sample: Labeled) -> bool:

@@ -1,10 +1,12 @@
 """What the index publishes in one assignment, for any thread to read."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dualnet.serving.model import ServedModel
+from dualnet.serving.overflow import Overflow
 
 Lesson = Sequence[Any]
 """A word and its arguments, as `Trainer.follow` reads them. A checkpoint can hold one as it is."""
@@ -28,6 +30,17 @@ class Lessons(NamedTuple):
         return Lessons(self.start, [*self.items, *lessons])
 
 
+class Recount(NamedTuple):
+    """A pass over the store, which adds to the overflow the samples that the table lacks."""
+
+    event: int
+    """Later labels come through the events."""
+    listed: Collection[str]
+    """The table's ids at that event."""
+    arrival: int = 0
+    """That of the last sample which it has passed."""
+
+
 class Published(NamedTuple):
     current: ServedModel
     """It follows the labels."""
@@ -38,6 +51,11 @@ class Published(NamedTuple):
     untaught: Mapping[str, str] = {}
     """Labels, by id, that the served head has had no step on. A read-out needs none."""
     accuracy: float | None = None
+    stamp: str = ""
+    """That of the current model's event."""
+    recount: Recount | None = None
+    outdated: int = 0
+    """Samples that the overflow may hold, and that have changed since."""
 
     @property
     def answering(self) -> ServedModel:
@@ -46,4 +64,22 @@ class Published(NamedTuple):
     @property
     def classes(self) -> dict[str, int]:
         """The samples that the current model's answers reflect."""
-        return dict(Counter(self.current.labels.classes()) - Counter(self.untaught.values()))
+        counts, table = Counter(self.current.labels.classes()), self.current.scorer.table
+        beyond = table.overflow.counts if table else {}
+        counts.update({label: beyond[label] for label in counts.keys() & beyond.keys()})
+        return dict(counts - Counter(self.untaught.values()))
+
+    @property
+    def overflows(self) -> bool:
+        table = self.current.scorer.table
+        return bool(table and (table.overflow.totals or self.recount))
+
+    def recounting(self) -> "Published":
+        """Sums cannot forget one sample, or follow new weights. So they start again from none."""
+        model = self.current
+        if not model.scorer.table:
+            return self
+        if model.scorer.table.overflow.totals:
+            model = replace(model, scorer=model.read_out.changed({}, Overflow()))
+        recount = Recount(model.event, frozenset(model.labels.entries))
+        return self._replace(current=model, recount=recount, outdated=0)

@@ -11,7 +11,8 @@ from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas.messages import Labeled, News
 from dualnet.serving.model import ServedModel
 from dualnet.serving.near_duplicates import originals_of
-from dualnet.serving.table import Row, Table
+from dualnet.serving.row import Row
+from dualnet.serving.table import Table
 from dualnet_fast.index.candidate import Candidate, features_of
 from dualnet_fast.index.ledger import Ledger
 from dualnet_fast.index.published import Published
@@ -82,18 +83,26 @@ class Recorder:
         Candidate(model.encoder, features, load).embed_now(images, executor)
         return {id: features[image] for id, image in images.items()}
 
-    def record(self, draft: Published, samples: Sequence[Labeled], features: Features) -> Published:
+    def record(
+        self, draft: Published, samples: Sequence[Labeled], features: Features, are_new: bool = True
+    ) -> Published:
         model, ledger = draft.current, self._ledger
         if not (samples := [each for each in samples if not ledger.has(each)]):
             return draft
-        self._monitor.test(model, samples, features)
+        if are_new:
+            self._monitor.test(model, samples, features)
+            draft = _doubting(draft, {each.id for each in samples if each.relabeled})
         if table := model.scorer.table:
             changes = ledger.record(samples, *self._look_alikes(model, table, samples, features))
             rows = {
                 id: entry and Row(entry.label, features[id], entry.repeat)
                 for id, entry in changes.entries.items()
             }
-            scorer = model.read_out.changed(rows)
+            evicted = [
+                Row(it.label, features[id] if id in features else table.rows[id].feature, it.repeat)
+                for id, it in changes.evicted.items()
+            ]
+            scorer = model.read_out.changed(rows, table.overflow.plus(evicted))
             unfitted = draft.unfitted + Counter(row.label for row in rows.values() if row)
             draft = draft._replace(current=replace(model, scorer=scorer), unfitted=unfitted)
         else:
@@ -109,7 +118,23 @@ class Recorder:
         labels = model.labels.changed({id: ledger.entries.get(id) for id in touched})
         return draft._replace(current=replace(draft.current, labels=labels), lessons=lessons)
 
+    def count(self, draft: Published, samples: Sequence[Labeled], features: Features) -> Published:
+        """For a recount. Samples get a row if there is room, or if their class has none."""
+        model, to_list = draft.current, dict[str, Labeled]()
+        room, classes = (
+            model.recipe.max_table_rows - len(model.labels.entries),
+            model.labels.classes(),
+        )
+        for each in samples:
+            if len(to_list) < room or each.label not in classes:
+                to_list[each.id], classes[each.label] = each._replace(relabeled=True), 1
+        if rows := [Row(it.label, features[it.id]) for it in samples if it.id not in to_list]:
+            scorer = model.read_out.changed({}, model.read_out.table.overflow.plus(rows))
+            draft = draft._replace(current=replace(model, scorer=scorer))
+        return self.record(draft, list(to_list.values()), features, are_new=False)
+
     def _forget(self, draft: Published, ids: Set[str]) -> Published:
+        draft = _doubting(draft, ids)
         model, unfitted = draft.current, draft.unfitted
         known = dict.fromkeys(ids & model.labels.entries.keys())
         self._ledger.forget(known)
@@ -152,3 +177,11 @@ class Recorder:
             if room[sample.label] < 0 or end in (start + LARGEST_PART, len(samples)):
                 yield samples[start:end]
                 start, room = end, sizes.copy()
+
+
+def _doubting(draft: Published, changed: Set[str]) -> Published:
+    """A changed sample that has no row may be in the overflow as it was."""
+    if not draft.overflows:
+        return draft
+    unlisted = sum(id not in draft.current.labels.entries for id in changed)
+    return draft._replace(outdated=draft.outdated + unlisted)

@@ -17,6 +17,8 @@ from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import ReadOut, distances, gaps
 
+NEWEST = 20_000
+"""The pool is drawn from so many of the newest unlabelled samples."""
 INTEREST_SECONDS = 600
 SUGGESTIONS = 9
 """The console has a key for each."""

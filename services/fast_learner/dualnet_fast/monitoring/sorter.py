@@ -15,7 +15,7 @@ from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import gaps
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
-from dualnet_fast.monitoring.review import Looked, ReviewQueue
+from dualnet_fast.monitoring.review import NEWEST, Looked, ReviewQueue
 
 
 class Sorter:
@@ -26,10 +26,9 @@ class Sorter:
         load: PixelLoader,
         store: SampleStore,
         teacher: TeacherStore | None,
-        most_unlabeled: int,
     ) -> None:
         self._current, self._queue, self._load = current, queue, load
-        self._store, self._teacher, self._most = store, teacher, most_unlabeled
+        self._store, self._teacher = store, teacher
 
     def groups(self, limit: int, wait: float) -> Groups:
         ids, features, waiting = self._by_teacher() or self._by_gist(wait)
@@ -63,7 +62,7 @@ class Sorter:
         return Neighbours(samples=samples, waiting=waiting)
 
     def _by_served(self, model: ServedModel, wait: float) -> Looked:
-        return self._queue.look(model, self._store.unlabeled(self._most), wait)
+        return self._queue.look(model, self._store.unlabeled(NEWEST), wait)
 
     def _by_gist(self, wait: float) -> Looked:
         looked = self._by_served(model := self._current(), wait)

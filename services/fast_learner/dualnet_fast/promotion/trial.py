@@ -14,7 +14,9 @@ from dualnet.serving.calibration import Fit, calibrate, clearly_lower, scorable
 from dualnet.serving.encoder import Encoder
 from dualnet.serving.labels import Labels
 from dualnet.serving.model import ServedModel
-from dualnet.serving.table import Row, Table
+from dualnet.serving.overflow import Overflow
+from dualnet.serving.row import Row
+from dualnet.serving.table import Table
 from dualnet.training.finite_guard import all_finite
 from dualnet_fast.guessing.guesser import Guesser
 from dualnet_fast.index.candidate import Candidate, Entries, Features, features_of, images_of
@@ -98,6 +100,10 @@ class Judge:
         if model.encoder is not served or not (rows := _telling_rows(model.labels)):
             return None
         best.catch_up(model.labels.entries)
+        if (
+            model.read_out.table.overflow.totals
+        ):  # The candidate gets its own only once it is served.
+            model = replace(model, scorer=model.read_out.changed({}, Overflow()))
         ours, theirs = self._fit(best.table, rows), self._fit(model.read_out.table, rows)
         losses, to_beat = self._with_guesses(best, model, rows) or (ours.losses, theirs.losses)
         won = bool(losses.mean() < to_beat.mean()) and not clearly_lower(theirs.losses, ours.losses)

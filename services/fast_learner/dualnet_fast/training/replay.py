@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dualnet.model.head import Class
 from dualnet.recipe import Recipe
-from dualnet.serving.table import REPEAT_MASS
+from dualnet.serving.row import REPEAT_MASS
 
 Key = tuple[Any, ...]
 

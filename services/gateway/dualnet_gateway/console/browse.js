@@ -118,11 +118,13 @@ async function rename(label) {
   const target = await askForClass(["Rename ", name(label)], "The name of another class merges the two.", "Rename", label);
   if (!target || target === label) return;
   if ((await findClass(target))?.name === target.normalize()) {
-    const advice = h("p.quiet", "They cannot be told apart afterwards.");
+    const advice = h("p.quiet", "For a day, the merge can be undone.");
     if (!(await dialog(["Merge ", name(label), " into ", name(target), "?"], advice, { confirm: "Merge" }))) return;
   }
-  await call("PATCH", classPath(label), { json: { name: target } });
+  const change = new Change();
+  const isMerged = await change.rename(classPath(label), target);
   location.replace(classLink(target));
+  if (isMerged) change.offerUndo(["Merged ", name(label), " into ", name(target)], () => location.replace(classLink(label)));
 }
 
 async function removeClass(label) {

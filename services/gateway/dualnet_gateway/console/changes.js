@@ -27,6 +27,11 @@ export class Change {
     return reply ? ids.filter((id) => !reply.refused.some((each) => each.id === id)) : [];
   }
 
+  /** Resolves to whether two classes were merged, which alone needs an undo. */
+  async rename(path, name) {
+    return Boolean((await call("PATCH", path, { json: { name, change: this.#name } })).change);
+  }
+
   async takeBack(span) {
     const query = { ...span, by: who(), change: this.#name };
     return (await save(() => call("DELETE", "labels", { query, seconds: 6 * SECONDS }))).changed;

@@ -2,7 +2,7 @@
 
 import { call, segment } from "./api.js";
 import { Change } from "./changes.js";
-import { button, count, dateAndTime, dialog, h, heading, live, toast } from "./dom.js";
+import { button, count, dateAndTime, dialog, h, heading, live, name, toast } from "./dom.js";
 
 export function versions({ refresh }) {
   async function act(method, path, done) {
@@ -55,6 +55,12 @@ export function versions({ refresh }) {
   };
 }
 
+function describeSpan(since, { until, by }) {
+  const [first, last] = [since, until].map((time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long" }));
+  const givers = Object.entries(by).slice(0, 10).map(([who, labels]) => h("li", `${count(labels, "label")} by `, who ? name(who) : "people who gave no name"));
+  return [h("p", `From ${first} to ${last}:`), h("ul", givers), h("p.quiet", "The photos stay.")];
+}
+
 function takeBack(refresh) {
   const [since, until] = [true, false].map((required) => h("input", { type: "datetime-local", required }));
   const restore = h("input", { type: "checkbox", checked: true });
@@ -65,7 +71,7 @@ function takeBack(refresh) {
     if (until.value) span.until = new Date(until.value).toISOString().replace(/\d\d\.\d+Z$/, "59.999999Z");
     const counted = await call("GET", "labels", { query: span });
     if (!counted.count) return toast("No label was given in that span.");
-    if (!(await dialog(`Take back ${count(counted.count, "label")}?`, h("p.quiet", "The photos stay."), { confirm: "Take back", danger: true }))) return;
+    if (!(await dialog(`Take back ${count(counted.count, "label")}?`, describeSpan(span.since, counted), { confirm: "Take back", danger: true }))) return;
     const change = new Change();
     const taken = await change.takeBack({ ...span, until: counted.until, restore: restore.checked });
     if (taken) change.offerUndo(`Took back ${count(taken, "label")}`, refresh);

@@ -11,13 +11,15 @@ from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dualnet.project import DEFAULT, key_digest
-from dualnet.settings import AccessSettings
+from dualnet.settings import Settings
+from dualnet_gateway.http.docker_host import is_on_dockers_host
 from dualnet_gateway.http.errors import problem
 from dualnet_gateway.http.projects import Target
 
 OPEN_PATHS = re.compile(r"/healthz|/readyz|/|/console/[^/]+")
 PRIVATE_DOMAINS = (".localhost", ".local", ".internal")
 ONLY_PROJECT = "This key is one project's. Use the service's API key."
+OTHER_MACHINE = "Without DUALNET_API_KEY, only the machine that runs Docker can use this service."
 OTHER_SITE = (
     "Another site's page cannot use a service that has no API key, "
     "unless allowed_origins names that site."
@@ -28,7 +30,7 @@ ONLY_PREDICTS = "This key can only predict. Use the service's API key."
 @dataclass(repr=False)
 class Access:
     app: ASGIApp
-    settings: AccessSettings
+    settings: Settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
@@ -40,9 +42,10 @@ class Access:
         """The service's API key opens everything. Any other key opens one project's routes."""
         master, own = _digest(self.settings.api_key), self._keys_of(target)
         if not master and not own:
-            return self._check_site(request)
+            return self._check_network(request) or self._check_site(request)
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         key = key_digest(given.strip().encode("latin-1") if scheme.lower() == "bearer" else b"")
+        request.state.key = key
         if _fits(key, master or own.get("api_key")):
             return None
         if _fits(key, own.get("api_key")):
@@ -62,6 +65,12 @@ class Access:
             return target.service.project.keys if target.service else {}
         return {"predict_key": _digest(key)} if (key := self.settings.predict_key) else {}
 
+    def _check_network(self, request: Request) -> Response | None:
+        """Docker before 28 lets other machines reach a port that is published only on loopback."""
+        if not self.settings.compose_url or self.settings.allow_keyless or not request.client:
+            return None
+        return None if is_on_dockers_host(request.client.host) else problem(403, OTHER_MACHINE)
+
     def _check_site(self, request: Request) -> Response | None:
         """A browser names the page's site in Origin, and the name that it looked up in Host."""
         allowed = set(self.settings.allowed_hosts.lower().replace(",", " ").split())
@@ -73,6 +82,11 @@ class Access:
         if site.lower() != host.lower() and not is_listed:
             return problem(403, OTHER_SITE)
         return None
+
+
+def caller_of(scope: Scope) -> str:
+    """The digest of the key that was let in. Where none is needed, the caller's address."""
+    return str(scope.get("state", {}).get("key") or (scope.get("client") or [""])[0])
 
 
 def only_predicts(request: Request) -> bool:

@@ -29,6 +29,7 @@ MARKS_A_SAMPLE = 50
 """Commas and brackets. A sample needs six, and its names may hold some."""
 MAX_FIELDS_BYTES = 10_000
 MAX_IDS_BYTES = 2**21
+MOST_MARKS = 100_000
 PARSED_IN_PLACE = 2**20
 """Bytes of JSON. A frozen Redis can tie up the threads, so small predictions need none."""
 
@@ -48,7 +49,7 @@ class Json(NamedTuple):
 Body = Form | Json
 
 
-async def read_body(request: Request, settings: LimitSettings) -> Body:
+async def read_body(request: Request, settings: LimitSettings, has_metadata: bool) -> Body:
     """A bare image is read as a form with one file."""
     content_type = request.headers.get("content-type", "").lower()
     if content_type.startswith("multipart/form-data") and "boundary" in content_type:
@@ -57,13 +58,9 @@ async def read_body(request: Request, settings: LimitSettings) -> Body:
     # Content types are often wrong, and no image starts as JSON does.
     if not re.match(rb'\s*[{["]', data):
         return Form([data], {}, [None]) if data else Form([], {}, [])
-    # Parsed, a long list of small values takes many times its size.
-    marks = sum(map(data.count, b",[{"))
-    allowed = MARKS_A_SAMPLE * settings.max_request_images + 3 * MAX_NAME_LENGTH
-    described = (
-        min(data.count(b'"metadata"'), settings.max_request_images) if marks > allowed else 0
-    )
-    if marks > allowed + described * METADATA_BYTES:
+    excess = _marks(data) - MARKS_A_SAMPLE * settings.max_request_images - 3 * MAX_NAME_LENGTH
+    described = data.count(b'"metadata"') if has_metadata and excess > 0 else 0
+    if excess > min(described, settings.max_request_images) * METADATA_BYTES:
         raise _too_many(settings)
     return Json(data)
 
@@ -72,10 +69,17 @@ async def read_json(request: Request, kind: type[FieldsT], most: int = MAX_FIELD
     """Whatever the content type says, as `curl -d` gives a wrong one."""
     if len(data := await request.body()) > most:
         raise HTTPException(413, f"This route takes {most} bytes of JSON at most.")
+    if _marks(data) > MOST_MARKS:
+        raise HTTPException(413, f"This route takes {MOST_MARKS} values at most.")
     return kind.model_validate_json(data.removeprefix(BOM_UTF8))
 
 
-def check_count(images: Sized, settings: LimitSettings) -> None:
+def _marks(data: bytes) -> int:
+    """Parsed, a long list of small values takes many times its size, so they are counted first."""
+    return sum(map(data.count, b",[{"))
+
+
+def _check_count(images: Sized, settings: LimitSettings) -> None:
     if len(images) > settings.max_request_images:
         raise _too_many(settings)
 
@@ -85,10 +89,13 @@ def _too_many(settings: LimitSettings) -> HTTPException:
     return HTTPException(413, detail)
 
 
-def samples_in(body: Body, defaults: SampleFields) -> list[Posted | Result]:
+def samples_in(
+    body: Body, defaults: SampleFields, settings: LimitSettings
+) -> list[Posted | Result]:
     """The samples of a body in their order, with a rejection in place of each invalid one."""
     if isinstance(body, Json):
-        items = [_json_sample(item) for item in JsonSamples.model_validate_json(body.text).samples]
+        _check_count(given := JsonSamples.model_validate_json(body.text).samples, settings)
+        items = list(map(_json_sample, given))
     else:
         items = _form_samples(
             body._replace(file_names=[defaults.name or it for it in body.file_names])
@@ -100,10 +107,10 @@ def samples_in(body: Body, defaults: SampleFields) -> list[Posted | Result]:
 
 async def read_images(request: Request, settings: LimitSettings) -> tuple[list[bytes], bool]:
     """The images to predict, and whether they came as a list."""
-    body = await read_body(request, settings)
+    body = await read_body(request, settings, has_metadata=False)
     is_long = isinstance(body, Json) and len(body.text) > PARSED_IN_PLACE
     images, is_list = await run_in_threadpool(_images_in, body) if is_long else _images_in(body)
-    check_count(images, settings)
+    _check_count(images, settings)
     return images, is_list
 
 

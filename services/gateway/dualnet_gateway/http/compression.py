@@ -1,5 +1,6 @@
 """Unpacks a compressed body a piece at a time, so that the limits on bodies see its true size."""
 
+import asyncio
 import zlib
 from dataclasses import dataclass
 
@@ -46,6 +47,7 @@ class _Unpacker:
             )
         if self._stream.eof and self._packed:  # Files of gzip may follow one another.
             self._stream = zlib.decompressobj(GZIP_OR_ZLIB)
+        await asyncio.sleep(0)  # One message can unpack to very many pieces.
         piece = b""
         try:
             if self._packed:

@@ -24,6 +24,9 @@ from dualnet.stores.edits import Intent
 MAX_NAME_LENGTH = 200
 MAX_IDS = 20_000
 TOKEN = r"^[A-Za-z0-9_-]{1,64}$"
+LEAST_SECONDS = 10**9
+"""Since 1970, which is in 2001."""
+DATE_IN_DIGITS = re.compile(r"20\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d)*|\d{11,12}")
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -82,7 +85,21 @@ def _with_plus(time: object) -> object:
     )
 
 
-Time = Annotated[AwareDatetime, BeforeValidator(_with_plus)]
+def _unless_ambiguous(time: object) -> object:
+    """Pydantic takes any number for seconds since 1970, so a date in digits would mean all time."""
+    digits = re.fullmatch(r"\s*[+-]?(?=\.?\d)(\d*)(\.\d*)?([eE][+-]?\d+)?\s*", text := str(time))
+    if (
+        digits
+        and float(text)
+        and (float(text) < LEAST_SECONDS or DATE_IN_DIGITS.fullmatch(digits[1]))
+    ):
+        raise ValueError(
+            "This may be a date, or seconds since 1970. Write it as 2026-03-01T22:00:00+01:00"
+        )
+    return time
+
+
+Time = Annotated[AwareDatetime, BeforeValidator(_with_plus), BeforeValidator(_unless_ambiguous)]
 Name = Annotated[str, BeforeValidator(_to_name)]
 FormName = Annotated[Name | None, BeforeValidator(lambda value: value or None)]
 """Forms and query strings say "none" with an empty value."""
@@ -137,7 +154,7 @@ class JsonSamples(Fields):
 
 class JsonImages(Fields):
     image: Base64Image | None = None
-    images: list[Base64Image] | None = Field(None, min_length=1)
+    images: list[Base64Image] | None = Field(None, min_length=1, fail_fast=True)
 
 
 class PredictOptions(Fields):
@@ -186,7 +203,7 @@ class NewLabel(Fields):
 
 
 class NewLabels(NewLabel):
-    ids: list[Name] = Field(min_length=1, max_length=MAX_IDS)
+    ids: list[Name] = Field(min_length=1, max_length=MAX_IDS, fail_fast=True)
 
 
 class DeleteOptions(Fields):
@@ -195,7 +212,7 @@ class DeleteOptions(Fields):
 
 
 class NewClaim(Fields):
-    ids: list[Name] = Field(max_length=MAX_IDS)
+    ids: list[Name] = Field(max_length=MAX_IDS, fail_fast=True)
     """Those that the holder would like, the most wanted first."""
     limit: int = Field(MAX_IDS, ge=1)
     """How many of them to take."""
@@ -203,6 +220,8 @@ class NewClaim(Fields):
 
 class NewName(Fields):
     name: Name
+    change: Token | None = None
+    """For a merge, a new name to undo it by."""
 
 
 class PageOptions(Fields):

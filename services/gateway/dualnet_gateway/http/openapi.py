@@ -92,6 +92,7 @@ ZIP: Responses = {200: {"content": {"application/zip": {"schema": FILE}}}}
 IMAGE: Responses = {
     200: {"content": {"image/png": {"schema": FILE}, "image/jpeg": {"schema": FILE}}}
 }
+ORIGINAL: Responses = {200: {"content": {"image/*": {"schema": FILE}}}}
 PROBLEMS: Responses = {
     status: {
         "description": meaning,

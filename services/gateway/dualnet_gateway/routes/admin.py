@@ -5,9 +5,8 @@ from fastapi.responses import StreamingResponse
 
 from dualnet.schemas import SlowStatus
 from dualnet_gateway.http import openapi
+from dualnet_gateway.http.downloads import ZipDownload
 from dualnet_gateway.http.projects import ProjectService
-
-ZIP = "application/zip"
 
 router = APIRouter(tags=["Steer"])
 
@@ -27,10 +26,10 @@ async def resume(service: ProjectService) -> SlowStatus:
 @router.post("/backup", response_class=StreamingResponse, responses=openapi.ZIP)
 async def back_up(service: ProjectService) -> Response:
     """Download the samples, the model and its settings, for `dualnet restore`."""
-    return StreamingResponse(await service.admin.backup(), media_type=ZIP)
+    return await ZipDownload.of(await service.admin.backup())
 
 
 @router.get("/model", response_class=StreamingResponse, responses=openapi.ZIP)
 async def download_model(service: ProjectService) -> Response:
     """Download the model alone, for `dualnet export model`."""
-    return StreamingResponse(await service.admin.model(), media_type=ZIP)
+    return await ZipDownload.of(await service.admin.model())

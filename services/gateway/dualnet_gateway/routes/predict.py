@@ -39,11 +39,13 @@ async def predict_stored(
     """Name the class of a stored sample. A body works as it does with POST."""
     if options.id is None:
         return await predict(service, request, options)
+    if only_predicts(request):  # Or it could tell which ids are stored.
+        raise HTTPException(403, ONLY_PREDICTS)
     if await request.body():
         raise InputError("Send either an id or an image, not both.")
     query = _query(request, options)
-    image = await run_in_threadpool(service.samples.image, options.id)
-    return await while_connected(request, service.predictions.predict_stored(image, query))
+    image = await run_in_threadpool(service.samples.original, options.id)
+    return (await while_connected(request, service.predictions.predict([image], query, False)))[0]
 
 
 @router.post("/embed", openapi_extra=openapi.PREDICT_BODY)

@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from dualnet.images.decoding import media_type
 from dualnet.schemas import (
     Changed,
     Classes,
     LabelCount,
     Relabeled,
+    Renamed,
     SamplePage,
     StoredClass,
     StoredSample,
@@ -36,7 +38,9 @@ router = APIRouter(tags=["Correct"])
 
 
 def image_reply(image: bytes) -> Response:
-    return Response(image, media_type="image/png" if image[1:4] == b"PNG" else "image/jpeg")
+    return Response(
+        image, headers={"X-Content-Type-Options": "nosniff"}, media_type=media_type(image)
+    )
 
 
 @router.get("/samples")
@@ -48,8 +52,14 @@ def list_samples(service: ProjectService, options: Annotated[PageOptions, Query(
 
 @router.get("/samples/{id:path}/image", response_class=Response, responses=openapi.IMAGE)
 def get_image(service: ProjectService, id: InPath) -> Response:
-    """The image as it is stored: upright and shrunk."""
+    """A small copy of the image that a browser can show: upright, in PNG or JPEG."""
     return image_reply(service.samples.image(id))
+
+
+@router.get("/samples/{id:path}/original", response_class=Response, responses=openapi.ORIGINAL)
+def get_original(service: ProjectService, id: InPath) -> Response:
+    """The bytes that were posted, or the small copy if only that was kept."""
+    return image_reply(service.samples.original(id))
 
 
 @router.put("/samples/{id:path}/label", openapi_extra=openapi.json_body(NewLabel))
@@ -116,10 +126,10 @@ def find_class(service: ProjectService, name: InPath) -> StoredClass:
 
 
 @router.patch("/classes/{name:path}", openapi_extra=openapi.json_body(NewName))
-async def rename_class(service: ProjectService, name: InPath, request: Request) -> Changed:
-    """Rename a class. If the new name is taken, the two are merged."""
-    new = (await read_json(request, NewName)).name
-    return Changed(changed=await run_in_threadpool(service.samples.rename_class, name, new))
+async def rename_class(service: ProjectService, name: InPath, request: Request) -> Renamed:
+    """Rename a class. If the new name is taken, the two are merged, which can be undone."""
+    new = await read_json(request, NewName)
+    return await run_in_threadpool(service.samples.rename_class, name, new.name, new.change)
 
 
 @router.delete("/classes/{name:path}")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
 from dualnet.errors import NotFoundError
-from dualnet.schemas import Inspection, Progress, Quality, Status
+from dualnet.schemas import Inspection, Pending, Progress, Quality, Status
 from dualnet_gateway.http.fields import FormName
 from dualnet_gateway.http.projects import ProjectService
 
@@ -19,6 +19,15 @@ router = APIRouter(tags=["Watch"])
 async def status(service: ProjectService) -> Status:
     """Count the samples, and tell how far both learners are."""
     return await service.health.status()
+
+
+@router.get("/pending")
+async def pending(
+    service: ProjectService,
+    through: Annotated[int | None, Query(ge=0, description="As an earlier reply gave it.")] = None,
+) -> Pending:
+    """Wait up to two seconds for predictions to reflect all changes so far, and count the rest."""
+    return await service.recency.pending(through)
 
 
 @router.get("/quality")

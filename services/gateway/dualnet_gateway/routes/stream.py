@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from dualnet.schemas import Changed, Classes, Receipt, Result
 from dualnet.schemas.messages import Posted
 from dualnet_gateway.http import openapi
-from dualnet_gateway.http.bodies import check_count, read_body, samples_in
+from dualnet_gateway.http.bodies import read_body, samples_in
 from dualnet_gateway.http.errors import problem
 from dualnet_gateway.http.fields import SampleFields, StreamOptions
 from dualnet_gateway.http.projects import ProjectService
@@ -44,16 +44,14 @@ def count_tests(service: ProjectService) -> Classes:
 @router.delete("/test-set")
 def clear_tests(service: ProjectService) -> Changed:
     """Remove all test images."""
-    return Changed(changed=service.tests.clear())
+    return Changed(changed=service.samples.clear_tests())
 
 
 async def _read_samples(
     service: ProjectService, request: Request, defaults: SampleFields
 ) -> list[Posted | Result]:
-    body = await read_body(request, service.settings)
-    items = await run_in_threadpool(samples_in, body, defaults)
-    check_count(items, service.settings)
-    return items
+    body = await read_body(request, service.settings, has_metadata=True)
+    return await run_in_threadpool(samples_in, body, defaults, service.settings)
 
 
 def _answer(receipt: Receipt) -> Receipt | Response:

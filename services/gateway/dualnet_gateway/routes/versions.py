@@ -36,4 +36,4 @@ async def roll_back(service: ProjectService, version: InPath) -> Versions:
 @router.post("/reset")
 async def reset(service: ProjectService) -> Versions:
     """Drop all trained weights and versions, and learn again from the stored samples."""
-    return await service.learners.versions("reset")
+    return await service.admin.reset()

@@ -1,13 +1,17 @@
 """Choosing what is served and what learns, and taking copies."""
 
-import itertools
-from collections.abc import Iterator
+import contextlib
+from pathlib import Path
 
 from anyio import to_thread
+from redis import RedisError
 
+from dualnet.errors import UnavailableError
 from dualnet.files import backup
+from dualnet.files.backup import Chunks
 from dualnet.schemas import SlowStatus, Versions
 from dualnet.settings import Settings
+from dualnet.stores.images import ImageStore
 from dualnet.stores.layout import ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.service.learners import Learners
@@ -16,10 +20,16 @@ from dualnet_gateway.service.recency import Recency
 
 class Admin:
     def __init__(
-        self, learners: Learners, recency: Recency, durable: ProjectRedis, settings: Settings
+        self,
+        learners: Learners,
+        recency: Recency,
+        durable: ProjectRedis,
+        images: ImageStore,
+        settings: Settings,
     ) -> None:
         self._learners, self._recency, self._settings = learners, recency, settings
         self._durable, self._store = durable, SampleStore(durable)
+        self._images = images
 
     async def pin(self, version: str | None) -> Versions:
         """None releases the pin."""
@@ -31,15 +41,20 @@ class Admin:
             await self._learners.await_pause()
         return (await to_thread.run_sync(self._store.status)).slow
 
-    async def backup(self) -> Iterator[bytes]:
-        checkpoints = await self._learners.checkpoint("fast", "slow")
-        return await _begun(backup.write(self._settings, self._durable, checkpoints))
+    async def reset(self) -> Versions:
+        versions = await self._learners.versions("reset")
+        await self._recency.read_again()  # The new model has had every label repeated.
+        return versions
 
-    async def model(self) -> Iterator[bytes]:
-        checkpoints = await self._learners.checkpoint("fast")
-        return await _begun(backup.write_model(self._settings, checkpoints))
+    async def backup(self) -> Chunks:
+        return self._backup(await self._learners.checkpoint("fast", "slow"))
 
+    async def model(self) -> Chunks:
+        return backup.write_model(self._settings, await self._learners.checkpoint("fast"))
 
-async def _begun(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Until the first chunk is sent, a failure can still be reported."""
-    return itertools.chain([await to_thread.run_sync(next, chunks)], chunks)
+    def _backup(self, checkpoints: list[Path]) -> Chunks:
+        try:
+            yield from backup.write(self._settings, self._durable, checkpoints)
+        finally:
+            with contextlib.suppress(RedisError, UnavailableError):  # The next sweep does it, then.
+                self._images.collect()

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from dualnet.errors import ConflictError, NotFoundError
-from dualnet.images import standardize
+from dualnet.errors import ConflictError, InputError, NotFoundError
+from dualnet.images import small_copy
 from dualnet.schemas import Briefing, Camera, RegionState
 from dualnet.schemas.cameras import Box
 from dualnet.settings import LearnerSettings
@@ -13,6 +13,7 @@ from dualnet.stores.samples import SampleStore
 
 SILENCE = timedelta(seconds=15)
 FRAME_SIDE = 720
+REPORT_BYTES = 2**18
 
 
 class Cameras:
@@ -25,7 +26,11 @@ class Cameras:
     def report(self, name: str, regions: list[RegionState], frame: bytes | None) -> Briefing:
         now, settings = datetime.now(UTC), self._settings
         camera = Camera(name=name, regions=regions, heard_at=now, frame_at=now if frame else None)
-        self._store.report(camera, frame and standardize(frame, FRAME_SIDE))
+        if len(camera.model_dump_json().encode()) > REPORT_BYTES:
+            raise InputError(
+                f"A camera's regions and their states take {REPORT_BYTES} bytes at most."
+            )
+        self._store.report(camera, frame and small_copy(frame, FRAME_SIDE))
         self._history.expire()
         return Briefing(
             revision=self._samples.served().revision,

@@ -8,6 +8,7 @@ from anyio import to_thread
 from redis import Redis, RedisError
 
 from dualnet.errors import DualnetError, SetupError
+from dualnet.files.originals import Room
 from dualnet.runtime.ports import url_of
 from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
@@ -47,7 +48,9 @@ class Health:
 
     async def status(self) -> Status:
         await self._check_learners()
-        status = await to_thread.run_sync(self._store.status, abandon_on_cancel=True)
+        status, room = await to_thread.run_sync(
+            lambda: (self._store.status(), Room.at(self._settings.data_dir)), abandon_on_cancel=True
+        )
         status.gateway_pid, status.dashboard_url = os.getpid(), self._dashboard_url
         status.project, status.predictors = self._project, self._replicas
         down = {name: error for name, error in self._obstacles.items() if error}
@@ -59,6 +62,7 @@ class Health:
         status.warnings = [
             *warnings.about_learners(down),
             *warnings.about_replicas(self._replicas),
+            *warnings.about_disk(room, self._settings),
             *warnings.about_status(status, self._settings),
         ]
         return status

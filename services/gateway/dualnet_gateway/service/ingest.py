@@ -1,16 +1,17 @@
 """Turns posted samples into stored ones."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from anyio import to_thread
 
 from dualnet.errors import BacklogError, InputError
-from dualnet.images import Converted, convert
+from dualnet.images import to_square
 from dualnet.names import digest_of, look_alikes
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import Receipt, Result
@@ -19,6 +20,7 @@ from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming, Outcome
 from dualnet.stores.fixed_tests import MOST_TESTS, FixedTests
+from dualnet.stores.images import ImageStore, Pixels, is_worth_caching
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.decoder import Decoder, is_heavy
@@ -28,24 +30,27 @@ COMPLAINT_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-class Checked(NamedTuple):
-    sample: Incoming
+class Decoded(NamedTuple):
+    square: Pixels | None
     warning: str | None
 
 
-def checked(sample: Posted, converted: Converted, source: str | None = None) -> Checked:
-    digest, sha1 = digest_of(sample.image), hashlib.sha1(sample.image).hexdigest()
-    metadata = json.dumps(sample.metadata, ensure_ascii=False) if sample.metadata else None
-    known = sample.label, sample.task, sha1, source, sample.name, metadata
-    return Checked(
-        Incoming(sample.id or digest, digest, converted.image, *known), converted.warning
-    )
+class Checked(NamedTuple):
+    """A sample whose image has been decoded, and so is known to be whole."""
+
+    sample: Incoming
+    file: bytes
+    """What is kept of the image."""
+    square: Pixels | None
+    """The network's pixels, if they are worth caching."""
+    warning: str | None
 
 
 class Ingest:
     def __init__(
         self,
         store: SampleStore,
+        images: ImageStore,
         catalogue: Catalogue,
         edits: Edits,
         tests: FixedTests,
@@ -55,7 +60,7 @@ class Ingest:
     ) -> None:
         self._store, self._catalogue, self._edits = store, catalogue, edits
         self._decoder, self._metrics, self._settings = decoder, metrics, settings
-        self._tests, self._side = tests, settings.side_to_store
+        self._images, self._tests = images, tests
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
 
     async def stream(
@@ -79,49 +84,77 @@ class Ingest:
                 return item
             return Result(id=item.id, status="rejected", error="A test image needs a label.")
 
-        def add(good: Sequence[Checked]) -> list[Result]:
-            return self._results(good, self._tests.add([each.sample for each in good]))
+        def add(good: Sequence[Checked]) -> Receipt:
+            with self._writing(good):
+                outcomes = self._tests.add(list(map(self._as_its_original, good)))
+            return _receipt(self._results(good, outcomes))
 
         return await self._take(list(map(with_label, items)), add)
 
     def add(
         self, good: Sequence[Checked], by: str | None = None, overrule: bool = False
-    ) -> list[Result]:
+    ) -> Receipt:
         samples = [each.sample for each in good]
         known = self._catalogue.describe([each.id for each in samples]) if overrule else []
         before: dict[str | None, str | None] = {each.id: each.label for each in known}
-        results = self._results(good, self._edits.add(samples, by, overrule))
+        with self._writing(good):
+            outcomes, dropped = self._edits.add(samples, by, overrule)
+        results = self._results(good, outcomes)
         for result in results:
             if result.status == "accepted":
                 result.moved_from = before.get(result.id)
-        return results
+        return _receipt(results, dropped if self._settings.max_unlabeled else None)
 
-    def convert(self, posted: bytes) -> Converted:
-        return convert(posted, self._side, self._settings.pixel_range, self._settings.least_scale)
+    def decode(self, file: bytes) -> Decoded:
+        square, warning = to_square(file, self._settings.image_size, self._settings.pixel_range)
+        return Decoded(np.asarray(square), warning)
+
+    def check(
+        self, posted: Posted, source: str | None = None, decoded: Decoded | None = None
+    ) -> Checked:
+        """Raises if the image cannot be decoded."""
+        (square, warning), file = decoded or self.decode(posted.image), posted.image
+        name = digest = digest_of(file)
+        if not self._settings.keep_originals:
+            name, square = digest_of(file := self._images.small_copy(file)), None
+        metadata = json.dumps(posted.metadata, ensure_ascii=False) if posted.metadata else None
+        known = posted.label, posted.task, source, posted.name, metadata
+        is_cached = square is not None and is_worth_caching(file, square)
+        sample = Incoming(posted.id or digest, digest, name, *known)
+        return Checked(sample, file, square if is_cached else None, warning)
+
+    def _as_its_original(self, checked: Checked) -> Incoming:
+        """A sample's small copy is no fairer a test than the sample is."""
+        if checked.file != self._images.shown((sample := checked.sample).id):
+            return sample
+        return sample._replace(digest=digest_of(self._images.files([sample.id])[0]))
+
+    def _writing(self, good: Sequence[Checked]) -> AbstractContextManager[None]:
+        squares = {each.sample.file: each.square for each in good if each.square is not None}
+        return self._images.adding({each.sample.file: each.file for each in good}, squares)
 
     async def _take(
-        self, items: Sequence[Posted | Result], add: Callable[[Sequence[Checked]], list[Result]]
+        self, items: Sequence[Posted | Result], add: Callable[[Sequence[Checked]], Receipt]
     ) -> Receipt:
         heavy = is_heavy([each.image for each in items if isinstance(each, Posted)])
-        decoded = await self._decoder.map(self._check, items, heavy)
-        stored = iter(
-            await to_thread.run_sync(add, [it for it in decoded if isinstance(it, Checked)])
-        )
+        decoded = await self._decoder.map(self._check_or_reject, items, heavy)
+        receipt = await to_thread.run_sync(add, [it for it in decoded if isinstance(it, Checked)])
+        stored = iter(receipt.results)
         results = [next(stored) if isinstance(item, Checked) else item for item in decoded]
-        return Receipt(accepted=sum(each.status == "accepted" for each in results), results=results)
+        return _receipt(results, receipt.dropped)
 
-    def _check(self, sample: Posted | Result) -> Checked | Result:
+    def _check_or_reject(self, sample: Posted | Result) -> Checked | Result:
         if isinstance(sample, Result):
             return sample
         try:
-            return checked(sample, self.convert(sample.image))
+            return self.check(sample)
         except InputError as error:
             return Result(id=sample.id, status="rejected", error=str(error))
 
     def _results(self, good: Sequence[Checked], outcomes: Sequence[Outcome]) -> list[Result]:
         alike = look_alikes(self._catalogue.classes()) if "founded" in outcomes else {}
         results = []
-        for (sample, warning), outcome in zip(good, outcomes, strict=True):
+        for (sample, _, _, warning), outcome in zip(good, outcomes, strict=True):
             results.append(result := self._result(sample, outcome))
             if outcome == "founded" and sample.label in alike:
                 result.warning = alike[sample.label]
@@ -155,6 +188,11 @@ class Ingest:
                     f"The store holds its limit of {self._settings.max_labeled} labelled samples. "
                     "Raise max_labeled."
                 )
+            case "too many samples":
+                error = (
+                    f"The store holds its limit of {self._settings.max_samples} samples. "
+                    "Delete some, or raise max_samples."
+                )
             case "too many classes":
                 error = (
                     f"The store has its limit of {self._settings.max_classes} classes. "
@@ -163,5 +201,10 @@ class Ingest:
             case _:
                 return None
         if self._complaining.due():
-            log.warning("Labels are being rejected. %s", error)
+            log.warning("Samples are being rejected. %s", error)
         return error
+
+
+def _receipt(results: list[Result], dropped: int | None = None) -> Receipt:
+    accepted = sum(each.status == "accepted" for each in results)
+    return Receipt(accepted=accepted, results=results, dropped=dropped)

@@ -19,7 +19,7 @@ from dualnet.schemas import (
     Suspect,
     Versions,
 )
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.settings import LearnerSettings
 
 SLOW, FAST = "slow-learner", "fast-learner"
@@ -41,10 +41,10 @@ class Learners:
     project: str = ""
     """The id of the one that the calls are about."""
 
-    async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
+    async def predict(self, images: list[Picture], query: Query) -> list[Prediction]:
         return list(await self._call("fast", "predict", ASK_SECONDS + len(images), images, query))
 
-    async def embed(self, images: list[bytes]) -> Embeddings:
+    async def embed(self, images: list[Picture]) -> Embeddings:
         embeddings: Embeddings = await self._call(
             "fast", "embed", ASK_SECONDS + len(images), images
         )

@@ -1,25 +1,32 @@
 """Asks the served model about images."""
 
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
 
 from anyio import to_thread
 from redis import RedisError
 
-from dualnet.errors import InputError
-from dualnet.images import Converted
+from dualnet.errors import InputError, NeedsFilesError
 from dualnet.names import digest_of
+from dualnet.recipe import Recipe
 from dualnet.schemas import Embeddings, KeptPrediction, Prediction
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
 from dualnet_gateway.service.decoder import Decoder, is_heavy
-from dualnet_gateway.service.ingest import Ingest
+from dualnet_gateway.service.ingest import Decoded, Ingest
 from dualnet_gateway.service.recency import Recency
 from dualnet_gateway.service.recorder import Recorder
 from dualnet_gateway.service.replicas import Predictors
+
+SQUARES_BYTES = 2**25
+"""Of a request. Small files can make far more pixels, and those are decoded again when due."""
+
+Outcome = TypeVar("Outcome")
 
 
 class Predictions:
@@ -34,25 +41,28 @@ class Predictions:
         recorder: Recorder,
         catalogue: Catalogue,
         metrics: Metrics,
+        settings: Recipe,
     ) -> None:
         self._predictors, self._recency, self._decoder = predictors, recency, decoder
         self._ingest, self._catalogue, self._metrics = ingest, catalogue, metrics
-        self._recorder = recorder
+        self._recorder, self._inspects = recorder, bool(settings.good_classes)
+        self._most_squares = SQUARES_BYTES // (3 * settings.image_size**2)
         self._light, self._heavy = Admission(), Admission()
 
     async def predict(
         self, images: Sequence[bytes], query: Query, store: bool, source: str | None = None
     ) -> list[Prediction]:
         """With `store`, the images are streamed too, unlabelled, and the answers are kept."""
-        async with self._admitted(images) as converted:
-            predictions = await self._ask([each.image for each in converted], query)
-        for prediction, each in zip(predictions, converted, strict=True):
+        async with self._admitted(images) as decoded:
+            ask = partial(self._ask, query=query)
+            predictions = await self._with_pictures(ask, images, decoded, self._inspects)
+        for prediction, each in zip(predictions, decoded, strict=True):
             prediction.warning = each.warning
         await self._name_similar(predictions)
         if store:
             results = await to_thread.run_sync(
                 lambda: self._recorder.keep_all(
-                    images, converted, _to_keep(images, predictions, source), query.task
+                    images, decoded, _to_keep(images, predictions, source), query.task
                 )
             )
             for prediction, result in zip(predictions, results, strict=True):
@@ -60,36 +70,49 @@ class Predictions:
                 prediction.warning = result.error or prediction.warning
         return predictions
 
-    async def predict_stored(self, image: bytes, query: Query) -> Prediction:
-        with self._light.turn(1):
-            predictions = await self._ask([image], query)
-        await self._name_similar(predictions)
-        return predictions[0]
-
     async def embed(self, images: Sequence[bytes]) -> Embeddings:
-        async with self._admitted(images) as converted:
-            return await self._predictors.embed([each.image for each in converted])
+        async with self._admitted(images) as decoded:
+            return await self._with_pictures(self._predictors.embed, images, decoded, False)
+
+    async def _with_pictures(
+        self,
+        ask: Callable[[list[Picture]], Awaitable[Outcome]],
+        files: Sequence[bytes],
+        decoded: Sequence[Decoded],
+        with_files: bool,
+    ) -> Outcome:
+        """Files are large, so they go only to a model that needs them."""
+        pictures = [Picture(it.square, file) for it, file in zip(decoded, files, strict=True)]
+        if not with_files:
+            with contextlib.suppress(NeedsFilesError):
+                return await ask(
+                    [it if it.pixels is None else Picture(it.pixels, None) for it in pictures]
+                )
+        return await ask(pictures)
 
     async def _name_similar(self, predictions: list[Prediction]) -> None:
         if similar := [it for each in predictions for it in each.similar or ()]:
             with contextlib.suppress(RedisError):  # Predictions go on while the store is down.
                 await to_thread.run_sync(self._catalogue.add_names, similar)
 
-    async def _ask(self, standardized: list[bytes], query: Query) -> list[Prediction]:
+    async def _ask(self, pictures: list[Picture], query: Query) -> list[Prediction]:
         query = query._replace(after=await self._recency.last_event())
-        predictions = await self._predictors.predict(standardized, query)
+        predictions = await self._predictors.predict(pictures, query)
+        if predictions[0].pending:  # Redis may have lost the changes that it was waiting for.
+            await self._recency.read_again()
         self._metrics.count_predictions(predictions)
         return predictions
 
     @contextlib.asynccontextmanager
-    async def _admitted(self, images: Sequence[bytes]) -> AsyncIterator[list[Converted]]:
+    async def _admitted(self, images: Sequence[bytes]) -> AsyncIterator[list[Decoded]]:
         """A request is refused before it has cost any decoding."""
 
-        def decode(index: int) -> Converted:
+        def decode(index: int) -> Decoded:
             try:
-                return self._ingest.convert(images[index])
+                decoded = self._ingest.decode(images[index])
             except InputError as error:
                 raise InputError(f"images.{index}: {error}") if len(images) > 1 else error from None
+            return decoded if index < self._most_squares else decoded._replace(square=None)
 
         heavy = is_heavy(images)
         with (self._heavy if heavy else self._light).turn(len(images)):

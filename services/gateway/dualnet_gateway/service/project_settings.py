@@ -11,6 +11,7 @@ from dualnet.project import OWN, SHARED, Project, key_digest, without_nulls
 from dualnet.settings import LimitSettings, Settings, refuse_unknown
 
 KEYS = {"api_key", "predict_key"}
+LEAST_KEY_LENGTH = 8
 SHOWN = (OWN | SHARED) - {"update_predictor"}
 THRESHOLDS = {"unknown_share", "false_alarm_rate", "target_recall", "cost_ratio", "review_band"}
 HARMLESS = THRESHOLDS | KEYS
@@ -85,7 +86,7 @@ def _with(project: Project, given: Given, service: Settings) -> Project:
         if given.get("teacher") not in (None, "", service.teacher):
             raise InputError("Projects share the service's teacher. Give its name, or '' for none.")
         own = {name: value for name, value in given.items() if name in OWN}
-        keys = {name: _digest(name, given[name]) for name in KEYS & given.keys()}
+        keys = {name: _digest(name, given[name], project) for name in KEYS & given.keys()}
         before, project = (
             project.settings_in(service),
             project.with_changes(settings=own, keys=keys),
@@ -99,12 +100,17 @@ def _with(project: Project, given: Given, service: Settings) -> Project:
     return project.with_changes(settings=read)
 
 
-def _digest(name: str, key: object) -> str | None:
+def _digest(name: str, key: object, project: Project) -> str | None:
     if key is None:
         return None
     if not (isinstance(key, str) and key.strip() and key.strip().isprintable()):
         raise InputError(f"{name} must be text with no control characters, or null for no key.")
-    return key_digest(key.strip().encode())
+    digest = key_digest(key.strip().encode())
+    if len(key.strip()) < LEAST_KEY_LENGTH and digest != project.keys.get(name):
+        raise InputError(
+            f"{name} needs {LEAST_KEY_LENGTH} characters or more, or it is soon guessed."
+        )
+    return digest
 
 
 def _refuse_excess(settings: Settings, before: Settings) -> None:

@@ -1,22 +1,58 @@
 """The newest change that a caller may have made, and so expects an answer to reflect."""
 
-from dualnet.stores.edits import Edits
+import asyncio
+import contextlib
+import threading
+import time
+
+from anyio import to_thread
+from redis import RedisError
+
+from dualnet.schemas import Pending
 from dualnet.stores.hasty import HastyRead
 from dualnet.stores.samples import SampleStore
 
+WAIT_SECONDS, POLL_SECONDS = 2, 0.02
+
 
 class Recency:
-    def __init__(self, store: SampleStore, edits: Edits, gateways: int) -> None:
-        self._stored, self._edits = HastyRead(store.last_event), edits
-        self._is_alone = gateways == 1
-        self._read: int | None = None
+    def __init__(self, store: SampleStore, gateways: int) -> None:
+        self._store, self._stored = store, HastyRead(store.last_event)
+        self._is_alone, self._has_read = gateways == 1, False
+        self._last, self._noting = 0, threading.Lock()
+
+    def note(self, event: int) -> None:
+        """Any thread may tell of an event that the store has reached."""
+        with self._noting:
+            self._last = max(self._last, event)
 
     async def last_event(self) -> int:
-        """It may have gone through another gateway, or through this one before a restart.
+        """It may have gone through another gateway, or through this one before a restart."""
+        if not (self._has_read and self._is_alone):
+            await self.read_again()
+        return self._last
 
-        Predictions go on while Redis is down.
-        """
-        if self._read is None or not self._is_alone:
-            stored = await self._stored.read()
-            self._read = self._read if stored is None else stored
-        return max(self._read or 0, self._edits.last_event)
+    async def read_again(self) -> None:
+        """Predictions go on while Redis is down, so then this does nothing."""
+        before = self._last
+        if (stored := await self._stored.read()) is None:
+            return
+        with self._noting:
+            self._last = stored if self._last == before else max(self._last, stored)
+        self._has_read = True
+        if stored < before:
+            with contextlib.suppress(RedisError):
+                await to_thread.run_sync(self._store.note_loss)
+
+    async def pending(self, through: int | None) -> Pending:
+        """Wait a moment for predictions to reflect the changes up to one, or all so far."""
+        await self.read_again()
+        through = self._last if through is None else min(through, self._last)
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            served = await to_thread.run_sync(self._store.served)
+            lag = served.lag + (served.inspection.waiting if served.inspection else 0)
+            pending = 0 if served.pinned else max(0, through - served.event + lag)
+            if not pending or time.monotonic() > deadline:
+                return Pending(through=through, pending=pending)
+            await asyncio.sleep(POLL_SECONDS)

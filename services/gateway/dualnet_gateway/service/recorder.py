@@ -6,14 +6,14 @@ from datetime import UTC
 from anyio import to_thread
 
 from dualnet.errors import InputError
-from dualnet.images import Converted
 from dualnet.names import Metadata
 from dualnet.schemas import KeptPrediction, Result
 from dualnet.schemas.messages import Posted
+from dualnet.stores.edits import NO_CAMERA
 from dualnet.stores.history import History
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.decoder import Decoder, is_heavy
-from dualnet_gateway.service.ingest import Ingest, checked
+from dualnet_gateway.service.ingest import Decoded, Ingest
 
 
 class Recorder:
@@ -25,8 +25,8 @@ class Recorder:
 
     async def keep(self, image: bytes, answer: KeptPrediction) -> KeptPrediction:
         """For an answer that was given earlier."""
-        converted = await self._decoder.map(self._ingest.convert, [image], is_heavy([image]))
-        [result] = await to_thread.run_sync(self.keep_all, [image], converted, [answer])
+        decoded = await self._decoder.map(self._ingest.decode, [image], is_heavy([image]))
+        [result] = await to_thread.run_sync(self.keep_all, [image], decoded, [answer])
         if result.error:
             raise InputError(result.error)
         return (await to_thread.run_sync(self._history.with_labels, [answer]))[0]
@@ -34,16 +34,18 @@ class Recorder:
     def keep_all(
         self,
         images: Sequence[bytes],
-        converted: Sequence[Converted],
+        decoded: Sequence[Decoded],
         answers: Sequence[KeptPrediction],
         task: str | None = None,
     ) -> list[Result]:
         """The images are stored unlabelled. One that is rejected leaves no answer either."""
         samples = [
-            checked(Posted(image, task=task, metadata=_origin(answer)), each, answer.source)
-            for image, each, answer in zip(images, converted, answers, strict=True)
+            self._ingest.check(
+                Posted(image, task=task, metadata=_origin(answer)), answer.source or NO_CAMERA, each
+            )
+            for image, each, answer in zip(images, decoded, answers, strict=True)
         ]
-        self._metrics.count_results(results := self._ingest.add(samples))
+        self._metrics.count_results(results := self._ingest.add(samples).results)
         self._history.add(
             it for it, result in zip(answers, results, strict=True) if not result.error
         )

@@ -17,7 +17,7 @@ from dualnet.errors import (
     UnavailableError,
 )
 from dualnet.schemas import Embeddings, Prediction, PredictorStatus
-from dualnet.schemas.messages import Query
+from dualnet.schemas.messages import Picture, Query
 from dualnet_gateway.service.learners import CHECK_SECONDS, Learners
 
 ASK_SECONDS = 10
@@ -53,7 +53,7 @@ class ReplicaHandle:
     def load(self) -> int:
         return self.waiting + DEEP_QUEUE * (not self.is_near)
 
-    async def call(self, method: str, images: list[bytes], *arguments: Any) -> Any:
+    async def call(self, method: str, images: list[Picture], *arguments: Any) -> Any:
         self.waiting += len(images)
         try:
             async with asyncio.timeout(ASK_SECONDS + self.waiting):
@@ -87,12 +87,12 @@ class Predictors:
     def __init__(self, learners: Learners, replicas: Sequence[ReplicaHandle]) -> None:
         self._learners, self._replicas = learners, replicas
 
-    async def predict(self, images: list[bytes], query: Query) -> list[Prediction]:
+    async def predict(self, images: list[Picture], query: Query) -> list[Prediction]:
         if query.version:  # Only the fast learner has the earlier ones.
             return await self._learners.predict(images, query)
         return await self._ask(self._learners.predict, "predict", images, query)
 
-    async def embed(self, images: list[bytes]) -> Embeddings:
+    async def embed(self, images: list[Picture]) -> Embeddings:
         return await self._ask(self._learners.embed, "embed", images)
 
     async def refresh(self) -> None:

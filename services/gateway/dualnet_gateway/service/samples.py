@@ -1,15 +1,25 @@
 """Browsing and correcting samples, labels and classes. Each call waits for Redis."""
 
+import base64
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dualnet.errors import ConflictError, InputError, NotFoundError
 from dualnet.names import look_alikes
-from dualnet.schemas import LabelCount, Refused, Relabeled, SamplePage, StoredClass, StoredSample
+from dualnet.schemas import (
+    LabelCount,
+    Refused,
+    Relabeled,
+    Renamed,
+    SamplePage,
+    StoredClass,
+    StoredSample,
+)
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Intent, Outcome
-from dualnet.stores.samples import SampleStore
+from dualnet.stores.fixed_tests import FixedTests
+from dualnet.stores.images import ImageStore
 from dualnet_gateway.service.ingest import Ingest
 
 
@@ -17,16 +27,24 @@ class Samples:
     """Those that return a number return that of the samples which they changed."""
 
     def __init__(
-        self, store: SampleStore, catalogue: Catalogue, edits: Edits, ingest: Ingest
+        self,
+        images: ImageStore,
+        catalogue: Catalogue,
+        edits: Edits,
+        tests: FixedTests,
+        ingest: Ingest,
     ) -> None:
-        self._store, self._catalogue, self._edits, self._ingest = store, catalogue, edits, ingest
+        self._images, self._catalogue, self._edits, self._ingest = images, catalogue, edits, ingest
+        self._tests = tests
 
-    def page(self, label: str | None, unlabeled: bool, **options: Any) -> SamplePage:
+    def page(self, label: str | None, unlabeled: bool, images: bool, **options: Any) -> SamplePage:
         if label and unlabeled:
             raise InputError("Ask for a label or for the unlabelled samples, not both.")
         page = self._catalogue.page(label=label, unlabeled=unlabeled, **options)
         if label and not page.samples and label not in self.classes():
             raise _no_class(label)
+        for each in page.samples if images else ():
+            each.image = base64.b64encode(self._images.shown(each.id)).decode() or None
         return page
 
     def describe(self, id: str) -> StoredSample:
@@ -35,9 +53,13 @@ class Samples:
         return found[0]
 
     def image(self, id: str) -> bytes:
-        if not (image := self._store.images([id])[0]):
-            raise _no_sample(id)
-        return image
+        return self._images.shown(id) or self.original(id)
+
+    def original(self, id: str) -> bytes:
+        if not (file := self._images.files([id])[0]):
+            self.describe(id)
+            raise NotFoundError(f"The file of {id!r} is gone from the data folder. Send it again.")
+        return file
 
     def label(self, id: str, label: str | None, intent: Intent) -> StoredSample:
         self._account(self._edits.label_all([id], label, intent), label)
@@ -57,11 +79,13 @@ class Samples:
         return self._account(outcomes)
 
     def delete(self, id: str, if_label: str | None) -> int:
-        return self._account({id: self._edits.delete_if(id, if_label)}).changed
+        outcome = self._edits.delete_if(id, if_label)
+        self._images.collect()
+        return self._account({id: outcome}).changed
 
     def count_labels(self, since: float, until: float) -> LabelCount:
         count, last = self._catalogue.count_labels(since, until)
-        return LabelCount(count=count, until=last)
+        return LabelCount(count=count, until=last, by=self._catalogue.givers(since, until))
 
     def take_back(self, since: float, until: float, restore: bool, intent: Intent) -> int:
         return self._edits.take_back(since, until, restore, intent)
@@ -74,14 +98,24 @@ class Samples:
     def classes(self) -> dict[str, int]:
         return self._catalogue.classes()
 
-    def rename_class(self, name: str, new: str) -> int:
-        if not (count := self._edits.rename(name, new)):
+    def rename_class(self, name: str, new: str, change: str | None) -> Renamed:
+        """A plain rename needs no journal, as another rename reverses it."""
+        is_merge = new != name and self._catalogue.size_of(new) > 0
+        change = change or uuid.uuid4().hex if is_merge else None
+        if not (count := self._edits.rename(name, new, change)):
+            raise _no_class(name)
+        return Renamed(changed=count, change=change)
+
+    def delete_class(self, name: str, keep_images: bool) -> int:
+        count = self._edits.delete_class(name, keep_images)
+        self._images.collect()
+        if not count:
             raise _no_class(name)
         return count
 
-    def delete_class(self, name: str, keep_images: bool) -> int:
-        if not (count := self._edits.delete_class(name, keep_images)):
-            raise _no_class(name)
+    def clear_tests(self) -> int:
+        count = self._tests.clear()
+        self._images.collect()
         return count
 
     def _account(self, outcomes: Mapping[str, Outcome], label: str | None = None) -> Relabeled:

@@ -1,5 +1,6 @@
 """Puts the use cases together. Routes only translate to and from these."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from dualnet.stores.claims import Claims
 from dualnet.stores.edits import Edits
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.history import History
+from dualnet.stores.images import ImageStore
 from dualnet.stores.layout import Bounds, ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
@@ -49,26 +51,43 @@ class Service:
         self.learners = learners = replace(parts.learners, project=project.id)
         replicas = [ReplicaHandle(each.actor, each.is_near, project.id) for each in parts.replicas]
         durable, volatile = parts.durable.within(project.id), parts.volatile
-        bounds = Bounds(
-            settings.max_labeled, settings.max_unlabeled, settings.max_classes, settings.task_aware
+        store, catalogue, images = (
+            SampleStore(durable),
+            Catalogue(durable),
+            ImageStore(durable, settings),
         )
-        store, catalogue, edits = SampleStore(durable), Catalogue(durable), Edits(durable, bounds)
-        decoder, recency = parts.decoder, Recency(store, edits, settings.gateways)
+        self.recency = recency = Recency(store, settings.gateways)
+        edits = Edits(durable, bounds_of(settings), images.originals.changing, recency.note)
+        decoder, self.tests = parts.decoder, FixedTests(durable)
         self.predictors = predictors = Predictors(learners, replicas)
 
-        self.tests = FixedTests(durable)
-        self.ingest = Ingest(store, catalogue, edits, self.tests, decoder, metrics, settings)
-        self.history = History(durable, settings.max_predictions, settings.history_days)
+        self.ingest = Ingest(
+            store, images, catalogue, edits, self.tests, decoder, metrics, settings
+        )
+        self.history = History(
+            durable, settings.max_predictions, settings.history_days, images.collect
+        )
         self.recorder = Recorder(self.history, self.ingest, decoder, metrics)
         self.predictions = Predictions(
-            predictors, recency, decoder, self.ingest, self.recorder, catalogue, metrics
+            predictors, recency, decoder, self.ingest, self.recorder, catalogue, metrics, settings
         )
         cameras = CameraStore(durable, volatile.within(project.id))
         self.cameras = Cameras(cameras, store, self.history, settings)
-        self.samples = Samples(store, catalogue, edits, self.ingest)
+        self.samples = Samples(images, catalogue, edits, self.tests, self.ingest)
         self.review = Reviewing(learners, recency, catalogue)
         self.claims = Claims(volatile.within(project.id))
-        self.admin = Admin(learners, recency, durable, settings)
+        self.admin = Admin(learners, recency, durable, images, settings)
         self.health = Health(
             learners, predictors, durable, volatile, metrics, settings, project.name
         )
+
+
+def bounds_of(settings: Settings) -> Bounds:
+    return Bounds(
+        labeled=settings.max_labeled or math.inf,
+        unlabeled=settings.max_unlabeled or math.inf,
+        classes=settings.max_classes,
+        task_aware=settings.task_aware,
+        samples=settings.max_samples,
+        frames=settings.max_frames,
+    )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from dualnet.errors import DualnetError, SetupError
+from dualnet.files.originals import Room
 from dualnet.names import likeness, look_alikes
-from dualnet.recipe import STORED_SIDE
 from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
 from dualnet_gateway.service.learners import Learner
@@ -26,22 +26,7 @@ def about_replicas(replicas: Sequence[PredictorStatus]) -> Iterator[str]:
 
 
 def about_status(status: Status, settings: Settings) -> Iterator[str]:
-    labeled = status.stream.labeled
-    if labeled >= NEARLY_FULL * settings.max_labeled:
-        yield (
-            f"The store holds {labeled} labelled samples, and rejects new ones at "
-            f"{settings.max_labeled}. Raise max_labeled."
-        )
-    if labeled > settings.max_table_rows and settings.serving == "promoted":
-        yield (
-            f"The read-out keeps {settings.max_table_rows} of the {labeled} labelled samples, and "
-            "drops the largest classes' oldest. Raise max_table_rows to keep more."
-        )
-    if settings.side_to_store < settings.image_size:
-        yield (
-            f"Images are shrunk to stored_side, {settings.stored_side}, and then enlarged to "
-            f"image_size, {settings.image_size}, which adds no detail. Leave stored_side unset."
-        )
+    yield from _about_store(status, settings)
     yield from _about_inspection(status, settings)
     if status.lighting:
         yield (
@@ -77,6 +62,30 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             )
 
 
+def about_disk(room: Room, settings: Settings) -> Iterator[str]:
+    if room.is_short:
+        yield (
+            f"The disk of {settings.data_dir} has {room.free // 10**6} MB free, and no image is "
+            f"stored below {room.reserve // 10**6} MB. Make room there, or delete samples."
+        )
+
+
+def _about_store(status: Status, settings: Settings) -> Iterator[str]:
+    labeled, unlabeled = status.stream.labeled, status.stream.unlabeled
+    for count, kind, name in [
+        (labeled, "labelled samples", "max_labeled"),
+        (labeled + unlabeled, "samples", "max_samples"),
+    ]:
+        if (most := getattr(settings, name)) and count >= NEARLY_FULL * most:
+            yield f"The store holds {count} {kind}, and rejects new ones at {most}. Raise {name}."
+    if lost_at := status.writes_lost_at:
+        yield (
+            f"Redis has lost writes that it had acknowledged, as was found at {lost_at:%F %R} UTC. "
+            "The model follows what is left. Send the samples and labels of the time before that "
+            "again, and give Redis `appendonly yes` and `appendfsync always`."
+        )
+
+
 def _about_inspection(status: Status, settings: Settings) -> Iterator[str]:
     if not (inspection := status.inspection) or not status.settled:
         return
@@ -87,11 +96,3 @@ def _about_inspection(status: Status, settings: Settings) -> Iterator[str]:
             yield f"good_classes names {label!r}, which no sample is labelled with.{hint}"
     if inspection.good and not inspection.ready:
         yield "Inspection is not ready. It needs at least six good images that differ."
-    if (
-        inspection.good
-        and abs(inspection.side - STORED_SIDE) <= 2 < settings.side_to_store - STORED_SIDE
-    ):
-        yield (
-            f"The good images are stored with the area of {STORED_SIDE} px squared, which hides "
-            "small defects. If they came before inspection was on, delete and send them again."
-        )

@@ -1,28 +1,49 @@
--- Stores samples, each with the event that announces its label.
--- Arguments: the bound on unlabelled samples, the labels' giver, 1 to overrule later corrections,
--- then nine values a sample.
-local by, overrules = ARGV[8], ARGV[9] == "1"
+-- Stores samples, each with the event that announces its label. Their files are on disk already.
+-- Arguments: the bounds on all samples, on those that never had a label and on frames, the labels'
+-- giver, 1 to overrule later corrections, then eight values a sample.
+-- Returns how many samples were dropped for the second bound, and an outcome for each sample.
+local max_samples, max_unlabeled, max_frames = tonumber(ARGV[7]), tonumber(ARGV[8]), tonumber(ARGV[9])
+local by, overrules = ARGV[10], ARGV[11] == "1"
 
 -- Two files may hold one image. It keeps the first one's name, and only that one's metadata.
 local function describe(id, name, metadata)
   if name ~= "" then
-    redis.call("HSETNX", sample_prefix .. id, "name", name)
+    redis.call("HSETNX", writable(id), "name", name)
   end
   if metadata ~= "" and (name == "" or name == fields(id, "name") or not fields(id, "metadata")) then
     set(id, "metadata", metadata)
   end
 end
 
-local function add(id, digest, image, label, task, sha1, source)
+local function meet_again(id, digest, file, source)
+  local old_digest, copy, old_source = fields(id, "digest", "file", "source")
+  if copy and file == digest and digest == old_digest then -- Its original has come.
+    count_image(id, -1)
+    set(id, "former_file", copy)
+    unset(id, "file")
+    count_image(id, 1)
+  end
+  if old_source and source == "" then -- Somebody has sent a frame on purpose, so it is kept.
+    leave_source(id)
+    unset(id, "source")
+  end
+end
+
+local function add(id, digest, file, label, task, source)
   local old_digest, old_label, old_task, was_posted =
     fields(id, "digest", "label", "task", "posted:" .. label)
-  -- An export holds the image as it is stored, under the id of the original. Either may come first.
-  local is_other = old_digest and digest ~= old_digest and digest ~= id
-  if is_other and redis.sha1hex(fields(id, "image")) ~= sha1 then
+  -- An export holds a small copy under the id of an original that was not kept. Either may come first.
+  local is_copy = digest == file_of(id) or digest == fields(id, "former_file")
+  if old_digest and digest ~= old_digest and digest ~= id and not is_copy then
     return "conflict"
-  elseif not old_digest and redis.call("HEXISTS", tests, digest) == 1 then
+  elseif old_digest then
+    meet_again(id, digest, file, source)
+  elseif redis.call("HEXISTS", tests, digest) == 1 then
     return "tested"
-  elseif old_digest and (label == "" or label == old_label) then
+  elseif redis.call("ZCARD", all) >= max_samples then
+    return "too many samples"
+  end
+  if old_digest and (label == "" or label == old_label) then
     return "duplicate"
   elseif was_posted and not overrules then -- A retry must not undo a later correction.
     return "outdated"
@@ -36,13 +57,18 @@ local function add(id, digest, image, label, task, sha1, source)
     set(id, "late", 1)
   else
     local arrival = redis.call("HINCRBY", meta, "arrival", 1)
-    set(id, "digest", digest, "image", image, "stored_at", now)
-    count_digest(id, 1)
     redis.call("ZADD", all, arrival, id)
+    set(id, "digest", digest, "stored_at", now)
+    if file ~= digest then
+      set(id, "file", file)
+    end
+    count_image(id, 1)
     if source ~= "" then
       set(id, "source", source)
     end
-    enqueue(id, arrival)
+    if label == "" then
+      enqueue(id, arrival)
+    end
   end
   if task ~= "" then
     set(id, "task", task)
@@ -55,17 +81,46 @@ local function add(id, digest, image, label, task, sha1, source)
 end
 
 local outcomes = {}
-for first = 10, #ARGV, 9 do
-  local id, outcome = ARGV[first], add(unpack(ARGV, first, first + 6))
+for first = 12, #ARGV, 8 do
+  local id, file, outcome = ARGV[first], ARGV[first + 2], add(unpack(ARGV, first, first + 5))
   if outcome ~= "conflict" and fields(id, "digest") then
-    describe(id, ARGV[first + 7], ARGV[first + 8])
+    describe(id, ARGV[first + 6], ARGV[first + 7])
+  end
+  if not is_used(file) then
+    redis.call("SADD", garbage, file)
   end
   table.insert(outcomes, outcome)
 end
--- Cameras never stop sending. Once they fill half of the room, the one with the most gives way.
-local room = tonumber(ARGV[7])
-while redis.call("ZCARD", unlabeled) > room do
-  local is_crowded = tonumber(redis.call("GET", sourced) or 0) > room / 2
-  erase(first_in(is_crowded and sources .. ":" .. redis.call("ZRANGE", sources, -1, -1)[1] or unlabeled))
+
+local function frames()
+  return tonumber(redis.call("GET", sourced) or 0)
 end
-return finish(outcomes)
+
+local function oldest_of_the_busiest_source()
+  return first_in(sources .. ":" .. redis.call("ZRANGE", sources, -1, -1)[1])
+end
+
+-- A cleared sample stays so, and is therefore passed only once.
+local function oldest_never_labeled()
+  while true do
+    local passed = "(" .. (redis.call("HGET", meta, "passed") or 0)
+    local id, place = unpack(redis.call("ZRANGEBYSCORE", unlabeled, passed, "+inf", "WITHSCORES", "LIMIT", 0, 1))
+    if redis.call("SISMEMBER", cleared, id) == 0 then
+      return id
+    end
+    redis.call("HSET", meta, "passed", place)
+  end
+end
+
+-- After a bound is lowered, the excess goes a little at a time, as Redis serves nobody meanwhile.
+local dropped, rolled, most = 0, 0, #outcomes + 1000
+while rolled < most and frames() > max_frames do
+  erase(oldest_of_the_busiest_source())
+  rolled = rolled + 1
+end
+while dropped < most and redis.call("ZCARD", unlabeled) - redis.call("SCARD", cleared) > max_unlabeled do
+  -- Cameras never stop sending. Once they fill half of the room, the one with the most gives way.
+  erase(frames() > max_unlabeled / 2 and oldest_of_the_busiest_source() or oldest_never_labeled())
+  dropped = dropped + 1
+end
+return finish({ dropped, outcomes })

@@ -1,6 +1,8 @@
--- Appends an event for every labelled sample, and returns the event before the first of them.
-local before = redis.call("HINCRBY", meta, "event", 0)
-for _, id in ipairs(redis.call("ZDIFF", 2, all, unlabeled)) do
-  announce({ id })
+-- Appends an event for each of the samples that has a label.
+-- Arguments: the ids.
+for at = 7, #ARGV do
+  if fields(ARGV[at], "label") then
+    announce({ ARGV[at] })
+  end
 end
-return finish(before)
+return finish(0)

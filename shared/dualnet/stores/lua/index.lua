@@ -1,5 +1,5 @@
--- Lists the labelled samples by class and by time, as format 1 and backups do not, and counts
--- digests and sources, as formats 1 and 2 and backups do not.
+-- Puts samples in the lists and counts that formats 1 to 3 and backups lack. This must happen once.
+-- Arguments: each sample's id, and the file that takes the place of the image in it, if it has one.
 local function history_from_posted_labels(id)
   local history = {}
   for _, field in ipairs(redis.call("HKEYS", sample_prefix .. id)) do
@@ -16,21 +16,27 @@ local function history_from_posted_labels(id)
   return history
 end
 
-for _, id in ipairs(redis.call("ZDIFF", 2, all, unlabeled)) do
+local function index(id, file)
+  local digest, label = fields(id, "digest", "label")
+  if file ~= "" and file ~= digest then
+    set(id, "file", file)
+  end
+  unset(id, "image")
+  count_image(id, 1)
+  if not label then
+    local place = redis.call("ZSCORE", unlabeled, id)
+    dequeue(id)
+    return enqueue(id, place)
+  end
   if not fields(id, "history") then
     set(id, "history", cjson.encode(history_from_posted_labels(id)))
   end
   local history = history_of(id)
-  local label, time = unpack(history[#history])
   redis.call("ZADD", class_prefix .. label, redis.call("ZSCORE", all, id), id)
-  redis.call("ZADD", labeled, time, id)
+  redis.call("ZADD", labeled, history[#history][2], id)
 end
-redis.call("DEL", digests)
-for _, id in ipairs(redis.call("ZRANGE", all, 0, -1)) do
-  count_digest(id, 1)
-end
-local queued = redis.call("ZRANGE", unlabeled, 0, -1, "WITHSCORES")
-for at = 1, #queued, 2 do
-  enqueue(queued[at], queued[at + 1])
+
+for at = 7, #ARGV, 2 do
+  index(ARGV[at], ARGV[at + 1])
 end
 return finish(0)

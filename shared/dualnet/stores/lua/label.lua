@@ -20,7 +20,7 @@ local function relabel(id)
   elseif label == (old_label or "") then
     undoably(id, journal, change, label, function()
       set(id, "confirmed", 1)
-      redis.call("HDEL", sample_prefix .. id, "change")
+      unset(id, "change")
     end)
     return "duplicate"
   end

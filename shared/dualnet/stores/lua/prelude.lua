@@ -1,16 +1,36 @@
 -- Stands before each of the other scripts, which find their own arguments from ARGV[7] on.
-local meta, all, unlabeled, events, classes, labeled, digests, tests, test_images, sources = unpack(KEYS)
-local sourced = sources .. "-total"
+local meta, all, unlabeled, events, classes, labeled, digests, tests, test_files, sources, cleared,
+  files, garbage, moment, preserved, journals = unpack(KEYS)
+local sourced, journal_sizes = sources .. "-total", journals .. "-sizes"
 local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
 local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
 local HISTORY, RENAMES, UNDO_SECONDS = 20, 1000, 24 * 3600
+local MOST_JOURNALS, MOST_JOURNAL_ENTRIES = 10000, 1000000
+local NO_CAMERA = "\n" -- The source of a stored prediction that names none.
+local TEST = "\n" -- In a journal, this stands before the digest of a test image.
+local last_in_backup = tonumber(redis.call("GET", moment))
 
 local function fields(id, ...)
   return unpack(redis.call("HMGET", sample_prefix .. id, ...))
 end
 
+-- The key of a sample that is about to change. A backup that is being read gets it as it was.
+local function writable(id)
+  local key = sample_prefix .. id
+  local arrival = last_in_backup and tonumber(redis.call("ZSCORE", all, id))
+  if arrival and arrival <= last_in_backup and redis.call("ZCOUNT", preserved, arrival, arrival) == 0 then
+    redis.call("ZADD", preserved, arrival, cjson.encode({ id, redis.call("HGETALL", key) }))
+    redis.call("EXPIRE", preserved, UNDO_SECONDS)
+  end
+  return key
+end
+
 local function set(id, ...)
-  redis.call("HSET", sample_prefix .. id, ...)
+  redis.call("HSET", writable(id), ...)
+end
+
+local function unset(id, ...)
+  redis.call("HDEL", writable(id), ...)
 end
 
 -- Each has a label, its time and perhaps who gave it, the current one last. An empty label is none.
@@ -18,7 +38,8 @@ local function history_of(id)
   return cjson.decode(fields(id, "history") or "[]")
 end
 
--- Each has the old name, the new one and its time, in order. A deleted class's new name is empty.
+-- Each has the old name, the new one, its time and perhaps its change's name, in order.
+-- A deleted class's new name is empty.
 local function renames()
   return cjson.decode(redis.call("HGET", meta, "renames") or "[]")
 end
@@ -38,8 +59,8 @@ local function with_latest(list, item, most)
   return cjson.encode({ unpack(list, math.max(1, #list - most + 1)) })
 end
 
-local function note_rename(old, new)
-  redis.call("HSET", meta, "renames", with_latest(renames(), { old, new, now }, RENAMES))
+local function note_rename(old, new, change)
+  redis.call("HSET", meta, "renames", with_latest(renames(), { old, new, now, change }, RENAMES))
 end
 
 -- No name holds a line break.
@@ -52,10 +73,11 @@ local function finish(result)
 end
 
 -- One event tells of all the samples that a change has touched.
+-- Its time tells it from another that gets its number after Redis has lost writes.
 local function announce(ids, ...)
   if #ids > 0 then
     local event = redis.call("HINCRBY", meta, "event", 1)
-    redis.call("XADD", events, event, "ids", cjson.encode(ids), ...)
+    redis.call("XADD", events, event, "ids", cjson.encode(ids), "at", now, ...)
     for _, id in ipairs(ids) do
       if redis.call("EXISTS", sample_prefix .. id) == 1 then
         set(id, "event", event)
@@ -71,21 +93,29 @@ local function count_from(source, change)
   end
 end
 
--- Unlabelled samples queue to be dropped. Those with a source also stand in that source's queue.
+-- A frame is a watcher's image or a stored prediction's. It queues in its source, to be dropped.
+-- A cleared sample has had a label, and is never dropped.
 local function enqueue(id, place)
   redis.call("ZADD", unlabeled, place, id)
-  local source = fields(id, "source")
-  if source and redis.call("ZADD", sources .. ":" .. source, place, id) == 1 then
+  local source, had_label = fields(id, "source", "labels")
+  if had_label then
+    redis.call("SADD", cleared, id)
+  elseif source and redis.call("ZADD", sources .. ":" .. source, place, id) == 1 then
     count_from(source, 1)
+  end
+end
+
+local function leave_source(id)
+  local source = fields(id, "source")
+  if source and redis.call("ZREM", sources .. ":" .. source, id) == 1 then
+    count_from(source, -1)
   end
 end
 
 local function dequeue(id)
   redis.call("ZREM", unlabeled, id)
-  local source = fields(id, "source")
-  if source and redis.call("ZREM", sources .. ":" .. source, id) == 1 then
-    count_from(source, -1)
-  end
+  redis.call("SREM", cleared, id)
+  leave_source(id)
 end
 
 local function first_in(queue)
@@ -97,7 +127,7 @@ local function leave_class(id)
   if label then
     redis.call("ZREM", class_prefix .. label, id)
     redis.call("ZREM", labeled, id)
-    redis.call("HDEL", sample_prefix .. id, "label", "class")
+    unset(id, "label", "class")
     if redis.call("HINCRBY", classes, class, -1) == 0 then
       redis.call("HDEL", classes, class)
     end
@@ -116,18 +146,55 @@ end
 local function give(id, label, time, by)
   leave_class(id)
   if label == "" then
-    -- It goes to the back of the queue, or it would be the first image to be dropped.
+    -- It gets a new place, so that it is reviewed among the newest.
     local place = redis.call("HINCRBY", meta, "arrival", 1)
     set(id, "place", place)
     enqueue(id, place)
   else
     join_class(id, label, time)
     set(id, "posted:" .. label, time)
-    redis.call("HINCRBY", sample_prefix .. id, "labels", 1)
+    redis.call("HINCRBY", writable(id), "labels", 1)
   end
   local given = { label, time, by ~= "" and by or nil }
   set(id, "history", with_latest(history_of(id), given, HISTORY))
-  redis.call("HDEL", sample_prefix .. id, "confirmed", "change")
+  unset(id, "confirmed", "change")
+end
+
+-- Its label gets another name, and keeps its time and its giver.
+local function move(id, label)
+  local history = history_of(id)
+  local current = history[#history]
+  current[1] = label
+  leave_class(id)
+  join_class(id, label, current[2])
+  set(id, "history", cjson.encode(history), "posted:" .. label, now)
+end
+
+local function relabel_test(digest, label)
+  local test = cjson.decode(redis.call("HGET", tests, digest))
+  test[1] = label
+  redis.call("HSET", tests, digest, cjson.encode(test))
+  redis.call("HINCRBY", meta, "test edition", 1)
+end
+
+-- Journals end after a day, and the oldest end sooner if there are too many. The newest stays.
+local function note_in_journal(journal, id, entry)
+  redis.call("HSET", journal, id, cjson.encode(entry))
+  redis.call("EXPIRE", journal, UNDO_SECONDS)
+  redis.call("ZADD", journals, now, journal)
+  redis.call("HINCRBY", journal_sizes, journal, 1)
+  local entries = redis.call("HINCRBY", journal_sizes, "", 1)
+  while true do
+    local oldest, time = unpack(redis.call("ZRANGE", journals, 0, 0, "WITHSCORES"))
+    local is_crowded = entries > MOST_JOURNAL_ENTRIES or redis.call("ZCARD", journals) > MOST_JOURNALS
+    if oldest == journal or not (is_crowded or now - time > UNDO_SECONDS) then
+      return
+    end
+    entries = redis.call("HINCRBY", journal_sizes, "", -redis.call("HGET", journal_sizes, oldest))
+    redis.call("HDEL", journal_sizes, oldest)
+    redis.call("ZREM", journals, oldest)
+    redis.call("UNLINK", oldest)
+  end
 end
 
 -- Calls `write`. A change with a name first notes in its journal how the sample was.
@@ -137,9 +204,7 @@ local function undoably(id, journal, change, wanted, write)
   end
   local label, history, confirmed, earlier = fields(id, "label", "history", "confirmed", "change")
   local was = { history = history, confirmed = confirmed, change = earlier }
-  local entry = { label = label or "", was = was, wanted = wanted, time = now }
-  redis.call("HSET", journal, id, cjson.encode(entry))
-  redis.call("EXPIRE", journal, UNDO_SECONDS)
+  note_in_journal(journal, id, { label = label or "", was = was, wanted = wanted, time = now })
   write()
   set(id, "change", change)
 end
@@ -163,16 +228,39 @@ local function weigh(id, label, task)
   return "founded", true
 end
 
-local function count_digest(id, change)
-  local digest = fields(id, "digest")
-  if digest and digest ~= id and redis.call("HINCRBY", digests, digest, change) <= 0 then
-    redis.call("HDEL", digests, digest)
+-- A sample's file has the digest of what was posted, unless only a small copy of that was kept.
+local function file_of(id)
+  local file, digest = fields(id, "file", "digest")
+  return file or digest
+end
+
+-- Most samples have their digest as their id and as their file, and so need not be counted.
+local function count_in(counts, name, id, change)
+  if name ~= id and redis.call("HINCRBY", counts, name, change) <= 0 then
+    redis.call("HDEL", counts, name)
   end
 end
 
+local function count_file(file, id, change)
+  count_in(files, file, id, change)
+  if change < 0 then
+    redis.call("SADD", garbage, file)
+  end
+end
+
+local function count_image(id, change)
+  count_in(digests, fields(id, "digest"), id, change)
+  count_file(file_of(id), id, change)
+end
+
+local function is_used(file)
+  return file_of(file) == file or redis.call("HEXISTS", files, file) == 1
+end
+
 local function erase(id)
-  count_digest(id, -1)
+  local key = writable(id)
+  count_image(id, -1)
   leave_class(id)
   redis.call("ZREM", all, id)
-  redis.call("DEL", sample_prefix .. id)
+  redis.call("DEL", key)
 end

@@ -1,0 +1,126 @@
+"""A project's stored images: Redis knows which file each has, and the data folder holds those."""
+
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dualnet.errors import UnavailableError
+from dualnet.files.image_cache import ImageCache
+from dualnet.files.originals import Originals, Room
+from dualnet.images import is_large, small_copy, to_pixels
+from dualnet.settings import LearnerSettings
+from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, read_fields, run_script
+
+Pixels = NDArray[np.uint8]
+
+
+class ImageStore:
+    """An image that is no longer stored has an empty file, and grey pixels."""
+
+    def __init__(self, redis: ProjectRedis, settings: LearnerSettings) -> None:
+        self._redis: Any = redis
+        self._keys, self._settings = redis.layout, settings
+        self.originals = Originals(settings.originals_dir)
+        self._cache = ImageCache(settings.cache_dir, self.originals)
+
+    def files(self, ids: Sequence[str]) -> list[bytes]:
+        return list(map(self._read, self._names(ids)))
+
+    def has_any(self, ids: Sequence[str]) -> bool:
+        return any(name and self.originals.path(name).exists() for name in self._names(ids))
+
+    def pixels(self, ids: Sequence[str], side: int) -> Pixels:
+        return np.stack([self._square(name, side) for name in self._names(ids)])
+
+    def test_pixels(self, digests: Sequence[str], side: int) -> Pixels:
+        names = self._redis.hmget(self._keys.test_files, digests)
+        return np.stack([self._square(name and name.decode(), side) for name in names])
+
+    def shown(self, id: str) -> bytes:
+        """The sample's small copy."""
+        [(copy, digest)] = read_fields(self._redis, [id], "file", "digest")
+        if copy or not digest:
+            return self._read(copy and copy.decode())
+        settings, name = self._settings, digest.decode()
+        kind = self._kind("small", settings.side_to_store, settings.least_scale)
+        if not (small := self._cache.get(kind, name)) and (file := self._read(name)):
+            self._cache.put(kind, name, small := self.small_copy(file))
+        return small or b""
+
+    def small_copy(self, file: bytes) -> bytes:
+        settings = self._settings
+        return small_copy(file, settings.side_to_store, settings.pixel_range, settings.least_scale)
+
+    @contextlib.contextmanager
+    def adding(self, files: Mapping[str, bytes], squares: Mapping[str, Pixels]) -> Iterator[None]:
+        """Write the files, and keep them while the caller writes their records.
+
+        Both are by the files' digests. The squares only spare the learners decoding the files.
+        """
+        folder = self._settings.data_dir
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(self.originals.adding())
+                size, room = sum(map(len, self.originals.missing(files).values())), Room.at(folder)
+                if size and size > room.free - room.reserve:
+                    raise UnavailableError(
+                        f"The disk of {folder} has only {room.free // 10**6} MB free, so no image "
+                        "is stored. Make room there, or delete samples."
+                    )
+                self.originals.put(files)
+            except OSError as error:
+                raise UnavailableError(f"Cannot store images in {folder}: {error}") from error
+            for name, square in squares.items():
+                self._cache.put(self._kind("square", len(square)), name, square.tobytes())
+            yield
+        self.collect()
+
+    def collect(self) -> None:
+        """Remove the files that have lost their last sample, unless a backup is reading files."""
+        while names := self._redis.srandmember(self._keys.garbage, SCANNED):
+            if not self.remove_unused([each.decode() for each in names]):
+                return
+
+    def remove_unused(self, names: Collection[str]) -> bool:
+        """False means that a backup has put it off."""
+        try:
+            with self.originals.removing():
+                self.originals.remove(unused := self.unused(names))
+                self._cache.remove(unused)
+                self._redis.srem(self._keys.garbage, *names)
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            raise UnavailableError(f"Cannot remove {error.filename}: {error.strerror}") from error
+        return True
+
+    def unused(self, names: Collection[str]) -> list[str]:
+        return [each.decode() for each in run_script(self._redis, "unused", Bounds(), *names)[0]]
+
+    def _names(self, ids: Sequence[str]) -> list[str | None]:
+        rows = read_fields(self._redis, ids, "file", "digest")
+        return [digest and (copy or digest).decode() for copy, digest in rows]
+
+    def _read(self, name: str | None) -> bytes:
+        return self.originals.read(name) if name else b""
+
+    def _square(self, name: str | None, side: int) -> Pixels:
+        kind = self._kind("square", side)
+        if name and (cached := self._cache.get(kind, name)):
+            return np.frombuffer(cached, np.uint8).reshape(side, side, 3)
+        file = self._read(name)
+        square: Pixels = to_pixels([file], side, self._settings.pixel_range)[0]
+        if name and (is_worth_caching(file, square) or is_large(file)):
+            self._cache.put(kind, name, square.tobytes())
+        return square
+
+    def _kind(self, *traits: object) -> str:
+        return "-".join(map(str, [*traits, *(self._settings.pixel_range or ())]))
+
+
+def is_worth_caching(file: bytes, square: Pixels) -> bool:
+    """A smaller file is decoded in a moment, and its square would take more room than it does."""
+    return len(file) > square.nbytes
