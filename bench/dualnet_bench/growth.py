@@ -82,14 +82,14 @@ def measure(service: Restartable, samples: int, classes: int) -> Iterator[Stage]
             rate, sent = (end - sent) / (time.monotonic() - start), end
             probes = list(itertools.islice(labeled, min(PROBES, each_stage)))
             log.info("Sent %d samples", sent)
+            sizes = _bytes(client, service.pid)
             stage = Stage(
                 samples=sent,
                 samples_a_second=rate,
                 label_milliseconds=_median_time(partial(_teach_and_ask, client), probes),
                 prediction_milliseconds=_median_time(lambda it: client.predict(it.image), probes),
                 page_milliseconds=_median_time(lambda it: next(client.samples(it.label)), probes),
-                redis_bytes_a_sample=((sizes := _bytes(client, service.pid))["redis"] - empty)
-                // sent,
+                redis_bytes_a_sample=(sizes["redis"] - empty) // sent,
                 megabytes={name: size // 10**6 for name, size in sizes.items()},
             )
             if end in (ends[0], ends[-1]) and end >= FIRST_STAGE:

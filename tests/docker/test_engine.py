@@ -10,6 +10,7 @@ import os
 import re
 import secrets
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -80,6 +81,7 @@ def compose(tmp_path):
             project.override("image", build={"args": index, "network": "host"})
         stack.callback(project, "--profile=* down --volumes")
         yield project
+        print(project("--profile=* logs --tail=30"))
 
 
 def assert_knows_the_photos(url):
@@ -122,6 +124,7 @@ def test_the_camera_and_label_studio_profiles(compose):
     account = {"LABEL_STUDIO_USERNAME": USER, "LABEL_STUDIO_PASSWORD": PASSWORD}
     compose.override("label-studio", environment=account)
     compose.variables["LABEL_STUDIO_PORT"] = str(port := free_port())
+    compose.variables["DUALNET_API_KEY"] = key = "the service's key"
     compose.give(teacher="")
     up, studio = "--profile camera --profile label-studio up --detach", f"http://127.0.0.1:{port}"
     compose(up)
@@ -133,13 +136,14 @@ def test_the_camera_and_label_studio_profiles(compose):
     eventually(lambda: is_up(studio), 400, pause=1)
     with (
         httpx.Client(base_url=studio, timeout=120, trust_env=False) as http,
-        Client(f"http://127.0.0.1:{compose.port}") as client,
+        Client(f"http://127.0.0.1:{compose.port}", key) as client,
     ):
         person = Annotator(http)
         compose.variables["LABEL_STUDIO_API_KEY"] = person.call("POST", "token/")["token"]
         compose(up)
         eventually(lambda: "backend is ready" in compose("logs label-studio-backend"), pause=1)
         backend = {"project": person.project, "url": "http://label-studio-backend:9090"}
+        backend |= {"auth_method": "BASIC_AUTH", "basic_auth_user": "any", "basic_auth_pass": key}
         assert person.call("POST", "ml/", json=backend | {"title": "dualnet"})["state"] == "CO"
         person.annotate(person.upload("red", 99), "red")
         eventually(lambda: client.classes() == {"blue": 10, "red": 11})
@@ -185,3 +189,13 @@ def test_from_up_through_a_backup_to_its_restore(compose):
     assert_knows_the_photos(url)
     with Client(url) as client:
         assert "rejects new ones at 21" in client.status().warnings[0]
+
+
+def test_a_backup_of_format_3_is_restored_and_upgraded(compose):
+    shutil.copy(ROOT / "tests" / "stored" / "format-3" / "backup.zip", compose.folder)
+    compose.give(teacher="")
+    compose("run --rm restore backup.zip")
+    compose("up --wait")
+    with Client(f"http://127.0.0.1:{compose.port}") as client:
+        assert client.classes() == {"green": 16, "red": 15}
+        assert all(client.original(each.id) for each in client.samples())

@@ -12,16 +12,8 @@ from tests.support import encode, eventually, picture, pictures, png
 
 SEEDS = itertools.count(1000)
 IMAGE = picture("grey", 999)
-FIELDS = {
-    "label",
-    "confidence",
-    "unknown",
-    "novelty",
-    "top",
-    "model_version",
-    "revision",
-    "pending",
-}
+FIELDS = {"label", "confidence", "unknown", "novelty", "top", "pending"}
+FIELDS |= {"model_version", "revision"}
 
 
 def fresh(colour="yellow"):
