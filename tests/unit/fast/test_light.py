@@ -5,6 +5,7 @@ import random
 import pytest
 import torch
 
+from dualnet.schemas.messages import Labeled
 from dualnet.serving.labels import Entry, Labels
 from dualnet_fast.monitoring.light import WINDOW, Light
 
@@ -13,11 +14,14 @@ DAY = {"open": 120, "shut": 60}
 
 def labelled(count, light=1.0, to=Labels()):  # noqa: B008
     names = {f"{it} {level * light:.0f} {n}": it for it, level in DAY.items() for n in range(count)}
-    return to.changed({id: Entry(it, None, False, False, id) for id, it in names.items()})
+    images = {id: Labeled(id, it, stored_at="1.5").image for id, it in names.items()}
+    return to.changed({id: Entry(it, None, False, False, images[id]) for id, it in names.items()})
 
 
 def load(ids):
-    return torch.tensor([int(id.split()[1]) for id in ids]).view(-1, 1, 1, 1)
+    """As in the store, only a sample's id finds its image. Anything else is grey."""
+    levels = [128 if "\n" in id else int(id.split()[1]) for id in ids]
+    return torch.tensor(levels).view(-1, 1, 1, 1)
 
 
 def judged(labels, lights, label="shut"):

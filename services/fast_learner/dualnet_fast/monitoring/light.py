@@ -53,15 +53,16 @@ class Light:
                 self.change = side
 
     def _measure(self, labels: Labels, classes: set[str], load: PixelLoader) -> None:
-        images = defaultdict(list)
-        for entry in labels.entries.values():
+        images, ids = defaultdict(list), {}
+        for id, entry in labels.entries.items():
+            ids[entry.image] = id
             images[entry.label].append(entry.image)
         # A few samples show too little of how their class varies, so the other classes help out.
-        others = _some([entry.image for entry in labels.entries.values()])
+        others = _some(list(ids))
         chosen = {label: _some(images[label]) for label in classes}
         chosen |= {it: [*some, *others] for it, some in chosen.items() if len(some) < NEWEST_LABELS}
         levels = {
-            image: self._levels[image] if image in self._levels else brightness_of(load([image]))[0]
+            image: self._levels.get(image) or brightness_of(load([ids[image]]))[0]
             for some in chosen.values()
             for image in some
         }
