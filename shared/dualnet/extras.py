@@ -8,7 +8,7 @@ from dualnet.errors import SetupError
 EXTRAS = {
     "av": "camera",
     "paho": "camera",
-    "pillow_heif": "camera",
+    "pillow_heif": "heic",
     "onnxruntime": "onnx",
     "pyarrow": "parquet",
     "fastapi": "label-studio",
