@@ -263,6 +263,10 @@ services:
     user: dualnet
     restart: unless-stopped
     depends_on: [dualnet, label-studio]
+    networks:
+      default:
+        # Label Studio sends no webhooks to a name that has no dot.
+        aliases: [label-studio-backend.internal]
     volumes: [*zone-file]
     environment:
       <<: *client

@@ -142,7 +142,7 @@ def test_the_camera_and_label_studio_profiles(compose):
         compose.variables["LABEL_STUDIO_API_KEY"] = person.call("POST", "token/")["token"]
         compose(up)
         eventually(lambda: "backend is ready" in compose("logs label-studio-backend"), pause=1)
-        backend = {"project": person.project, "url": "http://label-studio-backend:9090"}
+        backend = {"project": person.project, "url": "http://label-studio-backend.internal:9090"}
         backend |= {"auth_method": "BASIC_AUTH", "basic_auth_user": "any", "basic_auth_pass": key}
         assert person.call("POST", "ml/", json=backend | {"title": "dualnet"})["state"] == "CO"
         person.annotate(person.upload("red", 99), "red")
