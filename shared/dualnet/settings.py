@@ -154,7 +154,7 @@ class LimitSettings(Section):
     max_unlabeled: PositiveInt | None = None
     """Most samples that never had a label. If this is set, the oldest of them are dropped."""
     max_frames: PositiveInt = 20_000
-    """Most images that watchers and stored predictions keep unlabelled. The oldest are dropped."""
+    """Most unlabelled frames. The oldest are dropped. Unset, a higher `max_unlabeled` counts."""
     max_predictions: NonNegativeInt = 100_000
     """Most predictions in the history. Beyond this, the oldest are dropped."""
     history_days: PositiveFloat | None = None
@@ -171,6 +171,11 @@ class LimitSettings(Section):
 
 class LearnerSettings(LimitSettings, ProcessSettings, StorageSettings, Recipe):
     """All that a learner's process is given. It has no API key."""
+
+    @property
+    def most_frames(self) -> int:
+        is_given = "max_frames" in self.model_fields_set
+        return self.max_frames if is_given else max(self.max_frames, self.max_unlabeled or 0)
 
     @property
     def side_to_store(self) -> int:

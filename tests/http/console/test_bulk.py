@@ -112,10 +112,16 @@ def test_a_class_is_browsed_and_fixed(page, client):
     expect(tiles).to_have_count(2)
     assert client.classes() == {"blue": 4, "pink": 1, "red": 2}
 
-    press(page, "Rename or merge")
-    answer(page, "pink", "Rename")
-    press(page, "Merge")
-    expect(tiles).to_have_count(3)
+    def merge():
+        press(page, "Rename or merge")
+        answer(page, "pink", "Rename")
+        press(page, "Merge")
+        expect(tiles).to_have_count(3)
+
+    merge()
+    press(page.locator(".toast", has_text="Merged"), "Undo")
+    expect(tiles).to_have_count(2)
+    merge()
     press(page, "Delete class")
     expect(page.get_by_role("dialog")).to_contain_text("This deletes its 3 photos too")
     page.get_by_label("Keep its 3 photos").check()

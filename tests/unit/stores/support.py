@@ -1,5 +1,9 @@
 """Samples with and without their files, and a store's copy as a backup holds it."""
 
+import math
+
+from hypothesis import strategies as st
+
 from dualnet.names import digest_of
 from dualnet.settings import Settings
 from dualnet.stores.edits import Edits, Incoming
@@ -12,6 +16,19 @@ from dualnet.stores.records import Page
 def incoming(id, label=None, **more):
     """Only the facts. No file has this name."""
     return Incoming(id, id, id, label, **more)
+
+
+def any_change(ids, names):
+    """Calls of `Edits`, each as a method's name and its arguments."""
+    ids, names = st.sampled_from(ids), st.sampled_from(names)
+    return st.one_of(
+        st.builds(lambda id, name: ("add", [incoming(id, name)]), ids, names | st.none()),
+        st.tuples(st.just("label"), ids, names | st.none()),
+        st.tuples(st.just("delete"), ids),
+        st.tuples(st.just("rename"), names, names),
+        st.tuples(st.just("delete_class"), names, st.booleans()),
+        st.tuples(st.just("take_back"), st.just(0), st.just(math.inf), st.booleans()),
+    )
 
 
 def copy_of(redis):

@@ -16,7 +16,7 @@ from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.index.candidate import Candidate
 from tests.support import load_pictures, picture
-from tests.unit.stores.support import Store, incoming
+from tests.unit.stores.support import Store, any_change, incoming
 from tests.unit.support import make, settle
 
 
@@ -162,16 +162,7 @@ def test_pages_skip_nothing_when_samples_go_meanwhile(edits, catalogue):
     assert [each.id for each in catalogue.page(9, unlabeled=True).samples] == ["g"]
 
 
-IDS = st.sampled_from([f"{colour}-{seed}" for colour in ("red", "blue") for seed in range(3)])
-NAMES = st.sampled_from(["a", "b", "c"])
-CHANGES = st.one_of(
-    st.builds(lambda id, name: ("add", [incoming(id, name)]), IDS, NAMES | st.none()),
-    st.tuples(st.just("label"), IDS, NAMES | st.none()),
-    st.tuples(st.just("delete"), IDS),
-    st.tuples(st.just("rename"), NAMES, NAMES),
-    st.tuples(st.just("delete_class"), NAMES, st.booleans()),
-    st.tuples(st.just("take_back"), st.just(0), st.just(math.inf), st.booleans()),
-)
+CHANGES = any_change([f"{it}-{seed}" for it in ("red", "blue") for seed in range(3)], "abc")
 
 
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -125,3 +125,8 @@ def test_no_bound_drops_an_image_that_has_had_a_label(redis, how):
     }[how]()
     edits.add([incoming(f"new-{at}", source=("yard", None)[at % 2]) for at in range(6)])
     assert stored(redis) == {"None": 1, "yard": 1, "new": 1}
+
+
+def test_a_high_bound_on_unlabelled_images_also_holds_for_frames():
+    assert bounds_of(Settings(max_unlabeled=10**5)).frames == 10**5
+    assert bounds_of(Settings(max_unlabeled=10**5, max_frames=9)).frames == 9

@@ -1,7 +1,5 @@
 """Copying the store while samples go on arriving."""
 
-import math
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -13,7 +11,7 @@ from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits
 from dualnet.stores.layout import Bounds, unlink_all
 from dualnet.stores.samples import SampleStore
-from tests.unit.stores.support import copy_of, incoming
+from tests.unit.stores.support import any_change, copy_of, incoming
 
 BOUNDS = Bounds(1000, 1000, 10)
 
@@ -42,15 +40,7 @@ def test_labels_that_the_model_has_yet_to_learn_are_announced(redis):
     assert add(redis, "s0", "bird") == (["founded"], event + 1)
 
 
-IDS, NAMES = st.sampled_from("abcdefg"), st.sampled_from(["cat", "dog"])
-CHANGES = st.one_of(
-    st.builds(lambda id, name: ("add", [incoming(id, name)]), IDS, NAMES | st.none()),
-    st.tuples(st.just("label"), IDS, NAMES | st.none()),
-    st.tuples(st.just("delete"), IDS),
-    st.tuples(st.just("rename"), NAMES, NAMES),
-    st.tuples(st.just("delete_class"), NAMES, st.booleans()),
-    st.tuples(st.just("take_back"), st.just(0), st.just(math.inf), st.booleans()),
-)
+CHANGES = any_change("abcdefg", ["cat", "dog"])
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

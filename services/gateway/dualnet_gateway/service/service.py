@@ -89,5 +89,5 @@ def bounds_of(settings: Settings) -> Bounds:
         classes=settings.max_classes,
         task_aware=settings.task_aware,
         samples=settings.max_samples,
-        frames=settings.max_frames,
+        frames=settings.most_frames,
     )
