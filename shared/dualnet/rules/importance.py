@@ -19,7 +19,7 @@ def mean_squared_gradients(losses: Iterable[Tensor], weights: Sequence[Tensor]) 
         for loss in losses:
             gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
             for total, gradient in zip(totals, gradients, strict=True):
-                total.add_(gradient.to_dense().float().square())
+                total.add_(gradient.detach().to_dense().float().square())
             count += 1
     if not count:
         raise ValueError("Importance needs the loss of at least one batch of the task.")
