@@ -57,7 +57,7 @@ class Stage(BaseModel):
     """The median from posting one label to holding a prediction that reflects it."""
     prediction_milliseconds: float
     page_milliseconds: float
-    """For the newest 100 samples of a class."""
+    """For the newest 100 samples."""
     redis_bytes_a_sample: int
     """The growth of both Redis servers' memory since they were empty."""
     restart_seconds: float | None = None
@@ -88,7 +88,7 @@ def measure(service: Restartable, samples: int, classes: int) -> Iterator[Stage]
                 samples_a_second=rate,
                 label_milliseconds=_median_time(partial(_teach_and_ask, client), probes),
                 prediction_milliseconds=_median_time(lambda it: client.predict(it.image), probes),
-                page_milliseconds=_median_time(lambda it: next(client.samples(it.label)), probes),
+                page_milliseconds=_median_time(lambda _: next(client.samples()), probes),
                 redis_bytes_a_sample=(sizes["redis"] - empty) // sent,
                 megabytes={name: size // 10**6 for name, size in sizes.items()},
             )
@@ -98,7 +98,7 @@ def measure(service: Restartable, samples: int, classes: int) -> Iterator[Stage]
 
 
 def _made_up(classes: int) -> Iterator[Sample]:
-    """A class is a pattern of sixteen colours. A sample is that under noise, as a JPEG of 40 KB."""
+    """A class is a pattern of sixteen colours. A sample is that under noise, as a JPEG of 20 KB."""
     chance = np.random.default_rng(0)
     patterns = chance.uniform(0, 255, (classes, 4, 4, 3)).repeat(SIDE // 4, 1).repeat(SIDE // 4, 2)
     grain = Image.fromarray(chance.integers(0, 24, (*PHOTO[::-1], 3), np.uint8))

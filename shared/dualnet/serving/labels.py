@@ -19,24 +19,28 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    entries: Mapping[str, Entry] = field(default_factory=dict)
+    entries: dict[str, Entry] = field(default_factory=dict)
     """By sample id, oldest first."""
     counts: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """By label and task."""
     digests: Counter[str] = field(default_factory=Counter)
     """Of each class's entries, in whatever order they came."""
+    trained: Counter[str] = field(default_factory=Counter)
+    """How many of each class's entries are not held out."""
 
     def changed(self, changes: Mapping[str, Entry | None]) -> Self:
         """With these entries for these ids. None removes one."""
-        entries, counts, digests = dict(self.entries), self.counts.copy(), self.digests.copy()
+        entries, counts = self.entries.copy(), self.counts.copy()
+        digests, trained = self.digests.copy(), self.trained.copy()
         for id, entry in changes.items():
             for each, sign in [(entries.pop(id, None), -1), (entry, 1)]:
                 if each:
                     counts[each.label, each.task] += sign
+                    trained[each.label] += sign * (not each.held_out)
                     digests[each.label] += sign * _digest(id, each)
             if entry:
                 entries[id] = entry
-        return type(self)(entries, +counts, +digests)
+        return type(self)(entries, +counts, +digests, +trained)
 
     def classes(self, task: str | None = None) -> dict[str, int]:
         """Count samples by class, over one task or all."""
@@ -53,10 +57,6 @@ class Labels:
         for id, entry in self.entries.items():
             ids[entry.label] += [id] * entry.held_out
         return {id: label for label, its in ids.items() for id in its}
-
-    @functools.cached_property
-    def trained_classes(self) -> set[str]:
-        return set(Counter(self.classes()) - Counter(self.held_out.values()))
 
     def state(self) -> list[Any]:
         return [(id, *entry) for id, entry in self.entries.items()]

@@ -207,9 +207,14 @@ def tempered(logits: Tensor, novelty: Tensor | None) -> Tensor:
 
 def gaps(features: Tensor, others: Tensor) -> Tensor:
     """The distance of each pair, for features of unit length."""
-    return (2 - 2 * features @ others.T).clamp(min=0).sqrt()
+    return _to_gaps(features @ others.T)
 
 
 def distances(members: list[Tensor], features: Tensor) -> Tensor:
-    """To each class's nearest row."""
-    return torch.stack([gaps(features, rows).amin(dim=1) for rows in members], dim=1)
+    """To each class's nearest row. Each call of torch may wait for the GIL, so it makes few."""
+    cosines = torch.stack([F.linear(features, rows).amax(dim=1) for rows in members], dim=1)
+    return _to_gaps(cosines)
+
+
+def _to_gaps(cosines: Tensor) -> Tensor:
+    return (2 - 2 * cosines).clamp(min=0).sqrt()

@@ -49,7 +49,8 @@ class Table:
         """A table with these rows for these ids, and that overflow. None removes a row."""
         new = copy.copy(self)
         new.overflow = overflow or self.overflow
-        new.rows, new._classes, new._gram = dict(self.rows), dict(self._classes), self._gram.clone()
+        new.rows, new._classes = self.rows.copy(), self._classes.copy()
+        new._gram = self._gram.clone()
         leaving: defaultdict[str, list[str]] = defaultdict(list)
         arriving: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         for id, row in changes.items():

@@ -128,7 +128,7 @@ class PromotedServing:
         if self._restarts != learner.restarts:
             self._restarts, self._defeats = learner.restarts, 0
             self._trial = self._aimed_for = None
-        knows_all = all(map(learner.knows, model.labels.trained_classes))
+        knows_all = all(map(learner.knows, model.labels.trained))
         if self._aimed_for != model.read_out.calibration or not knows_all:
             self._aimed_for = model.read_out.calibration
             self._aim_head(model)
@@ -141,7 +141,7 @@ class PromotedServing:
             ridge = ReadOut.solve(moments, Calibration(HEAD_PENALTY))
             directions = zip(ridge.classes, ridge.coefficients.T, strict=True)
             self._learner.aim_head(
-                {label: each for label, each in directions if label in labels.trained_classes}
+                {label: each for label, each in directions if label in labels.trained}
             )
 
     def state(self) -> dict[str, Any]:

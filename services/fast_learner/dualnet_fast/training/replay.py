@@ -215,7 +215,7 @@ class BalancedMemory(Memory):
 
     def pick(self, waiting: Iterable[Example], count: int) -> list[Example]:
         examples = list(waiting)
-        weights = _balance([(example.name, example.mass) for example in examples])
+        weights = _balance([((each.label, each.task), each.mass) for each in examples])
         # The first to finish a race of exponential clocks are a weighted draw with no repeats.
         times = dict(zip(examples, map(self._chance.expovariate, weights), strict=True))
         return heapq.nsmallest(count, times, key=lambda each: (int(each.turn), times[each]))
@@ -234,9 +234,9 @@ def make_memory(recipe: Recipe) -> Memory:
     return TaskMemory(recipe) if recipe.task_aware else Memory(recipe)
 
 
-def _balance(masses: Collection[tuple[Class, float]]) -> list[float]:
+def _balance(masses: Collection[tuple[Key, float]]) -> list[float]:
     """Scale masses so that each class's add up to 1."""
-    totals: defaultdict[Class, float] = defaultdict(float)
+    totals: defaultdict[Key, float] = defaultdict(float)
     for name, mass in masses:
         totals[name] += mass
     return [mass / totals[name] for name, mass in masses]
