@@ -119,7 +119,7 @@ def test_task_aware_paper_preset_with_one_given_redis_and_a_key(tmp_path, redis,
         client.wait()
         assert "Raise max_labeled" in client.learn(pictures("grey", 1, start=5)).results[0].error
         assert "rejects new ones at 245" in client.status().warnings[0]
-        eventually(lambda: "Labels are being rejected" in up.log)
+        eventually(lambda: "Samples are being rejected" in up.log)
         password = httpx.URL(redis_url.get_secret_value()).password
         token = (tmp_path / "ray" / ".ray" / "auth_token").read_text().strip()
         for learner in (client.status().slow, client.status().fast):
