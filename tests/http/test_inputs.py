@@ -1,6 +1,10 @@
 """What the learners are given to see."""
 
+import io
+
 import numpy as np
+import pytest
+from PIL import Image
 
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.images import to_pixels
@@ -20,6 +24,15 @@ def test_an_image_size_that_is_raised_later_gains_the_full_detail(tmp_path):
         with client_here(tmp_path, slow_learning=False, image_size=448):
             expected = to_pixels([file], 448)
             eventually(lambda: any(np.array_equal(it[1], expected) for it in passes.calls))
+
+
+@pytest.mark.parametrize(
+    ("given", "is_enough"), [({}, True), ({"stored_side": 256}, False)], ids=["unset", "given"]
+)
+def test_small_copies_have_the_detail_that_the_model_needs(tmp_path, given, is_enough):
+    with client_here(tmp_path, image_size=448, slow_learning=False, **given) as client:
+        id = client.learn(encode(np.zeros((1080, 1920, 3), np.uint8))).results[0].id
+        assert (min(Image.open(io.BytesIO(client.image(id))).size) >= 448) == is_enough
 
 
 def test_the_slow_learner_never_sees_a_label_that_is_held_out(tmp_path):
