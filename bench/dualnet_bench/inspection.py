@@ -114,7 +114,7 @@ class Bench:
         )
         framed = _inspector(classifier).view.frame(part.stored, encoder.patch_side)
         jobs = (
-            lambda: model.look([Picture(None, part.stored)], [Query()]),
+            lambda: model.predict([Picture(None, part.stored)], [Query()]),
             lambda: encoder.look(framed),
         )
         return [1000 * each for each in race(*jobs, seconds=TIMING_SECONDS)]

@@ -54,7 +54,7 @@ def test_overload_is_refused_at_once_and_abandoned_work_is_dropped(service, http
         counts = scrape(http).items()
         return sum(n for key, n in counts if key[0].endswith("_total") and "/predict" in key)
 
-    with Gate(ServedModel, "look") as gate:
+    with Gate(ServedModel, "predict") as gate:
         before = ended()
         with unanswered(service, asked, b"POST /predict", IMAGE) as connections:
             eventually(lambda: len(select.select(connections, [], [], 0)[0]) == 20)
@@ -73,7 +73,7 @@ def test_a_small_prediction_passes_a_large_one(http):
     def is_large(model, images, *_):
         return len(images) > SMALL_REQUEST
 
-    with ThreadPoolExecutor() as pool, Gate(ServedModel, "look", is_large) as gate:
+    with ThreadPoolExecutor() as pool, Gate(ServedModel, "predict", is_large) as gate:
         large = pool.submit(http.post, "/predict", files=[("image", IMAGE)] * 50)
         eventually(lambda: gate.calls)
         assert_predicts(http)

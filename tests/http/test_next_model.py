@@ -7,10 +7,10 @@ import httpx
 
 from dualnet import Client, Sample
 from dualnet.files import backup
+from dualnet_fast.backbone_migration import Draft
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.export import answering_model
 from dualnet_fast.index.recorder import Recorder
-from dualnet_fast.successor import Draft
 from tests.http.support import Gate, client_here, service_here
 from tests.support import eventually, picture, pictures, save_timm
 

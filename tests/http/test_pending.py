@@ -38,7 +38,7 @@ def test_labels_and_corrections_are_in_the_next_answer_to_anyone(client, http, i
 
 def test_a_late_answer_is_marked_and_the_writer_waits(service, client, http, ids, monkeypatch):
     monkeypatch.setattr(answering, "WAIT_SECONDS", 0.1)
-    with ThreadPoolExecutor() as pool, Gate(Recorder, "hear"), Gate(OwnWrites, "_wait") as waits:
+    with ThreadPoolExecutor() as pool, Gate(Recorder, "apply"), Gate(OwnWrites, "_wait") as waits:
         client.label_all(ids, "rouge")
         assert asked(http, "red") == ("red", 1)
         with Client(service.url) as other:

@@ -21,8 +21,8 @@ from dualnet.runtime.cpu import keep_freed_memory
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.continual import streams
 from dualnet_bench.continual.catalogue import Catalogue
-from dualnet_bench.continual.examiner import Examiner, Version
 from dualnet_bench.continual.flops import FlopCounter
+from dualnet_bench.continual.grader import Grader, Version
 from dualnet_bench.continual.methods import JOINT
 from dualnet_bench.continual.plan import Method, Plan
 from dualnet_bench.continual.results import Result, Shelf
@@ -79,7 +79,7 @@ class Course:
             self._lessons = [[picture for task in tasks for picture in task.train]]
         self._hardware = Hardware.detect(self._plan.recipe.precision, compile)
         self._gallery = Gallery(picture for task in tasks for part in task for picture in part)
-        self._examiner = Examiner(self._plan.recipe, self._gallery)
+        self._grader = Grader(self._plan.recipe, self._gallery)
         self._student = Student(self._plan, self._hardware, self._gallery)
         self._checkpoints = Checkpoints(folder)
 
@@ -119,7 +119,7 @@ class Course:
         for arrived in self._arrivals(self._lessons[number], chance):
             new = [picture for picture in arrived if picture.label is not None]
             if new and self._plan.recipe.epochs == 1:
-                result.hits += self._examiner.hits(Version.with_head(student.fast.average), new)
+                result.hits += self._grader.hits(Version.with_head(student.fast.average), new)
                 result.tested += len(new)
             with self._metered():
                 student.learn(arrived, chance, advance)
@@ -137,11 +137,11 @@ class Course:
         return max(1, math.ceil(steps / self._plan.recipe.fast_batch))
 
     def _examine(self, number: int) -> list[float]:
-        version = self._examiner.served(self._student.fast)
+        version = self._grader.served(self._student.fast)
 
         def accuracy(task: Task) -> float:
             self._student.fast.attend(task.name)
-            return 100 * self._examiner.hits(version, task.test) / len(task.test)
+            return 100 * self._grader.hits(version, task.test) / len(task.test)
 
         if self._plan.method is Method.independent and number:
             return [*self._result.matrix[-1], accuracy(self._tasks[number])]

@@ -17,9 +17,9 @@ from dualnet.serving.model import ServedModel
 from dualnet.training.taught import MOST_IMAGES
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
 from dualnet_bench.quality import drift, guessing, labelling
-from dualnet_bench.quality.examiner import (
+from dualnet_bench.quality.grader import (
     Answer,
-    Examiner,
+    Grader,
     accuracy,
     balanced_accuracy,
     novelty_auroc,
@@ -59,7 +59,7 @@ class Cases:
     hardware: Hardware
     steps: int
     few: int
-    examiner: Examiner
+    grader: Grader
     teacher: TeacherCache
 
     def __post_init__(self) -> None:
@@ -81,13 +81,13 @@ class Cases:
         simulation.teach(self._train)
         simulation.fast.refit()
         milliseconds = 1000 * (time.perf_counter() - start) / len(self._train)
-        answers = self.examiner.ask(simulation.fast.model, self.data.test)
+        answers = self.grader.ask(simulation.fast.model, self.data.test)
         return {"accuracy": accuracy(answers), "milliseconds": milliseconds}
 
     def all_labels(self) -> Figures:
         simulation, answers, on_the_way = self._with_all_labels
         return on_the_way | {
-            "peer": self.examiner.peer_accuracy(self.data.train, self.data.test),
+            "peer": self.grader.peer_accuracy(self.data.train, self.data.test),
             "consolidated": accuracy(answers),
             "promotions": simulation.promotions,
             **self._trust(simulation, answers),
@@ -96,9 +96,9 @@ class Cases:
     def few_labels(self) -> Figures:
         simulation, answers, _ = self._with_few_labels
         rehearsing = self._stream(self._few, self._tasks, slow_learning=False, always_rehearse=True)
-        unguided = self.examiner.ask(guessing.guided(simulation.fast.model, None), self.data.test)
+        unguided = self.grader.ask(guessing.guided(simulation.fast.model, None), self.data.test)
         return self._against_slow_off(self._with_few_labels, self._with_slow_off) | {
-            "peer": self.examiner.peer_accuracy(self._few, self.data.test),
+            "peer": self.grader.peer_accuracy(self._few, self.data.test),
             "slow_off_rehearsing": accuracy(rehearsing.answers),
             "without_guesses": accuracy(unguided),
             **self._trust(simulation, answers),
@@ -131,7 +131,7 @@ class Cases:
                 "without": plain,
                 "with": self._guess(plain, labeled, pool),
             }.items():
-                answers = self.examiner.ask(model, of_classes(self.data.test, known))
+                answers = self.grader.ask(model, of_classes(self.data.test, known))
                 figures[f"{name}/{kind}"] = accuracy(answers)
                 figures[f"{name}/ece_{kind}"] = _calibration_error(answers)
         return figures
@@ -143,12 +143,12 @@ class Cases:
         classifier = self._read_out(early)
         guidance = self._guess(classifier.model, early, pool + late).read_out.guidance
         classifier.index.guide(classifier.index.published, guidance)
-        labelling.teach(classifier, late[:1], self.examiner.untrained_features(late))
-        figures = {"new_class/first": accuracy(self.examiner.ask(classifier.model, late[:1]))}
-        labelling.teach(classifier, late[1:], self.examiner.untrained_features(late))
+        labelling.teach(classifier, late[:1], self.grader.untrained_features(late))
+        figures = {"new_class/first": accuracy(self.grader.ask(classifier.model, late[:1]))}
+        labelling.teach(classifier, late[1:], self.grader.untrained_features(late))
         for name, it in {"late": classifier, "early": self._read_out(self._few)}.items():
             model = self._guess(it.model, self._few, pool)
-            answers = self.examiner.ask(model, of_classes(self.data.test, [new]))
+            answers = self.grader.ask(model, of_classes(self.data.test, [new]))
             figures[f"new_class/{name}"] = accuracy(answers)
         return figures
 
@@ -184,13 +184,13 @@ class Cases:
         simulation.finish()
         return {
             "before": accuracy(before),
-            "after": accuracy(self.examiner.ask(simulation.fast.model, self.data.test)),
+            "after": accuracy(self.grader.ask(simulation.fast.model, self.data.test)),
             "promotions": simulation.serving.promotions - promotions,
             "restarts": simulation.fast.learner.restarts,
         }
 
     def review(self) -> Figures:
-        features = self.examiner.untrained_features(self._train + self.data.test)
+        features = self.grader.untrained_features(self._train + self.data.test)
         return {
             f"{way}/{labels}": accuracy
             for way, distance in {"random": None, "queue": self.recipe.repeat_distance}.items()
@@ -201,7 +201,7 @@ class Cases:
 
     def groups(self) -> Figures:
         pool = self._train[: labelling.GROUPED]
-        features = {"served": self.examiner.untrained_gist(pool)}
+        features = {"served": self.grader.untrained_gist(pool)}
         if self.recipe.has_teacher:
             features["teacher"] = torch.stack(self.teacher.features(pool))
         return {name: labelling.right_in_groups(pool, each) for name, each in features.items()}
@@ -226,7 +226,7 @@ class Cases:
         model, figures = self._read_out(self._train).model, Figures()
         test = random.Random(self.recipe.seed).sample(self.data.test, len(self.data.test))
         for mishap, change in drift.MISHAPS.items():
-            monitor = drift.Monitor(self.examiner, self._train, self.recipe.unknown_share)
+            monitor = drift.Monitor(self.grader, self._train, self.recipe.unknown_share)
             seen = monitor.show(model, drift.changed(test[:WINDOW], mishap, change))
             figures[f"unknown/{mishap}"], figures[f"flagged/{mishap}"] = seen
         return figures
@@ -235,9 +235,9 @@ class Cases:
         pool, figures = self._pools["even"], Figures()
         for name, slow_learning in {"on": True, "off": False}.items():
             simulation = self._simulation(slow_learning)
-            run = drift.fade(simulation, self.examiner, self._few, pool, self.data.test, self.steps)
+            run = drift.fade(simulation, self.grader, self._few, pool, self.data.test, self.steps)
             figures |= {f"{name}/{key}": value for key, value in run.items()}
-        steady = drift.Monitor(self.examiner, self._few, self.recipe.unknown_share)
+        steady = drift.Monitor(self.grader, self._few, self.recipe.unknown_share)
         _, figures["steady"] = steady.show(self._read_out(self._few).model, self.data.test)
         return figures
 
@@ -245,7 +245,7 @@ class Cases:
         """With no training."""
         classifier = Simulation(self.recipe, self.hardware).fast
         if pictures:
-            labelling.teach(classifier, pictures, self.examiner.untrained_features(pictures))
+            labelling.teach(classifier, pictures, self.grader.untrained_features(pictures))
         return classifier
 
     def _simulation(self, slow_learning: bool, always_rehearse: bool = False) -> Simulation:
@@ -256,14 +256,14 @@ class Cases:
     def _guess(
         self, model: ServedModel, labeled: Sequence[Picture], pool: Sequence[Picture]
     ) -> ServedModel:
-        served = self.examiner.untrained_features(pool := guessing.bounded(pool))
+        served = self.grader.untrained_features(pool := guessing.bounded(pool))
         return guessing.with_guesses(model, labeled, pool, served, self.teacher)
 
     def _trust(self, simulation: Simulation, answers: Sequence[Answer]) -> Figures:
         """How good its confidences and its `unknown` are."""
         figures = {"ece": _calibration_error(answers), "known_called_unknown": unknown(answers)}
         for name, pictures in self.data.others.items():
-            strangers = self.examiner.ask(simulation.fast.model, pictures)
+            strangers = self.grader.ask(simulation.fast.model, pictures)
             figures[f"auroc/{name}"] = novelty_auroc(answers, strangers)
             figures[f"called_unknown/{name}"] = unknown(strangers)
         return figures
@@ -307,7 +307,7 @@ class Cases:
         """By default, all other training images are the pool."""
         simulation = self._simulation(slow_learning, always_rehearse)
         test = of_classes(self.data.test, [label for task in tasks for label in task])
-        exam = functools.partial(self.examiner.ask, pictures=test)
+        exam = functools.partial(self.grader.ask, pictures=test)
         pool = self._train if pool is None else pool
         return stream(simulation, labeled, pool, tasks, self.steps, exam, watch)
 

@@ -13,7 +13,7 @@ from dualnet.recipe import STORED_SIDE
 from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel, brightness_of
 from dualnet_bench.pictures import SENSOR_NOISE, Picture, pixels
-from dualnet_bench.quality.examiner import Examiner, accuracy
+from dualnet_bench.quality.grader import Grader, accuracy
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
 from dualnet_fast.monitoring.drift import Drift
@@ -37,14 +37,14 @@ log = logging.getLogger(__name__)
 class Monitor:
     """The service's drift flag, judged after every input."""
 
-    def __init__(self, examiner: Examiner, labeled: Sequence[Picture], share: float) -> None:
-        self._examiner, self._drift = examiner, Drift(share)
+    def __init__(self, grader: Grader, labeled: Sequence[Picture], share: float) -> None:
+        self._grader, self._drift = grader, Drift(share)
         self._labeled = {each.id: each for each in labeled}
 
     def show(self, model: ServedModel, pictures: Sequence[Picture]) -> tuple[float, bool]:
         """The percentage of the latest inputs that are unknown, and whether the flag was raised."""
         side, was_raised = model.recipe.image_size, False
-        features = self._examiner.embed(model.encoder, pictures)
+        features = self._grader.embed(model.encoder, pictures)
         predictions = model.answer(features, [Query(1)] * len(pictures))
         for prediction, level in zip(
             predictions, brightness_of(pixels(pictures, side)), strict=True
@@ -79,7 +79,7 @@ def dimmed(pictures: Sequence[Picture], light: int) -> list[Picture]:
 
 def fade(
     simulation: Simulation,
-    examiner: Examiner,
+    grader: Grader,
     labeled: Sequence[Picture],
     pool: Sequence[Picture],
     test: Sequence[Picture],
@@ -90,13 +90,13 @@ def fade(
     test = random.Random(0).sample(test, min(TESTED, len(test)))
     simulation.teach(labeled)
     simulation.fast.refit()
-    monitor = Monitor(examiner, labeled, simulation.fast.model.recipe.unknown_share)
+    monitor = Monitor(grader, labeled, simulation.fast.model.recipe.unknown_share)
     for stage, light in enumerate(LIGHTS):
         frames = dimmed(pool[stage :: len(LIGHTS)][:STAGE_IMAGES], light)
         _, figures[f"flagged/{light}"] = monitor.show(simulation.fast.model, frames)
         simulation.store(frames)
         simulation.run(max(1, steps // len(LIGHTS)))
-        answers = examiner.ask(simulation.fast.model, dimmed(test, light))
+        answers = grader.ask(simulation.fast.model, dimmed(test, light))
         figures[f"accuracy/{light}"] = accuracy(answers)
         log.info("At %d%% of the light, accuracy is %.1f", light, accuracy(answers))
     return figures | {"promotions": simulation.promotions}

@@ -14,7 +14,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.sources import Source
 from dualnet_bench.pictures import read
 from dualnet_bench.quality.cases import IMBALANCE, Cases, Data
-from dualnet_bench.quality.examiner import Examiner
+from dualnet_bench.quality.grader import Grader
 from dualnet_bench.quality.results import Case, Plan, Results
 from dualnet_bench.quality.teacher_cache import TeacherCache
 
@@ -45,8 +45,8 @@ def measure(
     for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
         recipe = plan.recipe.model_copy(update={"seed": seed})
         if seed == plan.recipe.seed or recipe.backbone in UNTRAINED:  # Or its features still hold.
-            examiner = Examiner(recipe, hardware)
-        experiments = Cases(data, recipe, hardware, plan.steps, plan.few, examiner, teacher)
+            grader = Grader(recipe, hardware)
+        experiments = Cases(data, recipe, hardware, plan.steps, plan.few, grader, teacher)
         for case in Case:
             if case in cases and seed not in results.figures.get(case, {}):
                 log.info("Running %s with seed %d", case, seed)

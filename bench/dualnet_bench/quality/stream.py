@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture, of_classes
-from dualnet_bench.quality.examiner import Answer, accuracy, novelty_auroc, unknown
+from dualnet_bench.quality.grader import Answer, accuracy, novelty_auroc, unknown
 from dualnet_bench.quality.results import Figures
 from dualnet_bench.quality.simulation import Simulation
 

@@ -12,7 +12,7 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Prediction, Versions
-from dualnet.schemas.messages import Query, Questions
+from dualnet.schemas.messages import EvaluationSet, Query
 from dualnet.serving.model import ServedModel
 from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
 from dualnet_fast.index import versions
@@ -20,11 +20,11 @@ from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.bank_keeper import BankKeeper, Images
 from dualnet_fast.index.fitting import Fitter
 from dualnet_fast.index.index import LabelIndex, Writer
-from dualnet_fast.migration import migrated
 from dualnet_fast.promotion import LatestServing, PromotedServing, Serving
-from dualnet_fast.promotion.exam import Exam
+from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.training.learner import FastLearner
 from dualnet_fast.training.trainer import Trainer
+from dualnet_fast.upgrade import upgraded
 
 
 class Classifier:
@@ -39,7 +39,7 @@ class Classifier:
         folder: Path | None = None,
         stored_side: int | None = None,
         writer: Writer = call,
-        exam: Exam | None = None,
+        evaluator: Evaluator | None = None,
         seen: TeacherFeatures = dict,
         first_number: int = 1,
         images: Images | None = None,
@@ -52,18 +52,18 @@ class Classifier:
         if recipe.serving == "promoted":
             archive = Archive(first.version, folder, recipe.kept_versions)
             self.index = LabelIndex(first, load, archive, writer)
-            exam = exam or Exam(Questions, load)
+            evaluator = evaluator or Evaluator(EvaluationSet, load)
             guesser = Guesser(self.index, seen, load, clock)
             self.serving = PromotedServing(
-                self.trainer, self.index, archive, load, clock, exam, guesser
+                self.trainer, self.index, archive, load, clock, evaluator, guesser
             )
         else:
             self.index = LabelIndex(first, load, None, writer)
             self.serving = LatestServing(self.trainer, self.index)
         self.bank_keeper = BankKeeper(self.index, images) if images and first.inspector else None
         self.refit = Fitter(self.index).refit
-        self.hear, self.record, self.quality = (
-            self.index.hear,
+        self.apply, self.record, self.quality = (
+            self.index.apply,
             self.index.record,
             self.index.quality,
         )
@@ -121,7 +121,7 @@ class Classifier:
         return {"index": self.index.state(), "training": self.training_state()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        state = migrated(state)
+        state = upgraded(state)
         training = state["training"]
         self.index.restore(state["index"])
         self.learner.restore(training["learner"])
@@ -131,12 +131,12 @@ class Classifier:
 
 def event_in(state: dict[str, Any]) -> int:
     """The last event that a classifier in this state has heard of."""
-    return int(migrated(state)["index"]["current"]["event"])
+    return int(upgraded(state)["index"]["current"]["event"])
 
 
 def ids_in(state: dict[str, Any]) -> set[str]:
     """The samples that a classifier in this state predicts by, or will train on."""
-    state = migrated(state)
+    state = upgraded(state)
     index, learner = state["index"], state["training"]["learner"]
     remembered = [fields for fields, _ in learner["memory"]["examples"]]
     unread = [sample for word, *sample in index["lessons"][1] if word == "learn"]

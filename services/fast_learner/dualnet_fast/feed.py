@@ -32,16 +32,16 @@ class Feed:
 
     def turn(self) -> float:
         now = self._index.published
-        known, heard = now.current.labels.classes(), now.current.event
+        known, applied = now.current.labels.classes(), now.current.event
         count = EVENT_BATCH if known else FIRST_BATCH
-        news, event = self._store.follow(heard, count, FOLLOW_SECONDS)
+        changes, event = self._store.follow(applied, count, FOLLOW_SECONDS)
         self._notice_loss(now)
-        if event > heard:
-            is_bulk = len(news.samples) > FIRST_BATCH
+        if event > applied:
+            is_bulk = len(changes.samples) > FIRST_BATCH
             executor = self._commons.for_large if is_bulk else self._commons.executor
             run = self._commons.in_bulk if is_bulk else call
-            self._index.hear(news, event, executor, self._load, run)
-            for label in {sample.label for sample in news.samples} - known.keys():
+            self._index.apply(changes, event, executor, self._load, run)
+            for label in {sample.label for sample in changes.samples} - known.keys():
                 log.info("New class %r", label)
         return 0
 

@@ -11,13 +11,13 @@ from redis import RedisError
 from dualnet.errors import ConflictError, SetupError, UnavailableError
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.files.state_file import State
-from dualnet.schemas.messages import News
+from dualnet.schemas.messages import Changes
 from dualnet.serving.model import ServedModel
 from dualnet.stores.samples import SampleStore
 from dualnet.training.exchange import SharedWeights
 from dualnet_fast.classifier import Classifier, ids_in
-from dualnet_fast.migration import migrated
 from dualnet_fast.training.loop import Training
+from dualnet_fast.upgrade import upgraded
 
 PIN_PATIENCE = 0.5
 """A pin needs nothing of training, so it hardly waits for a step to end."""
@@ -39,7 +39,7 @@ class Persistence:
     """No checkpoint depends on the training thread, which a busy machine may starve.
 
     If training cannot be paused, its part is copied from the last checkpoint, and the index's
-    part has the lessons that it has not read.
+    part has the instructions that it has not read.
     """
 
     def __init__(
@@ -79,14 +79,14 @@ class Persistence:
                 0,
             )  # Its event's number is now another's, which must not be trimmed.
         if has_lost or store.has_trimmed_after(classifier.event):  # Or it is new, or an old copy.
-            self._hear_all_again()
+            self._apply_all_again()
 
-    def _hear_all_again(self) -> None:
+    def _apply_all_again(self) -> None:
         classifier, store = self._classifier, self._store
         overflows = self._index.published.overflows
         event = store.announce_labels(classifier.model.labels.entries if overflows else None)
         gone = store.without_label(list(ids_in(classifier.state())))
-        classifier.hear(News(removed=gone), event)
+        classifier.apply(Changes(removed=gone), event)
         if overflows:  # A second event about a sample in the overflow would count it twice.
             self._index.recount()
 
@@ -140,7 +140,7 @@ class Persistence:
             index: State = self._index.state() | changes
             state["classifier"]["index"] = index
             saved = self.checkpoints.save(state)
-            self._index.drop_lessons(before=training["read"])
+            self._index.trim_queue(before=training["read"])
             with contextlib.suppress(RedisError):  # The next checkpoint makes up for it.
                 self._store.trim_events(through=self._saved[0])
             event, steps = index["current"]["event"], training["learner"]["steps"]
@@ -169,7 +169,7 @@ class Persistence:
         except SetupError as error:  # No reason to stop a learner that is running.
             raise UnavailableError(str(error)) from error
         if state:
-            training = migrated(state["classifier"])["training"]
-            if training["read"] >= self._index.published.lessons.start:
+            training = upgraded(state["classifier"])["training"]
+            if training["read"] >= self._index.published.queue.start:
                 return state | {"classifier": {"training": training}}
         raise UnavailableError("The last checkpoint is damaged, and training is busy. Try again.")

@@ -8,10 +8,10 @@ from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.progress import ProgressLog
 from dualnet.schemas import FastStatus, Served
 from dualnet.stores.samples import SampleStore
+from dualnet_fast.backbone_migration import BackboneMigration
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import fitting
 from dualnet_fast.publisher import Publisher
-from dualnet_fast.successor import Successor
 from dualnet_fast.training.loop import Training
 
 
@@ -22,11 +22,11 @@ class Reports:
         classifier: Classifier,
         training: Training,
         checkpoints: Checkpoints,
-        successor: Successor | None,
+        migration: BackboneMigration | None,
         publisher: Publisher | None,
     ) -> None:
         self._store, self._classifier, self._publisher = store, classifier, publisher
-        self._training, self._checkpoints, self._successor = training, checkpoints, successor
+        self._training, self._checkpoints, self._migration = training, checkpoints, migration
         self.progress = ProgressLog(classifier.learner.steps)
         self._processes = store.count_process("fast")
         self._sent: tuple[FastStatus, Served] | None = None
@@ -64,7 +64,7 @@ class Reports:
 
     def _fast_status(self) -> FastStatus:
         classifier, training, learner = self._classifier, self._training, self._classifier.learner
-        unread = classifier.index.published.lessons.since(classifier.trainer.read, "learn")
+        unread = classifier.index.published.queue.since(classifier.trainer.read, "learn")
         return FastStatus(
             steps=learner.steps,
             loss=learner.loss,
@@ -83,5 +83,5 @@ class Reports:
             promotions=classifier.serving.promotions,
             restarts=learner.restarts,
             guesses=classifier.serving.guesses,
-            next_model=self._successor.report if self._successor else None,
+            next_model=self._migration.report if self._migration else None,
         )

@@ -32,6 +32,7 @@ from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import Link, SnapshotBoard
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
+from dualnet_fast.backbone_migration import BackboneMigration, Draft
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.feed import Feed
 from dualnet_fast.guessing.feed import TeacherFeed
@@ -46,11 +47,10 @@ from dualnet_fast.monitoring.suspects import rank_suspects
 from dualnet_fast.monitoring.version_scores import VersionScores
 from dualnet_fast.persistence import Persistence
 from dualnet_fast.predictions import Predictions
-from dualnet_fast.promotion.exam import Exam
+from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.publisher import Publisher
 from dualnet_fast.reports import Reports
 from dualnet_fast.steering import Steering
-from dualnet_fast.successor import Draft, Successor
 from dualnet_fast.training.loop import Training
 
 POLL_SECONDS = 0.5
@@ -84,8 +84,12 @@ class FastWorker:
         self._tests = FixedTests(redis)
         self._images = images = ImageStore(redis, settings)
         self._load = _loader(images.pixels, settings.image_size)
-        exam = Exam(self._tests.questions, _loader(images.test_pixels, settings.image_size))
-        self.classifier = classifier = self._classifier(settings, writer=self._write, exam=exam)
+        evaluator = Evaluator(
+            self._tests.test_set, _loader(images.test_pixels, settings.image_size)
+        )
+        self.classifier = classifier = self._classifier(
+            settings, writer=self._write, evaluator=evaluator
+        )
 
         checkpoints = Checkpoints(settings.model_dir / "fast")
         state = checkpoints.load()
@@ -105,19 +109,19 @@ class FastWorker:
             link.publish_base() if has_turn() else self._training.step_aside()
         torch.manual_seed(settings.seed + classifier.learner.steps)
 
-        self._successor = self._succeeded_by(coming) if coming else None
+        self._migration = self._migration_to(coming) if coming else None
         self._publisher = None
         if settings.predictors:
             writer = LogWriter(volatile, store_id, start)
             self._publisher = Publisher(classifier, writer, epoch, store.last_event())
         self.reports = Reports(
-            store, classifier, self._training, checkpoints, self._successor, self._publisher
+            store, classifier, self._training, checkpoints, self._migration, self._publisher
         )
         self.reports.send()
         self.progress = self.reports.progress
         self.steering = Steering(classifier, self.persistence, self._load)
         self.predictions = Predictions(classifier.index, self.feed, commons)
-        self.scores = VersionScores(classifier.index, exam, self._tests)
+        self.scores = VersionScores(classifier.index, evaluator, self._tests)
         self._queue = ReviewQueue(classifier.index.current, self._load)
         teacher = TeacherStore(redis) if settings.has_teacher else None
         self.sorter = Sorter(
@@ -161,8 +165,8 @@ class FastWorker:
             if keep:
                 with self._training.paused(STOP_PATIENCE) as is_paused:
                     self.persistence.save_changes(is_paused)
-                if self._successor:
-                    self._successor.save_changes()
+                if self._migration:
+                    self._migration.save_changes()
         finally:
             self.persistence.close()
             if self._publisher and self._project:
@@ -180,14 +184,14 @@ class FastWorker:
             **options,
         )
 
-    def _succeeded_by(self, settings: LearnerSettings) -> Successor:
+    def _migration_to(self, settings: LearnerSettings) -> BackboneMigration:
         index = self.classifier.index
         number = index.archive.last_number + 1 if index.archive else 1
 
         def begin() -> Draft:
             return Draft(self._classifier(settings, first_number=number), settings, self._store)
 
-        return Successor(settings, begin, index, self.persistence, self.feed.is_busy)
+        return BackboneMigration(settings, begin, index, self.persistence, self.feed.is_busy)
 
     def _loops(self, board: SnapshotBoard) -> list[Loop]:
         settings, index, on_one = self._settings, self.classifier.index, partial(cpu.use_cores, 1)
@@ -206,8 +210,8 @@ class FastWorker:
             ]
         if self.classifier.bank_keeper:
             idle.append(Loop(self._keep_bank, prepare=on_one))
-        if self._successor:
-            idle.append(Loop(self._successor.turn, prepare=_ahead_of_training))
+        if self._migration:
+            idle.append(Loop(self._migration.turn, prepare=_ahead_of_training))
         if settings.needs_held_out:
             prompt.append(HeldOutNotices(board, index, self._training).turn)
         return [*(Loop(turn, prepare=on_one) for turn in prompt), *idle, self._training.loop]

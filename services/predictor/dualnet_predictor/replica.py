@@ -24,9 +24,9 @@ from dualnet.serving.commons import Commons
 from dualnet.serving.model import Answer
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
-from dualnet.stores.hasty import HastyRead
 from dualnet.stores.model_log import LogReader
 from dualnet.stores.samples import SampleStore
+from dualnet.stores.timed_read import TimedRead
 from dualnet_predictor.follower import Copy, Follower
 
 MOST_REPORTED = 100
@@ -42,7 +42,7 @@ class Replica:
         cpu.keep_freed_memory()
         self.follower, self.images = Follower(settings, commons.untrained, self._log), 0
         self._answering = Answering(commons.executor, commons.for_large)
-        self._newest = HastyRead(self._log.vouched_for)
+        self._newest = TimedRead(self._log.vouched_for)
         self._patience = Patience()
         self._unreported: deque[tuple[Answer, str | None]] = deque(maxlen=MOST_REPORTED)
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)

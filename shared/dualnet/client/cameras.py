@@ -53,7 +53,7 @@ class HistoryCalls:
     ) -> KeptPrediction:
         """What `predict(store=True)` does, for a caller who decides after seeing the answer."""
         body = {"time": time.astimezone().isoformat(), "source": source, "reason": reason}
-        body |= prediction.gist() | image_item(image)
+        body |= prediction.summary() | image_item(image)
         return KeptPrediction.model_validate(self._call("POST", "/predictions", body))
 
 

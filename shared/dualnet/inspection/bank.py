@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.inspection.patches import Look
-from dualnet.inspection.shelves import FAR, Shelves
+from dualnet.inspection.shards import FAR, Shards
 from dualnet.runtime.hardware import Hardware
 from dualnet.serving.near_duplicates import are_near
 from dualnet.serving.readout import gaps
 
-SHELVES, SHELF_ROWS = 8, 2048
+SHARDS, SHARD_ROWS = 8, 2048
 WORST = 48
 """An image's worst patches against a small bank include its few worst against a larger one."""
 LEAST_GAP = 1e-3
@@ -28,7 +28,7 @@ class Photo(NamedTuple):
 
     image: str
     label: str
-    shelf: int | None
+    shard: int | None
     """None for a defective image."""
     peers: int
     """The other good images in the bank when it was examined."""
@@ -36,22 +36,22 @@ class Photo(NamedTuple):
     """The bank's `lost` at that time."""
     whole: Tensor
     rows: Tensor
-    """Its patches on the shelf."""
+    """Its patches on the shard."""
     gaps: Tensor
-    """How far each of them was from the shelf when it was added."""
+    """How far each of them was from the shard when it was added."""
     worst: Tensor
     """Its patches that are least like other images', to score it by. Only newer ones keep these."""
 
     @property
     def is_good(self) -> bool:
-        return self.shelf is not None
+        return self.shard is not None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bank:
-    """The good images are dealt onto shelves, and each shelf covers its own as a greedy k-centre.
+    """The good images are dealt into shards, and each shard covers its own as a greedy k-centre.
 
-    An image adds the patches that are farthest from its shelf. On a full shelf, the rows that
+    An image adds the patches that are farthest from its shard. On a full shard, the rows that
     added the least make room.
     """
 
@@ -63,9 +63,9 @@ class Bank:
 
     @functools.cached_property
     def good(self) -> dict[str, Photo]:
-        """Shelf by shelf."""
+        """Shard by shard."""
         good = ((id, each) for id, each in self.photos.items() if each.is_good)
-        return dict(sorted(good, key=lambda pair: pair[1].shelf or 0))
+        return dict(sorted(good, key=lambda pair: pair[1].shard or 0))
 
     @functools.cached_property
     def size(self) -> int:
@@ -76,12 +76,12 @@ class Bank:
         return F.normalize(torch.stack([each.whole for each in self.good.values()]).float())
 
     @functools.cached_property
-    def shelves(self) -> Shelves:
+    def shards(self) -> Shards:
         good = self.good.values()
         owners = torch.repeat_interleave(torch.tensor([len(each.gaps) for each in good]))
-        sizes = {shelf: len(each) for shelf, each in enumerate(self._gaps) if len(each)}
-        return Shelves.of(
-            [torch.cat(self._rows_on(shelf)) for shelf in sizes],
+        sizes = {shard: len(each) for shard, each in enumerate(self._gaps) if len(each)}
+        return Shards.of(
+            [torch.cat(self._rows_on(shard)) for shard in sizes],
             list(owners.split(list(sizes.values()))),
             len(good),
             self.hardware,
@@ -99,15 +99,15 @@ class Bank:
         """An image that is examined again keeps its rows, as others rely on them."""
         patches, peers = look.patches.flatten(0, 1), len(self.good) - (id in self.good)
         own = self.own(id, look.whole) if is_good and self.good else None
-        apart = self.shelves.distances(patches, own) if self.size else torch.zeros(len(patches))
+        apart = self.shards.distances(patches, own) if self.size else torch.zeros(len(patches))
         worst = patches[apart.argsort(descending=True)[:WORST]].half()
-        shelf, rows, sizes = None, patches[:0].half(), torch.empty(0)
+        shard, rows, sizes = None, patches[:0].half(), torch.empty(0)
         if is_good:
-            shelf = self._shelf_for(id, own)
-            rows, sizes = _farthest_first(patches, self._rows_on(shelf), self._radii[shelf])
+            shard = self._shard_for(id, own)
+            rows, sizes = _farthest_first(patches, self._rows_on(shard), self._radii[shard])
         if old := self.good.get(id):
             rows, sizes = torch.cat([old.rows, rows]), torch.cat([old.gaps, sizes])
-        return Photo(image, label, shelf, peers, self.lost, look.whole.half(), rows, sizes, worst)
+        return Photo(image, label, shard, peers, self.lost, look.whole.half(), rows, sizes, worst)
 
     def changed(self, changes: Mapping[str, Photo | None]) -> Self:
         """With these for these ids. None removes one."""
@@ -115,11 +115,11 @@ class Bank:
         photos = {id: each for id, each in {**self.photos, **changes}.items() if each}
         radii, touched = (
             replace(self, photos=photos)._radii,
-            {it.shelf for it in changes.values() if it},
+            {it.shard for it in changes.values() if it},
         )
         for id, each in photos.items():
-            if each.shelf is not None and each.shelf in touched and len(each.gaps):
-                is_kept = each.gaps >= radii[each.shelf]
+            if each.shard is not None and each.shard in touched and len(each.gaps):
+                is_kept = each.gaps >= radii[each.shard]
                 photos[id] = each._replace(rows=each.rows[is_kept], gaps=each.gaps[is_kept])
         return replace(self, photos=photos, lost=self.lost + lost)
 
@@ -154,31 +154,31 @@ class Bank:
 
     @functools.cached_property
     def _gaps(self) -> list[Tensor]:
-        """Of each shelf's rows."""
+        """Of each shard's rows."""
         filled = [each for each in self.good.values() if len(each.gaps)]
         return [
-            torch.cat([torch.empty(0), *(each.gaps for each in filled if each.shelf == shelf)])
-            for shelf in range(SHELVES)
+            torch.cat([torch.empty(0), *(each.gaps for each in filled if each.shard == shard)])
+            for shard in range(SHARDS)
         ]
 
     @functools.cached_property
     def _radii(self) -> list[float]:
         return [
-            float(each.topk(SHELF_ROWS).values[-1]) if len(each) >= SHELF_ROWS else LEAST_GAP
+            float(each.topk(SHARD_ROWS).values[-1]) if len(each) >= SHARD_ROWS else LEAST_GAP
             for each in self._gaps
         ]
 
-    def _rows_on(self, shelf: int) -> list[Tensor]:
-        return [each.rows for each in self.good.values() if each.shelf == shelf and len(each.gaps)]
+    def _rows_on(self, shard: int) -> list[Tensor]:
+        return [each.rows for each in self.good.values() if each.shard == shard and len(each.gaps)]
 
-    def _shelf_for(self, id: str, own: Tensor | None) -> int:
+    def _shard_for(self, id: str, own: Tensor | None) -> int:
         """Near-duplicates share one, so that a burst of frames has a single vote."""
-        shelves = [each.shelf or 0 for each in self.good.values()]
+        shards = [each.shard or 0 for each in self.good.values()]
         if id in self.good:
-            return self.good[id].shelf or 0
+            return self.good[id].shard or 0
         if own is not None and own.any():
-            return shelves[int(own.byte().argmax())]
-        return min(range(SHELVES), key=Counter(shelves).__getitem__)
+            return shards[int(own.byte().argmax())]
+        return min(range(SHARDS), key=Counter(shards).__getitem__)
 
 
 def _farthest_first(patches: Tensor, rows: list[Tensor], least: float) -> tuple[Tensor, Tensor]:
@@ -187,7 +187,7 @@ def _farthest_first(patches: Tensor, rows: list[Tensor], least: float) -> tuple[
     if rows:
         apart = 1 - (patches @ F.normalize(torch.cat(rows).float()).T).amax(dim=1)
     shuffled = torch.randperm(len(apart), generator=torch.Generator().manual_seed(0))  # For ties.
-    wanted = shuffled[apart[shuffled].argsort(descending=True, stable=True)[:SHELF_ROWS]]
+    wanted = shuffled[apart[shuffled].argsort(descending=True, stable=True)[:SHARD_ROWS]]
     patches, left = patches[wanted], apart[wanted].numpy()
     between, chosen, sizes = (1 - patches @ patches.T).numpy(), [], []
     while (size := left[at := int(left.argmax())]) > least:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.inspection.bank import WORST, Bank, Photo
-from dualnet.inspection.shelves import FAR
+from dualnet.inspection.shards import FAR
 
 MIN_GOOD = 6
 TOP = 4
@@ -134,7 +134,7 @@ def _leave_out(bank: Bank) -> _LeftOut | None:
         if not len(photo.worst):
             continue
         own, patches = bank.own(id, photo.whole) & photo.is_good, _worst(photo)
-        apart = bank.shelves.distances(patches, own)
+        apart = bank.shards.distances(patches, own)
         whole = bank.whole_distances(photo.whole).masked_fill(own, FAR).amin()
         if apart.amin() < FAR:
             rows.append((id, torch.tensor(photo.is_good), patches, apart, whole))

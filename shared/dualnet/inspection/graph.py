@@ -22,17 +22,17 @@ class InspectorGraph(nn.Module):
         super().__init__()
         if not (fit := inspector.fit):
             raise ConflictError("Inspection is not ready. Send more good images, and then export.")
-        view, shelves = inspector.view, inspector.bank.shelves
+        view, shards = inspector.view, inspector.bank.shards
         self.backbone, self._fit = inspector.encoder.network.backbone, fit
         self._threshold, self._band = inspector.threshold[0], inspector.aim.review_band
         self.region, self._patch = view.region, inspector.encoder.patch_side
         self._grids = [each for each in view.grids(view.size, self._patch) if each]
         self.sizes = [self._whole_size(each) for each in self._grids]
 
-        by_shelf = [
-            -each[:, : len(fit.probe) - 1].float().T.contiguous() for each in shelves.matrices
+        by_shard = [
+            -each[:, : len(fit.probe) - 1].float().T.contiguous() for each in shards.matrices
         ]
-        self.shelves, self._votes = nn.ParameterList(by_shelf).requires_grad_(False), shelves.votes
+        self.shards, self._votes = nn.ParameterList(by_shard).requires_grad_(False), shards.votes
         self.wholes = nn.Buffer(inspector.bank.wholes)
         self.is_good = nn.Buffer(torch.tensor([each in inspector.good_classes for each in classes]))
         types = [[float(kind == each) for each in classes] for kind in fit.types]
@@ -43,7 +43,7 @@ class InspectorGraph(nn.Module):
         looks = [self._look(*each) for each in zip(resized, self._grids, strict=True)]
         cells, whole = self._grids[0].join(looks[0][0]), looks[-1][1]
         patches = cells.flatten(1, 2)
-        nearest = torch.stack([1 - (patches @ rows).amax(dim=2) for rows in self.shelves], dim=2)
+        nearest = torch.stack([1 - (patches @ rows).amax(dim=2) for rows in self.shards], dim=2)
         voted, whole_apart = (
             nearest.topk(self._votes, largest=False).values,
             gaps(whole, self.wholes).amin(dim=1),

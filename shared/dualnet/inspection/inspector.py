@@ -100,10 +100,10 @@ class Inspector:
             return Finding(answer(score=None, verdict="not_ready", peak=None, box=None))
         framed = self.view.frame(file, self.encoder.patch_side, pixel_range)
         look, (threshold, _) = self.encoder.look(framed, executor), self.threshold
-        patches, shelves = look.patches.flatten(0, 1), self.bank.shelves
+        patches, shards = look.patches.flatten(0, 1), self.bank.shards
         whole_apart = self.bank.whole_distances(look.whole).amin()
-        shelves = shelves._replace(votes=1) if fit.is_known(whole_apart) else shelves
-        heat = fit.heat(patches, apart := executor(shelves.distances, patches))
+        shards = shards._replace(votes=1) if fit.is_known(whole_apart) else shards
+        heat = fit.heat(patches, apart := executor(shards.distances, patches))
         score = float(fit.severity(heat[None], whole_apart)) / threshold
         scores = (heat.view(look.patches.shape[:2]).float() / threshold).cpu().numpy()
         region = self.view.region

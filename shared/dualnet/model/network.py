@@ -51,7 +51,7 @@ class DualNet(nn.Module):
     def embed(self, pixels: Tensor) -> Tensor:
         return self.hardware.in_pieces(lambda piece: self(self.hardware.images(piece)), pixels)
 
-    def gist(self, features: Tensor) -> Tensor:
+    def class_token(self, features: Tensor) -> Tensor:
         """The class token's columns, if any. The others tell more of background than of kind."""
         return F.normalize(features[:, : self.backbone.token_width or None])
 

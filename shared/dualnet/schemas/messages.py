@@ -60,7 +60,7 @@ class Seen(NamedTuple):
     id: str
 
 
-class News(NamedTuple):
+class Changes(NamedTuple):
     """What some events tell."""
 
     samples: Sequence[Labeled] = ()
@@ -71,7 +71,7 @@ class News(NamedTuple):
     """Tells the last of the events from any other that has had its number."""
 
 
-class Questions(NamedTuple):
+class EvaluationSet(NamedTuple):
     """The user's own test set."""
 
     edition: int = 0

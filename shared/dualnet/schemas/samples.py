@@ -78,7 +78,7 @@ class Prediction(Reply):
             label=label, confidence=confidence, unknown=unknown, novelty=novelty, top=top, **fields
         )
 
-    def gist(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         """The fields that the history keeps."""
         kept = {"label", "confidence", "unknown", "model_version", "revision"}
         return self.model_dump(include=kept) | {"verdict": self.defect and self.defect.verdict}

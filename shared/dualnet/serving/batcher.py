@@ -69,7 +69,9 @@ class Batcher:
         owners = [request for request, images in batch.items() for _ in images]
         images = [image for images in batch.values() for image in images]
         try:
-            answers = owners[0].model.look(images, [each.query for each in owners], self._executor)
+            answers = owners[0].model.predict(
+                images, [each.query for each in owners], self._executor
+            )
         except Exception as error:
             for request in batch:
                 if request.outcome.set_running_or_notify_cancel():

@@ -57,8 +57,10 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
             for nearness in NEARNESSES
         )
         best = min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
-    limit = _limit(evidences[best.calibration.penalty].strangeness(), _shares(rows), unknown_share)
-    return best._replace(calibration=best.calibration._replace(strangeness_limit=limit))
+    limit = _limit(
+        evidences[best.calibration.penalty].novelty_score(), _shares(rows), unknown_share
+    )
+    return best._replace(calibration=best.calibration._replace(novelty_limit=limit))
 
 
 def judge(evidence: Evidence, rows: Rows, calibration: Calibration) -> Fit:
@@ -84,9 +86,9 @@ def with_own_limit(
 ) -> ReadOut:
     """A read-out of another table, for which only the limit of the known is fitted anew."""
     readout = ReadOut.solve(table, calibration)
-    strangeness = readout.leave_one_out(*merge_near_duplicates(table, rows)).strangeness()
-    limit = _limit(strangeness, _shares(rows), unknown_share)
-    return replace(readout, calibration=calibration._replace(strangeness_limit=limit))
+    scores = readout.leave_one_out(*merge_near_duplicates(table, rows)).novelty_score()
+    limit = _limit(scores, _shares(rows), unknown_share)
+    return replace(readout, calibration=calibration._replace(novelty_limit=limit))
 
 
 def misses(scores: Tensor, targets: Tensor) -> Tensor:
@@ -113,8 +115,8 @@ def _doublings(chosen: Calibration) -> float:
     return sum(abs(math.log2(ratio)) for ratio in ratios)
 
 
-def _limit(strangeness: Tensor, shares: Tensor, unknown_share: float) -> float:
+def _limit(scores: Tensor, shares: Tensor, unknown_share: float) -> float:
     """The value that only that share of rows exceed, with a margin that fades as rows come."""
-    values, order = strangeness.sort(descending=True)
+    values, order = scores.sort(descending=True)
     quantile = values[shares[order].cumsum(dim=0) > unknown_share][0]
     return float(quantile + 2 * values.std() / math.sqrt(len(values)))

@@ -24,8 +24,8 @@ class TorchModel(LocalModel):
     def _predict(self, pictures: Sequence[Picture], query: Query) -> list[Prediction]:
         if query.task is not None and not self._model.labels.classes(query.task):
             raise NotFoundError(f"No labelled sample has the task {query.task!r}.")
-        return [each.prediction for each in self._model.look(pictures, [query] * len(pictures))]
+        return [each.prediction for each in self._model.predict(pictures, [query] * len(pictures))]
 
     def _embed(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
         queries = [Query(top_k=1, inspects=False)] * len(pictures)
-        return embeddings_in(self._model.look(pictures, queries)).numpy()
+        return embeddings_in(self._model.predict(pictures, queries)).numpy()

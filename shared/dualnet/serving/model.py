@@ -107,7 +107,7 @@ class ServedModel:
         needs_file = (self.inspector and query.inspects) or self._square_in(picture) is None
         return picture.file is not None or not needs_file
 
-    def look(
+    def predict(
         self, pictures: Sequence[Picture], queries: Sequence[Query], executor: Executor = call
     ) -> list[Answer]:
         files, pixel_range = [each.file or b"" for each in pictures], self.recipe.pixel_range

@@ -59,8 +59,8 @@ class Calibration(NamedTuple):
     nearness: float = 0.5
     """The weight of the distance to a class's nearest row, against its ridge score."""
     temperature: float = 1 / 6
-    strangeness_limit: float | None = None
-    """An image stranger than this is unknown. None when there are too few rows to say."""
+    novelty_limit: float | None = None
+    """An image with a higher novelty score is unknown. None when there are too few rows to say."""
 
 
 class Guidance(NamedTuple):
@@ -112,14 +112,14 @@ class Evidence(NamedTuple):
             scores = scores + self.guessed + 2 * (1 - self.distances / reach).clamp(min=0)
         return scores / calibration.temperature
 
-    def strangeness(self) -> Tensor:
+    def novelty_score(self) -> Tensor:
         """Leverage finds images of another kind, and a weak best score those of a new class."""
         return self.leverage.clamp(min=1e-30).log() - self.ridge.amax(dim=1)
 
     def novelty(self, calibration: Calibration) -> Tensor | None:
         """It is 1 at the limit of the known."""
-        limit = calibration.strangeness_limit
-        return None if limit is None else (self.strangeness() - limit).exp()
+        limit = calibration.novelty_limit
+        return None if limit is None else (self.novelty_score() - limit).exp()
 
     def score(self, calibration: Calibration) -> tuple[Tensor, Tensor | None]:
         """Logits and novelty."""

@@ -100,7 +100,7 @@ class ReadOutScorer:
 
     def restored(self, encoder: Encoder, state: dict[str, Any]) -> Self:
         guidance = Guidance.restore(saved) if (saved := state.get("guidance")) else None
-        return type(self)(table_in(state), Calibration(**state["calibration"]), guidance)
+        return type(self)(table_in(state), Calibration(*state["calibration"].values()), guidance)
 
 
 def table_in(state: dict[str, Any]) -> Table:

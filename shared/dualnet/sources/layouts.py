@@ -10,10 +10,10 @@ from typing import Any
 
 from dualnet.errors import InputError
 from dualnet.sources import labels
-from dualnet.sources.beside import Beside, Doubt
 from dualnet.sources.files import Files, files_of
 from dualnet.sources.folders import Folder, Folders
 from dualnet.sources.locator import Locator
+from dualnet.sources.sidecars import Doubt, Sidecars
 from dualnet.sources.source import Hints, Item, Source, listed
 from dualnet.sources.splits import Chooser
 from dualnet.sources.tables import Entry, Listing, open_table
@@ -26,10 +26,10 @@ def read_table(path: Path, hints: Hints = NO_HINTS) -> Source:
     """Only the images that it lists. Their paths start from its folder."""
     if hints.depth:
         raise InputError(f"{path} is a table, and --depth is for folders.")
-    beside = Files(path.parent)
-    reading = _Reading(Files(hints.images) if hints.images else beside, path, hints)
+    sidecars = Files(path.parent)
+    reading = _Reading(Files(hints.images) if hints.images else sidecars, path, hints)
     listing = Listing(
-        open_table(beside, path.name, hints), path.name, Locator(reading.files), hints
+        open_table(sidecars, path.name, hints), path.name, Locator(reading.files), hints
     )
     if listing.entries and all(each.trouble for each in listing.entries):
         first = listing.entries[0]
@@ -61,9 +61,9 @@ class _Reading:
             (images if files.is_image(name) else others).append(name)
         self._skipped += files.unreadable
         folders = Folders(files, set(map(_folder_of, images)), hints, self._splits)
-        beside = Beside(files, images, () if hints.depth else others, hints)
-        if any(each.images for each in beside.listings.values()):
-            return self._of_shards(beside, folders)
+        sidecars = Sidecars(files, images, () if hints.depth else others, hints)
+        if any(each.images for each in sidecars.listings.values()):
+            return self._of_shards(sidecars, folders)
 
         chosen = {name: _folder_of(name) for name in images if _folder_of(name) in folders.kept}
         if len(chosen) < len(images):
@@ -73,16 +73,16 @@ class _Reading:
             )
         rows = {
             listing: [each for each in listing.entries if each.trouble or each.file in chosen]
-            for listing in beside.listings.values()
+            for listing in sidecars.listings.values()
             if any(each.file in chosen for each in listing.entries)
         }
-        self._pass_over([name for name in others if name not in beside.listings])
+        self._pass_over([name for name in others if name not in sidecars.listings])
         if not self._tables_decide(rows, folders, chosen):
-            self._weigh_doubts(beside.doubts_with(rows), folders)
+            self._weigh_doubts(sidecars.doubts_with(rows), folders)
             return self._of_folders(folders, chosen, rows)
         if chosen.keys() - {each.file for entries in rows.values() for each in entries}:
-            self._stop_for([each for each in beside.doubts if each.may_label(hints.split)])
-        self._warnings += (each.text for each in beside.doubts)
+            self._stop_for([each for each in sidecars.doubts if each.may_label(hints.split)])
+        self._warnings += (each.text for each in sidecars.doubts)
         return self.of_tables(rows, unlisted=chosen)
 
     def of_tables(self, rows: Rows, unlisted: Iterable[str] = ()) -> Source:
@@ -106,16 +106,16 @@ class _Reading:
         found = [each.label for entries in rows.values() for each in entries]
         return self._source([*found, *[None] * len(rest)], items)
 
-    def _of_shards(self, beside: Beside, folders: Folders) -> Source:
-        shards = {each: each.entries for each in beside.listings.values() if each.images}
+    def _of_shards(self, sidecars: Sidecars, folders: Folders) -> Source:
+        shards = {each: each.entries for each in sidecars.listings.values() if each.images}
         if folders.has_classes and not self._hints.image_column:
             raise InputError(
                 f"Both {next(iter(shards)).table.where} and the folders hold images. For the "
                 f"table's, pass --image-column. For the others, pass --depth {folders.level + 1}."
             )
-        if beside.doubts:
-            raise InputError(beside.doubts[0].text)
-        self._pass_over([name for name in self.files.names if name not in beside.listings])
+        if sidecars.doubts:
+            raise InputError(sidecars.doubts[0].text)
+        self._pass_over([name for name in self.files.names if name not in sidecars.listings])
         return self.of_tables(shards)
 
     def _of_folders(self, folders: Folders, chosen: Mapping[str, Folder], rows: Rows) -> Source:

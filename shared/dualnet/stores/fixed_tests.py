@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from dualnet.schemas.messages import Questions
+from dualnet.schemas.messages import EvaluationSet
 from dualnet.stores.edits import Incoming, Outcome
 from dualnet.stores.layout import Bounds, ProjectRedis, run_script
 
@@ -18,7 +18,7 @@ class FixedTests:
     def __init__(self, redis: ProjectRedis) -> None:
         self._redis: Any = redis
         self._keys = redis.layout
-        self._known = Questions()
+        self._known = EvaluationSet()
 
     def add(self, samples: Sequence[Incoming]) -> list[Outcome]:
         values: list[str] = []
@@ -32,11 +32,9 @@ class FixedTests:
         return int(run_script(self._redis, "clear_tests", Bounds())[0])
 
     def classes(self) -> dict[str, int]:
-        return dict(
-            sorted(Counter(label for label, _ in self.questions().answers.values()).items())
-        )
+        return dict(sorted(Counter(label for label, _ in self.test_set().answers.values()).items()))
 
-    def questions(self) -> Questions:
+    def test_set(self) -> EvaluationSet:
         if int(self._redis.hget(self._keys.meta, EDITION) or 0) != self._known.edition:
             edition, tests = (
                 self._redis.pipeline()
@@ -45,7 +43,7 @@ class FixedTests:
                 .execute()
             )
             answers = {id.decode(): tuple(json.loads(test)[:2]) for id, test in tests.items()}
-            self._known = Questions(int(edition or 0), answers)
+            self._known = EvaluationSet(int(edition or 0), answers)
         return self._known
 
     def save_scores(self, scores: object) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT, refuse_newer
 from dualnet.schemas import FastStatus, Served, SlowStatus, Status, StreamStatus
-from dualnet.schemas.messages import Labeled, News
+from dualnet.schemas.messages import Changes, Labeled
 from dualnet.schemas.reply import Reply
 from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, arrivals, read_fields, run_script
 
@@ -81,13 +81,13 @@ class SampleStore:
         found = self._redis.zrange(self._keys.unlabeled, -newest, -1, withscores=True)
         return {int(place): id.decode() for id, place in found}
 
-    def follow(self, after: int, count: int, wait: float) -> tuple[News, int]:
+    def follow(self, after: int, count: int, wait: float) -> tuple[Changes, int]:
         """The samples of the next events as they stand now, and the last of those events."""
         streams = self._redis.xread(
             {self._keys.events: after}, count=count, block=round(wait * 1000)
         )
         if not streams:
-            return News(), after
+            return Changes(), after
         [(_, events)] = streams
         only_renamed: dict[str, bool] = {}
         for _, fields in events:
@@ -99,7 +99,7 @@ class SampleStore:
         removed = [id for id in only_renamed if id not in found]
         renames = [tuple(json.loads(each[b"renamed"])) for _, each in events if b"renamed" in each]
         last, fields = events[-1]
-        return News(samples, removed, renames, fields.get(b"at", b"").decode()), _number(last)
+        return Changes(samples, removed, renames, fields.get(b"at", b"").decode()), _number(last)
 
     def labeled_after(self, arrival: int, event: int) -> list[tuple[int, Labeled | None]]:
         """The next samples by arrival. None stands for one with no label as old as the event."""

@@ -16,7 +16,7 @@ from dualnet.serving.commons import Commons
 from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings
 from dualnet.stores.samples import SampleStore
-from dualnet_fast import successor
+from dualnet_fast import backbone_migration
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.worker import FastWorker
 from tests.service.faults import frozen
@@ -124,16 +124,16 @@ def test_an_old_copy_of_the_model_hears_of_deletions_whose_events_are_gone(redis
 def test_a_next_model_with_a_smaller_table_ends_and_its_early_checkpoint_loses_no_label(
     store, start, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(successor, "CHUNK", 1)
+    monkeypatch.setattr(backbone_migration, "CHUNK", 1)
     for at in (1, 2):
         store.add(f"red-{at}", picture("red", at), "red")
     start().close(keep=True)
     changes = {"image_size": 40, "max_table_rows": 3, "max_held_out": 1}
     worker = start(**changes)
-    worker._successor.turn()
-    worker._successor.save_changes()
+    worker._migration.turn()
+    worker._migration.save_changes()
     with pytest.raises(HandOver):
-        [worker._successor.turn() for _ in range(9)]
+        [worker._migration.turn() for _ in range(9)]
     with pytest.raises(UnavailableError, match="being replaced"):
         worker.steering.roll_back("v1")
     worker.close(keep=False)

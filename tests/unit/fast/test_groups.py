@@ -75,4 +75,4 @@ def test_a_transformer_groups_by_its_class_token(tmp_path):
     network = make(backbone=str(tmp_path)).model.encoder.network
     pixels = load_pictures(["red-0", "blue-0"])
     _, token = network.backbone(network.backbone.normalize(network.hardware.images(pixels)))
-    torch.testing.assert_close(network.gist(network.embed(pixels)), F.normalize(token))
+    torch.testing.assert_close(network.class_token(network.embed(pixels)), F.normalize(token))

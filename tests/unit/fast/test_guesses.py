@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from dualnet.schemas.messages import Labeled, News, Query, Seen
+from dualnet.schemas.messages import Changes, Labeled, Query, Seen
 from dualnet.serving import onnx
 from dualnet.training.taught import is_spared
 from dualnet_fast.index import versions
@@ -125,7 +125,7 @@ def test_guesses_follow_a_rename_at_once_and_go_with_their_images():
     classifier = taught(first(5), seen := teacher_of(STORED))
     before = accuracy(classifier)
     renamed = [Labeled(str(at), "zero", renamed=True) for at in first(5, [0])]
-    classifier.hear(News(renamed, renames=[("0", "zero")]), event=1)
+    classifier.apply(Changes(renamed, renames=[("0", "zero")]), event=1)
     assert accuracy(classifier, {"0": "zero"}) == before
     seen.clear()
     guess(classifier)

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from dualnet.files import state_file
-from dualnet.schemas.messages import News, Query
+from dualnet.schemas.messages import Changes, Query
 from dualnet.serving import changes
 from dualnet.stores.edits import Edits
 from dualnet.stores.layout import Bounds
@@ -31,7 +31,7 @@ def following(redis, classifier=None, rows=ROWS):
         classifier = make(load_digit_pixels, max_table_rows=rows, **SETTINGS)
     store = SampleStore(redis)
     while classifier.event < store.last_event():
-        classifier.hear(*store.follow(classifier.event, 128, wait=0.01))
+        classifier.apply(*store.follow(classifier.event, 128, wait=0.01))
     while recount_some(classifier.index, store, load_digit_pixels):
         pass
     return classifier
@@ -56,7 +56,7 @@ def test_a_small_table_is_nearly_as_accurate_as_one_that_holds_every_label(redis
     small, whole = following(redis), following(redis, rows=len(TAUGHT))
     few = make(load_digit_pixels, **SETTINGS)
     few.restore(whole.state())
-    few.hear(News([], [str(at) for at in TAUGHT[ROWS:]]), 10**6)
+    few.apply(Changes([], [str(at) for at in TAUGHT[ROWS:]]), 10**6)
     assert len(small.model.read_out.table.rows) == ROWS
     assert small.index.published.classes == whole.index.published.classes
     assert accuracy(few) + 0.05 < accuracy(small) > accuracy(whole) - 0.02

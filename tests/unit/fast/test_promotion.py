@@ -3,10 +3,10 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-from dualnet.schemas.messages import Labeled, Query, Questions
+from dualnet.schemas.messages import EvaluationSet, Labeled, Query
 from dualnet.serving.encoder import Encoder
 from dualnet_fast.index.candidate import Candidate
-from dualnet_fast.promotion.exam import Exam
+from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.promotion.trial import clearly_lower
 from tests.unit.support import (
     DIGITS,
@@ -48,8 +48,8 @@ def test_a_winner_that_is_clearly_worse_on_the_users_test_set_is_not_promoted(is
     """A contrary test set has the first version's mistakes for its labels."""
     caplog.set_level("INFO")
     answers = {}
-    exam = Exam(lambda: Questions(1, answers), load_digit_pixels)
-    classifier = make(load_digit_pixels, exam=exam, **LEARNS)
+    evaluator = Evaluator(lambda: EvaluationSet(1, answers), load_digit_pixels)
+    classifier = make(load_digit_pixels, evaluator=evaluator, **LEARNS)
     classifier.record(digits(range(600)))
     classifier.work()
     tests = digits(range(1200, 1700))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from dualnet.schemas.messages import Labeled, News, Query
+from dualnet.schemas.messages import Changes, Labeled, Query
 from dualnet.serving.encoder import Encoder
 from dualnet_fast.monitoring.accuracy import PER_CLASS, Scorecard
 from dualnet_fast.monitoring.sampler import DriftSampler
@@ -14,13 +14,13 @@ from tests.unit.support import colours, make
 
 def test_a_label_is_scored_before_it_is_learned():
     classifier = make()
-    classifier.hear(News(colours("red", 3) + colours("blue", 4)), 1)
+    classifier.apply(Changes(colours("red", 3) + colours("blue", 4)), 1)
     quality = classifier.quality()
     # Nothing could be said of the first red, and the first blue could only be called red.
     assert quality.confusion == {"blue": {"red": 1, "blue": 3}, "red": {"red": 2}}
     assert quality.per_class["blue"].model_dump() == {"recall": 0.75, "count": 4}
     assert (quality.accuracy, quality.count) == (5 / 6, 6)
-    classifier.hear(News(colours("blue", 4)), 2)
+    classifier.apply(Changes(colours("blue", 4)), 2)
     assert classifier.quality() == quality
 
 
@@ -28,7 +28,7 @@ def test_a_new_class_that_comes_at_once_is_scored_as_it_grows():
     classifier = make()
     classifier.record(colours("red", 20))
     varied = [Labeled(each.id, "other") for each in colours("blue", 1) + colours("yellow", 30)]
-    classifier.hear(News(varied), 1)
+    classifier.apply(Changes(varied), 1)
     assert classifier.quality().confusion["other"]["other"] >= 28
 
 

@@ -11,7 +11,7 @@ import torch
 
 from dualnet.errors import ConflictError, NotFoundError
 from dualnet.files.checkpoints import Checkpoints
-from dualnet.schemas.messages import Labeled, News, Query
+from dualnet.schemas.messages import Changes, Labeled, Query
 from dualnet_fast.index import versions
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate
@@ -89,7 +89,7 @@ def test_a_pin_holds_through_labels_training_a_retry_and_a_restart(tmp_path, pre
     settle(classifier)
     fixed = ask(classifier)
     classifier.pin("current")
-    classifier.hear(News(colours("green", 60), [each.id for each in colours("red", 20)]), 1)
+    classifier.apply(Changes(colours("green", 60), [each.id for each in colours("red", 20)]), 1)
     settle(classifier)
     classifier.pin("current")
     Checkpoints(tmp_path).save(classifier.state())
@@ -102,7 +102,7 @@ def test_a_pin_holds_through_labels_training_a_retry_and_a_restart(tmp_path, pre
 def test_a_rollback_brings_old_weights_with_todays_labels_and_can_be_undone(classifier):
     second, first = (each.name for each in classifier.versions().versions)
     weights = classifier.model.encoder.network.learned()
-    classifier.hear(News([Labeled("1796", "new"), Labeled("1", "new")], removed=["0"]), 1)
+    classifier.apply(Changes([Labeled("1796", "new"), Labeled("1", "new")], removed=["0"]), 1)
     classes = classifier.index.published.classes
 
     roll_back(classifier, "v1")

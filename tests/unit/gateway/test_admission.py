@@ -26,7 +26,7 @@ class Simulation:
                 due -= 1
                 try:
                     stack = contextlib.ExitStack()
-                    stack.enter_context(self.admission.turn(1))
+                    stack.enter_context(self.admission.admit(1))
                     self.waiting.append((self.now, stack))
                 except UnavailableError:
                     refused += 1
@@ -53,6 +53,6 @@ def test_four_large_requests_leave_room_for_a_smaller_one_and_not_for_a_fifth():
     admission = Admission()
     with contextlib.ExitStack() as stack:
         for images in (1000, 1000, 1000, 1000, 8):
-            stack.enter_context(admission.turn(images))
+            stack.enter_context(admission.admit(images))
         with pytest.raises(UnavailableError):
-            stack.enter_context(admission.turn(1000))
+            stack.enter_context(admission.admit(1000))

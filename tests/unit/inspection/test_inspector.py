@@ -12,7 +12,7 @@ from dualnet import Sample, load_model
 from dualnet.files import state_file
 from dualnet.images import open_stored, small_copy, to_pixels, within
 from dualnet.inspection import bank
-from dualnet.schemas.messages import Labeled, News, Picture, Query
+from dualnet.schemas.messages import Changes, Labeled, Picture, Query
 from dualnet.serving import changes, onnx
 from dualnet_fast.index import bank_keeper
 from dualnet_fast.monitoring import inspection
@@ -39,12 +39,14 @@ class Line:
     def teach(self, samples, removed=()):
         for each in samples:
             self.stored.setdefault(each.id, each.image)
-        self.classifier.hear(News([Labeled(each.id, each.label) for each in samples], removed), 1)
+        self.classifier.apply(
+            Changes([Labeled(each.id, each.label) for each in samples], removed), 1
+        )
         while (keeper := self.classifier.bank_keeper) and keeper.step():
             pass
 
     def ask(self, image, model=None, **query):
-        return (model or self.model).look([Picture(None, image)], [Query(**query)])[0].prediction
+        return (model or self.model).predict([Picture(None, image)], [Query(**query)])[0].prediction
 
     def fork(self, **settings):
         other = Line(**settings)
@@ -138,12 +140,12 @@ def test_images_are_inspected_in_no_more_detail_than_the_good_ones_have():
 
 
 def test_the_bank_and_the_scored_images_are_bounded(monkeypatch):
-    monkeypatch.setattr(bank, "SHELF_ROWS", 32)
+    monkeypatch.setattr(bank, "SHARD_ROWS", 32)
     monkeypatch.setattr(bank_keeper, "SCORED_GOOD", 10)
     line = Line(good_parts(12))
     line.teach(good_parts(12, start=12))
     inspector = line.model.inspector
-    assert inspector.bank.size <= 32 * bank.SHELVES
+    assert inspector.bank.size <= 32 * bank.SHARDS
     assert inspector.fit.good.keys() == {f"good-{seed}" for seed in range(14, 24)}
     assert line.ask(part(100, "rust")).defect.verdict == "fail"
 

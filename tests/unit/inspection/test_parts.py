@@ -36,8 +36,8 @@ def bank_of(looks):
 def test_a_few_flawed_images_among_the_good_hide_no_flaw():
     flaws = look(True).patches[0, :4]
     clean, spoiled = (bank_of([look(at < count) for at in range(40)]) for count in (0, 3))
-    assert spoiled.shelves.nearest(flaws).amin(dim=1).max() < 0.3
-    assert spoiled.shelves.distances(flaws).min() > 0.9 * clean.shelves.distances(flaws).min()
+    assert spoiled.shards.nearest(flaws).amin(dim=1).max() < 0.3
+    assert spoiled.shards.distances(flaws).min() > 0.9 * clean.shards.distances(flaws).min()
     severities = fit(spoiled).good
     assert set(sorted(severities, key=severities.get)[-3:]) == {"0", "1", "2"}
 

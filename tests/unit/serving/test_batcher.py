@@ -13,7 +13,7 @@ class Model:
     def __init__(self):
         self.batches, self.started, self.release = [], threading.Event(), threading.Event()
 
-    def look(self, images, queries, executor):
+    def predict(self, images, queries, executor):
         self.batches.append(images)
         self.started.set()
         self.release.wait(60)

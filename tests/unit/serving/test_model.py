@@ -3,7 +3,7 @@
 import pytest
 
 from dualnet.errors import NotFoundError
-from dualnet.schemas.messages import Labeled, News, Query
+from dualnet.schemas.messages import Changes, Labeled, Query
 from dualnet_fast.index import fitting
 from tests.support import load_pictures
 from tests.unit.support import colours, make, settle
@@ -20,7 +20,7 @@ def test_no_change_reaches_a_model_that_was_published(preset):
     classifier.record(colours("red", 20) + colours("blue", 20))
     settle(classifier)
     model, answer = classifier.model, ask(classifier.model, "green")
-    classifier.hear(News(colours("green", 40), ["red-0"]), 1)
+    classifier.apply(Changes(colours("green", 40), ["red-0"]), 1)
     settle(classifier)
     assert ask(model, "green") == answer
     assert ask(classifier.model, "green").label == "green"
@@ -33,12 +33,12 @@ def test_the_revision_changes_with_all_that_decides_answers_and_with_nothing_els
         classifier.refit,
         lambda: classifier.record([Labeled("red-0", "blue")]),
         lambda: classifier.record([Labeled("red-0", "blue", "a task")]),
-        lambda: classifier.hear(News(removed=["red-0"]), 1),
+        lambda: classifier.apply(Changes(removed=["red-0"]), 1),
     ]:
         change()
         revisions.append(classifier.model.revision)
     assert len(set(revisions)) == len(revisions)
-    classifier.hear(News(colours("blue", 20), ["nobody"]), 2)
+    classifier.apply(Changes(colours("blue", 20), ["nobody"]), 2)
     classifier.work()
     assert ask(classifier.model, "red").revision == revisions[-1]
     assert make(unknown_share=0.1).model.revision != make().model.revision
@@ -82,7 +82,7 @@ def test_a_renamed_class_is_never_taken_for_another(preset):
     answers.clear()
     renamed = [each._replace(label="warm", renamed=True) for each in colours("red", 60)]
     for event, part in enumerate([renamed[:40], renamed[40:]], 1):
-        classifier.hear(News(part, renames=[("red", "warm")]), event)
+        classifier.apply(Changes(part, renames=[("red", "warm")]), event)
         classifier.work()
     settle(classifier)
     assert set(answers) <= {"red", "warm"}
@@ -93,10 +93,10 @@ def test_renames_that_the_samples_already_reflect_are_not_made_again():
     classifier = make(preset="paper")
     red = [each._replace(label="old a") for each in colours("red", 40)]
     blue = [each._replace(label="a") for each in colours("blue", 40)]
-    classifier.hear(News([each for pair in zip(red, blue, strict=True) for each in pair]), 1)
+    classifier.apply(Changes([each for pair in zip(red, blue, strict=True) for each in pair]), 1)
     settle(classifier)
     renamed, before = [each._replace(renamed=True) for each in red + blue], classifier.model
-    classifier.hear(News(renamed, renames=[("a", "old a"), ("b", "a")]), 3)
+    classifier.apply(Changes(renamed, renames=[("a", "old a"), ("b", "a")]), 3)
     settle(classifier)
     assert classifier.model.classes == ["old a", "a"]
     assert ask(classifier.model, "blue") == ask(before, "blue")

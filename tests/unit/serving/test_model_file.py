@@ -42,7 +42,7 @@ def test_the_file_alone_gives_the_served_answers(tmp_path, kind):
     assert torch.equal(torch.get_rng_state(), draws)
     assert (model.revision, sorted(model.classes)) == (served.revision, ["blue", "red"])
     for task in (None, "cold"):
-        expected = served.look(
+        expected = served.predict(
             [Picture(None, it) for it in IMAGES], [Query(task=task)] * len(IMAGES)
         )
         assert model.predict(IMAGES, task=task) == [each.prediction for each in expected]

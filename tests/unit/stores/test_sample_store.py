@@ -5,7 +5,7 @@ import pytest
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT
 from dualnet.schemas import Served
-from dualnet.schemas.messages import Labeled, News
+from dualnet.schemas.messages import Changes, Labeled
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming
 from dualnet.stores.layout import Bounds
@@ -27,7 +27,7 @@ def test_sending_again_never_undoes_a_correction(store, redis):
     outcomes = add(redis, ("a", None), ("a", "cat"), ("a", "dog"), ("a", "cat"), ("a", None))
     assert outcomes == ["accepted", "founded", "founded", "outdated", "duplicate"]
     assert store.follow(0, 9, wait=0.01) == (
-        News([Labeled("a", "dog", None, True, ANY, True)], [], [], ANY),
+        Changes([Labeled("a", "dog", None, True, ANY, True)], [], [], ANY),
         2,
     )
     assert store.status().stream.model_dump() == {"labeled": 1, "unlabeled": 0, "pending": 2}

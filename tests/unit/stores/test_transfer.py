@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dualnet.errors import SetupError, UnavailableError
-from dualnet.schemas.messages import News
+from dualnet.schemas.messages import Changes
 from dualnet.stores import moment, transfer
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits
@@ -97,6 +97,6 @@ def test_what_the_model_knows_and_the_copy_lacks_is_announced_as_removed(redis):
 
     redis.flushall()
     transfer.finish(redis, meta, pages, learned, known)
-    assert store.follow(learned, 9, wait=0.01)[0] == News([], ["deleted", "taken back"], [])
+    assert store.follow(learned, 9, wait=0.01)[0] == Changes([], ["deleted", "taken back"], [])
     assert Catalogue(redis).page(9) == before
     assert edits.take_back(0, 2**40, restore=False) == 1

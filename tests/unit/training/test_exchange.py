@@ -28,7 +28,9 @@ class Writer:
 
 @given(
     st.lists(
-        st.tuples(st.booleans(), st.sampled_from(["learn", "publish", "hear"]), st.integers(-9, 9)),
+        st.tuples(
+            st.booleans(), st.sampled_from(["learn", "publish", "apply"]), st.integers(-9, 9)
+        ),
         min_size=10,
         max_size=60,
     ),

@@ -30,7 +30,7 @@ def is_due(published: Published) -> bool:
     changes, sizes = published.unfitted, published.current.labels.classes()
     if not (changes and sizes):
         return False
-    if published.current.read_out.calibration.strangeness_limit is None:
+    if published.current.read_out.calibration.novelty_limit is None:
         return True
     by_class = sum(changes[label] / size for label, size in sizes.items()) / len(sizes)
     return max(by_class, changes.total() / sum(sizes.values())) > REFIT_AFTER

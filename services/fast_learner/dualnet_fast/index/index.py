@@ -11,14 +11,14 @@ from dualnet.inspection.inspector import Inspector
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Quality, TrialScores
-from dualnet.schemas.messages import Labeled, News
+from dualnet.schemas.messages import Changes, Labeled
 from dualnet.serving.encoder import StepEncoder
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, Guidance
 from dualnet.serving.scorers import HeadScorer, ReadOutScorer
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate
-from dualnet_fast.index.published import Lessons, Published, Recount
+from dualnet_fast.index.published import Published, Recount, TrainingQueue
 from dualnet_fast.index.recorder import Features, Recorder
 from dualnet_fast.monitoring.quality import Monitor
 
@@ -61,21 +61,21 @@ class LabelIndex:
         return self.published.current
 
     @in_order
-    def hear(
+    def apply(
         self,
-        news: News,
+        changes: Changes,
         event: int,
         executor: Executor = call,
         load: PixelLoader | None = None,
         run: Writer = call,
     ) -> None:
-        """Make the model agree with the store. Hearing something twice changes nothing.
+        """Make the model agree with the store. Applying a change twice is harmless.
 
         The `executor` does the forward passes, and `run` the rest of the work.
         """
         load = load or self._load
-        draft = run(lambda: self._recorder.hear(self.published, news, load, executor))
-        draft = draft._replace(current=replace(draft.current, event=event), stamp=news.stamp)
+        draft = run(lambda: self._recorder.apply(self.published, changes, load, executor))
+        draft = draft._replace(current=replace(draft.current, event=event), stamp=changes.stamp)
         self._publish(draft.recounting() if _needs_recount(draft, self.published) else draft)
 
     @in_order
@@ -124,7 +124,7 @@ class LabelIndex:
     def guide(self, fitted_to: Published, guidance: Guidance | None) -> None:
         """Unless a class has been renamed since, or the weights have changed."""
         now = self.published
-        is_renamed = now.lessons.since(fitted_to.lessons.end, "rename")
+        is_renamed = now.queue.since(fitted_to.queue.end, "rename")
         if now.current.encoder is fitted_to.current.encoder and not is_renamed:
             old = now.current.read_out
             self._publish(now, scorer=ReadOutScorer(old.table, old.calibration, guidance))
@@ -136,9 +136,9 @@ class LabelIndex:
     @in_order
     def promote(self, winner: Candidate, scores: TrialScores, read: int) -> bool:
         """A trainer that has not `read` of a rollback offers the weights that were rejected."""
-        if self.published.lessons.since(read, "rename"):
+        if self.published.queue.since(read, "rename"):
             winner.guidance = None
-        if is_heeded := not self.published.lessons.since(read, "restart"):
+        if is_heeded := not self.published.queue.since(read, "restart"):
             self._switch(self.published, winner, scores)
         return is_heeded
 
@@ -148,18 +148,18 @@ class LabelIndex:
         now = self.published
         everything = Counter(now.current.labels.classes())
         self._switch(
-            now._replace(lessons=now.lessons.plus([("restart",)]), unfitted=everything), earlier
+            now._replace(queue=now.queue.plus([("restart",)]), unfitted=everything), earlier
         )
 
     @in_order
     def serve_step(self, encoder: StepEncoder, backlog: Mapping[str, str], read: int) -> bool:
         """A trainer that has not `read` of a rename offers a head with the old name."""
         now = self.published
-        if now.lessons.since(read, "rename"):
+        if now.queue.since(read, "rename"):
             return False
         untaught = dict(backlog)
-        for lesson in now.lessons.since(read):
-            match lesson:
+        for instruction in now.queue.since(read):
+            match instruction:
                 case ["learn", id, label, *_]:
                     untaught[id] = label
                 case ["forget", ids]:
@@ -174,9 +174,9 @@ class LabelIndex:
         self.published = self.published._replace(pinned=model)
 
     @in_order
-    def drop_lessons(self, before: int) -> None:
+    def trim_queue(self, before: int) -> None:
         now = self.published
-        self.published = now._replace(lessons=Lessons(before, now.lessons.since(before)))
+        self.published = now._replace(queue=TrainingQueue(before, now.queue.since(before)))
 
     @in_order
     def discard_versions(self) -> None:
@@ -216,7 +216,7 @@ class LabelIndex:
         return {
             "current": now.current.state(),
             "pin": now.pinned and now.pinned.state(),
-            "lessons": now.lessons,
+            "lessons": now.queue,
             "stamp": now.stamp,
             "recount": now.recount and now.recount._replace(listed=list(now.recount.listed)),
             "outdated": now.outdated,
@@ -239,11 +239,11 @@ class LabelIndex:
         self.monitor.scorecard.restore(state["scorecard"])
         if self.archive:
             self.archive.restore(state["archive"])
-        lessons, unfitted = Lessons(*state["lessons"]), Counter(dict(state["unfitted"]))
+        queue, unfitted = TrainingQueue(*state["lessons"]), Counter(dict(state["unfitted"]))
         share = current.recipe.unknown_share
         if self.archive and state.get("unknown_share", share) != share:
             unfitted = Counter(current.labels.classes())
-        draft = Published(current, pinned, lessons, unfitted, stamp=state.get("stamp", ""))
+        draft = Published(current, pinned, queue, unfitted, stamp=state.get("stamp", ""))
         if "recount" not in state:  # Formats 1 to 3 forgot what their tables had no room for.
             return self._publish(draft.recounting())
         if saved := state["recount"]:

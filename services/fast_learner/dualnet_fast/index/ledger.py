@@ -14,7 +14,7 @@ TRAINED_WHILE_FEW = 5
 """Until a class has that many held out, only every fifth sample is trained on."""
 
 
-class Changes(NamedTuple):
+class Outcome(NamedTuple):
     entries: dict[str, Entry | None]
     """The ids whose label or task changed. None means that one was evicted."""
     to_train: dict[str, Entry]
@@ -36,12 +36,12 @@ class Ledger:
         samples: Iterable[Labeled],
         repeats: Container[str] = (),
         originals: Mapping[str, str] = {},
-    ) -> Changes:
+    ) -> Outcome:
         """Make the entries agree with the samples. Recording one twice changes nothing.
 
         A near-duplicate is held out only if the sample that `originals` names for it is.
         """
-        changes = Changes({}, {}, {})
+        changes = Outcome({}, {}, {})
         for sample in samples:
             old = self.entries.get(sample.id)
             if self.has(sample):

@@ -8,26 +8,26 @@ from typing import Any, NamedTuple
 from dualnet.serving.model import ServedModel
 from dualnet.serving.overflow import Overflow
 
-Lesson = Sequence[Any]
-"""A word and its arguments, as `Trainer.follow` reads them. A checkpoint can hold one as it is."""
+Instruction = Sequence[Any]
+"""A verb and its arguments, as `Trainer.follow` reads them. A checkpoint can hold one as it is."""
 
 
-class Lessons(NamedTuple):
+class TrainingQueue(NamedTuple):
     """What the index has told the trainer since the trainer was last checkpointed."""
 
     start: int = 0
     """How many came before these."""
-    items: Sequence[Lesson] = ()
+    items: Sequence[Instruction] = ()
 
     @property
     def end(self) -> int:
         return self.start + len(self.items)
 
-    def since(self, position: int, word: str | None = None) -> list[Lesson]:
+    def since(self, position: int, word: str | None = None) -> list[Instruction]:
         return [each for each in self.items[position - self.start :] if word in (None, each[0])]
 
-    def plus(self, lessons: Iterable[Lesson]) -> "Lessons":
-        return Lessons(self.start, [*self.items, *lessons])
+    def plus(self, queue: Iterable[Instruction]) -> "TrainingQueue":
+        return TrainingQueue(self.start, [*self.items, *queue])
 
 
 class Recount(NamedTuple):
@@ -45,7 +45,7 @@ class Published(NamedTuple):
     current: ServedModel
     """It follows the labels."""
     pinned: ServedModel | None = None
-    lessons: Lessons = Lessons()
+    queue: TrainingQueue = TrainingQueue()
     unfitted: Counter[str] = Counter()  # noqa: RUF012
     """Changes to each class since the read-out was last calibrated."""
     untaught: Mapping[str, str] = {}

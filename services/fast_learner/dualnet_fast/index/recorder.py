@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import PixelLoader
-from dualnet.schemas.messages import Labeled, News
+from dualnet.schemas.messages import Changes, Labeled
 from dualnet.serving.model import ServedModel
 from dualnet.serving.near_duplicates import originals_of
 from dualnet.serving.row import Row
@@ -34,16 +34,16 @@ class Recorder:
         self._ledger.restore(model.labels)
         self._monitor = monitor
 
-    def hear(
-        self, draft: Published, news: News, load: PixelLoader, executor: Executor
+    def apply(
+        self, draft: Published, changes: Changes, load: PixelLoader, executor: Executor
     ) -> Published:
         entries = self._ledger.entries
         # A new name is no reason to bring back what the table has evicted.
-        left_out = {each.id for each in news.samples if each.renamed and each.id not in entries}
-        samples = [each for each in news.samples if each.id not in left_out]
+        left_out = {each.id for each in changes.samples if each.renamed and each.id not in entries}
+        samples = [each for each in changes.samples if each.id not in left_out]
         features = self.embed(draft.current, samples, load, executor)  # First, as it can fail.
-        renames = self._unheard(news)
-        if gone := left_out.union(news.removed):
+        renames = self._unapplied(changes)
+        if gone := left_out.union(changes.removed):
             draft = self._forget(draft, gone)
         # New names come first, or new samples of those classes would be scored as misses.
         draft = self.record(draft, [each for each in samples if each.renamed], features)
@@ -52,19 +52,19 @@ class Recorder:
         for old, new in renames:
             self._monitor.scorecard.rename(old, new)
             renamed = replace(draft.current, scorer=draft.current.scorer.renamed(old, new))
-            lessons = draft.lessons.plus([("rename", old, new)])
-            draft = draft._replace(current=renamed, lessons=lessons)
+            queue = draft.queue.plus([("rename", old, new)])
+            draft = draft._replace(current=renamed, queue=queue)
         return draft
 
-    def _unheard(self, news: News) -> list[tuple[str, str]]:
+    def _unapplied(self, changes: Changes) -> list[tuple[str, str]]:
         """Samples are read as they stand now, so a model that lags may have the new names already.
 
         To rename again could then hit another class, which has since taken the old name.
         """
-        pairs = ((self._ledger.entries.get(each.id), each) for each in news.samples)
+        pairs = ((self._ledger.entries.get(each.id), each) for each in changes.samples)
         outdated = {entry.label for entry, each in pairs if entry and entry.label != each.label}
         renames = []
-        for old, new in news.renames:
+        for old, new in changes.renames:
             if old in outdated:
                 renames.append((old, new))
                 outdated.add(new)
@@ -110,13 +110,13 @@ class Recorder:
             untaught = {id: entry.label for id, entry in changes.to_train.items()}
             draft = draft._replace(untaught={**draft.untaught, **untaught})
         new = {each.id for each in samples if each.id not in model.labels.entries}
-        lessons = draft.lessons.plus(
+        queue = draft.queue.plus(
             ("learn", id, entry.label, entry.task, entry.repeat, id not in new)
             for id, entry in changes.to_train.items()
         )
         touched = changes.entries | changes.to_train
         labels = model.labels.changed({id: ledger.entries.get(id) for id in touched})
-        return draft._replace(current=replace(draft.current, labels=labels), lessons=lessons)
+        return draft._replace(current=replace(draft.current, labels=labels), queue=queue)
 
     def count(self, draft: Published, samples: Sequence[Labeled], features: Features) -> Published:
         """For a recount. Samples get a row if there is room, or if their class has none."""
@@ -144,7 +144,7 @@ class Recorder:
             model = replace(model, scorer=model.read_out.changed(known))
         return draft._replace(
             current=replace(model, labels=model.labels.changed(known)),
-            lessons=draft.lessons.plus([("forget", sorted(ids))]),
+            queue=draft.queue.plus([("forget", sorted(ids))]),
             unfitted=unfitted,
             untaught={id: label for id, label in draft.untaught.items() if id not in ids},
         )

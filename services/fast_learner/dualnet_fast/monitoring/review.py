@@ -27,7 +27,7 @@ Unlabeled = Mapping[int, str]
 """Ids by their place in the store, oldest first."""
 
 
-class Looked(NamedTuple):
+class Embedded(NamedTuple):
     ids: list[str]
     features: Tensor
     waiting: int
@@ -56,7 +56,7 @@ class ReviewQueue:
         """Choose among those that have features after `wait` seconds at most."""
         model = self._current()
         readout, samples = model.read_out.readout, []
-        ids, features, waiting = self.look(model, unlabeled, wait)
+        ids, features, waiting = self.embedded(model, unlabeled, wait)
         if ids:
             chosen = choose(features, readout, limit, model.recipe.repeat_distance)
             predictions = model.answer(features[chosen], [Query(SUGGESTIONS)] * len(chosen))
@@ -66,7 +66,7 @@ class ReviewQueue:
             ]
         return Review(samples=samples, considered=len(ids), waiting=waiting)
 
-    def look(self, model: ServedModel, unlabeled: Unlabeled, wait: float) -> Looked:
+    def embedded(self, model: ServedModel, unlabeled: Unlabeled, wait: float) -> Embedded:
         """The pool's features, as far as there are any after `wait` seconds at most."""
         deadline = time.monotonic() + wait
         self._pool = pool = _pool(unlabeled, model.recipe.review_pool)
@@ -77,7 +77,7 @@ class ReviewQueue:
         while self._embed_some(model, pool, known) and time.monotonic() < deadline:
             pass
         ready = {id: it for at, id in pool.items() if (it := known.get(at)) is not None}
-        return Looked.of(ready, len(pool) - len(ready))
+        return Embedded.of(ready, len(pool) - len(ready))
 
     def prepare(self) -> bool:
         """Compute a few of the missing features. False means there was nothing to do."""

@@ -32,7 +32,7 @@ class DriftSampler:
     def turn(self) -> float:
         """Returns the seconds to rest."""
         model = self._answering()
-        if model.read_out.calibration.strangeness_limit is None:
+        if model.read_out.calibration.novelty_limit is None:
             return IDLE_SECONDS
         start = time.thread_time()
         if model.version != self._version:

@@ -15,7 +15,7 @@ from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import gaps
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
-from dualnet_fast.monitoring.review import NEWEST, Looked, ReviewQueue
+from dualnet_fast.monitoring.review import NEWEST, Embedded, ReviewQueue
 
 
 class Sorter:
@@ -31,7 +31,7 @@ class Sorter:
         self._store, self._teacher = store, teacher
 
     def groups(self, limit: int, wait: float) -> Groups:
-        ids, features, waiting = self._by_teacher() or self._by_gist(wait)
+        ids, features, waiting = self._by_teacher() or self._by_class_token(wait)
         found = [[ids[at] for at in members] for members in cluster(features, limit)]
         return _largest((Group(ids=each, size=len(each)) for each in found), limit, waiting)
 
@@ -61,15 +61,15 @@ class Sorter:
         samples = [Neighbour(id=each, similarity=alike[each]) for each in nearest]
         return Neighbours(samples=samples, waiting=waiting)
 
-    def _by_served(self, model: ServedModel, wait: float) -> Looked:
-        return self._queue.look(model, self._store.unlabeled(NEWEST), wait)
+    def _by_served(self, model: ServedModel, wait: float) -> Embedded:
+        return self._queue.embedded(model, self._store.unlabeled(NEWEST), wait)
 
-    def _by_gist(self, wait: float) -> Looked:
-        looked = self._by_served(model := self._current(), wait)
-        gist = model.encoder.network.gist
-        return looked._replace(features=gist(looked.features)) if looked.ids else looked
+    def _by_class_token(self, wait: float) -> Embedded:
+        embedded = self._by_served(model := self._current(), wait)
+        token = model.encoder.network.class_token
+        return embedded._replace(features=token(embedded.features)) if embedded.ids else embedded
 
-    def _by_teacher(self) -> Looked | None:
+    def _by_teacher(self) -> Embedded | None:
         """None if it is the weaker one, or if it has stopped short of some images."""
         if not self._teacher or (status := self._store.status()).fast.guesses.weak_teacher:
             return None
@@ -77,7 +77,7 @@ class Sorter:
         if waiting and (status.slow.paused or status.slow.teacher.trouble):
             return None
         features = {id: torch.tensor(np.frombuffer(each, np.float16)) for id, each in seen.items()}
-        return Looked.of(features, waiting)
+        return Embedded.of(features, waiting)
 
 
 def cluster(features: Tensor, count: int) -> list[list[int]]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from dualnet.errors import DualnetError
 from dualnet.schemas import ScoreOnTestSet, Version, Versions
-from dualnet.schemas.messages import Questions
+from dualnet.schemas.messages import EvaluationSet
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet_fast.index import versions
 from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
-from dualnet_fast.promotion.exam import Exam
+from dualnet_fast.promotion.evaluator import Evaluator
 
 POLL_SECONDS = 0.5
 REST = 4
@@ -21,8 +21,8 @@ REST = 4
 class VersionScores:
     """The store keeps the scores, so a version has its own even once its files are gone."""
 
-    def __init__(self, index: LabelIndex, exam: Exam, tests: FixedTests) -> None:
-        self._index, self._exam, self._tests = index, exam, tests
+    def __init__(self, index: LabelIndex, evaluator: Evaluator, tests: FixedTests) -> None:
+        self._index, self._evaluator, self._tests = index, evaluator, tests
         self._known: dict[str, Any] = tests.scores() or {"edition": 0, "versions": {}}
         self._job: Pauses | None = None
 
@@ -35,19 +35,19 @@ class VersionScores:
         return listed
 
     def turn(self) -> float:
-        start, questions = time.thread_time(), self._exam.questions()
-        if questions.edition != self._known["edition"]:
+        start, test_set = time.thread_time(), self._evaluator.test_set()
+        if test_set.edition != self._known["edition"]:
             self._job = None
-            self._save(questions, {})
-        if not questions.answers:
+            self._save(test_set, {})
+        if not test_set.answers:
             return POLL_SECONDS
-        job, self._job = self._job or self._score_all(questions), None  # One that fails is dropped.
+        job, self._job = self._job or self._score_all(test_set), None  # One that fails is dropped.
         for _ in job:
             self._job = job
             return 0
         return max(POLL_SECONDS, REST * (time.thread_time() - start))
 
-    def _score_all(self, questions: Questions) -> Pauses:
+    def _score_all(self, test_set: EvaluationSet) -> Pauses:
         listed = versions.listed(self._index).versions
         names = {each.name for each in listed}
         for version in sorted(listed, key=lambda each: not each.current):
@@ -56,21 +56,21 @@ class VersionScores:
             if version.kept and scores.get(version.name, {}).get("basis") != basis:
                 with contextlib.suppress(DualnetError):  # It has just been replaced, or deleted.
                     model = versions.named(self._index, version.name)
-                    yield from self._exam.prepare(model.encoder, questions)
-                    misses = self._exam.misses(model, questions)
+                    yield from self._evaluator.prepare(model.encoder, test_set)
+                    misses = self._evaluator.misses(model, test_set)
                     accuracy = 1 - misses.double().mean().item()
                     score = {
                         "accuracy": accuracy,
                         "samples": len(misses),
                         "revision": model.revision,
                     }
-                    self._save(questions, scores | {version.name: {"basis": basis, "score": score}})
+                    self._save(test_set, scores | {version.name: {"basis": basis, "score": score}})
 
     def _basis(self, version: Version) -> str:
         """It changes whenever the version's answers may have."""
         return self._index.current().revision if version.current else str(version.replaced_at)
 
-    def _save(self, questions: Questions, scores: dict[str, Any]) -> None:
-        known = {"edition": questions.edition, "versions": scores}
+    def _save(self, test_set: EvaluationSet, scores: dict[str, Any]) -> None:
+        known = {"edition": test_set.edition, "versions": scores}
         self._tests.save_scores(known)
         self._known = known

@@ -14,8 +14,8 @@ from dualnet_fast.guessing.opinion import Opinion
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
-from dualnet_fast.promotion.exam import Exam
-from dualnet_fast.promotion.trial import Judge, Verdict
+from dualnet_fast.promotion.evaluator import Evaluator
+from dualnet_fast.promotion.trial import PromotionGate, Verdict
 from dualnet_fast.training.trainer import Trainer
 
 HEAD_PENALTY = 0.5
@@ -34,12 +34,12 @@ class PromotedServing:
         archive: Archive,
         load: PixelLoader,
         clock: Callable[[], float],
-        exam: Exam,
+        evaluator: Evaluator,
         guesser: Guesser,
     ) -> None:
         self._trainer, self._learner, self._index = trainer, trainer.learner, index
         self._archive, self._clock, self._recipe = archive, clock, index.current().recipe
-        self._judge = Judge(index.current, load, exam, guesser)
+        self._gate = PromotionGate(index.current, load, evaluator, guesser)
         self.guesser = guesser
         self._trial: Pauses | None = None
         self._updates_at_last_trial = 0
@@ -100,7 +100,7 @@ class PromotedServing:
         start = self._clock()
         try:
             network, number = self._learner.average.copy(), self._archive.last_number + 1
-            verdict = yield from self._judge.trial(network, number)
+            verdict = yield from self._gate.trial(network, number)
         finally:  # An outage of the store ends the trial, and training goes on.
             self._trial = None
             self._next_trial_at = start + (self._clock() - start) / self._recipe.promotion_share

@@ -20,7 +20,7 @@ from dualnet.serving.table import Table
 from dualnet.training.finite_guard import all_finite
 from dualnet_fast.guessing.guesser import Guesser
 from dualnet_fast.index.candidate import Candidate, Entries, Features, features_of, images_of
-from dualnet_fast.promotion.exam import Exam
+from dualnet_fast.promotion.evaluator import Evaluator
 
 MIN_ROWS = 8
 """What two classes of five labels hold out."""
@@ -35,13 +35,22 @@ class Verdict(NamedTuple):
     scores: TrialScores | None = None
 
 
-class Judge:
+class PromotionGate:
     """Compares leave-one-out losses on the same held-out rows, and on some guesses."""
 
     def __init__(
-        self, current: Callable[[], ServedModel], load: PixelLoader, exam: Exam, guesser: Guesser
+        self,
+        current: Callable[[], ServedModel],
+        load: PixelLoader,
+        evaluator: Evaluator,
+        guesser: Guesser,
     ) -> None:
-        self._current, self._load, self._exam, self._guesser = current, load, exam, guesser
+        self._current, self._load, self._evaluator, self._guesser = (
+            current,
+            load,
+            evaluator,
+            guesser,
+        )
         self._untrained_features: Features = {}
 
     def trial(self, network: DualNet, number: int) -> Generator[None, None, Verdict | None]:
@@ -84,7 +93,7 @@ class Judge:
         if not won:
             return Verdict(None, is_worse)
         for encoder in (best.encoder, served):
-            yield from self._exam.prepare(encoder, self._exam.questions())
+            yield from self._evaluator.prepare(encoder, self._evaluator.test_set())
         yield from self._guesser.prepare(best)
         yield from best.close_in_on(self._current)
         return self._compare_whole_tables(best, served, is_worse)
@@ -112,7 +121,7 @@ class Judge:
             return Verdict(None, candidate_is_worse=True)
         best.calibration = ours.calibration
         best.guidance = self._guesser.guidance_for(best, model)
-        if self._fails_exam(best, model):
+        if self._fails_test_set(best, model):
             return Verdict(None, candidate_is_worse=True)
         scores = TrialScores(
             samples=len(ours.losses),
@@ -134,12 +143,12 @@ class Judge:
         )
         return [self._fit(table, {**rows, **guessed}).losses for table in tables]
 
-    def _fails_exam(self, best: Candidate, model: ServedModel) -> bool:
-        if not (questions := self._exam.questions()).answers:
+    def _fails_test_set(self, best: Candidate, model: ServedModel) -> bool:
+        if not (test_set := self._evaluator.test_set()).answers:
             return False
         challenger = replace(model, encoder=best.encoder, scorer=best.scorer)
-        ours = self._exam.misses(challenger, questions)
-        theirs = self._exam.misses(model, questions)
+        ours = self._evaluator.misses(challenger, test_set)
+        theirs = self._evaluator.misses(model, test_set)
         if fails := clearly_lower(theirs, ours):
             log.info(
                 "Candidate %s is not promoted: it gets %d of the test set wrong, and %s only %d",

@@ -196,8 +196,8 @@ class FastLearner:
         return True
 
     def _finish_epoch(self, example: Example) -> None:
-        if (epochs := int(example.turn) + 1) < self._recipe.epochs:
-            example.turn = epochs + float(torch.rand(()))
+        if (epochs := int(example.progress) + 1) < self._recipe.epochs:
+            example.progress = epochs + float(torch.rand(()))
             example.logits = torch.empty(0)  # The last epoch will have a better soft label.
         else:
             self._remember(example)

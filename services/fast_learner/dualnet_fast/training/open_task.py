@@ -85,7 +85,7 @@ class OpenTask:
 
 
 def _fresh(batch: list[Example]) -> list[Example]:
-    return [each for each in batch if each.turn < 1 and not each.revisited]
+    return [each for each in batch if each.progress < 1 and not each.revisited]
 
 
 def _hash(example: Example) -> int:

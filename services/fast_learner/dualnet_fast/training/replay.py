@@ -27,7 +27,7 @@ class Example:
     task: str | None = None
     """None in a task-free model, whatever the sample's task."""
     repeat: bool = False
-    turn: float = 0
+    progress: float = 0
     """The epochs that it has had, plus a fraction that shuffles it into the next."""
     logits: Tensor = field(default_factory=lambda: torch.empty(0))
     """The soft label, over the classes that existed when it was taken."""
@@ -46,7 +46,7 @@ class Example:
 
     def fields(self) -> list[Any]:
         """Those before the soft label, in the order of the arguments."""
-        return [self.id, self.label, self.task, self.repeat, self.turn]
+        return [self.id, self.label, self.task, self.repeat, self.progress]
 
 
 class Reservoir:
@@ -140,7 +140,7 @@ class Memory:
 
     def pick(self, waiting: Iterable[Example], count: int) -> list[Example]:
         """Choose which new examples to train on next."""
-        return heapq.nsmallest(count, waiting, key=lambda example: example.turn)
+        return heapq.nsmallest(count, waiting, key=lambda example: example.progress)
 
     def _key(self, example: Example) -> Key:
         return ()
@@ -218,7 +218,7 @@ class BalancedMemory(Memory):
         weights = _balance([((each.label, each.task), each.mass) for each in examples])
         # The first to finish a race of exponential clocks are a weighted draw with no repeats.
         times = dict(zip(examples, map(self._chance.expovariate, weights), strict=True))
-        return heapq.nsmallest(count, times, key=lambda each: (int(each.turn), times[each]))
+        return heapq.nsmallest(count, times, key=lambda each: (int(each.progress), times[each]))
 
     def _key(self, example: Example) -> Key:
         return *example.name, example.repeat

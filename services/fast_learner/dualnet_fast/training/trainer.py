@@ -9,7 +9,7 @@ class Trainer:
     def __init__(self, learner: FastLearner) -> None:
         self.learner = learner
         self.read = 0
-        """The lessons that it has followed."""
+        """The instructions that it has followed."""
         self._slow_updates = 0
 
     @property
@@ -23,8 +23,8 @@ class Trainer:
 
     def follow(self, published: Published) -> None:
         learner, model = self.learner, published.current
-        for lesson in published.lessons.since(self.read):
-            match lesson:
+        for instruction in published.queue.since(self.read):
+            match instruction:
                 case ["learn", *sample]:
                     learner.learn(*sample)
                 case ["forget", ids]:
@@ -33,7 +33,7 @@ class Trainer:
                     learner.rename(old, new)
                 case ["restart"]:
                     learner.restart_from(model.encoder.network)
-        self.read = published.lessons.end
+        self.read = published.queue.end
         has_heads = model.recipe.task_aware
         learner.drop_classes_but(
             {Class(label, task if has_heads else None) for label, task in model.labels.counts}

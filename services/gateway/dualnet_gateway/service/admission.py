@@ -40,7 +40,7 @@ class Admission:
         self._counted_at = self._seconds = self._images = 0.0
 
     @contextlib.contextmanager
-    def turn(self, images: int) -> Iterator[None]:
+    def admit(self, images: int) -> Iterator[None]:
         now = self._clock()
         is_overloaded = now - self._overloaded_at < OVERLOAD_SECONDS
         if self._exceeds(OVERLOAD if is_overloaded else BURST, images):

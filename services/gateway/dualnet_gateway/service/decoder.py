@@ -16,7 +16,7 @@ Outcome = TypeVar("Outcome")
 
 LIGHT_THREADS = 8
 MOST_HEAVY_THREADS = 4
-TURN_SECONDS = 0.05
+SLICE_SECONDS = 0.05
 
 
 def is_heavy(images: Sequence[bytes]) -> bool:
@@ -34,14 +34,14 @@ class Decoder:
     async def map(
         self, decode: Callable[[Item], Outcome], items: Sequence[Item], heavy: bool
     ) -> list[Outcome]:
-        """Requests take short turns. One that is cancelled gets no further turn."""
+        """Requests get short time slices. One that is cancelled gets no further slice."""
         outcomes: list[Outcome] = []
 
-        def take_a_turn() -> None:
-            end = time.monotonic() + TURN_SECONDS
+        def decode_some() -> None:
+            end = time.monotonic() + SLICE_SECONDS
             while len(outcomes) < len(items) and time.monotonic() < end:
                 outcomes.append(decode(items[len(outcomes)]))
 
         while len(outcomes) < len(items):
-            await asyncio.wrap_future((self._heavy if heavy else self._light).submit(take_a_turn))
+            await asyncio.wrap_future((self._heavy if heavy else self._light).submit(decode_some))
         return outcomes

@@ -115,7 +115,7 @@ class Predictions:
             return decoded if index < self._most_squares else decoded._replace(square=None)
 
         heavy = is_heavy(images)
-        with (self._heavy if heavy else self._light).turn(len(images)):
+        with (self._heavy if heavy else self._light).admit(len(images)):
             yield await self._decoder.map(decode, range(len(images)), heavy)
 
 
@@ -124,6 +124,6 @@ def _to_keep(
 ) -> list[KeptPrediction]:
     now = datetime.now(UTC)
     return [
-        KeptPrediction(id=digest_of(image), time=now, source=source, **prediction.gist())
+        KeptPrediction(id=digest_of(image), time=now, source=source, **prediction.summary())
         for image, prediction in zip(images, predictions, strict=True)
     ]

@@ -13,9 +13,9 @@ from dualnet.project import DEFAULT, Project
 from dualnet.schemas import ProjectSummary
 from dualnet.settings import Settings
 from dualnet.stores import connect
-from dualnet.stores.hasty import HastyRead
 from dualnet.stores.projects import ProjectStore
 from dualnet.stores.samples import SampleStore
+from dualnet.stores.timed_read import TimedRead
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service import project_settings
 from dualnet_gateway.service.decoder import Decoder
@@ -32,7 +32,7 @@ class Directory:
         durable, volatile = connect(settings.redis_url), connect(settings.volatile_redis_url)
         self._parts = Parts(settings, learners, replicas, durable, volatile, Decoder())
         self.settings, self._store = settings, ProjectStore(durable)
-        self._hasty = HastyRead(self._store.all)
+        self._listing = TimedRead(self._store.all)
         self._listed: dict[str, Project] | None = None
         self._projects = {DEFAULT: Project()}
         self._services: dict[str, Service] = {}
@@ -46,7 +46,7 @@ class Directory:
         knows_all = name == DEFAULT and self.settings.gateways == 1 and self._listed
         if (
             not knows_all
-            and not self._note(await self._hasty.read())
+            and not self._note(await self._listing.read())
             and name not in self._projects
         ):
             await self._read()

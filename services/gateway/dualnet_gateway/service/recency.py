@@ -9,15 +9,15 @@ from anyio import to_thread
 from redis import RedisError
 
 from dualnet.schemas import Pending
-from dualnet.stores.hasty import HastyRead
 from dualnet.stores.samples import SampleStore
+from dualnet.stores.timed_read import TimedRead
 
 WAIT_SECONDS, POLL_SECONDS = 2, 0.02
 
 
 class Recency:
     def __init__(self, store: SampleStore, gateways: int) -> None:
-        self._store, self._stored = store, HastyRead(store.last_event)
+        self._store, self._stored = store, TimedRead(store.last_event)
         self._is_alone, self._has_read = gateways == 1, False
         self._last, self._noting = 0, threading.Lock()
 

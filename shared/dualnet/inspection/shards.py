@@ -1,4 +1,4 @@
-"""How far a patch is from the good ones, by a vote of the bank's shelves."""
+"""How far a patch is from the good ones, by a vote of the bank's shards."""
 
 from typing import NamedTuple
 
@@ -14,24 +14,24 @@ FAR = 2.0
 """No two features of unit length have a larger cosine distance."""
 
 
-class Shelves(NamedTuple):
+class Shards(NamedTuple):
     """Those of the bank that have rows, laid out for matrix products."""
 
     matrices: list[Tensor]
     owners: list[Tensor]
     """For each row, its image's position among the good ones."""
     votes: int
-    """A look is good only if so many shelves have it. A few bad images then hide nothing."""
+    """A look is good only if so many shards have it. A few bad images then hide nothing."""
 
     @classmethod
-    def of(cls, rows: list[Tensor], owners: list[Tensor], images: int, on: Hardware) -> "Shelves":
+    def of(cls, rows: list[Tensor], owners: list[Tensor], images: int, on: Hardware) -> "Shards":
         """Few images seldom include a bad one, and seldom share a rare good look."""
         votes = min(MOST_VOTES, FEWEST_VOTES + images // IMAGES_A_VOTE, len(rows) // 2 + 1)
         negated = (_with_one(-F.normalize(each.float())) for each in rows)
         return cls([send(it, on.device).to(on.dtype) for it in negated], owners, votes)
 
     def nearest(self, patches: Tensor, hidden: Tensor | None = None) -> Tensor:
-        """Each patch's cosine distance to each shelf, less the rows of the hidden images.
+        """Each patch's cosine distance to each shard, less the rows of the hidden images.
 
         The product gives 1 − cosine at once, as a cosine near 1 would lose its digits in bf16.
         """

@@ -1,4 +1,4 @@
-"""Finds the tables that lie among a source's images, and the labels that cannot be read."""
+"""Finds the sidecar tables among a source's images, and the labels that cannot be read."""
 
 import contextlib
 import functools
@@ -43,7 +43,7 @@ class Doubt(NamedTuple):
         return self.lists_images and (None in kinds or kinds[0] == kinds[1])
 
 
-class Beside:
+class Sidecars:
     def __init__(
         self, files: Files, images: Sequence[str], others: Sequence[str], hints: Hints
     ) -> None:

@@ -13,7 +13,7 @@ THREADS = 8
 Value = TypeVar("Value")
 
 
-class HastyRead(Generic[Value]):
+class TimedRead(Generic[Value]):
     def __init__(self, read: Callable[[], Value]) -> None:
         self._read, self._threads = read, ThreadPoolExecutor(THREADS)
         self._overdue: Future[Value] | None = None

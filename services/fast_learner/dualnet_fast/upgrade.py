@@ -7,7 +7,7 @@ from dualnet.serving.encoder import version_name
 from dualnet.serving.scorers import table_in
 
 
-def migrated(state: dict[str, Any]) -> dict[str, Any]:
+def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     if "index" in state:
         return state
     return from_format_2(state if "scorecard" in state else from_format_1(state))
@@ -25,7 +25,7 @@ def from_format_1(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def from_format_2(state: dict[str, Any]) -> dict[str, Any]:
-    """Its index and its training were saved at one moment, so it has no unread lessons."""
+    """Its index and its training were saved at one moment, so it has no unread instructions."""
     serving, archive = state["serving"], None
     version = serving["version"]
     if "number" in version:

@@ -13,7 +13,7 @@ from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import HandOver
 from dualnet.schemas import NextModel
-from dualnet.schemas.messages import Labeled, News
+from dualnet.schemas.messages import Changes, Labeled
 from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
@@ -40,19 +40,22 @@ class Draft:
         if (state := self._checkpoints.load()) and state["store"] == self._store_id:
             classifier.restore(state["classifier"])
             self.shared.restore(state["shared"])
-        self._heard = _samples_of(classifier.model)
+        self._applied = _samples_of(classifier.model)
         """Its table may keep fewer."""
         self.waiting, self.is_saved = 0, True
 
     def follow(self, served: ServedModel) -> bool:
         """Take in a little of what it lacks of that model's labels. False means nothing."""
         wanted = _samples_of(served)
-        missing = [each for id, each in wanted.items() if self._heard.get(id) != each]
-        news, rest = News(missing[:CHUNK], sorted(self._heard.keys() - wanted)), missing[CHUNK:]
-        self._classifier.hear(news, event=0 if rest else served.event)
-        self._heard = {id: self._heard[id] for id in self._heard.keys() & wanted}
-        self._heard.update((each.id, each) for each in news.samples)
-        self.is_saved &= not (news.samples or news.removed)
+        missing = [each for id, each in wanted.items() if self._applied.get(id) != each]
+        changes, rest = (
+            Changes(missing[:CHUNK], sorted(self._applied.keys() - wanted)),
+            missing[CHUNK:],
+        )
+        self._classifier.apply(changes, event=0 if rest else served.event)
+        self._applied = {id: self._applied[id] for id in self._applied.keys() & wanted}
+        self._applied.update((each.id, each) for each in changes.samples)
+        self.is_saved &= not (changes.samples or changes.removed)
         self.waiting = len(rest) + len(self._classifier.index.published.untaught)
         return bool(rest) or self._classifier.catch_up()
 
@@ -62,14 +65,14 @@ class Draft:
         self.save(served)
 
     def save(self, served: LabelIndex) -> None:
-        self._classifier.index.drop_lessons(before=self._classifier.trainer.read)
+        self._classifier.index.trim_queue(before=self._classifier.trainer.read)
         state = self._classifier.state()
         state["index"]["scorecard"] = served.scorecard()  # It scored the labels as they came.
         self._checkpoints.save(checkpoint_of(state, self._store_id, self.shared, snapshot=0))
         self.is_saved = True
 
 
-class Successor:
+class BackboneMigration:
     """Sealing the draft's folder makes it the model. The next worker then swaps the folders."""
 
     def __init__(
@@ -128,8 +131,8 @@ class Successor:
         self._draft = None
         raise HandOver(f"{settings.backbone} at {settings.image_size} px takes over")
 
-    def _note(self, **news: object) -> None:
-        self.report = self.report.model_copy(update=news)
+    def _note(self, **fields: object) -> None:
+        self.report = self.report.model_copy(update=fields)
 
 
 def _samples_of(model: ServedModel) -> dict[str, Labeled]:

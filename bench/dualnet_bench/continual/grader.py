@@ -28,7 +28,7 @@ class Version(NamedTuple):
         return cls(StepEncoder(network, 0), HeadScorer(network.head))
 
 
-class Examiner:
+class Grader:
     def __init__(self, recipe: Recipe, gallery: Gallery) -> None:
         self._recipe, self._gallery = recipe, gallery
 

@@ -32,7 +32,7 @@ class Answer(NamedTuple):
         return self.label == self.truth
 
 
-class Examiner:
+class Grader:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self._side = recipe.image_size
         recipe = recipe.model_copy(update={"gates": "identity"})
@@ -54,7 +54,7 @@ class Examiner:
         return {picture.id: row for picture, row in zip(pictures, features, strict=True)}
 
     def untrained_gist(self, pictures: Sequence[Picture]) -> Tensor:
-        return self._untrained.network.gist(self.embed(self._untrained, pictures))
+        return self._untrained.network.class_token(self.embed(self._untrained, pictures))
 
     def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
         # Untrained identity gates change nothing, so these columns are the backbone's own features.
