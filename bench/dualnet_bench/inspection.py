@@ -29,7 +29,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.schemas.messages import Labeled, Picture, Query
 from dualnet.sources import Source
 from dualnet_bench.speed.timing import race
-from dualnet_fast.classifier import Classifier
+from dualnet_fast.classifier import Classifier, embedder_for
 
 FEW, EXAMPLES, MISLABELLED_SHARE = 8, 5, 0.03
 BESIDE = 0.05
@@ -97,7 +97,9 @@ class Bench:
                 to_pixels(images(ids), self._recipe.image_size, self._recipe.pixel_range)
             )
 
-        classifier = Classifier(self.network, self._recipe, load, images=images)
+        classifier = Classifier(
+            self.network, self._recipe, embedder_for(self._recipe, load), images=images
+        )
         if after:
             classifier.restore(after.state())
         classifier.index.inspect_with(replace(_inspector(classifier), encoder=self._encoder))

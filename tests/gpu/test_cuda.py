@@ -10,7 +10,7 @@ from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas.messages import Labeled, Query
 from dualnet.training.finite_guard import all_finite
-from dualnet_fast.classifier import Classifier
+from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_slow.learner import SlowLearner
 from tests.support import CPU, ids_of, load_pictures, taught_learner, tiny
 
@@ -62,7 +62,11 @@ def test_updates_that_are_not_finite_are_left_out(gpu):
 def test_what_a_gpu_has_learned_predicts_there_and_on_a_cpu(gpu, changes):
     recipe = tiny(task_samples=20, **changes)
     first, second = (
-        Classifier(DualNet(load_backbone(recipe), recipe, each), recipe, load_pictures)
+        Classifier(
+            DualNet(load_backbone(recipe), recipe, each),
+            recipe,
+            embedder_for(recipe, load_pictures),
+        )
         for each in (gpu, CPU)
     )
     first.record([Labeled(f"{c}-{seed}", c) for seed in range(100) for c in ("red", "blue")])

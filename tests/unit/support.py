@@ -9,7 +9,7 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.schemas import TrialScores
 from dualnet.schemas.messages import Labeled
-from dualnet_fast.classifier import Classifier
+from dualnet_fast.classifier import Classifier, embedder_for
 from tests.support import CPU, load_pictures, tiny
 
 DIGITS = load_digits()
@@ -36,7 +36,12 @@ def make(load=load_pictures, hardware=CPU, **changes):
     """The changes are to the recipe, or name the classifier's other parts."""
     recipe = tiny(**{name: it for name, it in changes.items() if name in Recipe.model_fields})
     parts = {name: it for name, it in changes.items() if name not in Recipe.model_fields}
-    return Classifier(DualNet(load_backbone(recipe), recipe, hardware), recipe, load, **parts)
+    return Classifier(
+        DualNet(load_backbone(recipe), recipe, hardware),
+        recipe,
+        embedder_for(recipe, load),
+        **parts,
+    )
 
 
 def settle(classifier):

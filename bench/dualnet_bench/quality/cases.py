@@ -201,7 +201,7 @@ class Cases:
 
     def groups(self) -> Figures:
         pool = self._train[: labelling.GROUPED]
-        features = {"served": self.grader.untrained_gist(pool)}
+        features = {"served": self.grader.untrained_class_tokens(pool)}
         if self.recipe.has_teacher:
             features["teacher"] = torch.stack(self.teacher.features(pool))
         return {name: labelling.right_in_groups(pool, each) for name, each in features.items()}

@@ -1,7 +1,7 @@
 """Scores served versions and the frozen peer, and computes each image's features only once."""
 
 import statistics
-from collections import defaultdict
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ import torch
 from sklearn.metrics import accuracy_score
 from torch import Tensor
 
+from dualnet.engine.embedder import Embedder
+from dualnet.engine.feature_cache import FeatureCache, Features
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
@@ -18,7 +20,6 @@ from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.metrics import auroc
 from dualnet_bench.quality.peer import peer_predictions
-from dualnet_fast.index.candidate import Candidate, Features
 
 
 class Answer(NamedTuple):
@@ -38,7 +39,9 @@ class Grader:
         recipe = recipe.model_copy(update={"gates": "identity"})
         network = DualNet(load_backbone(recipe), recipe, hardware).eval()
         self._untrained = Encoder(network, 1, network)
-        self._features: defaultdict[int, Features] = defaultdict(dict)
+        self._cache = FeatureCache(sys.maxsize)
+        self._encoders: dict[int, Encoder] = {}
+        """By fingerprint, so that runs with the same weights share their features."""
 
     def ask(self, model: ServedModel, pictures: Sequence[Picture]) -> list[Answer]:
         classes, logits, novelties = model.score(self.embed(model.encoder, pictures))
@@ -53,7 +56,7 @@ class Grader:
         features = self.embed(self._untrained, pictures)
         return {picture.id: row for picture, row in zip(pictures, features, strict=True)}
 
-    def untrained_gist(self, pictures: Sequence[Picture]) -> Tensor:
+    def untrained_class_tokens(self, pictures: Sequence[Picture]) -> Tensor:
         return self._untrained.network.class_token(self.embed(self._untrained, pictures))
 
     def peer_accuracy(self, train: Sequence[Picture], test: Sequence[Picture]) -> float:
@@ -65,12 +68,12 @@ class Grader:
 
     def embed(self, encoder: Encoder, pictures: Sequence[Picture]) -> Tensor:
         by_id = {picture.id: picture for picture in pictures}
-        features = self._features[encoder.fingerprint]
+        encoder = self._encoders.setdefault(encoder.fingerprint, encoder)
 
         def load(ids: Sequence[str]) -> Tensor:
             return pixels([by_id[id] for id in ids], self._side)
 
-        Candidate(encoder, features, load).embed_now({id: id for id in by_id})
+        features = Embedder(load, self._cache).features(encoder, {id: id for id in by_id})
         return torch.stack([features[picture.id] for picture in pictures])
 
 

@@ -17,7 +17,7 @@ from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
 from dualnet.training.taught import may_distil
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.teacher_cache import TeacherCache
-from dualnet_fast.classifier import Classifier
+from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_fast.feed import EVENT_BATCH
 from dualnet_fast.promotion import PromotedServing
 from dualnet_slow.distillation import Target, favoured
@@ -48,7 +48,13 @@ class Simulation:
         self._teacher = teacher
         self._seen = functools.cache(self._look)
         untrained = DualNet(backbones[1], recipe, hardware)
-        self.fast = Classifier(untrained, recipe, self._load, lambda: self._clock, seen=self._seen)
+        self.fast = Classifier(
+            untrained,
+            recipe,
+            embedder_for(recipe, self._load),
+            lambda: self._clock,
+            seen=self._seen,
+        )
         self.slow = SlowLearner(backbones[0], recipe, hardware)
         self._slow_side, self._fast_side = (
             SharedWeights.of(each.trainable())

@@ -6,11 +6,11 @@ import logging
 import os
 from collections.abc import Sequence
 
-import numpy as np
 import platformdirs
 import torch
 from torch import Tensor
 
+from dualnet.files.state_file import from_raw, to_raw
 from dualnet.names import digest_of
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
@@ -44,6 +44,6 @@ class TeacherCache:
         while batch := list(itertools.islice(waiting, teacher.batch)):
             for image, feature in zip(batch, teacher.embed(batch), strict=True):
                 draft = folder / f"{os.getpid()}.draft"  # Runs side by side share the folder.
-                feature.numpy().tofile(draft)
+                draft.write_bytes(to_raw(feature))
                 draft.replace(paths[image])
-        return [torch.from_numpy(np.fromfile(paths[each.image], np.float16)) for each in pictures]
+        return [from_raw(paths[each.image].read_bytes(), torch.half) for each in pictures]

@@ -33,7 +33,7 @@ from dualnet.stores.samples import SampleStore
 from dualnet_fast.steward import Steward
 
 if TYPE_CHECKING:
-    from dualnet.serving.commons import Commons
+    from dualnet.engine.engine import Engine
     from dualnet_fast.worker import FastWorker
 
 POLL_SECONDS = 0.1
@@ -145,26 +145,24 @@ class FastLearnerActor:
         return folder_of(project, self._settings) / self._settings.lock_of("fast").name
 
     @functools.cached_property
-    def _commons(self) -> "Commons":
+    def _engine(self) -> "Engine":
         prepare_process(settings := self._settings)
         # The launcher imports this module too, and torch would cost it 500 MB.
+        from dualnet.engine.engine import Engine
         from dualnet.runtime.hardware import Hardware
-        from dualnet.serving.commons import Commons
 
-        return Commons(
-            Hardware.detect(settings.precision, settings.compile, device=settings.device)
-        )
+        return Engine(Hardware.detect(settings.precision, settings.compile, device=settings.device))
 
     def _build(self, settings: LearnerSettings, project: str) -> "FastWorker":
         with self._building:
-            commons = self._commons
+            engine = self._engine
             from dualnet_fast.worker import FastWorker
 
             freeze_imports()
             # The status of a project that is not loaded has promised that answers reflect this.
             store = SampleStore(connect(settings.redis_url).within(project))
             promised = store.served_event() if project else 0
-            worker = FastWorker(settings, commons, project, self._steward.turn_of(project))
+            worker = FastWorker(settings, engine, project, self._steward.turn_of(project))
         try:
             worker.catch_up(promised)
         except RedisError:
@@ -174,7 +172,7 @@ class FastLearnerActor:
 
     def _try_out(self, settings: LearnerSettings) -> None:
         with self._building:
-            hardware = self._commons.hardware
+            hardware = self._engine.hardware
             from dualnet.model.untrained import try_out
 
             try_out(settings, settings.backbone_dir, hardware)

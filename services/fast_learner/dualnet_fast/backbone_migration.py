@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from redis import RedisError
 
+from dualnet.engine.embedder import CHUNK
 from dualnet.errors import ConflictError, DualnetError
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
@@ -14,7 +15,6 @@ from dualnet.runtime.interval import Interval
 from dualnet.runtime.runner import HandOver
 from dualnet.schemas import NextModel
 from dualnet.schemas.messages import Changes, Labeled
-from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
 from dualnet.stores.samples import SampleStore

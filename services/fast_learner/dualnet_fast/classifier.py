@@ -8,12 +8,16 @@ from typing import Any
 
 from torch import Tensor
 
+from dualnet.engine.embedder import Embedder
+from dualnet.engine.engine import Engine
+from dualnet.engine.feature_cache import FeatureCache
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Prediction, Versions
-from dualnet.schemas.messages import EvaluationSet, Query
+from dualnet.schemas.messages import MOST_TESTS, EvaluationSet, Query
 from dualnet.serving.model import ServedModel
+from dualnet.training.taught import MOST_IMAGES
 from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
 from dualnet_fast.index import versions
 from dualnet_fast.index.archive import Archive
@@ -27,6 +31,12 @@ from dualnet_fast.training.trainer import Trainer
 from dualnet_fast.upgrade import upgraded
 
 
+def embedder_for(recipe: Recipe, load: PixelLoader, engine: Engine | None = None) -> Embedder:
+    """Its cache has room for all that one version's jobs use."""
+    capacity = recipe.max_table_rows + recipe.review_pool + MOST_IMAGES + MOST_TESTS
+    return Embedder(load, FeatureCache(capacity), engine)
+
+
 class Classifier:
     """Labels go in through `index`. Earlier versions are kept in `folder`, if there is one."""
 
@@ -34,7 +44,7 @@ class Classifier:
         self,
         untrained: DualNet,
         recipe: Recipe,
-        load: PixelLoader,
+        embedder: Embedder,
         clock: Callable[[], float] = time.monotonic,
         folder: Path | None = None,
         stored_side: int | None = None,
@@ -44,21 +54,21 @@ class Classifier:
         first_number: int = 1,
         images: Images | None = None,
     ) -> None:
-        self.learner = FastLearner(untrained.copy(), recipe, load)
+        self.learner = FastLearner(untrained.copy(), recipe, embedder.load)
         self.trainer = Trainer(self.learner)
         untrained.eval()
         first = ServedModel.first(untrained, recipe, stored_side or recipe.ample_side, first_number)
         self.serving: Serving
         if recipe.serving == "promoted":
             archive = Archive(first.version, folder, recipe.kept_versions)
-            self.index = LabelIndex(first, load, archive, writer)
-            evaluator = evaluator or Evaluator(EvaluationSet, load)
-            guesser = Guesser(self.index, seen, load, clock)
+            self.index = LabelIndex(first, embedder, archive, writer)
+            evaluator = evaluator or Evaluator(EvaluationSet, embedder)
+            guesser = Guesser(self.index, seen, clock)
             self.serving = PromotedServing(
-                self.trainer, self.index, archive, load, clock, evaluator, guesser
+                self.trainer, self.index, archive, clock, evaluator, guesser
             )
         else:
-            self.index = LabelIndex(first, load, None, writer)
+            self.index = LabelIndex(first, embedder, None, writer)
             self.serving = LatestServing(self.trainer, self.index)
         self.bank_keeper = BankKeeper(self.index, images) if images and first.inspector else None
         self.refit = Fitter(self.index).refit

@@ -1,12 +1,10 @@
 """Brings the store's events to the index, and lets an answer wait for those that it should know."""
 
 import logging
-from operator import call, lt
+from operator import lt
 
-from dualnet.runtime.hardware import PixelLoader
 from dualnet.runtime.runner import HandOver
 from dualnet.serving.answering import Patience
-from dualnet.serving.commons import Commons
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index.published import Published
@@ -22,10 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class Feed:
-    def __init__(
-        self, store: SampleStore, load: PixelLoader, classifier: Classifier, commons: Commons
-    ) -> None:
-        self._store, self._load, self._commons = store, load, commons
+    def __init__(self, store: SampleStore, classifier: Classifier) -> None:
+        self._store = store
         self._classifier, self._index = classifier, classifier.index
         self._patience, self._began_at = Patience(), store.position()
         self._seen = self._began_at
@@ -37,10 +33,7 @@ class Feed:
         changes, event = self._store.follow(applied, count, FOLLOW_SECONDS)
         self._notice_loss(now)
         if event > applied:
-            is_bulk = len(changes.samples) > FIRST_BATCH
-            executor = self._commons.for_large if is_bulk else self._commons.executor
-            run = self._commons.in_bulk if is_bulk else call
-            self._index.apply(changes, event, executor, self._load, run)
+            self._index.apply(changes, event)
             for label in {sample.label for sample in changes.samples} - known.keys():
                 log.info("New class %r", label)
         return 0

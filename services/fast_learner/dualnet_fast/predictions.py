@@ -4,10 +4,10 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
+from dualnet.engine.engine import Engine
 from dualnet.schemas import Embeddings, Prediction, Version
 from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.answering import Answering, require_answerable
-from dualnet.serving.commons import Commons
 from dualnet.serving.model import ServedModel
 from dualnet_fast.feed import Feed
 from dualnet_fast.index import versions
@@ -15,11 +15,11 @@ from dualnet_fast.index.index import LabelIndex
 
 
 class Predictions:
-    def __init__(self, index: LabelIndex, feed: Feed, commons: Commons) -> None:
+    def __init__(self, index: LabelIndex, feed: Feed, engine: Engine) -> None:
         self._index, self._feed = index, feed
         self._reading = threading.Lock()
         self._read: tuple[Version, ServedModel] | None = None
-        self._answering = Answering(commons.executor, commons.for_large)
+        self._answering = Answering(engine.run, engine.run)
 
     async def predict(self, images: Sequence[Picture], query: Query) -> list[Prediction]:
         pending = 0 if self._index.published.pinned else await self._feed.reflect(query.after)

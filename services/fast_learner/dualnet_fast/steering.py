@@ -4,7 +4,6 @@ import contextlib
 import logging
 
 from dualnet.errors import UnavailableError
-from dualnet.runtime.hardware import PixelLoader
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import versions
 from dualnet_fast.persistence import PIN_PATIENCE, Persistence
@@ -13,9 +12,9 @@ log = logging.getLogger(__name__)
 
 
 class Steering:
-    def __init__(self, classifier: Classifier, persistence: Persistence, load: PixelLoader) -> None:
+    def __init__(self, classifier: Classifier, persistence: Persistence) -> None:
         self._index, self._refit = classifier.index, classifier.refit
-        self._persistence, self._load = persistence, load
+        self._persistence = persistence
 
     def pin(self, name: str | None) -> None:
         """None releases the pin."""
@@ -25,7 +24,7 @@ class Steering:
 
     def roll_back(self, name: str) -> None:
         try:
-            versions.roll_back(self._index, name, self._load)
+            versions.roll_back(self._index, name)
         finally:  # Neither its success nor its failure says anything of the model that follows.
             self._persistence.require_folder()
         self._refit()

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from redis import RedisError
 
+from dualnet.engine.engine import Engine
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime import cpu
@@ -21,8 +22,6 @@ from dualnet.runtime.priority import give_way
 from dualnet.runtime.runner import Loop, StartOver
 from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import Inspection, Review, Suspect
-from dualnet.schemas.messages import SMALL_REQUEST
-from dualnet.serving.commons import Commons
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.fixed_tests import FixedTests
@@ -33,7 +32,7 @@ from dualnet.stores.snapshots import Link, SnapshotBoard
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
 from dualnet_fast.backbone_migration import BackboneMigration, Draft
-from dualnet_fast.classifier import Classifier
+from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_fast.feed import Feed
 from dualnet_fast.guessing.feed import TeacherFeed
 from dualnet_fast.held_out import HeldOutNotices
@@ -62,7 +61,7 @@ class FastWorker:
     def __init__(
         self,
         settings: LearnerSettings,
-        commons: Commons,
+        engine: Engine,
         project: str = "",
         has_turn: Callable[[], bool] = lambda: True,
     ) -> None:
@@ -73,8 +72,7 @@ class FastWorker:
         self._store = store = SampleStore(redis)
         volatile, store_id = connect(settings.volatile_redis_url).within(project), store.identify()
         board = SnapshotBoard(volatile, store_id)
-        self._project, self._networks, self._in_bulk = project, commons.untrained, commons.in_bulk
-        self._sparing = commons.executor.sparing
+        self._project, self._networks, self._engine = project, engine.untrained, engine
         cpu.use_cores(1)
         cpu.keep_freed_memory()
 
@@ -84,9 +82,8 @@ class FastWorker:
         self._tests = FixedTests(redis)
         self._images = images = ImageStore(redis, settings)
         self._load = _loader(images.pixels, settings.image_size)
-        evaluator = Evaluator(
-            self._tests.test_set, _loader(images.test_pixels, settings.image_size)
-        )
+        tests = embedder_for(settings, _loader(images.test_pixels, settings.image_size), engine)
+        evaluator = Evaluator(self._tests.test_set, tests)
         self.classifier = classifier = self._classifier(
             settings, writer=self._write, evaluator=evaluator
         )
@@ -100,8 +97,8 @@ class FastWorker:
         self._training = Training(classifier, link, settings, self._is_busy, has_turn)
         self.persistence = Persistence(checkpoints, classifier, self._training, store)
         self.persistence.resume(state, settings.model_dir)
-        self.feed = Feed(store, self._load, classifier, commons)
-        versions.resume(classifier.index, self._load)
+        self.feed = Feed(store, classifier)
+        versions.resume(classifier.index)
         if classifier.bank_keeper:
             classifier.bank_keeper.follow_settings()
         model_folder.seal(settings, epoch)
@@ -119,21 +116,15 @@ class FastWorker:
         )
         self.reports.send()
         self.progress = self.reports.progress
-        self.steering = Steering(classifier, self.persistence, self._load)
-        self.predictions = Predictions(classifier.index, self.feed, commons)
+        self.steering = Steering(classifier, self.persistence)
+        self.predictions = Predictions(classifier.index, self.feed, engine)
         self.scores = VersionScores(classifier.index, evaluator, self._tests)
-        self._queue = ReviewQueue(classifier.index.current, self._load)
+        self._queue = ReviewQueue(classifier.index, store.images_of)
         teacher = TeacherStore(redis) if settings.has_teacher else None
-        self.sorter = Sorter(
-            classifier.index.current,
-            self._queue,
-            self._load,
-            store,
-            teacher,
-        )
+        self.sorter = Sorter(classifier.index, self._queue, store, teacher)
         self._releasing = Interval(cpu.RELEASE_SECONDS, at_once=True)
         self.loops = self._loops(board)
-        ready = commons.hardware, classifier.learner.steps, classifier.model.version
+        ready = engine.hardware, classifier.learner.steps, classifier.model.version
         log.info("Fast learner ready on %s, at step %d, serving %s", *ready)
 
     @property
@@ -176,7 +167,7 @@ class FastWorker:
         return Classifier(
             self._networks.get(settings, settings.backbone_dir),
             settings,
-            _loader(self._images.pixels, settings.image_size),
+            embedder_for(settings, _loader(self._images.pixels, settings.image_size), self._engine),
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
             images=self._images.files,
@@ -231,23 +222,19 @@ class FastWorker:
         _await(self._to_fit)
         now = self.classifier.index.published
         if fitting.is_due(now) and (fitting.is_overdue(now) or not self.feed.is_busy()):
-            self._in_bulk(self.classifier.refit)
+            self.classifier.refit()
         return 0
 
     def _keep_bank(self) -> float:
         """A few images do not give way to predictions, as a false alarm may be stopping a line."""
         if not ((keeper := self.classifier.bank_keeper) and keeper.has_work()):
             return POLL_SECONDS / 2
-        if keeper.status().waiting > SMALL_REQUEST:
-            self._in_bulk(keeper.step, max(1, cpu.count_cores() // 2))
-        else:
-            with self._sparing(1):
-                keeper.step()
+        keeper.step()
         return 0
 
     def _embed_ahead(self) -> float:
         index = self.classifier.index
-        has_worked = self._queue.prepare() or recount_some(index, self._store, self._load)
+        has_worked = self._queue.prepare() or recount_some(index, self._store)
         return 0 if has_worked else POLL_SECONDS
 
     def _is_busy(self) -> bool:

@@ -13,7 +13,7 @@ from dualnet.schemas.messages import Picture, Query
 from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
-    from dualnet.serving.commons import Commons
+    from dualnet.engine.engine import Engine
     from dualnet_predictor.replica import Replica
 
 
@@ -23,7 +23,7 @@ class PredictorActor:
     def __init__(self, settings: LearnerSettings, on_node: int = 1) -> None:
         """`on_node` replicas share this node's cores."""
         self._on_node = on_node
-        self._commons: Commons | None = None
+        self._engine: Engine | None = None
         self._workers = workers = Workers(settings, self._build)
         workers.open("", is_awaited=False)
         workers.tend(workers.close_idle)
@@ -61,12 +61,12 @@ class PredictorActor:
     def _build(self, settings: LearnerSettings, project: str) -> "Replica":
         prepare_process(settings)
         # The launcher imports this module too, and torch would cost it 500 MB.
+        from dualnet.engine.engine import Engine
         from dualnet.runtime.cpu import count_cores
         from dualnet.runtime.hardware import Hardware
-        from dualnet.serving.commons import Commons
         from dualnet_predictor.replica import Replica
 
         freeze_imports()
         hardware = Hardware.detect(settings.precision, device="cpu")
-        self._commons = self._commons or Commons(hardware, max(1, count_cores() // self._on_node))
-        return Replica(settings, project, self._commons)
+        self._engine = self._engine or Engine(hardware, max(1, count_cores() // self._on_node))
+        return Replica(settings, project, self._engine)

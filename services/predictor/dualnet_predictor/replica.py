@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
+from dualnet.engine.engine import Engine
 from dualnet.errors import LaggingError
 from dualnet.files import state_file
 from dualnet.runtime import cpu
@@ -20,7 +21,6 @@ from dualnet.serving.answering import (
     Patience,
     require_answerable,
 )
-from dualnet.serving.commons import Commons
 from dualnet.serving.model import Answer
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
@@ -35,13 +35,13 @@ REPORT_SECONDS = 0.5
 
 
 class Replica:
-    def __init__(self, settings: LearnerSettings, project: str, commons: Commons) -> None:
+    def __init__(self, settings: LearnerSettings, project: str, engine: Engine) -> None:
         store_id = SampleStore(connect(settings.redis_url).within(project)).identify()
         self._log = LogReader(connect(settings.volatile_redis_url).within(project), store_id)
         cpu.use_cores(1)
         cpu.keep_freed_memory()
-        self.follower, self.images = Follower(settings, commons.untrained, self._log), 0
-        self._answering = Answering(commons.executor, commons.for_large)
+        self.follower, self.images = Follower(settings, engine.untrained, self._log), 0
+        self._answering = Answering(engine.run, engine.run)
         self._newest = TimedRead(self._log.vouched_for)
         self._patience = Patience()
         self._unreported: deque[tuple[Answer, str | None]] = deque(maxlen=MOST_REPORTED)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet import ridge
 from dualnet.runtime.hardware import send
 from dualnet.training.taught import MOST_IMAGES
 
@@ -63,8 +64,5 @@ class Distillation:
         our_mean, their_mean = inputs.mean(dim=0), outputs.mean(dim=0)
         ours, inputs = F.normalize(ours - our_mean, dim=-1), F.normalize(inputs - our_mean)
         theirs, outputs = theirs - their_mean, F.normalize(outputs - their_mean)
-        gram = inputs.T @ inputs
-        gram.diagonal().add_(PENALTY)
-        # The checked factorisation would make a GPU wait.
-        weights = torch.cholesky_solve(inputs.T, torch.linalg.cholesky_ex(gram).L)
+        weights, _ = ridge.solve(inputs.T @ inputs, inputs.T, PENALTY)
         return 1 - F.cosine_similarity(ours @ weights @ outputs, theirs, dim=-1).mean()

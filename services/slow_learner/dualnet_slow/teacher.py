@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet.files.state_file import to_raw
 from dualnet.images import PixelRange, to_pixels
 from dualnet.model import pretrained
 from dualnet.model.loading import load_pretrained
@@ -25,7 +26,7 @@ class Teacher:
         backbone = load_pretrained(recipe.teacher, self._side, folder).requires_grad_(False).eval()
         *_, last = backbone.parameters()
         colours = pretrained.normalization(folder)
-        traits = last.numpy().tobytes() + ascii(colours).encode() * (colours != pretrained.IMAGENET)
+        traits = to_raw(last) + ascii(colours).encode() * (colours != pretrained.IMAGENET)
         self.name = f"{recipe.teacher} {self._side} {zlib.crc32(traits):08x}"
         """It differs whenever the features would."""
         self._backbone = hardware.place(backbone)

@@ -6,10 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Container, Mapping
 
-import numpy as np
 import torch
 
 from dualnet.errors import SetupError
+from dualnet.files.state_file import from_raw, to_raw
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import release_freed_memory
 from dualnet.runtime.hardware import Hardware
@@ -83,7 +83,7 @@ class Teaching:
     def targets(self, samples: Mapping[int, Seen]) -> dict[int, Target]:
         found = self._store.get(list(samples.values()))
         return {
-            at: Target(each.id, torch.tensor(np.frombuffer(found[each], np.float16)))
+            at: Target(each.id, from_raw(found[each], torch.half))
             for at, each in samples.items()
             if each in found
         }
@@ -112,7 +112,7 @@ class Teaching:
             self._shared.drop()
             self._complain(error)
             return False
-        self._store.put({at: it.numpy().tobytes() for at, it in zip(batch, features, strict=True)})
+        self._store.put({at: to_raw(it) for at, it in zip(batch, features, strict=True)})
         self._seen = self._seen.union(batch)
         return True
 

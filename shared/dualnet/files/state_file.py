@@ -1,4 +1,4 @@
-"""Tensors and JSON values in one safetensors file, with its kind and a checksum."""
+"""How tensors are stored: with JSON values as safetensors, or alone as their bare numbers."""
 
 import hashlib
 import json
@@ -44,16 +44,25 @@ def put_together(described: State, tensors: dict[str, Tensor]) -> State:
     return state
 
 
+def to_raw(tensor: Tensor) -> bytes:
+    """For a flat tensor whose reader knows its type."""
+    return tensor.detach().cpu().numpy().tobytes()
+
+
+def from_raw(data: bytes, dtype: torch.dtype) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=dtype)
+
+
 def to_bytes(state: State) -> bytes:
     """For another process, and not for a file: it has no kind and no checksum."""
     described, tensors = take_apart(state)
-    text = torch.frombuffer(bytearray(json.dumps(described).encode()), dtype=torch.uint8)
+    text = from_raw(json.dumps(described).encode(), torch.uint8)
     return safetensors.torch.save(tensors | {"state": text})
 
 
 def from_bytes(data: bytes) -> State:
     tensors = safetensors.torch.load(data)
-    return put_together(json.loads(tensors["state"].numpy().tobytes()), tensors)
+    return put_together(json.loads(to_raw(tensors["state"])), tensors)
 
 
 def save(path: Path, kind: str, state: State) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet import ridge
 from dualnet.inspection.bank import WORST, Bank, Photo
 from dualnet.inspection.shards import FAR
 
@@ -160,9 +161,10 @@ def _probe(patches: Tensor, apart: Tensor, is_good: Tensor) -> Tensor:
     is_flaw = torch.arange(len(flaws) + len(normal)) < len(flaws)
     rows = F.pad(torch.cat([flaws, normal]), [0, 1], value=1)
     weighted = rows.T * torch.where(is_flaw, mass / len(flaws), 1 / len(normal))
-    gram = weighted @ rows + PROBE_PENALTY * torch.eye(rows.shape[1])
-    coefficients: Tensor = torch.linalg.solve(gram, weighted @ is_flaw.float())
-    return PROBE_WEIGHT * coefficients
+    coefficients, _ = ridge.solve(
+        weighted @ rows, weighted @ is_flaw.float()[:, None], PROBE_PENALTY
+    )
+    return PROBE_WEIGHT * coefficients[:, 0]
 
 
 def _typing(places: Tensor, labels: Sequence[str]) -> tuple[list[str], Tensor]:
@@ -174,8 +176,7 @@ def _typing(places: Tensor, labels: Sequence[str]) -> tuple[list[str], Tensor]:
     weights = targets @ (len(labels) / len(types) / targets.sum(dim=0))
     centre = weights @ places / len(labels)
     weighted = (places - centre).T * weights
-    gram = weighted @ (places - centre) + TYPE_PENALTY * torch.eye(width)
-    slopes = torch.linalg.solve(gram, weighted @ targets)
+    slopes, _ = ridge.solve(weighted @ (places - centre), weighted @ targets, TYPE_PENALTY)
     return types, torch.cat([slopes, -centre[None] @ slopes])
 
 

@@ -1,12 +1,30 @@
 """Lets a thread give way to others. On Linux, it holds for the threads that it starts too."""
 
 import contextlib
+import enum
 import os
 import sys
+import threading
 
 LOWEST = 19
 BULK = 10
 """A thread this nice gets a ninth of an ordinary one's share of a core."""
+
+
+class Role(enum.Enum):
+    """It decides where a thread's forward passes run."""
+
+    TEAM = "team"
+    WORKER = "worker"
+    IDLE = "idle"
+    OTHER = "other"
+
+
+class _ThisThread(threading.local):
+    role = Role.OTHER
+
+
+this_thread = _ThisThread()
 
 
 def give_way() -> None:
@@ -17,6 +35,7 @@ def give_way() -> None:
 
 
 def take_idle_time_only() -> None:
+    this_thread.role = Role.IDLE
     if sys.platform == "linux":
         os.nice(LOWEST)
         # A core with a nice thread still counts as busy, so a pass's threads would share another.

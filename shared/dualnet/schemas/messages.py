@@ -10,6 +10,8 @@ from dualnet.names import Metadata
 
 SMALL_REQUEST = 4
 """A request of up to this many images goes ahead of larger ones."""
+MOST_TESTS = 5000
+"""Images in a test set. A candidate looks at them all before it is promoted."""
 SIMILAR_SAMPLES = 5
 """How many an explained prediction names."""
 
@@ -78,6 +80,8 @@ class EvaluationSet(NamedTuple):
     """It changes whenever the set does."""
     answers: Mapping[str, tuple[str, str | None]] = {}
     """Each image's label and task, by its digest."""
+    clearings: int = 0
+    """How often images have been seen to leave it. One that is read meanwhile loads as grey."""
 
 
 class Query(NamedTuple):

@@ -8,11 +8,9 @@ from typing import Any, Self
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet.files.state_file import to_raw
 from dualnet.model.head import Class
 from dualnet.model.network import DualNet
-
-CHUNK = 16
-"""Images that a long job embeds between two pauses."""
 
 
 class Encoder:
@@ -82,5 +80,5 @@ def version_name(number: int, weights: Mapping[str, Tensor]) -> str:
 def _checksum(tensors: Iterable[Tensor]) -> int:
     checksum = 0
     for each in tensors:
-        checksum = zlib.crc32(each.detach().cpu().numpy().tobytes(), checksum)
+        checksum = zlib.crc32(to_raw(each), checksum)
     return checksum

@@ -3,11 +3,10 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from dualnet.files import state_file
-from dualnet.files.state_file import State
+from dualnet.files.state_file import State, from_raw, to_raw
 from dualnet.model import pretrained
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
@@ -29,7 +28,7 @@ def on_cpu(recipe: Recipe, stored_side: int, backbone_dir: Path, state: State) -
 
 def save(model: ServedModel, backbone_dir: Path, path: Path) -> None:
     paths = [] if model.recipe.backbone in UNTRAINED else pretrained.files_in(backbone_dir)
-    files = [torch.from_numpy(np.fromfile(each, np.uint8)) for each in paths]
+    files = [from_raw(each.read_bytes(), torch.uint8) for each in paths]
     state = {
         "recipe": model.recipe.model_dump(
             mode="json", include=Recipe.model_fields.keys() - {"update_predictor"}
@@ -45,6 +44,6 @@ def load(path: Path) -> ServedModel:
     state = state_file.load(path, KIND)
     with tempfile.TemporaryDirectory() as folder:  # timm reads a network only from files.
         for name, content in zip(pretrained.FILES, state["backbone"], strict=False):
-            content.numpy().tofile(Path(folder, name))
+            Path(folder, name).write_bytes(to_raw(content))
         recipe = Recipe.of(state["recipe"])
         return on_cpu(recipe, state["stored_side"], Path(folder), state["model"])

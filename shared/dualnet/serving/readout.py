@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet import ridge
 from dualnet.schemas import Similar
 
 SAME_IMAGE = 0.2
@@ -141,10 +142,7 @@ class ReadOut:
     @classmethod
     def solve(cls, table: Summary, calibration: Calibration) -> Self:
         unit = table.mean_weight
-        system = table.gram / unit
-        system.diagonal().add_(calibration.penalty)
-        cholesky = torch.linalg.cholesky(system)
-        solution = torch.cholesky_solve(table.sums / unit, cholesky)
+        solution, cholesky = ridge.solve(table.gram / unit, table.sums / unit, calibration.penalty)
         return cls(table.classes, table.members, table.ids, calibration, unit, cholesky, solution)
 
     def guided(self, guidance: Guidance) -> Self:

@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from dualnet.schemas.messages import EvaluationSet
+from dualnet.schemas.messages import MOST_TESTS, EvaluationSet
 from dualnet.stores.edits import Incoming, Outcome
 from dualnet.stores.layout import Bounds, ProjectRedis, run_script
 
-MOST_TESTS = 5000
-"""A candidate looks at them all before it is promoted."""
 EDITION, SCORES = "test edition", "test scores"
 
 
@@ -43,7 +41,8 @@ class FixedTests:
                 .execute()
             )
             answers = {id.decode(): tuple(json.loads(test)[:2]) for id, test in tests.items()}
-            self._known = EvaluationSet(int(edition or 0), answers)
+            clearings = self._known.clearings + bool(self._known.answers.keys() - answers.keys())
+            self._known = EvaluationSet(int(edition or 0), answers, clearings)
         return self._known
 
     def save_scores(self, scores: object) -> None:

@@ -81,6 +81,14 @@ class SampleStore:
         found = self._redis.zrange(self._keys.unlabeled, -newest, -1, withscores=True)
         return {int(place): id.decode() for id, place in found}
 
+    def images_of(self, ids: Sequence[str]) -> dict[str, str]:
+        """The names that these samples' images will have once they are labelled."""
+        times = read_fields(self._redis, ids, "stored_at")
+        return {
+            id: Labeled(id, "", stored_at=(at or b"").decode()).image
+            for id, (at,) in zip(ids, times, strict=True)
+        }
+
     def follow(self, after: int, count: int, wait: float) -> tuple[Changes, int]:
         """The samples of the next events as they stand now, and the last of those events."""
         streams = self._redis.xread(

@@ -4,9 +4,9 @@ import json
 import math
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
 import torch
 
+from dualnet.files.state_file import from_raw, to_raw
 from dualnet.stores.layout import ProjectRedis, unlink_all
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp, Weights
 from dualnet.training.finite_guard import require_finite
@@ -43,7 +43,7 @@ class SnapshotBoard:
         draft = f"{self._prefix}{name}:draft"
         self._redis.unlink(draft)
         for index, chunk in enumerate(chunks := numbers.float().split(CHUNK_NUMBERS)):
-            self._redis.hset(draft, index, chunk.numpy().tobytes())
+            self._redis.hset(draft, index, to_raw(chunk))
         shapes = {key: list(value.shape) for key, value in snapshot.weights.items()}
         self._redis.hset(draft, "manifest", json.dumps([snapshot.stamp, len(chunks), shapes]))
         self._redis.rename(draft, self._prefix + name)
@@ -67,7 +67,7 @@ class SnapshotBoard:
             data = self._redis.hget(self._prefix + name, index)
             if len(data or b"") != chunk.nbytes:
                 return None
-            chunk.numpy()[:] = np.frombuffer(data, np.float32)
+            chunk.copy_(from_raw(data, torch.float))
         if self._manifest(name) != manifest:  # Replaced while being read.
             return None
         parts = zip(manifest.shapes.items(), numbers.split(sizes), strict=True)

@@ -8,11 +8,11 @@ import psutil
 import pytest
 import torch
 
+from dualnet.engine.engine import Engine
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.runtime.runner import HandOver
 from dualnet.schemas.messages import Picture, Query
-from dualnet.serving.commons import Commons
 from dualnet.serving.encoder import Encoder
 from dualnet.settings import Settings
 from dualnet.stores.samples import SampleStore
@@ -39,7 +39,7 @@ def start(tmp_path, redis_url):
         urls = {"redis_url": redis_url, "volatile_redis_url": redis_url}
         worker = FastWorker(
             model_folder.prepare(Settings(**TINY | changes, **urls, data_dir=tmp_path)),
-            Commons(CPU),
+            Engine(CPU),
         )
         worker.feed.turn()
         return worker
@@ -82,7 +82,7 @@ def test_a_pin_that_cannot_be_saved_does_not_happen(store, start, tmp_path):
 def test_only_a_reset_deletes_versions(store, start, tmp_path):
     worker = start()
     first = worker.classifier.model.encoder
-    winner = Candidate(Encoder(first.network, 2, first.untrained), {}, worker._load)
+    winner = Candidate(Encoder(first.network, 2, first.untrained), worker.classifier.index.embedder)
     worker.classifier.index.promote(winner, SCORES, read=0)
     versions = worker.classifier.versions()
     worker.close(keep=True)

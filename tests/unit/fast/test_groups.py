@@ -22,9 +22,8 @@ def pool(redis):
     def store(ids):
         Edits(redis, Bounds(unlabeled=10**6)).add([Incoming(id, id, id) for id in ids])
 
-    current, samples, teacher = make().index.current, SampleStore(redis), TeacherStore(redis)
-    queue = ReviewQueue(current, load_pictures)
-    sorter = Sorter(current, queue, load_pictures, samples, teacher)
+    index, samples, teacher = make().index, SampleStore(redis), TeacherStore(redis)
+    sorter = Sorter(index, ReviewQueue(index, samples.images_of), samples, teacher)
     return SimpleNamespace(store=store, samples=samples, teacher=teacher, sorter=sorter)
 
 

@@ -162,5 +162,5 @@ def test_a_winner_comes_with_its_guesses_and_a_rollback_has_its_own(good_weights
     assert classifier.versions().versions[0].scores.samples == 20
     assert classifier.model.read_out.guidance
     assert accuracy(classifier) > before[1]
-    versions.roll_back(classifier.index, "v1", load_digit_pixels)
+    versions.roll_back(classifier.index, "v1")
     assert [each.label for each in ask(classifier)] == [each.label for each in before[0]]

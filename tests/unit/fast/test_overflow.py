@@ -32,7 +32,7 @@ def following(redis, classifier=None, rows=ROWS):
     store = SampleStore(redis)
     while classifier.event < store.last_event():
         classifier.apply(*store.follow(classifier.event, 128, wait=0.01))
-    while recount_some(classifier.index, store, load_digit_pixels):
+    while recount_some(classifier.index, store):
         pass
     return classifier
 

@@ -5,9 +5,11 @@ import torch
 
 from dualnet.schemas.messages import EvaluationSet, Labeled, Query
 from dualnet.serving.encoder import Encoder
+from dualnet_fast.classifier import embedder_for
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.promotion.trial import clearly_lower
+from tests.support import tiny
 from tests.unit.support import (
     DIGITS,
     LEARNS,
@@ -48,7 +50,9 @@ def test_a_winner_that_is_clearly_worse_on_the_users_test_set_is_not_promoted(is
     """A contrary test set has the first version's mistakes for its labels."""
     caplog.set_level("INFO")
     answers = {}
-    evaluator = Evaluator(lambda: EvaluationSet(1, answers), load_digit_pixels)
+    evaluator = Evaluator(
+        lambda: EvaluationSet(1, answers), embedder_for(tiny(), load_digit_pixels)
+    )
     classifier = make(load_digit_pixels, evaluator=evaluator, **LEARNS)
     classifier.record(digits(range(600)))
     classifier.work()
@@ -87,7 +91,7 @@ def test_the_untrained_network_wins_back_from_a_worse_version():
     untrained = classifier.model.version
     ruin(classifier.learner)
     worse = Encoder(classifier.learner.average.copy(), 2, classifier.model.encoder.untrained)
-    classifier.index.promote(Candidate(worse, {}, load_digit_pixels), SCORES, read=0)
+    classifier.index.promote(Candidate(worse, classifier.index.embedder), SCORES, read=0)
     classifier.record(digits(range(300)))
     while classifier.model.encoder is worse:
         assert classifier.work()

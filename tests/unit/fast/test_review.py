@@ -20,7 +20,9 @@ def unlabelled(**counts):
 
 
 def review(classifier, pool, limit, wait=60):
-    return ReviewQueue(classifier.index.current, load_pictures).review(pool, limit, wait)
+    return ReviewQueue(classifier.index, lambda ids: {id: id for id in ids}).review(
+        pool, limit, wait
+    )
 
 
 def colours_in(queue):

@@ -34,7 +34,7 @@ def answers(classifier):
 
 
 def roll_back(classifier, name):
-    versions.roll_back(classifier.index, name, load_digit_pixels)
+    versions.roll_back(classifier.index, name)
     classifier.trainer.follow(classifier.index.published)
 
 
@@ -130,7 +130,7 @@ def test_a_promotion_and_a_rollback_outlast_a_crash_before_the_next_checkpoint(
     def restarted():
         fresh = make(load_digit_pixels, folder=tmp_path / "versions", **LEARNS)
         fresh.restore(before_promotion.state())
-        versions.resume(fresh.index, load_digit_pixels)
+        versions.resume(fresh.index)
         return fresh
 
     before_promotion = make(load_digit_pixels, **LEARNS)
@@ -152,7 +152,10 @@ def test_a_version_that_cannot_be_saved_is_not_served(tmp_path, good_weights, ca
 
 
 def test_a_winner_from_before_a_rollback_is_turned_away(classifier):
-    winner, read = Candidate.of(classifier.model, load_digit_pixels), classifier.trainer.read
+    winner, read = (
+        Candidate.of(classifier.model, classifier.index.embedder),
+        classifier.trainer.read,
+    )
     roll_back(classifier, "v1")
     assert not classifier.index.promote(winner, SCORES, read)
     assert classifier.model.version.startswith("v1-")

@@ -7,10 +7,11 @@ import torch
 from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from dualnet.engine.engine import Engine
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.model.packed import PackedBlock
-from dualnet.runtime.cpu import AllCores, use_cores
+from dualnet.runtime.cpu import use_cores
 from dualnet.runtime.hardware import Hardware
 from dualnet_bench.speed.plain import PlainLoop
 from dualnet_fast.training.learner import FastLearner
@@ -96,7 +97,7 @@ def test_all_cores_give_the_features_of_one(count):
         DualNet(load_backbone(recipe), recipe, each).eval()
         for each in (CPU, Hardware.detect("fp32"))
     )
-    features = AllCores(CPU.device)(tuned.embed, pixels)
+    features = Engine(CPU).run(tuned.embed, pixels)
     use_cores(1)
     torch.testing.assert_close(features.cpu(), plain.embed(pixels), atol=1e-3, rtol=1e-3)
 

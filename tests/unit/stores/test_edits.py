@@ -130,8 +130,9 @@ def test_a_sample_that_was_gone_for_a_moment_is_not_remembered_as_grey(redis, ed
     store.add("a", picture("red"), "red")
     hear_all(classifier, redis)
     served, entries = classifier.model.encoder, classifier.model.labels.entries
-    candidate = Candidate(served, {}, load)
+    candidate = Candidate(served, classifier.index.embedder)
     edits.delete("a")
+    classifier.index.embedder.cache.of(served).clear()
     candidate.catch_up(entries)
     store.add("a", picture("red"), "red")
     hear_all(classifier, redis)

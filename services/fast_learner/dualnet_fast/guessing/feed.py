@@ -1,9 +1,9 @@
 """Keeps a copy of the teacher's features, as far as their samples are still stored."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from dualnet.files.state_file import from_raw
 from dualnet.runtime.interval import Interval
 from dualnet.schemas.messages import Seen
 from dualnet.stores.teacher import TeacherStore
@@ -29,5 +29,5 @@ class TeacherFeed:
             self._teacher = teacher
             return {}
         return {at: known[at] for at in seen & known.keys()} | {
-            at: torch.tensor(np.frombuffer(each, np.float16)) for at, each in new.items()
+            at: from_raw(each, torch.half) for at, each in new.items()
         }

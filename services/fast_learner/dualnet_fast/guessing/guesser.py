@@ -2,22 +2,23 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from dualnet.runtime.hardware import PixelLoader
+from dualnet.engine.embedder import Pauses
+from dualnet.files.state_file import to_raw
 from dualnet.schemas import Guesses
 from dualnet.schemas.messages import Seen
 from dualnet.serving.calibration import scorable
+from dualnet.serving.encoder import Encoder
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Guidance
 from dualnet.training.taught import is_spared
 from dualnet_fast.guessing.fit import MIN_POOL, Outcome, fit_guesses
 from dualnet_fast.guessing.opinion import Opinion, second_opinion
-from dualnet_fast.index.candidate import Candidate, Entries, Features, Pauses
+from dualnet_fast.index.candidate import Entries
 from dualnet_fast.index.index import LabelIndex
 
 TeacherFeatures = Callable[[], Mapping[Seen, Tensor]]
@@ -34,15 +35,11 @@ class Guesser:
     """It works on the training thread. The *pool* is what the teacher has seen with no label."""
 
     def __init__(
-        self,
-        index: LabelIndex,
-        teacher: TeacherFeatures,
-        load: PixelLoader,
-        clock: Callable[[], float],
+        self, index: LabelIndex, teacher: TeacherFeatures, clock: Callable[[], float]
     ) -> None:
         self._report, self.opinion = Guesses(), Opinion()
-        self._index, self._teacher, self._load, self._clock = index, teacher, load, clock
-        self._served = Candidate(index.current().encoder, {}, load)
+        self._index, self._teacher, self._clock = index, teacher, clock
+        self._embedder, self._encoder = index.embedder, index.current().encoder
         self._guesses: dict[Seen, str] = {}
         self._fitted: tuple[object, set[Seen]] = None, set()
         self._latest: tuple[set[Seen], float] = set(), 0
@@ -58,15 +55,15 @@ class Guesser:
     def work(self, busy: bool) -> bool:
         """Embed a few images of the pool, or else fit if that is due. False means neither."""
         now, seen = self._index.published, self._teacher()
-        if self._served.encoder is not now.current.encoder:
-            self.adopt(Candidate(now.current.encoder, {}, self._load))
+        if self._encoder is not now.current.encoder:
+            self.adopt(now.current.encoder)
             self._report = Guesses()
-        for _ in self._served.embed(_images(_pool(now.current, seen))):
+        if self._embedder.prepare_some(self._encoder, _images(_pool(now.current, seen))):
             return True
         if busy or not self._is_due(now.current, set(seen)):
             return False
         start = self._clock()
-        outcome = self._fit(now.current, self._served.features, seen)
+        outcome = self._fit(now.current, seen)
         if outcome.guidance or now.current.read_out.guidance:
             self._index.guide(now, outcome.guidance)
         self.opinion = second_opinion(now.current, _labeled(now.current, seen))
@@ -74,7 +71,6 @@ class Guesser:
         pool = _pool(now.current, seen)
         self._fitted = _labels_of(now.current), set(seen)
         self._guesses = {pool[at]: label for at, label in outcome.guesses.items()}
-        self._served.features = {_name(each): self._served.features[_name(each)] for each in pool}
         self._report = Guesses(
             count=len(outcome.guesses),
             accuracy=outcome.accuracy,
@@ -82,10 +78,10 @@ class Guesser:
         )
         return bool(pool)
 
-    def to_try_on(self, model: ServedModel) -> tuple[Entries, Features]:
-        """Guesses that training has not seen, as held-out rows, and the served features of them."""
-        if not model.read_out.guidance or self._served.encoder is not model.encoder:
-            return {}, {}
+    def to_try_on(self, model: ServedModel) -> Entries:
+        """Guesses that training has not seen, as held-out rows."""
+        if not model.read_out.guidance or self._encoder is not model.encoder:
+            return {}
         classes, entries = model.labels.classes(), model.labels.entries
         labels = scorable(
             {
@@ -94,27 +90,22 @@ class Guesser:
                 if is_spared(sample.id) and label in classes and sample.id not in entries
             }
         )
-        rows = {
+        return {
             each.id: Entry(labels[each.id], None, True, False, _name(each))
             for each in self._guesses
             if each.id in labels
         }
-        return rows, {each.image: self._served.features[each.image] for each in rows.values()}
 
-    def prepare(self, candidate: Candidate) -> Pauses:
-        """Give it features of the pool."""
-        return candidate.embed(_images(_pool(self._index.current(), self._teacher())))
+    def prepare(self, encoder: Encoder) -> Pauses:
+        """Compute its features of the pool."""
+        pool = _pool(self._index.current(), self._teacher())
+        return self._embedder.prepare(encoder, _images(pool))
 
-    def guidance_for(self, candidate: Candidate, model: ServedModel) -> Guidance | None:
-        """Its table must agree with the model's labels."""
-        seen = self._teacher()
-        candidate.embed_now(_images(_pool(model, seen)))
-        model = replace(model, encoder=candidate.encoder, scorer=candidate.scorer)
-        return self._fit(model, candidate.features, seen).guidance
+    def guidance_for(self, model: ServedModel) -> Guidance | None:
+        return self._fit(model, self._teacher()).guidance
 
-    def adopt(self, served: Candidate) -> None:
-        self._served = Candidate(served.encoder, dict(served.features), self._load)
-        self._guesses = {}
+    def adopt(self, encoder: Encoder) -> None:
+        self._encoder, self._guesses = encoder, {}
 
     def _is_due(self, model: ServedModel, seen: set[Seen]) -> bool:
         now, (labels, fitted) = self._clock(), self._fitted
@@ -124,12 +115,12 @@ class Guesser:
         has_changed = labels != _labels_of(model) or len(seen ^ fitted) > tolerated
         return has_changed and now >= self._next_fit_at
 
-    def _fit(self, model: ServedModel, served: Features, seen: Mapping[Seen, Tensor]) -> Outcome:
+    def _fit(self, model: ServedModel, seen: Mapping[Seen, Tensor]) -> Outcome:
         if not (pool := _pool(model, seen)):
             return Outcome({}, None)
         theirs = torch.stack([seen[each] for each in pool])
-        ours = torch.stack([served[_name(each)] for each in pool])
-        facts = ascii([_labels_of(model), sorted(seen)]).encode() + theirs[0].numpy().tobytes()
+        ours = torch.stack(list(self._embedder.features(model.encoder, _images(pool)).values()))
+        facts = ascii([_labels_of(model), sorted(seen)]).encode() + to_raw(theirs[0])
         basis = hashlib.blake2b(facts, digest_size=8).hexdigest()
         return fit_guesses(model, _labeled(model, seen), theirs, ours, basis)
 
@@ -152,7 +143,7 @@ def _labels_of(model: ServedModel) -> object:
 
 
 def _name(sample: Seen) -> str:
-    """Among a candidate's features, where no labelled image's name starts with a line break."""
+    """In the cache of features, where no labelled image's name starts with a line break."""
     return f"\n{sample.arrival}"
 
 

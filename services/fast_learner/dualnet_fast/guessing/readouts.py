@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dualnet import ridge
 from dualnet.serving.readout import Calibration, ReadOut, Rows, Summary
 
 TEACHER_PENALTY = 0.3
@@ -36,8 +37,8 @@ class TeacherReadOut:
         labels = self._labels[kept]
         sizes = labels.sum(dim=0)
         weights = 1 / (labels @ sizes)
-        system = self._among[kept][:, kept] + (TEACHER_PENALTY * weights.mean() / weights).diag()
-        solution: Tensor = torch.linalg.solve(system, labels)
+        penalties = TEACHER_PENALTY * weights.mean() / weights
+        solution, _ = ridge.solve(self._among[kept][:, kept], labels, penalties)
         logits = (SHARPNESS * self._to_pool[:, kept] @ solution).masked_fill(sizes == 0, -torch.inf)
         guesses = self._standing + (1 - self._standing.sum(dim=1, keepdim=True)) * logits.softmax(1)
         return guesses, self._among[left_out][:, kept] @ solution

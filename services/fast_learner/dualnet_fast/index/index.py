@@ -7,9 +7,9 @@ from dataclasses import replace
 from operator import call
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+from dualnet.engine.embedder import Embedder
+from dualnet.engine.feature_cache import Features
 from dualnet.inspection.inspector import Inspector
-from dualnet.runtime.cpu import Executor
-from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Quality, TrialScores
 from dualnet.schemas.messages import Changes, Labeled
 from dualnet.serving.encoder import StepEncoder
@@ -19,7 +19,7 @@ from dualnet.serving.scorers import HeadScorer, ReadOutScorer
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.index.published import Published, Recount, TrainingQueue
-from dualnet_fast.index.recorder import Features, Recorder
+from dualnet_fast.index.recorder import Recorder
 from dualnet_fast.monitoring.quality import Monitor
 
 OUTDATED_SHARE = 0.001
@@ -50,31 +50,20 @@ class LabelIndex:
     """It takes events and commands in order, and ends each by assigning `published` once."""
 
     def __init__(
-        self, first: ServedModel, load: PixelLoader, archive: Archive | None, writer: Writer = call
+        self, first: ServedModel, embedder: Embedder, archive: Archive | None, writer: Writer = call
     ) -> None:
         self.published, self.archive = Published(first), archive
         self.monitor = Monitor(first.recipe.unknown_share)
-        self._load, self._writer = load, writer
-        self._recorder = Recorder(first, self.monitor)
+        self.embedder, self._writer = embedder, writer
+        self._recorder = Recorder(first, self.monitor, embedder)
 
     def current(self) -> ServedModel:
         return self.published.current
 
     @in_order
-    def apply(
-        self,
-        changes: Changes,
-        event: int,
-        executor: Executor = call,
-        load: PixelLoader | None = None,
-        run: Writer = call,
-    ) -> None:
-        """Make the model agree with the store. Applying a change twice is harmless.
-
-        The `executor` does the forward passes, and `run` the rest of the work.
-        """
-        load = load or self._load
-        draft = run(lambda: self._recorder.apply(self.published, changes, load, executor))
+    def apply(self, changes: Changes, event: int) -> None:
+        """Make the model agree with the store. Applying a change twice is harmless."""
+        draft = self._recorder.apply(self.published, changes)
         draft = draft._replace(current=replace(draft.current, event=event), stamp=changes.stamp)
         self._publish(draft.recounting() if _needs_recount(draft, self.published) else draft)
 
@@ -109,7 +98,7 @@ class LabelIndex:
         self, samples: Sequence[Labeled], event: int = 0, features: Features | None = None
     ) -> None:
         """For callers that have no store. The samples are scored as one part."""
-        features = features or self._recorder.embed(self.current(), samples, self._load, call)
+        features = features or self._recorder.embed(self.current(), samples)
         self._publish(self._recorder.record(self.published, samples, features), event=event)
 
     @in_order
@@ -204,6 +193,8 @@ class LabelIndex:
         switched = switched.recounting() if draft.overflows or switched.overflows else switched
         self.archive.switch(left, switched.current, scores)  # It is on disk before it is served.
         self.published = switched
+        if left.encoder.network is not to.encoder.network:
+            self.embedder.cache.of(left.encoder).clear()
 
     def _publish(self, draft: Published, **changes: Any) -> None:
         """The changes are to the current model."""
@@ -235,7 +226,7 @@ class LabelIndex:
         )
         inspector = first.inspector and first.inspector.continuing(current.inspector)
         current = replace(current, inspector=inspector)
-        self._recorder = Recorder(current, self.monitor)
+        self._recorder = Recorder(current, self.monitor, self.embedder)
         self.monitor.scorecard.restore(state["scorecard"])
         if self.archive:
             self.archive.restore(state["archive"])

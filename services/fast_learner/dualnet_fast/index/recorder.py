@@ -1,19 +1,17 @@
 """Works labels, corrections and deletions into the current model."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
-from torch import Tensor
-
-from dualnet.runtime.cpu import Executor
-from dualnet.runtime.hardware import PixelLoader
+from dualnet.engine.embedder import Embedder, Images
+from dualnet.engine.feature_cache import Features
 from dualnet.schemas.messages import Changes, Labeled
 from dualnet.serving.model import ServedModel
 from dualnet.serving.near_duplicates import originals_of
 from dualnet.serving.row import Row
 from dualnet.serving.table import Table
-from dualnet_fast.index.candidate import Candidate, features_of
+from dualnet_fast.index.candidate import cache_rows
 from dualnet_fast.index.ledger import Ledger
 from dualnet_fast.index.published import Published
 from dualnet_fast.monitoring.quality import Monitor
@@ -22,26 +20,21 @@ LARGEST_PART = 250
 """Finding near-duplicates takes memory for each of these times the size of its class."""
 ROWS_NEAR_A_REPEAT = 10
 
-Features = Mapping[str, Tensor]
-"""By sample id."""
-
 
 class Recorder:
     """Its methods take what is published, and return what should be. It owns the ledger."""
 
-    def __init__(self, model: ServedModel, monitor: Monitor) -> None:
+    def __init__(self, model: ServedModel, monitor: Monitor, embedder: Embedder) -> None:
         self._ledger = Ledger(model.recipe, hold_out=model.scorer.table is not None)
         self._ledger.restore(model.labels)
-        self._monitor = monitor
+        self._monitor, self._embedder = monitor, embedder
 
-    def apply(
-        self, draft: Published, changes: Changes, load: PixelLoader, executor: Executor
-    ) -> Published:
+    def apply(self, draft: Published, changes: Changes) -> Published:
         entries = self._ledger.entries
         # A new name is no reason to bring back what the table has evicted.
         left_out = {each.id for each in changes.samples if each.renamed and each.id not in entries}
         samples = [each for each in changes.samples if each.id not in left_out]
-        features = self.embed(draft.current, samples, load, executor)  # First, as it can fail.
+        features = self.embed(draft.current, samples)  # First, as it can fail.
         renames = self._unapplied(changes)
         if gone := left_out.union(changes.removed):
             draft = self._forget(draft, gone)
@@ -70,18 +63,8 @@ class Recorder:
                 outdated.add(new)
         return renames
 
-    def embed(
-        self, model: ServedModel, samples: Sequence[Labeled], load: PixelLoader, executor: Executor
-    ) -> Features:
-        entries = self._ledger.entries
-        known = {each.id: entries[each.id] for each in samples if each.id in entries}
-        if table := model.scorer.table:
-            features = features_of(table, known)
-        else:  # A head needs those of new samples only, to be scored by.
-            features, samples = {}, [each for each in samples if each.id not in known]
-        images = {each.id: each.image for each in samples}
-        Candidate(model.encoder, features, load).embed_now(images, executor)
-        return {id: features[image] for id, image in images.items()}
+    def embed(self, model: ServedModel, samples: Sequence[Labeled]) -> Features:
+        return self._embedder.features(model.encoder, images_for(model, samples, self._embedder))
 
     def record(
         self, draft: Published, samples: Sequence[Labeled], features: Features, are_new: bool = True
@@ -177,6 +160,14 @@ class Recorder:
             if room[sample.label] < 0 or end in (start + LARGEST_PART, len(samples)):
                 yield samples[start:end]
                 start, room = end, sizes.copy()
+
+
+def images_for(model: ServedModel, samples: Sequence[Labeled], embedder: Embedder) -> Images:
+    """Those whose features it takes to record the samples. A head needs only the new ones'."""
+    entries = model.labels.entries
+    known = {each.id: entries[each.id] for each in samples if each.id in entries}
+    cache_rows(model, known, embedder)
+    return {it.id: it.image for it in samples if model.scorer.table or it.id not in known}
 
 
 def _doubting(draft: Published, changed: Set[str]) -> Published:

@@ -3,7 +3,6 @@
 import logging
 
 from dualnet.errors import ConflictError, NotFoundError
-from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Version, Versions
 from dualnet.serving.model import ServedModel
 from dualnet_fast.index.candidate import Candidate
@@ -43,9 +42,9 @@ def to_pin(index: LabelIndex, name: str) -> ServedModel:
     return named(index, name)
 
 
-def roll_back(index: LabelIndex, name: str, load: PixelLoader) -> None:
+def roll_back(index: LabelIndex, name: str) -> None:
     model = named(index, name)
-    earlier = Candidate.of(model, load)
+    earlier = Candidate.of(model, index.embedder)
     if model.labels.digests == index.current().labels.digests:  # Or its guesses may be outdated.
         earlier.guidance = model.read_out.guidance
     for _ in earlier.close_in_on(index.current):
@@ -53,11 +52,11 @@ def roll_back(index: LabelIndex, name: str, load: PixelLoader) -> None:
     index.roll_back(earlier)
 
 
-def resume(index: LabelIndex, load: PixelLoader) -> None:
+def resume(index: LabelIndex) -> None:
     """A promotion or a rollback may have come after the last checkpoint."""
     if index.archive and (name := index.archive.current) != index.current().version:
         try:
-            roll_back(index, name, load)
+            roll_back(index, name)
         except (ConflictError, NotFoundError):
             log.warning("The files of %s are lost. Serving %s", name, index.current().version)
             index.archive.current = index.current().version

@@ -1,21 +1,20 @@
 """The review queue: the unlabelled samples whose labels would teach the most."""
 
 import heapq
-import itertools
 import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from dualnet.runtime.hardware import PixelLoader
+from dualnet.engine.embedder import Images
 from dualnet.schemas import Review, ToReview
 from dualnet.schemas.messages import Query
-from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import ReadOut, distances, gaps
+from dualnet_fast.index.index import LabelIndex
 
 NEWEST = 20_000
 """The pool is drawn from so many of the newest unlabelled samples."""
@@ -40,16 +39,13 @@ class Embedded(NamedTuple):
 
 
 class ReviewQueue:
-    """Features cost a forward pass each, so they are computed only while someone is asking.
+    """Features cost a forward pass each, so they are computed only while someone is asking."""
 
-    Threads share it with no lock: at worst, two compute the same features.
-    """
-
-    def __init__(self, current: Callable[[], ServedModel], load: PixelLoader) -> None:
-        self._current, self._load = current, load
-        self._pool: Unlabeled = {}
-        self._known: tuple[str, dict[int, Tensor]] = "", {}
-        """A version, and its features by place."""
+    def __init__(self, index: LabelIndex, images_of: Callable[[Sequence[str]], Images]) -> None:
+        self._current, self._embedder, self._images_of = index.current, index.embedder, images_of
+        self._pool: Images = {}
+        self._names: dict[int, str] = {}
+        """Of the pool's images, by place."""
         self._interest_ends = 0.0
 
     def review(self, unlabeled: Unlabeled, limit: int, wait: float) -> Review:
@@ -69,34 +65,21 @@ class ReviewQueue:
     def embedded(self, model: ServedModel, unlabeled: Unlabeled, wait: float) -> Embedded:
         """The pool's features, as far as there are any after `wait` seconds at most."""
         deadline = time.monotonic() + wait
-        self._pool = pool = _pool(unlabeled, model.recipe.review_pool)
+        ids, names = _pool(unlabeled, model.recipe.review_pool), self._names
+        new = self._images_of([id for place, id in ids.items() if place not in names])
+        self._names = names = {place: names.get(place) or new[id] for place, id in ids.items()}
+        self._pool = pool = {id: names[place] for place, id in ids.items()}
         self._interest_ends = deadline + INTEREST_SECONDS
-        known = self._features(model)
-        for place in known.copy().keys() - pool.keys():
-            known.pop(place, None)
-        while self._embed_some(model, pool, known) and time.monotonic() < deadline:
-            pass
-        ready = {id: it for at, id in pool.items() if (it := known.get(at)) is not None}
+        for _ in self._embedder.prepare(model.encoder, pool):
+            if time.monotonic() >= deadline:
+                break
+        ready = self._embedder.ready(model.encoder, pool)
         return Embedded.of(ready, len(pool) - len(ready))
 
     def prepare(self) -> bool:
         """Compute a few of the missing features. False means there was nothing to do."""
-        if time.monotonic() > self._interest_ends:
-            return False
-        model = self._current()
-        return self._embed_some(model, self._pool, self._features(model))
-
-    def _features(self, model: ServedModel) -> dict[int, Tensor]:
-        version, features = self._known
-        if version != model.version:
-            self._known = model.version, (features := {})
-        return features
-
-    def _embed_some(self, model: ServedModel, pool: Unlabeled, known: dict[int, Tensor]) -> bool:
-        if places := list(itertools.islice((at for at in pool if at not in known), CHUNK)):
-            features = model.encoder.embed(self._load([pool[at] for at in places]))
-            known.update(zip(places, features, strict=True))
-        return bool(places)
+        is_wanted = time.monotonic() < self._interest_ends
+        return is_wanted and self._embedder.prepare_some(self._current().encoder, self._pool)
 
 
 def choose(

@@ -4,9 +4,9 @@ import random
 import time
 from collections.abc import Callable
 
+from dualnet.engine.embedder import CHUNK
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas.messages import Query
-from dualnet.serving.encoder import CHUNK
 from dualnet.serving.model import ServedModel, brightness_of
 from dualnet_fast.monitoring.drift import WINDOW, Drift
 from dualnet_fast.monitoring.review import Unlabeled

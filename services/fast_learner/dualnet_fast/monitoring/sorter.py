@@ -2,32 +2,31 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from dualnet.runtime.hardware import PixelLoader
+from dualnet.files.state_file import from_raw
 from dualnet.schemas import Group, Groups, Neighbour, Neighbours
 from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import gaps
 from dualnet.stores.samples import SampleStore
 from dualnet.stores.teacher import TeacherStore
+from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.monitoring.review import NEWEST, Embedded, ReviewQueue
 
 
 class Sorter:
     def __init__(
         self,
-        current: Callable[[], ServedModel],
+        index: LabelIndex,
         queue: ReviewQueue,
-        load: PixelLoader,
         store: SampleStore,
         teacher: TeacherStore | None,
     ) -> None:
-        self._current, self._queue, self._load = current, queue, load
+        self._current, self._embedder, self._queue = index.current, index.embedder, queue
         self._store, self._teacher = store, teacher
 
     def groups(self, limit: int, wait: float) -> Groups:
@@ -51,7 +50,7 @@ class Sorter:
         model = self._current()
         rows = {} if unlabeled else model.read_out.table.rows
         ids, features, waiting = self._by_served(model, wait)
-        feature = model.encoder.embed(self._load([id]))[0]
+        feature = self._embedder.features(model.encoder, self._store.images_of([id]))[id]
         alike = dict(zip(ids, (features @ feature).tolist(), strict=True)) if ids else {}
         if rows:
             labeled = model.read_out.table.features(rows).float()
@@ -76,7 +75,7 @@ class Sorter:
         seen, waiting = self._teacher.of_unlabeled()
         if waiting and (status.slow.paused or status.slow.teacher.trouble):
             return None
-        features = {id: torch.tensor(np.frombuffer(each, np.float16)) for id, each in seen.items()}
+        features = {id: from_raw(each, torch.half) for id, each in seen.items()}
         return Embedded.of(features, waiting)
 
 

@@ -4,12 +4,12 @@ import contextlib
 import time
 from typing import Any
 
+from dualnet.engine.embedder import Pauses
 from dualnet.errors import DualnetError
 from dualnet.schemas import ScoreOnTestSet, Version, Versions
 from dualnet.schemas.messages import EvaluationSet
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet_fast.index import versions
-from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.promotion.evaluator import Evaluator
 

@@ -4,15 +4,14 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from dualnet.engine.embedder import Pauses
 from dualnet.errors import UnavailableError
-from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import Guesses
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet_fast.guessing.guesser import Guesser
 from dualnet_fast.guessing.opinion import Opinion
 from dualnet_fast.index.archive import Archive
-from dualnet_fast.index.candidate import Pauses
 from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.promotion.trial import PromotionGate, Verdict
@@ -32,14 +31,13 @@ class PromotedServing:
         trainer: Trainer,
         index: LabelIndex,
         archive: Archive,
-        load: PixelLoader,
         clock: Callable[[], float],
         evaluator: Evaluator,
         guesser: Guesser,
     ) -> None:
         self._trainer, self._learner, self._index = trainer, trainer.learner, index
         self._archive, self._clock, self._recipe = archive, clock, index.current().recipe
-        self._gate = PromotionGate(index.current, load, evaluator, guesser)
+        self._gate = PromotionGate(index, evaluator, guesser)
         self.guesser = guesser
         self._trial: Pauses | None = None
         self._updates_at_last_trial = 0
@@ -111,7 +109,7 @@ class PromotedServing:
         if verdict.winner and verdict.scores:
             try:
                 if self._index.promote(verdict.winner, verdict.scores, self._trainer.read):
-                    self.guesser.adopt(verdict.winner)
+                    self.guesser.adopt(verdict.winner.encoder)
                     log.info("Promoted %s", verdict.winner.encoder.name)
             except UnavailableError as error:
                 log.warning("%s is not promoted. %s", verdict.winner.encoder.name, error)

@@ -1,14 +1,13 @@
 """Decides whether a candidate may replace the served version."""
 
 import logging
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
 
 from dualnet.model.network import DualNet
-from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas import TrialScores
 from dualnet.serving.calibration import Fit, calibrate, clearly_lower, scorable
 from dualnet.serving.encoder import Encoder
@@ -19,7 +18,8 @@ from dualnet.serving.row import Row
 from dualnet.serving.table import Table
 from dualnet.training.finite_guard import all_finite
 from dualnet_fast.guessing.guesser import Guesser
-from dualnet_fast.index.candidate import Candidate, Entries, Features, features_of, images_of
+from dualnet_fast.index.candidate import Candidate, Entries, cache_rows, images_of
+from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.promotion.evaluator import Evaluator
 
 MIN_ROWS = 8
@@ -38,52 +38,38 @@ class Verdict(NamedTuple):
 class PromotionGate:
     """Compares leave-one-out losses on the same held-out rows, and on some guesses."""
 
-    def __init__(
-        self,
-        current: Callable[[], ServedModel],
-        load: PixelLoader,
-        evaluator: Evaluator,
-        guesser: Guesser,
-    ) -> None:
-        self._current, self._load, self._evaluator, self._guesser = (
-            current,
-            load,
-            evaluator,
-            guesser,
-        )
-        self._untrained_features: Features = {}
+    def __init__(self, index: LabelIndex, evaluator: Evaluator, guesser: Guesser) -> None:
+        self._current, self._embedder = index.current, index.embedder
+        self._evaluator, self._guesser = evaluator, guesser
 
     def trial(self, network: DualNet, number: int) -> Generator[None, None, Verdict | None]:
         """Pauses often. None means that it cannot tell, as when too few rows are held out."""
         model = self._current()
         if not (rows := _telling_rows(model.labels)):
             return None
-        guessed, features = self._guesser.to_try_on(model)
-        served, features = model.encoder, features | features_of(model.read_out.table, rows)
-        holder, rows = Candidate(served, features, self._load), {**rows, **guessed}
-        images = images_of(rows)
+        cache_rows(model, rows, self._embedder)
+        served, rows = model.encoder, {**rows, **self._guesser.to_try_on(model)}
+        holder, images = Candidate(served, self._embedder), images_of(rows)
         del model  # The trial is long, and the model's table is soon outdated.
 
-        def enter(network: DualNet, features: Features) -> Candidate:
-            return Candidate(Encoder(network, number, served.untrained), features, self._load)
+        def enter(network: DualNet) -> Candidate:
+            return Candidate(Encoder(network, number, served.untrained), self._embedder)
 
-        trained = enter(network, {})
-        yield from trained.embed(images)
-        sees_all = all(each.any() for each in trained.features.values())
+        trained = enter(network)
+        yield from self._embedder.prepare(trained.encoder, images)
+        sees_all = all(it.any() for it in self._embedder.features(trained.encoder, images).values())
         if not (is_sound := sees_all and all_finite(network.learned().values())):
             log.warning("Candidate %s is not finite, or gives no features", trained.encoder.name)
         candidates = [trained] if is_sound else []
         if served.is_trained:
-            known = self._untrained_features.keys() & images.values()
-            self._untrained_features = {image: self._untrained_features[image] for image in known}
-            candidates.append(enter(served.untrained, self._untrained_features))
+            candidates.append(enter(served.untrained))
         if not candidates:
             return Verdict(None, candidate_is_worse=True)
 
         # Read-outs of the held-out rows alone spare computing a whole table for a loser.
         losses = {}
         for each in (holder, *candidates):
-            yield from each.embed(images)
+            yield from self._embedder.prepare(each.encoder, images)
             each.catch_up(rows)
             losses[each] = self._fit(each.table, rows).losses
         best = min(candidates, key=lambda each: losses[each].mean().item())
@@ -94,7 +80,7 @@ class PromotionGate:
             return Verdict(None, is_worse)
         for encoder in (best.encoder, served):
             yield from self._evaluator.prepare(encoder, self._evaluator.test_set())
-        yield from self._guesser.prepare(best)
+        yield from self._guesser.prepare(best.encoder)
         yield from best.close_in_on(self._current)
         return self._compare_whole_tables(best, served, is_worse)
 
@@ -109,9 +95,8 @@ class PromotionGate:
         if model.encoder is not served or not (rows := _telling_rows(model.labels)):
             return None
         best.catch_up(model.labels.entries)
-        if (
-            model.read_out.table.overflow.totals
-        ):  # The candidate gets its own only once it is served.
+        # The candidate gets its own overflow only once it is served.
+        if model.read_out.table.overflow.totals:
             model = replace(model, scorer=model.read_out.changed({}, Overflow()))
         ours, theirs = self._fit(best.table, rows), self._fit(model.read_out.table, rows)
         losses, to_beat = self._with_guesses(best, model, rows) or (ours.losses, theirs.losses)
@@ -120,7 +105,7 @@ class PromotionGate:
         if not won:
             return Verdict(None, candidate_is_worse=True)
         best.calibration = ours.calibration
-        best.guidance = self._guesser.guidance_for(best, model)
+        best.guidance = self._guesser.guidance_for(_with(model, best))
         if self._fails_test_set(best, model):
             return Verdict(None, candidate_is_worse=True)
         scores = TrialScores(
@@ -134,19 +119,20 @@ class PromotionGate:
 
     def _with_guesses(self, best: Candidate, model: ServedModel, rows: Entries) -> list[Tensor]:
         """Its losses and the model's, with guesses among the rows. Empty if there are none."""
-        guessed, features = self._guesser.to_try_on(model)
-        best.embed_now(images_of(guessed))
-        sides = [(best.table, best.features), (model.read_out.table, features)] if guessed else []
-        tables = (
-            table.changed({id: Row(it.label, known[it.image]) for id, it in guessed.items()})
-            for table, known in sides
-        )
-        return [self._fit(table, {**rows, **guessed}).losses for table in tables]
+        guessed = self._guesser.to_try_on(model)
+
+        def losses(encoder: Encoder, table: Table) -> Tensor:
+            features = self._embedder.features(encoder, images_of(guessed))
+            table = table.changed({id: Row(it.label, features[id]) for id, it in guessed.items()})
+            return self._fit(table, {**rows, **guessed}).losses
+
+        sides = (best.encoder, best.table), (model.encoder, model.read_out.table)
+        return [losses(*side) for side in sides if guessed]
 
     def _fails_test_set(self, best: Candidate, model: ServedModel) -> bool:
         if not (test_set := self._evaluator.test_set()).answers:
             return False
-        challenger = replace(model, encoder=best.encoder, scorer=best.scorer)
+        challenger = _with(model, best)
         ours = self._evaluator.misses(challenger, test_set)
         theirs = self._evaluator.misses(model, test_set)
         if fails := clearly_lower(theirs, ours):
@@ -158,6 +144,10 @@ class PromotionGate:
 
     def _fit(self, table: Table, rows: Entries) -> Fit:
         return calibrate(table.summary(), table.select(rows), self._current().recipe.unknown_share)
+
+
+def _with(model: ServedModel, candidate: Candidate) -> ServedModel:
+    return replace(model, encoder=candidate.encoder, scorer=candidate.scorer)
 
 
 def _telling_rows(labels: Labels) -> Entries:

@@ -15,11 +15,11 @@ from dualnet.images import to_square
 from dualnet.names import digest_of, look_alikes
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import Receipt, Result
-from dualnet.schemas.messages import Posted
+from dualnet.schemas.messages import MOST_TESTS, Posted
 from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Incoming, Outcome
-from dualnet.stores.fixed_tests import MOST_TESTS, FixedTests
+from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.images import ImageStore, Pixels, is_worth_caching
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
