@@ -219,9 +219,8 @@ def _inspector(classifier: Classifier) -> Inspector:
 
 
 def _inspect(classifier: Classifier, parts: Sequence[Part]) -> dict[Part, Finding]:
-    files, heatmaps = [each.stored for each in parts], [False] * len(parts)
-    findings = _inspector(classifier).inspect_all(files, heatmaps, call, None)
-    return dict(zip(parts, findings, strict=True))
+    inspector = _inspector(classifier)
+    return {each: inspector.inspect(each.stored, False, call, None) for each in parts}
 
 
 def _is_on_defect(finding: Finding, part: Part) -> bool:

@@ -7,7 +7,8 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from dualnet.recipe import Recipe
+from dualnet.recipe import MIN_SLOW_IMAGES, Recipe
+from dualnet.schemas import Status
 from dualnet.settings import LearnerSettings, LimitSettings, StorageSettings
 
 DEFAULT = "default"
@@ -41,6 +42,12 @@ class Project(BaseModel):
         shared = {name: value for name, value in given.items() if name not in OWN}
         settings = service.of(shared | self.settings | {"data_dir": folder_of(self.id, service)})
         return settings.model_copy(update={"teacher": settings.teacher and service.teacher})
+
+    def wants_training(self, status: Status, service: LearnerSettings) -> bool:
+        """With fewer samples, the slow learner cannot step, and no trial can be held."""
+        learns_slowly = self.settings.get("slow_learning", bool(self.id) or service.slow_learning)
+        has_work = (learns_slowly and not status.slow.paused) or status.fast.backlog > 0
+        return has_work and status.stream.labeled + status.stream.unlabeled >= MIN_SLOW_IMAGES
 
     def with_changes(self, **changes: dict[str, Any]) -> Self:
         """To `settings` and `keys`. None removes an entry."""

@@ -13,6 +13,7 @@ from dualnet.training.finite_guard import all_finite
 from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_slow.learner import SlowLearner
 from tests.support import CPU, ids_of, load_pictures, taught_learner, tiny
+from tests.unit.support import work
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no NVIDIA GPU.")
 
@@ -70,7 +71,7 @@ def test_what_a_gpu_has_learned_predicts_there_and_on_a_cpu(gpu, changes):
         for each in (gpu, CPU)
     )
     first.record([Labeled(f"{c}-{seed}", c) for seed in range(100) for c in ("red", "blue")])
-    while first.work():
+    while work(first):
         pass
     second.restore(first.state())
     for classifier in (first, second):

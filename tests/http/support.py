@@ -16,8 +16,9 @@ from unittest import mock
 import httpx
 
 from dualnet import Client
+from dualnet.engine import registry
 from dualnet.files import model_folder
-from dualnet.runtime import ports, runner
+from dualnet.runtime import ports
 from dualnet.settings import PREFIX, Settings
 from dualnet_cli.launch import stores
 from dualnet_cli.launch.redis_servers import redis_servers
@@ -42,8 +43,8 @@ def service_here(folder: Path, ready=True, **changes):
     given = (VARIABLES | changes).items()
     values = {name.removeprefix(PREFIX).lower(): value for name, value in given}
     with contextlib.ExitStack() as stack:
-        # A loop that fails would end this process without a word. This way, it fails the test.
-        stack.enter_context(mock.patch.object(runner, "os", SimpleNamespace(_exit=_raise_again)))
+        # A job that fails would end this process without a word. This way, it fails the test.
+        stack.enter_context(mock.patch.object(registry, "os", SimpleNamespace(_exit=_raise_again)))
         settings = model_folder.prepare(Settings.of(values | {"data_dir": folder}))
         settings = stack.enter_context(redis_servers(settings))
         stores.prepare(settings)

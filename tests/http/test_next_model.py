@@ -1,13 +1,13 @@
 """Starting a used data folder with another backbone or image size."""
 
-import contextlib
 import io
+from unittest import mock
 
 import httpx
 
 from dualnet import Client, Sample
 from dualnet.files import backup
-from dualnet_fast.backbone_migration import Draft
+from dualnet_fast.backbone_migration import BackboneMigration
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.export import answering_model
 from dualnet_fast.index.recorder import Recorder
@@ -28,15 +28,14 @@ def taught(folder, **settings):
 def test_the_old_model_answers_until_the_new_one_has_every_change(tmp_path):
     folder, old = tmp_path / "data", taught(tmp_path / "data", **UNTRAINED)
     save_timm(tmp_path / "resnet", "test_resnet")
+    began, step = [], BackboneMigration.step
     with (
-        Gate(Draft, "follow") as building,
+        mock.patch.object(BackboneMigration, "step", lambda it: step(it) if began else 0.05),
         service_here(folder, backbone=str(tmp_path / "resnet"), **UNTRAINED) as service,
         Client(service.url) as client,
-        contextlib.ExitStack() as stack,
     ):
-        stack.callback(building.open)
         assert client.pin().pinned == old.model_version
-        building.open()
+        began.append(True)
         eventually(lambda: client.status().fast.next_model.learned == 43)
         client.delete("b0")
         client.label("b1", "blue")

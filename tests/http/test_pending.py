@@ -6,7 +6,7 @@ import pytest
 
 from dualnet import Client
 from dualnet.client.own_writes import OwnWrites
-from dualnet.serving import answering
+from dualnet.engine import answering
 from dualnet_fast.index.recorder import Recorder
 from tests.http.support import Gate
 from tests.service.support import empty, names

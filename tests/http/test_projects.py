@@ -8,15 +8,15 @@ from unittest import mock
 import pytest
 
 from dualnet import Client
+from dualnet.engine import registry
 from dualnet.errors import ServiceError
-from dualnet.runtime import runner, workers
 from dualnet.runtime.logs import log_project
 from dualnet.stores import connect
-from dualnet_fast import rota
+from dualnet_fast import turns
 from dualnet_fast.actor import FastLearnerActor
 from dualnet_fast.feed import Feed
 from dualnet_fast.index.recorder import Recorder
-from dualnet_fast.worker import FastWorker
+from dualnet_fast.project import FastProject
 from tests.http.support import Gate, service_here
 from tests.service.support import dualnet, names
 from tests.support import eventually, picture, pictures, save_timm
@@ -25,7 +25,7 @@ from tests.support import eventually, picture, pictures, save_timm
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     with (
-        mock.patch.object(rota, "SHORTEST_SECONDS", 2),
+        mock.patch.object(turns, "SHORTEST_SECONDS", 2),
         service_here(
             tmp_path_factory.mktemp("all"), checkpoint_seconds=3, max_classes=50
         ) as running,
@@ -106,24 +106,23 @@ def test_a_size_that_would_stall_the_learners_is_refused(http, slip):
 
 
 def test_a_failure_of_the_default_project_spares_the_others(client, made, monkeypatch):
-    monkeypatch.setattr(runner, "BROKEN_SECONDS", 0)
+    monkeypatch.setattr(registry, "BROKEN_SECONDS", 0)
     teach(line := made("line"), "red", "blue")
-    failures, turn = [], Feed.turn
+    failures, apply_next = [], Feed.apply_next
 
     def fail_once(feed):
         if not feed._store._redis.layout.project_id and not failures:
             failures.append(feed)
             raise RuntimeError("a fault in one model")
-        return turn(feed)
+        return apply_next(feed)
 
-    with mock.patch.object(Feed, "turn", fail_once):
-        client.change_settings(unknown_share=0.03)  # Its new worker takes the patched loop.
+    with mock.patch.object(Feed, "apply_next", fail_once):
         eventually(lambda: failures)
     assert names(line, "red") + names(client, "red") == ("red", None)
 
 
 def test_a_new_gateway_waits_for_labels_that_an_earlier_one_took(service, made, monkeypatch):
-    monkeypatch.setattr("dualnet.serving.answering.WAIT_SECONDS", 10**6)
+    monkeypatch.setattr("dualnet.engine.answering.WAIT_SECONDS", 10**6)
     line = made("line")
     with ThreadPoolExecutor() as pool, Gate(Recorder, "embed") as gate:
         line.learn(picture("red"), "red")
@@ -184,9 +183,11 @@ def test_both_learners_take_the_projects_in_turn(made):
 def test_an_idle_project_is_unloaded_and_comes_back_as_it_was(made, monkeypatch):
     teach(line := made("line", slow_learning=False, promotion_interval=10**6), "red", "blue")
     before = line.predict(picture("red"))
-    with mock.patch.object(FastWorker, "close", autospec=True, side_effect=FastWorker.close) as spy:
-        monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
-        eventually(lambda: any(call.args[0]._project for call in spy.call_args_list))
+    with mock.patch.object(
+        FastProject, "close", autospec=True, side_effect=FastProject.close
+    ) as spy:
+        monkeypatch.setattr(registry, "IDLE_SECONDS", 1)
+        eventually(lambda: any(call.args[0]._id for call in spy.call_args_list))
     assert (line.status().settled, line.status().warnings) == (True, [])
     monkeypatch.undo()
     after = line.predict(picture("red"))

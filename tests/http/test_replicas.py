@@ -1,6 +1,7 @@
 """Replicas answer as the fast learner would, and go on without it."""
 
 import contextlib
+import threading
 from unittest import mock
 
 import pytest
@@ -94,8 +95,8 @@ def test_a_replica_that_may_lag_answers_only_if_nothing_else_can(tmp_path):
         client.learn(pictures("red", 5) + pictures("green", 5))
         client.wait()
         with Gate(model_log.LogReader, "read") as turns:
-            eventually(lambda: len(turns.calls) == 2)
             client.learn(pictures("blue", 5))
+            eventually(lambda: len(turns.calls) == 2)
             client.wait()
             assert names(client, "blue") == ("blue",)
             with fast_learner_is_down():
@@ -126,19 +127,25 @@ def test_the_log_is_bounded_and_is_written_again_when_redis_loses_it(tmp_path):
 def test_a_fast_learner_that_is_catching_up_takes_no_label_from_the_replicas(
     tmp_path, redis, redis_url
 ):
+    def held_back(feed):
+        while not may_follow.is_set():
+            yield 0.05
+        return (yield from apply_next(feed))
+
+    may_follow, apply_next = threading.Event(), Feed.apply_next
     given = STILL | {"redis_url": redis_url.get_secret_value()}
     with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch("dualnet_fast.worker.FastWorker.close"))
+        stack.enter_context(mock.patch("dualnet_fast.project.FastProject.close"))
         client = stack.enter_context(client_here(tmp_path, **given))
         client.learn(pictures("red", 10) + pictures("blue", 10))
         client.wait()
-    with Gate(Feed, "turn") as turns, client_here(tmp_path, **given) as client:
+    with mock.patch.object(Feed, "apply_next", held_back), client_here(tmp_path, **given) as client:
         assert client.status().stream.pending == 20
         assert names(client, "red", "blue") == ("red", "blue")
         client.pin()
         assert names(client, "red") == (None,)
         client.unpin()
-        turns.open()
+        may_follow.set()
         assert_replicas_agree(client)
 
 

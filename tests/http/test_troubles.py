@@ -9,19 +9,21 @@ from dualnet.client import waiting
 from dualnet.errors import UnavailableError
 from dualnet.files import checkpoints
 from dualnet.files.backup_reader import Backup
-from dualnet.runtime.idle import IdleWork
-from dualnet_fast import worker as fast_worker
+from dualnet.runtime.starvation import Starvation
+from dualnet_fast import project as fast_project
 from dualnet_fast.training.learner import FastLearner
-from dualnet_slow import worker as slow_worker
+from dualnet_slow import project as slow_project
 from dualnet_slow.learner import SlowLearner
 from tests.http.support import Gate, client_here
 from tests.service.support import names
 from tests.support import eventually, pictures
 
+ALWAYS = property(lambda _: True, lambda *_: None)
+
 
 def test_checkpoints_pins_and_backups_go_on_while_training_is_starved(tmp_path, monkeypatch):
-    for worker in (fast_worker, slow_worker):
-        monkeypatch.setattr(worker, "REQUEST_PATIENCE", 0.1)
+    for module in (fast_project, slow_project):
+        monkeypatch.setattr(module, "REQUEST_PATIENCE", 0.1)
     with (
         client_here(tmp_path, checkpoint_seconds=0.5) as client,
         Gate(FastLearner, "step") as fast,
@@ -39,7 +41,7 @@ def test_checkpoints_pins_and_backups_go_on_while_training_is_starved(tmp_path, 
             client.backup(file)
         Backup(tmp_path / "backup.zip")
 
-        monkeypatch.setattr(IdleWork, "is_starved", lambda _: True)
+        monkeypatch.setattr(Starvation, "is_starved", ALWAYS, raising=False)
         eventually(lambda: sum("no processor" in each for each in client.status().warnings) == 2)
 
 

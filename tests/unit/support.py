@@ -4,6 +4,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch.nn import functional as F
 
+from dualnet.engine.scheduler import Lane, Scheduler
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
@@ -36,20 +37,31 @@ def make(load=load_pictures, hardware=CPU, **changes):
     """The changes are to the recipe, or name the classifier's other parts."""
     recipe = tiny(**{name: it for name, it in changes.items() if name in Recipe.model_fields})
     parts = {name: it for name, it in changes.items() if name not in Recipe.model_fields}
-    return Classifier(
-        DualNet(load_backbone(recipe), recipe, hardware),
-        recipe,
-        embedder_for(recipe, load),
-        **parts,
-    )
+    network = DualNet(load_backbone(recipe), recipe, hardware)
+    classifier = Classifier(network, recipe, embedder_for(recipe, load), **parts)
+    Scheduler().add(*classifier.jobs)
+    return classifier
+
+
+def work(classifier):
+    """Run the jobs that are due, and then one step of training. False means that it was idle."""
+    scheduler = classifier.jobs[0].scheduler
+    while scheduler.step(Lane.JOBS) or scheduler.step(Lane.TRAINING):
+        pass
+    return not classifier.train()
 
 
 def settle(classifier):
-    while classifier.work():
+    while work(classifier):
+        pass
+
+
+def finish(steps):
+    for _ in steps:
         pass
 
 
 def hold_trial(classifier):
-    classifier.serving.start_trial()
-    while classifier.serving.in_trial:
-        classifier.work()
+    classifier.trainer.start_trial()
+    while classifier.trainer.in_trial:
+        work(classifier)

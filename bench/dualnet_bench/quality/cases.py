@@ -173,7 +173,7 @@ class Cases:
     def no_labels(self) -> Figures:
         simulation, before, _ = self._with_all_labels
         del self._with_all_labels  # It is about to change.
-        promotions = simulation.serving.promotions
+        promotions = simulation.fast.promotions
         others = [picture for pictures in self.data.others.values() for picture in pictures]
         pool = others + noise(max(len(others), NOISE_IMAGES), self.recipe.image_size)
         count = STRANGERS_PER_SAMPLE * len(self._train)
@@ -185,7 +185,7 @@ class Cases:
         return {
             "before": accuracy(before),
             "after": accuracy(self.grader.ask(simulation.fast.model, self.data.test)),
-            "promotions": simulation.serving.promotions - promotions,
+            "promotions": simulation.fast.promotions - promotions,
             "restarts": simulation.fast.learner.restarts,
         }
 
@@ -219,7 +219,9 @@ class Cases:
         """Training on wrong labels can bend the features until those look right."""
         noisy, flipped = labelling.flip(self._train, random.Random(self.recipe.seed))
         simulation = self._stream(noisy, [self._classes]).simulation
-        found = labelling.flips_found(simulation.fast.model, flipped, simulation.serving.opinion)
+        found = labelling.flips_found(
+            simulation.fast.model, flipped, simulation.fast.guesser.opinion
+        )
         return {"found": found, "promotions": simulation.promotions}
 
     def drift(self) -> Figures:
@@ -307,9 +309,9 @@ class Cases:
         """By default, all other training images are the pool."""
         simulation = self._simulation(slow_learning, always_rehearse)
         test = of_classes(self.data.test, [label for task in tasks for label in task])
-        exam = functools.partial(self.grader.ask, pictures=test)
+        grade = functools.partial(self.grader.ask, pictures=test)
         pool = self._train if pool is None else pool
-        return stream(simulation, labeled, pool, tasks, self.steps, exam, watch)
+        return stream(simulation, labeled, pool, tasks, self.steps, grade, watch)
 
 
 def _in_tasks(classes: Sequence[str]) -> Tasks:

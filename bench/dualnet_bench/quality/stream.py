@@ -28,7 +28,7 @@ def stream(
     pool: Sequence[Picture],
     tasks: Tasks,
     steps: int,
-    exam: Callable[[ServedModel], list[Answer]],
+    grade: Callable[[ServedModel], list[Answer]],
     watch: bool,
 ) -> Run:
     """Tasks arrive over the first half of the steps, each with its classes' part of the pool.
@@ -39,17 +39,17 @@ def stream(
     simulation.store([each for each in pool if each.label not in taught])
     for task in tasks:
         if watch and task is tasks[-1] and len(tasks) > 1:
-            answers = exam(simulation.fast.model)
+            answers = grade(simulation.fast.model)
             known = [answer for answer in answers if answer.truth not in task]
             strangers = [answer for answer in answers if answer.truth in task]
             figures["auroc_new_classes"] = novelty_auroc(known, strangers)
             figures["new_classes_called_unknown"] = unknown(strangers)
         simulation.store(of_classes(pool, task))
         simulation.teach(of_classes(labeled, task))
-        log.info("Step %d: taught %s", simulation.turns, ", ".join(task))
+        log.info("Step %d: taught %s", simulation.rounds, ", ".join(task))
         if watch and task is tasks[-1]:
-            figures["at_pending_0"] = accuracy(exam(simulation.fast.model))
+            figures["at_pending_0"] = accuracy(grade(simulation.fast.model))
         simulation.run(steps // 2 // len(tasks))
-    simulation.run(steps - simulation.turns)
+    simulation.run(steps - simulation.rounds)
     simulation.finish()
-    return Run(simulation, exam(simulation.fast.model), figures)
+    return Run(simulation, grade(simulation.fast.model), figures)

@@ -39,7 +39,7 @@ class TeacherCache:
         folder.mkdir(parents=True, exist_ok=True)
         paths = {each.image: folder / digest_of(each.image) for each in pictures}
         if missing := [image for image, path in paths.items() if not path.exists()]:
-            log.info("The teacher is looking at %d images", len(missing))
+            log.debug("The teacher is looking at %d images", len(missing))
         waiting = iter(missing)
         while batch := list(itertools.islice(waiting, teacher.batch)):
             for image, feature in zip(batch, teacher.embed(batch), strict=True):

@@ -10,7 +10,7 @@ from statistics import median
 
 from dualnet.client import Client
 from dualnet.client.inputs import Sample
-from dualnet.runtime.workers import CROWDED_SECONDS
+from dualnet.engine.registry import CROWDED_SECONDS
 from dualnet_bench.memory import PeakMemory
 from dualnet_bench.speed.live import LABEL_PAUSE_SECONDS, POLL_SECONDS, THINK_SECONDS
 from dualnet_bench.speed.photos import Photos

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from redis import RedisError
 
 from dualnet.engine.embedder import CHUNK
+from dualnet.engine.registry import Reload
 from dualnet.errors import ConflictError, DualnetError
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.interval import Interval
-from dualnet.runtime.runner import HandOver
 from dualnet.schemas import NextModel
 from dualnet.schemas.messages import Changes, Labeled
 from dualnet.serving.model import ServedModel
@@ -39,7 +39,8 @@ class Draft:
         self.shared = SharedWeights.of(weights, store.count("epoch"))
         if (state := self._checkpoints.load()) and state["store"] == self._store_id:
             classifier.restore(state["classifier"])
-            self.shared.restore(state["shared"])
+            if state["shared"]:
+                self.shared.restore(state["shared"])
         self._applied = _samples_of(classifier.model)
         """Its table may keep fewer."""
         self.waiting, self.is_saved = 0, True
@@ -65,15 +66,17 @@ class Draft:
         self.save(served)
 
     def save(self, served: LabelIndex) -> None:
-        self._classifier.index.trim_queue(before=self._classifier.trainer.read)
         state = self._classifier.state()
-        state["index"]["scorecard"] = served.scorecard()  # It scored the labels as they came.
-        self._checkpoints.save(checkpoint_of(state, self._store_id, self.shared, snapshot=0))
+        self._classifier.index.trim_queue(before=state["training"]["read"])
+        index = self._classifier.index.state()
+        index["scorecard"] = served.scorecard()  # It scored the labels as they came.
+        training = {"snapshot": 0, "shared": self.shared.state(), "training": state["training"]}
+        self._checkpoints.save(checkpoint_of(self._store_id, self.shared.epoch, index, training))
         self.is_saved = True
 
 
 class BackboneMigration:
-    """Sealing the draft's folder makes it the model. The next worker then swaps the folders."""
+    """Sealing the draft's folder makes it the model. The next load then swaps the folders."""
 
     def __init__(
         self,
@@ -87,19 +90,19 @@ class BackboneMigration:
         self._served, self._persistence, self._is_busy = served, persistence, is_busy
         self._saving, self._next_try_at = Interval(settings.checkpoint_seconds), 0.0
         self._draft: Draft | None = None
-        # Now, as training would draw from the seed of the new gates. A turn reports any failure.
+        # Now, as training would draw from the seed of the new gates. A step reports any failure.
         with contextlib.suppress(Exception):
             self._draft = begin()
         self.report = NextModel(backbone=settings.backbone, image_size=settings.image_size)
         self._note(waiting=len(served.current().labels.entries))
 
-    def turn(self) -> float:
+    def step(self) -> float:
         # While the served model lags, as after a reset, its labels are not all that there are.
         if self._is_busy() or time.monotonic() < self._next_try_at:
             return WAIT_SECONDS
         try:
             self._build()
-        except (HandOver, RedisError):
+        except (Reload, RedisError):
             raise
         except ConflictError as error:
             self._note(trouble=str(error))
@@ -125,11 +128,12 @@ class BackboneMigration:
         self._saving.run(self.save_changes)
         if lacks_some:
             return
-        with self._persistence.retiring():
-            draft.finish(self._served)
-            model_folder.seal(settings, draft.shared.epoch)
+        self._persistence.require_unpinned("It waits for the pin on {} to be released.")
+        draft.finish(self._served)
+        model_folder.seal(settings, draft.shared.epoch)
+        self._persistence.close()
         self._draft = None
-        raise HandOver(f"{settings.backbone} at {settings.image_size} px takes over")
+        raise Reload(f"{settings.backbone} at {settings.image_size} px takes over")
 
     def _note(self, **fields: object) -> None:
         self.report = self.report.model_copy(update=fields)

@@ -1,4 +1,4 @@
-"""The fast learner's parts, put together. A benchmark drives them from one thread."""
+"""The fast learner's parts and their jobs. It knows nothing of Ray, Redis or HTTP."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +11,7 @@ from torch import Tensor
 from dualnet.engine.embedder import Embedder
 from dualnet.engine.engine import Engine
 from dualnet.engine.feature_cache import FeatureCache
+from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
@@ -19,16 +20,20 @@ from dualnet.schemas.messages import MOST_TESTS, EvaluationSet, Query
 from dualnet.serving.model import ServedModel
 from dualnet.training.taught import MOST_IMAGES
 from dualnet_fast.guessing.guesser import Guesser, TeacherFeatures
-from dualnet_fast.index import versions
+from dualnet_fast.index import fitting, versions
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.bank_keeper import BankKeeper, Images
-from dualnet_fast.index.fitting import Fitter
 from dualnet_fast.index.index import LabelIndex, Writer
-from dualnet_fast.promotion import LatestServing, PromotedServing, Serving
 from dualnet_fast.promotion.evaluator import Evaluator
+from dualnet_fast.promotion.latest import LatestTrainer
+from dualnet_fast.promotion.promoted import PromotingTrainer
 from dualnet_fast.training.learner import FastLearner
 from dualnet_fast.training.trainer import Trainer
 from dualnet_fast.upgrade import upgraded
+
+LOOK_AGAIN_SECONDS = 1
+"""For a job that waits for the clock, the store or the slow learner, and not only for the index."""
+GUESSING_SHARE = 0.25
 
 
 def embedder_for(recipe: Recipe, load: PixelLoader, engine: Engine | None = None) -> Embedder:
@@ -50,34 +55,32 @@ class Classifier:
         stored_side: int | None = None,
         writer: Writer = call,
         evaluator: Evaluator | None = None,
-        seen: TeacherFeatures = dict,
+        seen: TeacherFeatures | None = None,
         first_number: int = 1,
         images: Images | None = None,
+        trains: bool = True,
     ) -> None:
-        self.learner = FastLearner(untrained.copy(), recipe, embedder.load)
-        self.trainer = Trainer(self.learner)
-        untrained.eval()
+        """Unless it `trains`, it has no trainer yet, which would take most of its memory."""
+        self._untrained, self._clock = untrained.eval(), clock
+        self._evaluator = evaluator or Evaluator(EvaluationSet, embedder)
         first = ServedModel.first(untrained, recipe, stored_side or recipe.ample_side, first_number)
-        self.serving: Serving
-        if recipe.serving == "promoted":
-            archive = Archive(first.version, folder, recipe.kept_versions)
-            self.index = LabelIndex(first, embedder, archive, writer)
-            evaluator = evaluator or Evaluator(EvaluationSet, embedder)
-            guesser = Guesser(self.index, seen, clock)
-            self.serving = PromotedServing(
-                self.trainer, self.index, archive, clock, evaluator, guesser
-            )
-        else:
-            self.index = LabelIndex(first, embedder, None, writer)
-            self.serving = LatestServing(self.trainer, self.index)
-        self.bank_keeper = BankKeeper(self.index, images) if images and first.inspector else None
-        self.refit = Fitter(self.index).refit
-        self.apply, self.record, self.quality = (
-            self.index.apply,
-            self.index.record,
-            self.index.quality,
-        )
-        self.note_slow_update = self.trainer.note_slow_update
+        is_promoted = recipe.serving == "promoted"
+        archive = Archive(first.version, folder, recipe.kept_versions) if is_promoted else None
+        self.index = index = LabelIndex(first, embedder, archive, writer)
+        self.apply, self.record, self.quality = index.apply, index.record, index.quality
+        self.guesser = Guesser(index, seen or dict, clock)
+        self.bank_keeper = BankKeeper(index, images) if images and first.inspector else None
+        self.trainer = self.new_trainer() if trains else None
+        self.is_busy: Callable[[], bool] = lambda: False
+        """Whether many labels are on their way to the index."""
+
+        self.jobs = [Job(Lane.JOBS, self._fit)]
+        """All but `train`, whose job depends on who else wants to train."""
+        if self.bank_keeper:
+            self.jobs.append(Job(Lane.JOBS, self._keep_bank))
+        if seen:
+            self.jobs.append(Job(Lane.TRAINING, self._guess, GUESSING_SHARE))
+        index.listeners += [job.wake for job in self.jobs]
 
     @property
     def model(self) -> ServedModel:
@@ -88,29 +91,39 @@ class Classifier:
     def event(self) -> int:
         return self.model.event
 
+    @property
+    def learner(self) -> FastLearner:
+        assert self.trainer
+        return self.trainer.learner
+
+    @property
+    def promotions(self) -> int:
+        return self.index.archive.promotions if self.index.archive else 0
+
+    def new_trainer(self) -> Trainer:
+        learner = FastLearner(self._untrained.copy(), self.model.recipe, self.index.embedder.load)
+        if not self.index.archive:
+            return LatestTrainer(learner, self.index)
+        return PromotingTrainer(learner, self.index, self._clock, self._evaluator, self.guesser)
+
     def lag(self) -> int:
-        """The labels that it has heard, and that still need a step or an inspector's look."""
+        """The labels that it has applied, and that still need a step or an inspector's look."""
         waiting = self.bank_keeper.status().waiting if self.bank_keeper else 0
         return len(self.index.published.untaught) + waiting
 
-    def train(self, busy: bool = False) -> bool:
-        """Do one step's worth. False means there was nothing to do."""
-        self.trainer.follow(self.index.published)
-        return self.serving.work(busy)
+    def refit(self) -> bool:
+        return fitting.refit(self.index)
+
+    def train(self) -> float:
+        """No trial starts during a recount, as each promotion would begin it again."""
+        assert self.trainer
+        is_busy = bool(self.index.published.recount) or self.is_busy()
+        return 0 if self.trainer.work(is_busy) else LOOK_AGAIN_SECONDS
 
     def catch_up(self) -> bool:
         """Do only what answers still lack for the labels that it has. False means nothing."""
-        return self.refit() or self.finish()
-
-    def finish(self) -> bool:
-        """The part of that which falls to the training thread."""
-        self.trainer.follow(self.index.published)
-        return self.serving.catch_up()
-
-    def work(self, busy: bool = False) -> bool:
-        """What the service does on two threads."""
-        self.refit()
-        return self.train(busy)
+        assert self.trainer
+        return self.refit() or self.guesser.work(busy=False) or self.trainer.catch_up()
 
     def predict(self, pixels: Tensor, queries: Sequence[Query]) -> list[Prediction]:
         model = self.index.published.answering
@@ -122,21 +135,28 @@ class Classifier:
     def pin(self, name: str) -> None:
         self.index.pin(versions.to_pin(self.index, name))
 
-    def training_state(self) -> dict[str, Any]:
-        """Only while it does not train."""
-        learner, serving = self.learner.state(), self.serving.state()
-        return {"read": self.trainer.read, "learner": learner, "serving": serving}
-
     def state(self) -> dict[str, Any]:
-        return {"index": self.index.state(), "training": self.training_state()}
+        return {"index": self.index.state(), "training": self.trainer and self.trainer.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
         state = upgraded(state)
-        training = state["training"]
         self.index.restore(state["index"])
-        self.learner.restore(training["learner"])
-        self.trainer.read = training["read"]
-        self.serving.restore(training["serving"])
+        if self.trainer and state["training"]:
+            self.trainer.restore(state["training"])
+
+    def _fit(self) -> float:
+        """While many labels wait, a fit slows them and is soon outdated, so few are made."""
+        if not fitting.is_due(now := self.index.published):
+            return UNTIL_WOKEN
+        if fitting.is_overdue(now) or not self.is_busy():
+            self.refit()
+        return LOOK_AGAIN_SECONDS
+
+    def _keep_bank(self) -> float:
+        return 0 if self.bank_keeper and self.bank_keeper.step() else UNTIL_WOKEN
+
+    def _guess(self) -> float:
+        return 0 if self.guesser.work(self.is_busy()) else LOOK_AGAIN_SECONDS
 
 
 def event_in(state: dict[str, Any]) -> int:
@@ -146,10 +166,9 @@ def event_in(state: dict[str, Any]) -> int:
 
 def ids_in(state: dict[str, Any]) -> set[str]:
     """The samples that a classifier in this state predicts by, or will train on."""
-    state = upgraded(state)
-    index, learner = state["index"], state["training"]["learner"]
-    remembered = [fields for fields, _ in learner["memory"]["examples"]]
-    unread = [sample for word, *sample in index["lessons"][1] if word == "learn"]
-    return {
-        id for id, *_ in [*index["current"]["ledger"], *learner["backlog"], *remembered, *unread]
-    }
+    index, training = (upgraded(state)[part] for part in ("index", "training"))
+    rows = [*index["current"]["ledger"]]
+    rows += [sample for word, *sample in index["lessons"][1] if word == "learn"]
+    if learner := training and training["learner"]:
+        rows += [*learner["backlog"], *(fields for fields, _ in learner["memory"]["examples"])]
+    return {id for id, *_ in rows}

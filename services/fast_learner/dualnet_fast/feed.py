@@ -3,8 +3,11 @@
 import logging
 from operator import lt
 
-from dualnet.runtime.runner import HandOver
-from dualnet.serving.answering import Patience
+from dualnet.engine.answering import Patience
+from dualnet.engine.registry import Reload
+from dualnet.engine.scheduler import Job, Lane, Steps
+from dualnet.engine.signal import Signal
+from dualnet.engine.streams import Streams
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index.published import Published
@@ -14,29 +17,33 @@ EVENT_BATCH = 128
 FIRST_BATCH = 8
 """A blank model has nothing to say, so its first labels are not held up by the rest."""
 BUSY_EVENTS = 32
-FOLLOW_SECONDS = 0.5
+CHECK_SECONDS = 0.5
+"""Lost writes wake nobody, so the store is checked this often."""
 
 log = logging.getLogger(__name__)
 
 
 class Feed:
-    def __init__(self, store: SampleStore, classifier: Classifier) -> None:
-        self._store = store
+    def __init__(self, store: SampleStore, classifier: Classifier, streams: Streams) -> None:
+        self._store, self._streams = store, streams
         self._classifier, self._index = classifier, classifier.index
-        self._patience, self._began_at = Patience(), store.position()
+        self._index.listeners.append((moved := Signal()).notify)
+        self._patience, self._began_at = Patience(moved), store.position()
         self._seen = self._began_at
+        self.job = Job(Lane.UPDATE, self._follow)
 
-    def turn(self) -> float:
+    def apply_next(self) -> Steps[bool]:
+        """False means that there were no new events."""
         now = self._index.published
         known, applied = now.current.labels.classes(), now.current.event
-        count = EVENT_BATCH if known else FIRST_BATCH
-        changes, event = self._store.follow(applied, count, FOLLOW_SECONDS)
+        changes, event = self._store.follow(applied, EVENT_BATCH if known else FIRST_BATCH)
         self._notice_loss(now)
         if event > applied:
+            yield from self._index.prepare(changes)
             self._index.apply(changes, event)
             for label in {sample.label for sample in changes.samples} - known.keys():
                 log.info("New class %r", label)
-        return 0
+        return event > applied
 
     def is_busy(self) -> bool:
         return self._store.last_event() - self._index.current().event > BUSY_EVENTS
@@ -47,6 +54,12 @@ class Feed:
         target = max(event, self._began_at.event)
         await self._patience.wait(self._position, target)
         return max(0, target - self._position())
+
+    def _follow(self) -> Steps[float]:
+        if (yield from self.apply_next()):
+            return 0
+        self._streams.wake_after(self._store.events, self._index.current().event, self.job)
+        return CHECK_SECONDS
 
     def _position(self) -> int:
         return self._index.current().event - self._classifier.lag()
@@ -59,4 +72,4 @@ class Feed:
         if has_gone_back or is_other or self._store.has_lost(now.current.event, now.stamp):
             self._seen = before  # If the next call fails, this is noticed again.
             self._store.note_loss()
-            raise HandOver("Redis has lost writes, so the model is made to agree with it again")
+            raise Reload("Redis has lost writes, so the model is made to agree with it again")

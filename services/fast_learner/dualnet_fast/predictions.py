@@ -4,10 +4,10 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
+from dualnet.engine.answering import ask, embed, require_answerable
 from dualnet.engine.engine import Engine
 from dualnet.schemas import Embeddings, Prediction, Version
 from dualnet.schemas.messages import Picture, Query
-from dualnet.serving.answering import Answering, require_answerable
 from dualnet.serving.model import ServedModel
 from dualnet_fast.feed import Feed
 from dualnet_fast.index import versions
@@ -19,14 +19,14 @@ class Predictions:
         self._index, self._feed = index, feed
         self._reading = threading.Lock()
         self._read: tuple[Version, ServedModel] | None = None
-        self._answering = Answering(engine.run, engine.run)
+        self._engine = engine
 
     async def predict(self, images: Sequence[Picture], query: Query) -> list[Prediction]:
         pending = 0 if self._index.published.pinned else await self._feed.reflect(query.after)
         earlier = await asyncio.to_thread(self._version, query.version) if query.version else None
         now = self._index.published
         require_answerable(model := earlier or now.answering, query, now.pinned is not None)
-        answers = await self._answering.ask(model, images, query)
+        answers = await ask(self._engine, model, images, query)
         for each in answers if model is now.current or not earlier else ():
             each.prediction.pending = pending
         for feature, prediction, brightness in () if earlier else answers:
@@ -34,10 +34,7 @@ class Predictions:
         return [each.prediction for each in answers]
 
     async def embed(self, images: Sequence[Picture]) -> Embeddings:
-        return await self._answering.embed(self._index.published.answering, images)
-
-    def stop(self) -> None:
-        self._answering.stop()
+        return await embed(self._engine, self._index.published.answering, images)
 
     def _version(self, name: str) -> ServedModel:
         """The last one that was read stays in memory, as an evaluation asks it again and again."""

@@ -3,21 +3,21 @@
 import contextlib
 import logging
 import time
-from concurrent.futures import Future, wait
 
-from redis import RedisError
+from redis import RedisError, TimeoutError
 
+from dualnet.engine.registry import COMPLAINT_SECONDS
 from dualnet.files import state_file
-from dualnet.runtime.cpu import use_cores
 from dualnet.runtime.interval import Interval
-from dualnet.runtime.logs import project_thread
-from dualnet.runtime.runner import COMPLAINT_SECONDS
 from dualnet.schemas import Prediction
 from dualnet.serving import changes
 from dualnet.serving.model import ServedModel
 from dualnet.stores.model_log import LEASE_SECONDS, Head, LogWriter
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index.published import Published
+
+FROZEN_SECONDS = 10
+"""Each try at a Redis that does not answer holds up labels, so such tries are this far apart."""
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +29,7 @@ class Publisher:
         index, self._lag = classifier.index, classifier.lag
         self._index, self._log, self._epoch, self._last_event = index, writer, epoch, last_event
         self._resumed_from: Published | None = index.published
-        self._thread = project_thread("publisher", lambda: use_cores(1))
-        self._job: Future[bool] | None = None
+        self._next_try_at = 0.0
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
         self._leased_until = time.monotonic() + LEASE_SECONDS  # Its predecessor's may still run.
         self._sent: tuple[ServedModel, dict[str, int]] | None = None
@@ -42,11 +41,8 @@ class Publisher:
 
         If the change cannot be written, this waits until the replicas no longer trust the log.
         """
-        if not self._job or self._job.done():
-            self._job = self._thread.submit(self._exchange)
-            if wait([self._job], LEASE_SECONDS).done and self._job.result():
-                return
-        time.sleep(max(0, self._leased_until - time.monotonic()))
+        if time.monotonic() < self._next_try_at or not self._exchange():
+            time.sleep(max(0, self._leased_until - time.monotonic()))
 
     def withdraw(self) -> None:
         with contextlib.suppress(RedisError):
@@ -63,6 +59,7 @@ class Publisher:
                 for prediction, *seen in state_file.from_bytes(data)["answers"]:
                     self._index.monitor.drift.see(Prediction(**prediction), *seen)
         except RedisError as error:
+            self._next_try_at = time.monotonic() + FROZEN_SECONDS * isinstance(error, TimeoutError)
             if self._complaining.due():
                 log.warning("Replicas cannot follow the served model, as Redis failed: %s", error)
             return False

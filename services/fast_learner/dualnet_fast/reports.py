@@ -6,13 +6,16 @@ import threading
 
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.progress import ProgressLog
+from dualnet.runtime.starvation import Starvation
 from dualnet.schemas import FastStatus, Served
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.backbone_migration import BackboneMigration
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import fitting
 from dualnet_fast.publisher import Publisher
-from dualnet_fast.training.loop import Training
+from dualnet_fast.training.session import Training
+
+REPORT_SECONDS = 0.5
 
 
 class Reports:
@@ -22,17 +25,18 @@ class Reports:
         classifier: Classifier,
         training: Training,
         checkpoints: Checkpoints,
+        starvation: Starvation,
         migration: BackboneMigration | None,
         publisher: Publisher | None,
     ) -> None:
         self._store, self._classifier, self._publisher = store, classifier, publisher
         self._training, self._checkpoints, self._migration = training, checkpoints, migration
-        self.progress = ProgressLog(classifier.learner.steps)
+        self._starvation, self.progress = starvation, ProgressLog(training.status()["steps"])
         self._processes = store.count_process("fast")
         self._sent: tuple[FastStatus, Served] | None = None
         self._one_at_a_time = threading.Lock()
 
-    def send(self) -> None:
+    def send(self) -> float:
         with self._one_at_a_time:
             served, fast = self._served(), self._fast_status()
             if self._publisher:
@@ -41,6 +45,7 @@ class Reports:
             if (fast, served) != self._sent:
                 self._store.report(fast=fast, served=served)
                 self._sent = fast, served
+        return REPORT_SECONDS
 
     def _served(self) -> Served:
         now = self._classifier.index.published
@@ -63,25 +68,15 @@ class Reports:
         )
 
     def _fast_status(self) -> FastStatus:
-        classifier, training, learner = self._classifier, self._training, self._classifier.learner
-        unread = classifier.index.published.queue.since(classifier.trainer.read, "learn")
         return FastStatus(
-            steps=learner.steps,
-            loss=learner.loss,
+            **self._training.status(),
             pid=os.getpid(),
             node=socket.gethostname(),
-            device=learner.network.hardware.device.type,
-            exchange_seconds=round(training.exchanging.spent, 2),
-            skipped=learner.skipped,
+            device=self._classifier.model.encoder.network.hardware.device.type,
             checkpoint_trouble=self._checkpoints.trouble,
             processes=self._processes,
-            starved=training.is_starved(),
-            backlog=len(unread) + learner.backlog,
-            slow_snapshot=training.link.shared.other.stamp.counter,
-            slow_snapshot_at=training.slow_snapshot_at,
-            waits_for_turn=not training.has_turn(),
-            promotions=classifier.serving.promotions,
-            restarts=learner.restarts,
-            guesses=classifier.serving.guesses,
+            starved=self._starvation.is_starved and self._training.has_turn(),
+            promotions=self._classifier.promotions,
+            guesses=self._classifier.guesser.report,
             next_model=self._migration.report if self._migration else None,
         )

@@ -1,19 +1,16 @@
 """A replica's Ray actor."""
 
-import asyncio
 import os
 import socket
 from typing import TYPE_CHECKING
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import freeze_imports, prepare_process
-from dualnet.runtime.workers import Workers
 from dualnet.schemas import Embeddings, Prediction, PredictorStatus
 from dualnet.schemas.messages import Picture, Query
 from dualnet.settings import LearnerSettings
 
 if TYPE_CHECKING:
-    from dualnet.engine.engine import Engine
     from dualnet_predictor.replica import Replica
 
 
@@ -22,11 +19,23 @@ class PredictorActor:
 
     def __init__(self, settings: LearnerSettings, on_node: int = 1) -> None:
         """`on_node` replicas share this node's cores."""
-        self._on_node = on_node
-        self._engine: Engine | None = None
-        self._workers = workers = Workers(settings, self._build)
-        workers.open("", is_awaited=False)
-        workers.tend(workers.close_idle)
+        prepare_process(settings)
+        from dualnet.engine.engine import Engine
+        from dualnet.engine.process import Process
+        from dualnet.runtime.cpu import count_cores
+        from dualnet.runtime.hardware import Hardware
+        from dualnet_predictor.replica import Replica
+
+        freeze_imports()
+
+        def load(own: LearnerSettings, id: str) -> Replica:
+            return Replica(own, id, process)
+
+        hardware = Hardware.detect(settings.precision, device="cpu")
+        engine = Engine(hardware, max(1, count_cores() // on_node))
+        process = Process(settings, engine, settings.volatile_redis_url, load)
+        self._projects = process.registry
+        self._projects.open("", is_awaited=False)
 
     def __repr__(self) -> str:
         return f"Replica on {socket.gethostname()}"
@@ -34,15 +43,17 @@ class PredictorActor:
     async def predict(
         self, project: str, images: list[Picture], query: Query, may_lag: bool
     ) -> list[Prediction]:
-        return await self._workers.open(project).worker.predict(images, query, may_lag)
+        return await (await self._replica(project)).predict(images, query, may_lag)
 
     async def embed(self, project: str, images: list[Picture], may_lag: bool) -> Embeddings:
-        return await self._workers.open(project).worker.embed(images, may_lag)
+        return await (await self._replica(project)).embed(images, may_lag)
 
     async def status(self, project: str = "") -> PredictorStatus:
         status = PredictorStatus(pid=os.getpid(), node=socket.gethostname())
         try:
-            if replica := self._workers.if_open(project):
+            if obstacle := self._projects.obstacle(project):
+                raise obstacle.with_traceback(None)
+            if replica := self._projects.loaded(project):
                 status.revision, status.images = (
                     replica.follower.copy.model.revision,
                     replica.images,
@@ -53,20 +64,12 @@ class PredictorActor:
         return status
 
     async def refresh(self, project: str) -> None:
-        await self._workers.refresh(project)
+        await self._projects.refresh(project)
 
     async def stop(self) -> None:
-        await asyncio.to_thread(self._workers.stop)
+        await self._projects.stop()
 
-    def _build(self, settings: LearnerSettings, project: str) -> "Replica":
-        prepare_process(settings)
-        # The launcher imports this module too, and torch would cost it 500 MB.
-        from dualnet.engine.engine import Engine
-        from dualnet.runtime.cpu import count_cores
-        from dualnet.runtime.hardware import Hardware
-        from dualnet_predictor.replica import Replica
-
-        freeze_imports()
-        hardware = Hardware.detect(settings.precision, device="cpu")
-        self._engine = self._engine or Engine(hardware, max(1, count_cores() // self._on_node))
-        return Replica(settings, project, self._engine)
+    async def _replica(self, project: str) -> "Replica":
+        """While it loads a project, the fast learner answers."""
+        self._projects.open(project, is_awaited=False)
+        return await self._projects.get(project)

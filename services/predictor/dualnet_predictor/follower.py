@@ -3,6 +3,9 @@
 import logging
 from typing import NamedTuple
 
+from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane
+from dualnet.engine.signal import Signal
+from dualnet.engine.streams import Streams
 from dualnet.errors import SetupError, UnavailableError
 from dualnet.files import model_folder, state_file
 from dualnet.files.state_file import State
@@ -12,7 +15,6 @@ from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
 from dualnet.stores.model_log import LogReader, Position
 
-FOLLOW_SECONDS = 0.5
 RETRY_SECONDS = 1
 
 log = logging.getLogger(__name__)
@@ -32,9 +34,14 @@ class Copy(NamedTuple):
 
 class Follower:
     def __init__(
-        self, settings: LearnerSettings, networks: UntrainedNetworks, reader: LogReader
+        self,
+        settings: LearnerSettings,
+        networks: UntrainedNetworks,
+        reader: LogReader,
+        streams: Streams,
     ) -> None:
         self._settings, self._networks, self._reader = settings, networks, reader
+        self._streams, self.moved, self.job = streams, Signal(), Job(Lane.UPDATE, self._follow)
         self._copy: Copy | None = None
         self._blank: tuple[int, ServedModel] | None = None
         """By epoch. Every version shares its frozen weights."""
@@ -45,9 +52,10 @@ class Follower:
             raise UnavailableError("It has no model yet.")
         return self._copy
 
-    def turn(self) -> float:
-        if not (updates := list(self._reader.read(FOLLOW_SECONDS))):
-            return 0
+    def _follow(self) -> float:
+        if not (updates := list(self._reader.read())):
+            self._streams.wake_after(*self._reader.awaited, self.job)
+            return UNTIL_WOKEN
         wholes = [at for at, each in enumerate(updates) if each.is_whole]
         states = [state_file.from_bytes(each.data) for each in updates[max(wholes, default=0) :]]
         last = states[-1]
@@ -60,6 +68,7 @@ class Follower:
         if states:
             model = changes.applied(model, [each["model"] for each in states])
         self._copy = Copy(model, updates[-1].position, last["pinned"], last["lag"])
+        self.moved.notify()
         return 0
 
     def _restored(self, whole: State) -> ServedModel:

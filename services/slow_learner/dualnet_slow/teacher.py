@@ -44,7 +44,7 @@ class Teacher:
 
 
 class SharedTeacher:
-    """All projects have the same one, so it is loaded once and outlives their workers."""
+    """All projects have the same one, so it is loaded once and stays."""
 
     def __init__(self) -> None:
         self._teacher: Teacher | None = None

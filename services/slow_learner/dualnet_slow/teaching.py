@@ -3,8 +3,7 @@
 import contextvars
 import logging
 import threading
-import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 
 import torch
 
@@ -25,8 +24,8 @@ from dualnet_slow.teacher import SharedTeacher, Teacher
 
 PLAN_SECONDS = 2
 RETRY_SECONDS = 300
-SECONDS_FOR_A_SECOND = 4
-"""While images wait, the teacher gets this many for each that training takes."""
+STEPS_SHARE = 0.2
+"""Of the slow learner's time, while images wait for the teacher."""
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +53,6 @@ class Teaching:
         self._edition: object = None
         self._chosen: list[Seen] = []
         self._seen: set[Seen] = set()
-        self._seconds_owed = 0.0
         if not store.teacher().startswith(f"{recipe.teacher} {recipe.teacher_image_size} "):
             store.claim("")
 
@@ -88,19 +86,8 @@ class Teaching:
             if each in found
         }
 
-    def share_turn(self, step: Callable[[], bool]) -> bool:
-        """Take a step, or look at a few images. False means that neither was possible."""
-        start = time.monotonic()
-        if self._seconds_owed > 0 and self._look():
-            self._seconds_owed -= time.monotonic() - start
-        elif step():
-            earned = SECONDS_FOR_A_SECOND * (time.monotonic() - start)
-            self._seconds_owed = min(0, self._seconds_owed) + earned
-        else:
-            return self._look()
-        return True
-
-    def _look(self) -> bool:
+    def look(self) -> bool:
+        """At a few images. False means that it could not."""
         teacher = self._loaded() if self._waiting() else None
         if not teacher or not (batch := self._waiting()[: teacher.batch]):
             return False

@@ -1,7 +1,7 @@
 """Turns a project's stored images into features."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ CHUNK = 16
 
 Images = Mapping[str, str]
 """By sample id, a name for the image that no later sample takes over."""
-Pauses = Iterator[None]
+Pauses = Generator[None, None, None]
 """A long job, which pauses after each short step."""
 
 

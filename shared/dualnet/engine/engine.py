@@ -1,9 +1,12 @@
 """The threads that run a process's forward passes."""
 
+import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -15,7 +18,10 @@ from dualnet.runtime.priority import Role, this_thread
 from dualnet.schemas.messages import SMALL_REQUEST
 
 GPU_BATCH = 32
+SPARED_SHARE = 0.25
+"""Of their time, which the threads leave to training when predictions would take it all."""
 
+Outcome = TypeVar("Outcome")
 Forward = Callable[[Tensor], Tensor]
 
 
@@ -31,6 +37,7 @@ class Engine:
         self.cores = (cores or cpu.count_cores()) if is_cpu else 1
         self.piece = IMAGES_A_THREAD if is_cpu else GPU_BATCH
         """Images that one worker computes best together."""
+        self.spares_training = False
         self.batch = self.piece * self.cores
         self.team, self.workers = (
             _threads(Role.TEAM, 1, self.cores),
@@ -50,6 +57,18 @@ class Engine:
 
     def run(self, forward: Forward, pixels: Tensor) -> Tensor:
         return self.start(forward, pixels)()
+
+    async def answer(self, threads: ThreadPoolExecutor, work: Callable[[], Outcome]) -> Outcome:
+        """Do a request's work. If the request is cancelled before it begins, it never does."""
+
+        def after_a_rest() -> Outcome:
+            if (rest := this_thread.rested_at - time.monotonic()) > 0 and self.spares_training:
+                time.sleep(rest)
+            start, outcome = time.monotonic(), work()
+            this_thread.rested_at = start + (time.monotonic() - start) / (1 - SPARED_SHARE)
+            return outcome
+
+        return await asyncio.wrap_future(threads.submit(after_a_rest))
 
 
 def _threads(role: Role, count: int, cores: int) -> ThreadPoolExecutor:

@@ -2,13 +2,8 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import call
 from typing import Any, NamedTuple, Self
-
-import torch
-from torch import Tensor
 
 from dualnet.images import PixelRange
 from dualnet.inspection import places
@@ -22,7 +17,6 @@ from dualnet.recipe import InspectionSettings
 from dualnet.regions import WHOLE
 from dualnet.runtime.cpu import Executor
 from dualnet.schemas import Defect
-from dualnet.schemas.messages import SMALL_REQUEST
 
 
 class Finding(NamedTuple):
@@ -70,29 +64,7 @@ class Inspector:
         content = self.good_classes, self.aim, self.view, photos, fitted
         return hashlib.blake2b(ascii(content).encode(), digest_size=8).hexdigest()
 
-    def inspect_all(
-        self,
-        files: Sequence[bytes],
-        heatmaps: Sequence[bool],
-        executor: Executor,
-        pixel_range: PixelRange | None,
-    ) -> list[Finding]:
-        """The cores share the work of each of a few images. Of many, each core takes its own."""
-
-        def inspect(at: int, executor: Executor = call) -> Finding:
-            return self._inspect(files[at], heatmaps[at], executor, pixel_range)
-
-        if len(files) <= SMALL_REQUEST:
-            return [inspect(at, executor) for at in range(len(files))]
-        findings = {}
-
-        def inspect_some(positions: Tensor) -> Tensor:
-            findings.update({at: inspect(at) for at in positions.tolist()})
-            return positions
-
-        return [findings[at] for at in executor(inspect_some, torch.arange(len(files))).tolist()]
-
-    def _inspect(
+    def inspect(
         self, file: bytes, heatmap: bool, executor: Executor, pixel_range: PixelRange | None
     ) -> Finding:
         answer = functools.partial(Defect, good_classes=list(self.good_classes))
@@ -103,7 +75,7 @@ class Inspector:
         patches, shards = look.patches.flatten(0, 1), self.bank.shards
         whole_apart = self.bank.whole_distances(look.whole).amin()
         shards = shards._replace(votes=1) if fit.is_known(whole_apart) else shards
-        heat = fit.heat(patches, apart := executor(shards.distances, patches))
+        heat = fit.heat(patches, apart := shards.distances(patches))
         score = float(fit.severity(heat[None], whole_apart)) / threshold
         scores = (heat.view(look.patches.shape[:2]).float() / threshold).cpu().numpy()
         region = self.view.region

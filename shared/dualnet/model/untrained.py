@@ -44,7 +44,14 @@ def try_out(recipe: Recipe, folder: Path, hardware: Hardware) -> None:
 
 def _digest(path: Path) -> str | None:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha1").hexdigest()
+        stat = path.stat()
+        if (file := (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns)) not in _digests:
+            with path.open("rb") as opened:
+                _digests[file] = hashlib.file_digest(opened, "sha1").hexdigest()
     except OSError:  # Some backbones have no files. For the others, loading says what is wrong.
         return None
+    return _digests[file]
+
+
+_digests: dict[object, str] = {}
+"""Projects have links to one file, which takes longer to read than they take to load."""

@@ -5,13 +5,15 @@ import gc
 import sys
 
 from dualnet import telemetry
+from dualnet.runtime.logs import start_logging
 from dualnet.settings import LearnerSettings
 
 SWITCH_SECONDS = 0.0002
 
 
 def prepare_process(settings: LearnerSettings) -> None:
-    """Call this before torch is imported."""
+    """Call this before torch is imported. The launcher imports the actors, and does without it."""
+    start_logging()
     telemetry.opt_out()  # A cluster's workers do not inherit the launcher's variables.
     # A pass takes the interpreter's lock hundreds of times, and would wait 5 ms for each.
     sys.setswitchinterval(SWITCH_SECONDS)

@@ -1,6 +1,7 @@
 """Gets the most out of the CPU: its cores, and memory that has been touched before."""
 
 import ctypes
+import functools
 import platform
 from collections.abc import Callable
 
@@ -18,6 +19,7 @@ Executor = Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
 """Runs a pass that somebody is waiting for. `operator.call` runs it in place."""
 
 
+@functools.cache
 def count_cores() -> int:
     """The physical cores that this process may use, within any container's limit."""
     return int(joblib.cpu_count(only_physical_cores=True))
@@ -29,11 +31,6 @@ def use_cores(count: int) -> None:
     torch.set_num_threads(count)
 
 
-def use_half_the_cores() -> None:
-    """The slow learner has the rest."""
-    use_cores(max(1, count_cores() // 2))
-
-
 def keep_freed_memory() -> None:
     """glibc gives large tensors' pages back, and faulting them in again can double a pass."""
     if _glibc:
@@ -41,7 +38,8 @@ def keep_freed_memory() -> None:
         _glibc.mallopt(M_TRIM_THRESHOLD, NEVER)
 
 
-def release_freed_memory() -> None:
+def release_freed_memory() -> float:
     """Now and then, or a process would stay as large as all its chores together."""
     if _glibc:
         _glibc.malloc_trim(0)
+    return RELEASE_SECONDS

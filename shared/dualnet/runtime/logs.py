@@ -1,14 +1,12 @@
 """The actors' logs, in which each line names the project that it is about."""
 
 import logging
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 
 PACKAGES = "dualnet", "dualnet_fast", "dualnet_gateway", "dualnet_predictor", "dualnet_slow"
 
 log_project = ContextVar("log_project", default="")
-"""A request or a worker's build sets this to the project's name, and their threads inherit it."""
+"""A request or a project's loading sets this to the project's name, and their jobs inherit it."""
 
 
 def start_logging() -> None:
@@ -20,12 +18,6 @@ def start_logging() -> None:
     )
     for package in PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)
-
-
-def project_thread(name: str, prepare: Callable[[], object]) -> ThreadPoolExecutor:
-    """An executor of one thread, whose lines name the caller's project."""
-    project = log_project.get()
-    return ThreadPoolExecutor(1, name, lambda: (log_project.set(project), prepare()))
 
 
 def _with_project(record: logging.LogRecord) -> bool:

@@ -22,6 +22,7 @@ class Role(enum.Enum):
 
 class _ThisThread(threading.local):
     role = Role.OTHER
+    rested_at = 0.0
 
 
 this_thread = _ThisThread()

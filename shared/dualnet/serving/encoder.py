@@ -31,13 +31,23 @@ class Encoder:
         return F.normalize(self._packed.embed(pixels)).nan_to_num().cpu()
 
     def state(self) -> dict[str, Any]:
-        weights = self.network.feature_weights()
+        """The untrained weights of a pretrained backbone are in its own file."""
+        has_file = self.network.backbone.pretrained and not self.is_trained
+        weights = {
+            name: value
+            for name, value in self.network.feature_weights().items()
+            if not (has_file and name.startswith("backbone."))
+        }
         return {"number": self.number, "weights": weights, "is_trained": self.is_trained}
 
     def restored(self, state: dict[str, Any]) -> Self:
         """An encoder of this architecture, with the weights of the state."""
-        network = self.untrained.copy()
-        network.load_learned(state["weights"])
+        network, untrained = self.untrained, self.untrained.feature_weights()
+        if not all(
+            each.cpu().equal(untrained[name].cpu()) for name, each in state["weights"].items()
+        ):
+            network = network.copy()
+            network.load_learned(untrained | state["weights"])
         encoder = type(self)(network, state["number"], self.untrained)
         # This process's untrained gates may be another draw. Formats 1 and 2 do not say.
         encoder.is_trained = state.get("is_trained", encoder.is_trained)

@@ -117,11 +117,11 @@ class ServedModel:
         ]
         pixels = torch.from_numpy(np.stack(squares))
         features = executor(self.encoder.embed, pixels)
-        findings = {}
-        if self.inspector and (asking := [at for at, it in enumerate(queries) if it.inspects]):
-            images, heatmaps = [files[at] for at in asking], [queries[at].heatmap for at in asking]
-            found = self.inspector.inspect_all(images, heatmaps, executor, pixel_range)
-            findings = dict(zip(asking, found, strict=True))
+        findings = {
+            at: self.inspector.inspect(files[at], query.heatmap, executor, pixel_range)
+            for at, query in enumerate(queries)
+            if self.inspector and query.inspects
+        }
         predictions = self.answer(features, queries, findings)
         return list(map(Answer, features, predictions, brightness_of(pixels)))
 

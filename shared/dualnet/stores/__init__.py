@@ -8,10 +8,10 @@ from pydantic import SecretStr
 from dualnet.stores.layout import ProjectRedis
 
 
-def connect(url: SecretStr | None) -> ProjectRedis:
+def connect(url: SecretStr | None, seconds: float = 10) -> ProjectRedis:
     """Unlike `Redis(...)`, this client does not retry, so it never sends a write twice."""
     assert url is not None, "The launcher fills in the private servers' URLs."
-    waits = {"socket_connect_timeout": 5, "socket_timeout": 10}
+    waits = {"socket_connect_timeout": seconds / 2, "socket_timeout": seconds}
     client = cast(ProjectRedis, ProjectRedis.from_url(url.get_secret_value(), **waits))
     pool: Any = client.connection_pool
 

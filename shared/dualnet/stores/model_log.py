@@ -97,11 +97,14 @@ class LogReader(_Log):
     def rewind(self) -> None:
         self._read, self._so_far = Position(), list[bytes]()
 
-    def read(self, seconds: float) -> Iterator[Update]:
-        """Wait that long for parts, and give the updates that they complete."""
-        streams = self._redis.xread(
-            {self._parts: str(self._read)}, PARTS_AT_ONCE, int(1e3 * seconds)
-        )
+    @property
+    def awaited(self) -> tuple[str, Position]:
+        """The stream, and how far it has been read."""
+        return self._parts, self._read
+
+    def read(self) -> Iterator[Update]:
+        """The updates that the next parts complete."""
+        streams = self._redis.xread({self._parts: str(self._read)}, PARTS_AT_ONCE)
         for id, part in streams[0][1] if streams else ():
             self._read = Position(*map(int, id.split(b"-")))
             if not int(part[b"offset"]):  # Its writer may have died within the update before.

@@ -6,7 +6,9 @@ from typing import Any
 
 from dualnet.errors import ConflictError, NotFoundError
 from dualnet.project import DEFAULT, Project
+from dualnet.schemas import Status
 from dualnet.stores.layout import Keys, ProjectRedis
+from dualnet.stores.samples import SampleStore
 
 LIST, STATE, DELETED = (f"dualnet-projects:{each}" for each in ("list", "state", "deleted"))
 MOST_PROJECTS = 1000
@@ -71,6 +73,9 @@ class ProjectStore:
             reads.hmget(keys.meta, "event", "paused").zcard(keys.all)
         found = reads.execute()
         return dict(zip(ids, zip(found[::2], found[1::2], strict=True), strict=True))
+
+    def status(self, project: Project) -> Status:
+        return SampleStore(self._redis.within(project.id)).status()
 
     def give_turn(self, id: str) -> None:
         self._redis.hset(STATE, "turn", id)

@@ -38,7 +38,7 @@ class SampleStore:
 
     def __init__(self, redis: ProjectRedis) -> None:
         self._redis: Any = redis  # Its annotations do not tell sync replies from async ones.
-        self._keys = redis.layout
+        self._keys, self.events = redis.layout, redis.layout.events
 
     def identify(self) -> str:
         """Name this store, so that no model gets another's samples."""
@@ -89,11 +89,9 @@ class SampleStore:
             for id, (at,) in zip(ids, times, strict=True)
         }
 
-    def follow(self, after: int, count: int, wait: float) -> tuple[Changes, int]:
+    def follow(self, after: int, count: int) -> tuple[Changes, int]:
         """The samples of the next events as they stand now, and the last of those events."""
-        streams = self._redis.xread(
-            {self._keys.events: after}, count=count, block=round(wait * 1000)
-        )
+        streams = self._redis.xread({self.events: after}, count)
         if not streams:
             return Changes(), after
         [(_, events)] = streams
@@ -165,9 +163,6 @@ class SampleStore:
 
     def served(self) -> Served:
         return Served.model_validate_json(self._redis.hget(self._keys.reports, "served") or "{}")
-
-    def served_event(self) -> int:
-        return self.served().event
 
     def has_trimmed_after(self, event: int) -> bool:
         oldest = self._redis.xrange(self._keys.events, count=1)

@@ -95,8 +95,10 @@ class SnapshotBoard:
 class Link:
     """Keeps one learner's weights in step with the other's through the board."""
 
-    def __init__(self, board: SnapshotBoard, shared: SharedWeights, own: Name, start: int) -> None:
-        self.counter = 0
+    def __init__(
+        self, board: SnapshotBoard, shared: SharedWeights, own: Name, start: int, counter: int = 0
+    ) -> None:
+        self.counter = counter
         self.shared, self._board, self._start = shared, board, start
         self._own = own
         self._other: Name = "fast" if own == "slow" else "slow"

@@ -12,17 +12,20 @@ THREADS = 8
 
 Value = TypeVar("Value")
 
+_threads = ThreadPoolExecutor(THREADS)
+"""For all projects. They start as they are needed."""
+
 
 class TimedRead(Generic[Value]):
     def __init__(self, read: Callable[[], Value]) -> None:
-        self._read, self._threads = read, ThreadPoolExecutor(THREADS)
+        self._read = read
         self._overdue: Future[Value] | None = None
 
     async def read(self) -> Value | None:
         """None if Redis is slow to answer, and then at once for as long as it has not answered."""
         if self._overdue and not self._overdue.done():
             return None
-        asked = self._threads.submit(self._read)
+        asked = _threads.submit(self._read)
         try:
             return await asyncio.wait_for(asyncio.wrap_future(asked), PATIENCE)
         except (RedisError, TimeoutError):

@@ -47,9 +47,6 @@ class SharedWeights:
     def epoch(self) -> int:
         return self.base.stamp.epoch
 
-    def tensors(self) -> list[Tensor]:
-        return [*self.base.weights.values(), *self.other.weights.values()]
-
     @torch.no_grad()
     def own_sum(self) -> dict[str, Tensor]:
         """Whatever φ₀ and the other learner do not account for, weight decay included."""

@@ -5,7 +5,7 @@ from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas.messages import Labeled, Query
 from tests.support import CPU, load_pictures
-from tests.unit.support import PIXELS, colours, digits, load_digit_pixels, make, settle
+from tests.unit.support import PIXELS, colours, digits, load_digit_pixels, make, settle, work
 
 
 def name(classifier, id, task=None):
@@ -33,7 +33,7 @@ def test_one_label_is_enough_and_old_classes_stay(preset, bf16):
 def test_the_trained_head_reflects_a_label_only_after_its_step():
     classifier = make(preset="paper")
     classifier.record(colours("red", 10) + colours("blue", 3))
-    classifier.work()
+    work(classifier)
     now = classifier.index.published
     assert (now.classes, len(now.untaught)) == ({"red": 10}, 3)
 
@@ -77,7 +77,7 @@ def test_each_task_has_a_head_so_two_may_disagree():
 def test_a_single_class_tells_its_own_from_strangers():
     classifier = make()
     classifier.record(colours("red", 30))
-    classifier.work()
+    work(classifier)
     own, stranger = classifier.predict(load_pictures(["red-99", "blue-99"]), [Query()] * 2)
     assert (own.label, own.unknown, stranger.label, stranger.unknown) == ("red", False, "red", True)
     assert own.novelty < 1 < stranger.novelty
@@ -102,8 +102,8 @@ def test_a_restored_classifier_goes_on_exactly_as_the_original(tmp_path, preset)
         make(load_digit_pixels, preset=preset),
     )
     original.record(digits(range(150)), event=150)
-    original.work()
-    original.work()
+    work(original)
+    work(original)
     Checkpoints(tmp_path).save(original.state())
     restored.restore(Checkpoints(tmp_path).load())
     assert (restored.event, restored.index.published.classes) == (
@@ -118,7 +118,7 @@ def test_a_restored_classifier_goes_on_exactly_as_the_original(tmp_path, preset)
 
     for classifier in (original, restored):
         torch.manual_seed(0)
-        classifier.work()
+        work(classifier)
     assert restored.learner.loss == original.learner.loss
     for part in ("network", "average"):
         weights = (getattr(each.learner, part).learned() for each in (original, restored))

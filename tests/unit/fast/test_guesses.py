@@ -10,7 +10,7 @@ from dualnet.serving import onnx
 from dualnet.training.taught import is_spared
 from dualnet_fast.index import versions
 from dualnet_fast.monitoring.suspects import rank_suspects
-from tests.unit.support import DIGITS, PIXELS, digits, hold_trial, load_digit_pixels, make
+from tests.unit.support import DIGITS, PIXELS, digits, finish, hold_trial, load_digit_pixels, make
 
 STORED, TESTED = range(500), range(1400, 1700)
 
@@ -34,7 +34,7 @@ def taught(labeled, seen, **changes):
 
 def guess(classifier):
     classifier.refit()
-    while classifier.serving.guesser.work(busy=False):
+    while classifier.guesser.work(busy=False):
         pass
 
 
@@ -53,18 +53,18 @@ def test_guesses_raise_accuracy_but_are_no_labels_and_make_nothing_known():
     assert guided.model.revision != plain.model.revision
     assert guided.model.labels.classes() == plain.model.labels.classes()
     assert [each.novelty for each in ask(guided)] == [each.novelty for each in ask(plain)]
-    report = guided.serving.guesses
+    report = guided.guesser.report
     assert (report.count, report.followed) == (450, True)
     assert report.gain > 0.05
 
 
 def test_a_teacher_that_knows_nothing_is_not_followed():
     plain, misled = (taught(first(10), seen) for seen in ({}, teacher_of(STORED, noise=100)))
-    assert misled.serving.guesses.count
-    assert not misled.serving.guesses.followed
+    assert misled.guesser.report.count
+    assert not misled.guesser.report.followed
     assert ask(misled) == ask(plain)
-    assert misled.serving.guesses.weak_teacher
-    assert rank_suspects(misled.model, misled.serving.opinion) == rank_suspects(plain.model)
+    assert misled.guesser.report.weak_teacher
+    assert rank_suspects(misled.model, misled.guesser.opinion) == rank_suspects(plain.model)
 
 
 def test_the_teacher_finds_wrong_labels_with_no_unlabelled_image():
@@ -73,7 +73,7 @@ def test_the_teacher_finds_wrong_labels_with_no_unlabelled_image():
     guess(classifier)
     plain, taught_too = (
         {int(each.id) for each in rank_suspects(classifier.model, opinion)[:10]}
-        for opinion in (None, classifier.serving.opinion)
+        for opinion in (None, classifier.guesser.opinion)
     )
     assert plain != taught_too == set(wrong)
 
@@ -85,7 +85,7 @@ def test_foreign_images_get_no_guess():
     }
     for sample in seen:
         seen[sample][15] += sample.arrival < 200  # All digits have something in common.
-    assert taught(first(5), seen).serving.guesses.count == 0
+    assert taught(first(5), seen).guesser.report.count == 0
 
 
 def test_one_label_a_class_is_enough():
@@ -108,7 +108,7 @@ def test_a_class_that_the_teacher_has_yet_to_see_is_not_crowded_out():
     seen = teacher_of([at for at in STORED if at not in first(10, [9])])
     plain, guided = (taught(first(10), each) for each in ({}, seen))
     hits = [sum(each.label == "9" for each in ask(it, nines)) for it in (plain, guided)]
-    assert guided.serving.guesses.followed
+    assert guided.guesser.report.followed
     assert hits[1] >= 0.75 * hits[0] > 0
 
 
@@ -117,7 +117,7 @@ def test_a_correction_holds_on_its_image_against_all_guesses():
     classifier.record([Labeled(str(zero), "7")])
     assert ask(classifier, [zero])[0].label == "7"
     guess(classifier)
-    assert classifier.serving.guesses.followed
+    assert classifier.guesser.report.followed
     assert ask(classifier, [zero])[0].label == "7"
 
 
@@ -156,11 +156,11 @@ def test_a_winner_comes_with_its_guesses_and_a_rollback_has_its_own(good_weights
     before = ask(classifier), accuracy(classifier)
     classifier.learner.average.load_learned(good_weights)
     hold_trial(classifier)
-    assert classifier.serving.promotions == 1
+    assert classifier.promotions == 1
     spared = sum(is_spared(str(at)) for at in STORED if at not in first(3))
     assert f"over {20 + spared} samples" in caplog.text
     assert classifier.versions().versions[0].scores.samples == 20
     assert classifier.model.read_out.guidance
     assert accuracy(classifier) > before[1]
-    versions.roll_back(classifier.index, "v1")
+    finish(versions.roll_back(classifier.index, "v1"))
     assert [each.label for each in ask(classifier)] == [each.label for each in before[0]]

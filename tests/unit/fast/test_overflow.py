@@ -31,7 +31,7 @@ def following(redis, classifier=None, rows=ROWS):
         classifier = make(load_digit_pixels, max_table_rows=rows, **SETTINGS)
     store = SampleStore(redis)
     while classifier.event < store.last_event():
-        classifier.apply(*store.follow(classifier.event, 128, wait=0.01))
+        classifier.apply(*store.follow(classifier.event, 128))
     while recount_some(classifier.index, store):
         pass
     return classifier

@@ -20,6 +20,7 @@ from tests.unit.support import (
     load_digit_pixels,
     make,
     settle,
+    work,
 )
 
 
@@ -32,12 +33,12 @@ def digit_accuracy(classifier):
 def test_a_better_candidate_is_promoted_with_the_labels_that_came_meanwhile():
     classifier = make(load_digit_pixels, **LEARNS)
     classifier.record(digits(range(600)))
-    classifier.work()
+    work(classifier)
     first, before = classifier.model, digit_accuracy(classifier)
     for number in range(600, 900):
         classifier.record(digits([number]))
-        classifier.work()
-        if classifier.serving.promotions:
+        work(classifier)
+        if classifier.promotions:
             break
     served = classifier.model
     assert served.version.split("-")[1] != first.version.split("-")[1]
@@ -55,15 +56,15 @@ def test_a_winner_that_is_clearly_worse_on_the_users_test_set_is_not_promoted(is
     )
     classifier = make(load_digit_pixels, evaluator=evaluator, **LEARNS)
     classifier.record(digits(range(600)))
-    classifier.work()
+    work(classifier)
     tests = digits(range(1200, 1700))
     for test, given in zip(
         tests, classifier.predict(PIXELS[1200:1700], [Query()] * 500), strict=True
     ):
         answers[test.id] = given.label if is_contrary else test.label, None
     while "won on whole tables" not in caplog.text:
-        assert classifier.work()
-    assert classifier.serving.promotions == int(not is_contrary)
+        assert work(classifier)
+    assert classifier.promotions == int(not is_contrary)
     assert ("of the test set wrong" in caplog.text) == is_contrary
 
 
@@ -76,13 +77,13 @@ def test_a_ruined_candidate_is_not_promoted(caplog):
     caplog.set_level("INFO")
     classifier = make(load_digit_pixels, promotion_interval=1, promotion_share=1)
     classifier.record(digits(range(300)))
-    classifier.work()
+    work(classifier)
     before = digit_accuracy(classifier)
     ruin(classifier.learner)
     for _ in range(30):
-        classifier.work()
+        work(classifier)
     assert "did not win" in caplog.text
-    assert classifier.serving.promotions == 0
+    assert classifier.promotions == 0
     assert digit_accuracy(classifier) == before
 
 
@@ -94,7 +95,7 @@ def test_the_untrained_network_wins_back_from_a_worse_version():
     classifier.index.promote(Candidate(worse, classifier.index.embedder), SCORES, read=0)
     classifier.record(digits(range(300)))
     while classifier.model.encoder is worse:
-        assert classifier.work()
+        assert work(classifier)
     assert classifier.model.version == untrained.replace("v1", "v3")
 
 
@@ -114,7 +115,7 @@ def test_five_labels_a_class_are_enough_to_promote(good_weights):
     before = digit_accuracy(classifier)
     classifier.learner.average.load_learned(good_weights)
     hold_trial(classifier)
-    assert classifier.serving.promotions == 1
+    assert classifier.promotions == 1
     assert digit_accuracy(classifier) > before + 0.1
 
 
@@ -122,7 +123,7 @@ def test_training_restarts_from_the_served_weights_when_candidates_keep_losing()
     classifier = make(load_digit_pixels, promotion_patience=3)
     learner, served = classifier.learner, classifier.model.encoder.network
     classifier.record(digits(range(200)))
-    classifier.work()
+    work(classifier)
     ruin(learner)
     restarts = []
     for _ in range(3):
@@ -149,7 +150,7 @@ def test_training_goes_on_after_an_outage_during_a_trial():
     with pytest.raises(ConnectionError):
         hold_trial(classifier)
     load.side_effect = load_digit_pixels
-    classifier.work()
+    work(classifier)
     assert classifier.learner.steps == 1
 
 
@@ -170,7 +171,7 @@ def test_held_out_labels_never_reach_training():
         classifier.record(digits(range(100)))
         held_out = classifier.model.labels.held_out
         classifier.record(list(map(Labeled, held_out, reorder(held_out.values()))))
-        classifier.work()
+        work(classifier)
         return classifier.learner.network.learned()
 
     torch.testing.assert_close(train(reversed), train(iter))

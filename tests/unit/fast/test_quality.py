@@ -9,7 +9,7 @@ from dualnet.serving.encoder import Encoder
 from dualnet_fast.monitoring.accuracy import PER_CLASS, Scorecard
 from dualnet_fast.monitoring.sampler import DriftSampler
 from tests.support import load_pictures
-from tests.unit.support import colours, make
+from tests.unit.support import colours, make, work
 
 
 def test_a_label_is_scored_before_it_is_learned():
@@ -60,7 +60,7 @@ def test_a_flood_of_one_class_leaves_the_others_in_the_window():
 def classifier():
     taught = make()
     taught.record(colours("red", 60) + colours("blue", 60))
-    taught.work()
+    work(taught)
     return taught
 
 
@@ -86,11 +86,11 @@ def test_drift_shows_in_unlabelled_samples_and_labels_for_them_end_it(classifier
     drift = classifier.index.monitor.drift
     sampler = DriftSampler(classifier.index.current, drift, lambda newest: stream, load_pictures)
     for _ in stream:
-        sampler.turn()
+        sampler.step()
     assert (classifier.quality().drift, classifier.quality().inputs) == (True, len(stream))
     classifier.record(colours("green", 60))
-    classifier.work()
-    sampler.turn()
+    work(classifier)
+    sampler.step()
     assert not classifier.quality().drift
 
 
@@ -101,5 +101,5 @@ def test_a_new_version_judges_the_inputs_for_itself(classifier):
         lambda: other, classifier.index.monitor.drift, lambda _: {}, load_pictures
     )
     assert show(classifier, "green", 40).drift
-    sampler.turn()
+    sampler.step()
     assert classifier.quality().inputs == 0

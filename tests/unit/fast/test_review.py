@@ -11,7 +11,7 @@ from dualnet.schemas.messages import Query
 from dualnet_fast.monitoring.review import ReviewQueue, choose
 from dualnet_fast.monitoring.suspects import rank_suspects
 from tests.support import load_pictures
-from tests.unit.support import colours, digits, load_digit_pixels, make
+from tests.unit.support import colours, digits, load_digit_pixels, make, work
 
 
 def unlabelled(**counts):
@@ -37,7 +37,7 @@ def test_with_no_labels_the_picks_are_varied():
 def test_unknown_kinds_come_before_known_ones():
     classifier = make()
     classifier.record(colours("red", 30) + colours("blue", 30))
-    classifier.work()
+    work(classifier)
     queue = review(classifier, unlabelled(red=40, blue=40, green=20, grey=3), limit=2)
     assert colours_in(queue) == ["green", "grey"]
     assert all(each.prediction.unknown for each in queue.samples)
@@ -66,7 +66,7 @@ def test_flipped_labels_head_the_suspects():
     }
     classifier = make(load_digit_pixels)
     classifier.record([wrong.get(each.id, each) for each in samples])
-    classifier.work()
+    work(classifier)
     found = [each for each in rank_suspects(classifier.model)[:60] if each.id in wrong]
     assert len(found) >= 24
     assert sum(each.suggested == samples[int(each.id)].label for each in found) >= 20

@@ -22,10 +22,12 @@ from tests.unit.support import (
     SCORES,
     colours,
     digits,
+    finish,
     hold_trial,
     load_digit_pixels,
     make,
     settle,
+    work,
 )
 
 
@@ -34,8 +36,8 @@ def answers(classifier):
 
 
 def roll_back(classifier, name):
-    versions.roll_back(classifier.index, name)
-    classifier.trainer.follow(classifier.index.published)
+    finish(versions.roll_back(classifier.index, name))
+    classifier.trainer.follow()
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +48,9 @@ def trained(tmp_path_factory):
     classifier = make(load_digit_pixels, folder=folder, **LEARNS)
     classifier.record(digits(range(600)))
     for _ in range(2000):
-        before = answers(classifier) if classifier.serving.in_trial else None
-        classifier.work()
-        if classifier.serving.promotions:
+        before = answers(classifier) if classifier.trainer.in_trial else None
+        work(classifier)
+        if classifier.promotions:
             return folder, classifier.state(), before
     pytest.fail("No candidate was promoted.")
 
@@ -130,7 +132,7 @@ def test_a_promotion_and_a_rollback_outlast_a_crash_before_the_next_checkpoint(
     def restarted():
         fresh = make(load_digit_pixels, folder=tmp_path / "versions", **LEARNS)
         fresh.restore(before_promotion.state())
-        versions.resume(fresh.index)
+        finish(versions.resume(fresh.index))
         return fresh
 
     before_promotion = make(load_digit_pixels, **LEARNS)

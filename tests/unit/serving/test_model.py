@@ -6,7 +6,7 @@ from dualnet.errors import NotFoundError
 from dualnet.schemas.messages import Changes, Labeled, Query
 from dualnet_fast.index import fitting
 from tests.support import load_pictures
-from tests.unit.support import colours, make, settle
+from tests.unit.support import colours, make, settle, work
 
 
 def ask(model, colour, task=None):
@@ -39,7 +39,7 @@ def test_the_revision_changes_with_all_that_decides_answers_and_with_nothing_els
         revisions.append(classifier.model.revision)
     assert len(set(revisions)) == len(revisions)
     classifier.apply(Changes(colours("blue", 20), ["nobody"]), 2)
-    classifier.work()
+    work(classifier)
     assert ask(classifier.model, "red").revision == revisions[-1]
     assert make(unknown_share=0.1).model.revision != make().model.revision
 
@@ -83,7 +83,7 @@ def test_a_renamed_class_is_never_taken_for_another(preset):
     renamed = [each._replace(label="warm", renamed=True) for each in colours("red", 60)]
     for event, part in enumerate([renamed[:40], renamed[40:]], 1):
         classifier.apply(Changes(part, renames=[("red", "warm")]), event)
-        classifier.work()
+        work(classifier)
     settle(classifier)
     assert set(answers) <= {"red", "warm"}
     assert answers[-1] == "warm"

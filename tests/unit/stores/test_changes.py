@@ -69,7 +69,7 @@ def test_undoing_in_turn_passes_through_every_earlier_state(redis, edits, catalo
     for number in reversed(range(len(acts))):
         assert "stale" not in edits.undo(str(number)).values()
         assert state() == states[number]
-    news, _ = SampleStore(redis).follow(0, 99, wait=0.01)
+    news, _ = SampleStore(redis).follow(0, 99)
     assert {each.id: each.label for each in news.samples} == {"b": "cat", "c": "dog"}
 
 

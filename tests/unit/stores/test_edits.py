@@ -41,7 +41,7 @@ def labels(catalogue):
 def hear_all(classifier, redis):
     store = SampleStore(redis)
     while classifier.event < store.last_event():
-        classifier.apply(*store.follow(classifier.event, 3, wait=0.01))
+        classifier.apply(*store.follow(classifier.event, 3))
 
 
 def test_a_label_can_go_back_to_an_earlier_one_but_not_by_a_retry(edits, catalogue):

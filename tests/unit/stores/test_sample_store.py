@@ -26,7 +26,7 @@ def add(redis, *samples, max_labeled=9, max_unlabeled=9, max_classes=9):
 def test_sending_again_never_undoes_a_correction(store, redis):
     outcomes = add(redis, ("a", None), ("a", "cat"), ("a", "dog"), ("a", "cat"), ("a", None))
     assert outcomes == ["accepted", "founded", "founded", "outdated", "duplicate"]
-    assert store.follow(0, 9, wait=0.01) == (
+    assert store.follow(0, 9) == (
         Changes([Labeled("a", "dog", None, True, ANY, True)], [], [], ANY),
         2,
     )
@@ -98,8 +98,8 @@ def test_a_fresh_model_hears_of_labels_whose_events_are_gone(store, redis):
         store.trim_events(through)
         assert store.has_trimmed_after(through - 2)
         assert not store.has_trimmed_after(through)
-    assert [each.id for each in store.follow(0, 9, wait=0.01)[0].samples] == ["a"]
-    news, event = store.follow(store.announce_labels(), 9, wait=0.01)
+    assert [each.id for each in store.follow(0, 9)[0].samples] == ["a"]
+    news, event = store.follow(store.announce_labels(), 9)
     assert [each[:2] for each in news.samples] == [("b", "cat"), ("a", "dog")]
     store.report(served=Served(event=event))
     assert store.status().stream.pending == 0

@@ -32,7 +32,7 @@ def test_labels_that_the_model_has_yet_to_learn_are_announced(redis):
     redis.flushall()
     transfer.begin(redis)
     assert transfer.finish(redis, meta, pages, learned) == moment.PAGE + 2
-    (samples, *_), event = store.follow(learned, 9, wait=0.01)
+    (samples, *_), event = store.follow(learned, 9)
     assert [each[:2] for each in samples] == [("unlearned", "dog")]
     assert (event, store.identify()) == (learned + 1, name)
     assert Catalogue(redis).classes().keys() == {"cat", "dog"}
@@ -97,6 +97,6 @@ def test_what_the_model_knows_and_the_copy_lacks_is_announced_as_removed(redis):
 
     redis.flushall()
     transfer.finish(redis, meta, pages, learned, known)
-    assert store.follow(learned, 9, wait=0.01)[0] == Changes([], ["deleted", "taken back"], [])
+    assert store.follow(learned, 9)[0] == Changes([], ["deleted", "taken back"], [])
     assert Catalogue(redis).page(9) == before
     assert edits.take_back(0, 2**40, restore=False) == 1

@@ -26,7 +26,6 @@ TeacherFeatures = Callable[[], Mapping[Seen, Tensor]]
 REFIT_AFTER = 0.1
 """The share of the teacher's features that must have changed, unless they have stopped changing."""
 QUIET_SECONDS = 10
-TIME_SHARE = 0.25
 MOST_CLASSES = 500
 """With more, a fit would take minutes."""
 
@@ -44,17 +43,19 @@ class Guesser:
         self._fitted: tuple[object, set[Seen]] = None, set()
         self._latest: tuple[set[Seen], float] = set(), 0
         """What the teacher has seen, and since when."""
-        self._next_fit_at = 0.0
 
     @property
     def report(self) -> Guesses:
-        is_followed = self._index.current().read_out.guidance is not None
+        model = self._index.current()
+        is_followed = bool(model.scorer.table and model.read_out.guidance)
         standing = {"followed": is_followed, "weak_teacher": self.opinion.is_weak}
         return self._report.model_copy(update=standing)
 
     def work(self, busy: bool) -> bool:
         """Embed a few images of the pool, or else fit if that is due. False means neither."""
         now, seen = self._index.published, self._teacher()
+        if not now.current.scorer.table:
+            return False
         if self._encoder is not now.current.encoder:
             self.adopt(now.current.encoder)
             self._report = Guesses()
@@ -62,12 +63,10 @@ class Guesser:
             return True
         if busy or not self._is_due(now.current, set(seen)):
             return False
-        start = self._clock()
         outcome = self._fit(now.current, seen)
         if outcome.guidance or now.current.read_out.guidance:
             self._index.guide(now, outcome.guidance)
         self.opinion = second_opinion(now.current, _labeled(now.current, seen))
-        self._next_fit_at = start + (self._clock() - start) / TIME_SHARE
         pool = _pool(now.current, seen)
         self._fitted = _labels_of(now.current), set(seen)
         self._guesses = {pool[at]: label for at, label in outcome.guesses.items()}
@@ -112,8 +111,7 @@ class Guesser:
         if seen != self._latest[0]:
             self._latest = seen, now
         tolerated = REFIT_AFTER * len(fitted) if now - self._latest[1] < QUIET_SECONDS else 0
-        has_changed = labels != _labels_of(model) or len(seen ^ fitted) > tolerated
-        return has_changed and now >= self._next_fit_at
+        return labels != _labels_of(model) or len(seen ^ fitted) > tolerated
 
     def _fit(self, model: ServedModel, seen: Mapping[Seen, Tensor]) -> Outcome:
         if not (pool := _pool(model, seen)):

@@ -35,10 +35,10 @@ class Archive:
         self.restore(self.state())
 
     @property
-    def first_number(self) -> int:
+    def promotions(self) -> int:
         """Numbers go on from those of the model that this one replaced. Format 1 listed none."""
         first = self.versions[0]
-        return _number(first.name) if first.promoted_at else 1
+        return self.last_number - (_number(first.name) if first.promoted_at else 1)
 
     @property
     def last_number(self) -> int:

@@ -1,7 +1,5 @@
 """Keeps the current model's confidences and thresholds fitted to its labels."""
 
-import threading
-
 from dualnet.serving.calibration import MAX_ROWS, MIN_ROWS, calibrate, scorable
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration
@@ -12,18 +10,11 @@ REFIT_AFTER = 0.1
 """The share of the table that must have changed, by rows or with all classes alike."""
 
 
-class Fitter:
-    """A fit takes seconds, so it is made of a snapshot, and the index does not wait for it."""
-
-    def __init__(self, index: LabelIndex) -> None:
-        self._index, self._one_at_a_time = index, threading.Lock()
-
-    def refit(self) -> bool:
-        """False means that none was due."""
-        with self._one_at_a_time:
-            if due := is_due(snapshot := self._index.published):
-                self._index.calibrate(snapshot, _fit(snapshot.current))
-            return due
+def refit(index: LabelIndex) -> bool:
+    """A fit takes seconds, so it is made of a snapshot. False means that none was due."""
+    if due := is_due(snapshot := index.published):
+        index.calibrate(snapshot, _fit(snapshot.current))
+    return due
 
 
 def is_due(published: Published) -> bool:

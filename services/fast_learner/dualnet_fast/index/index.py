@@ -7,7 +7,7 @@ from dataclasses import replace
 from operator import call
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from dualnet.engine.embedder import Embedder
+from dualnet.engine.embedder import Embedder, Pauses
 from dualnet.engine.feature_cache import Features
 from dualnet.inspection.inspector import Inspector
 from dualnet.schemas import Quality, TrialScores
@@ -19,7 +19,7 @@ from dualnet.serving.scorers import HeadScorer, ReadOutScorer
 from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.candidate import Candidate
 from dualnet_fast.index.published import Published, Recount, TrainingQueue
-from dualnet_fast.index.recorder import Recorder
+from dualnet_fast.index.recorder import Recorder, images_for, listable
 from dualnet_fast.monitoring.quality import Monitor
 
 OUTDATED_SHARE = 0.001
@@ -37,11 +37,17 @@ Writer = Callable[[Callable[[], Any]], Any]
 def in_order(
     method: Callable[Concatenate["LabelIndex", Arguments], Outcome],
 ) -> Callable[Concatenate["LabelIndex", Arguments], Outcome]:
-    """Whichever thread calls the method, the writer runs it."""
+    """Whichever thread calls the method, the writer runs it, and the listeners hear of a change."""
 
     @functools.wraps(method)
     def run(index: "LabelIndex", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
-        return cast(Outcome, index._writer(lambda: method(index, *args, **kwargs)))
+        def write() -> Outcome:
+            before, outcome = index.published, method(index, *args, **kwargs)
+            for listener in index.listeners if index.published is not before else ():
+                listener()
+            return outcome
+
+        return cast(Outcome, index._writer(write))
 
     return run
 
@@ -53,12 +59,19 @@ class LabelIndex:
         self, first: ServedModel, embedder: Embedder, archive: Archive | None, writer: Writer = call
     ) -> None:
         self.published, self.archive = Published(first), archive
+        self.listeners: list[Callable[[], object]] = []
         self.monitor = Monitor(first.recipe.unknown_share)
         self.embedder, self._writer = embedder, writer
         self._recorder = Recorder(first, self.monitor, embedder)
 
     def current(self) -> ServedModel:
         return self.published.current
+
+    def prepare(self, changes: Changes) -> Pauses:
+        """Compute the features that `apply` will need, while other work goes on."""
+        model = self.current()
+        images = images_for(model, listable(model, changes.samples), self.embedder)
+        return self.embedder.prepare(model.encoder, images)
 
     @in_order
     def apply(self, changes: Changes, event: int) -> None:
@@ -168,14 +181,12 @@ class LabelIndex:
         self.published = now._replace(queue=TrainingQueue(before, now.queue.since(before)))
 
     @in_order
-    def discard_versions(self) -> None:
-        if self.archive:
-            self.archive.discard()
-
-    @in_order
-    def close_versions(self) -> None:
-        if self.archive:
-            self.archive.close()
+    def requeue(self) -> None:
+        """For a new trainer: it starts from the served weights, and learns every label again."""
+        entries = self.current().labels.entries
+        trained = ((id, it) for id, it in entries.items() if not it.held_out)
+        labels = (("learn", id, it.label, it.task, it.repeat, False) for id, it in trained)
+        self.published = self.published._replace(queue=TrainingQueue(0, [("restart",), *labels]))
 
     @in_order
     def scorecard(self) -> dict[str, Any]:

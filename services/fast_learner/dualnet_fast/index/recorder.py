@@ -30,10 +30,8 @@ class Recorder:
         self._monitor, self._embedder = monitor, embedder
 
     def apply(self, draft: Published, changes: Changes) -> Published:
-        entries = self._ledger.entries
-        # A new name is no reason to bring back what the table has evicted.
-        left_out = {each.id for each in changes.samples if each.renamed and each.id not in entries}
-        samples = [each for each in changes.samples if each.id not in left_out]
+        samples = listable(draft.current, changes.samples)
+        left_out = {each.id for each in changes.samples} - {each.id for each in samples}
         features = self.embed(draft.current, samples)  # First, as it can fail.
         renames = self._unapplied(changes)
         if gone := left_out.union(changes.removed):
@@ -160,6 +158,11 @@ class Recorder:
             if room[sample.label] < 0 or end in (start + LARGEST_PART, len(samples)):
                 yield samples[start:end]
                 start, room = end, sizes.copy()
+
+
+def listable(model: ServedModel, samples: Sequence[Labeled]) -> list[Labeled]:
+    """A new name is no reason to bring back what the table has evicted."""
+    return [each for each in samples if not each.renamed or each.id in model.labels.entries]
 
 
 def images_for(model: ServedModel, samples: Sequence[Labeled], embedder: Embedder) -> Images:

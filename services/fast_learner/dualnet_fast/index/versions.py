@@ -1,7 +1,8 @@
-"""Choosing among the versions, on the caller's thread, so that labels go on meanwhile."""
+"""Choosing among the versions. Labels go on meanwhile."""
 
 import logging
 
+from dualnet.engine.embedder import Pauses
 from dualnet.errors import ConflictError, NotFoundError
 from dualnet.schemas import Version, Versions
 from dualnet.serving.model import ServedModel
@@ -42,21 +43,20 @@ def to_pin(index: LabelIndex, name: str) -> ServedModel:
     return named(index, name)
 
 
-def roll_back(index: LabelIndex, name: str) -> None:
+def roll_back(index: LabelIndex, name: str) -> Pauses:
     model = named(index, name)
     earlier = Candidate.of(model, index.embedder)
     if model.labels.digests == index.current().labels.digests:  # Or its guesses may be outdated.
         earlier.guidance = model.read_out.guidance
-    for _ in earlier.close_in_on(index.current):
-        pass
+    yield from earlier.close_in_on(index.current)
     index.roll_back(earlier)
 
 
-def resume(index: LabelIndex) -> None:
+def resume(index: LabelIndex) -> Pauses:
     """A promotion or a rollback may have come after the last checkpoint."""
     if index.archive and (name := index.archive.current) != index.current().version:
         try:
-            roll_back(index, name)
+            yield from roll_back(index, name)
         except (ConflictError, NotFoundError):
             log.warning("The files of %s are lost. Serving %s", name, index.current().version)
             index.archive.current = index.current().version

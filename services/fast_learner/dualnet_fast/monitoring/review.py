@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from dualnet.engine.embedder import Images
+from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane
 from dualnet.schemas import Review, ToReview
 from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel
@@ -47,6 +48,8 @@ class ReviewQueue:
         self._names: dict[int, str] = {}
         """Of the pool's images, by place."""
         self._interest_ends = 0.0
+        self.job = Job(Lane.TRAINING, self._embed_ahead)
+        index.listeners.append(self.job.wake)
 
     def review(self, unlabeled: Unlabeled, limit: int, wait: float) -> Review:
         """Choose among those that have features after `wait` seconds at most."""
@@ -73,13 +76,14 @@ class ReviewQueue:
         for _ in self._embedder.prepare(model.encoder, pool):
             if time.monotonic() >= deadline:
                 break
+        self.job.wake()
         ready = self._embedder.ready(model.encoder, pool)
         return Embedded.of(ready, len(pool) - len(ready))
 
-    def prepare(self) -> bool:
-        """Compute a few of the missing features. False means there was nothing to do."""
+    def _embed_ahead(self) -> float:
         is_wanted = time.monotonic() < self._interest_ends
-        return is_wanted and self._embedder.prepare_some(self._current().encoder, self._pool)
+        has_worked = is_wanted and self._embedder.prepare_some(self._current().encoder, self._pool)
+        return 0 if has_worked else UNTIL_WOKEN
 
 
 def choose(

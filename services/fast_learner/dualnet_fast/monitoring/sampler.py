@@ -1,10 +1,10 @@
 """Shows the served model some of the unlabelled stream, so that drift is noticed there too."""
 
 import random
-import time
 from collections.abc import Callable
 
 from dualnet.engine.embedder import CHUNK
+from dualnet.engine.scheduler import Job, Lane
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel, brightness_of
@@ -27,14 +27,14 @@ class DriftSampler:
         self._seen: set[int] = set()
         self._lit: set[int] = set()
         """A new version looks at the images again, but their light is no news."""
+        self.job = Job(Lane.TRAINING, self.step, SHARE_OF_TIME)
         self._version = self._revision = ""
 
-    def turn(self) -> float:
+    def step(self) -> float:
         """Returns the seconds to rest."""
         model = self._answering()
         if model.read_out.calibration.novelty_limit is None:
             return IDLE_SECONDS
-        start = time.thread_time()
         if model.version != self._version:
             self._version, self._seen = model.version, set()
         if model.revision != self._revision:
@@ -53,4 +53,4 @@ class DriftSampler:
             self._seen.update(places)
             self._lit.update(places)
         self._drift.light.judge(model.labels, self._load)
-        return max(IDLE_SECONDS, (time.thread_time() - start) / SHARE_OF_TIME)
+        return IDLE_SECONDS

@@ -1,10 +1,10 @@
 """Keeps each version's score on the user's own test set up to date, in idle time."""
 
 import contextlib
-import time
 from typing import Any
 
 from dualnet.engine.embedder import Pauses
+from dualnet.engine.scheduler import Job, Lane, Steps
 from dualnet.errors import DualnetError
 from dualnet.schemas import ScoreOnTestSet, Version, Versions
 from dualnet.schemas.messages import EvaluationSet
@@ -14,8 +14,8 @@ from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.promotion.evaluator import Evaluator
 
 POLL_SECONDS = 0.5
-REST = 4
-"""Times the work. Every label outdates the current version's score, and training needs time too."""
+SHARE_OF_TIME = 0.2
+"""Every label outdates the current version's score, and training needs time too."""
 
 
 class VersionScores:
@@ -24,7 +24,7 @@ class VersionScores:
     def __init__(self, index: LabelIndex, evaluator: Evaluator, tests: FixedTests) -> None:
         self._index, self._evaluator, self._tests = index, evaluator, tests
         self._known: dict[str, Any] = tests.scores() or {"edition": 0, "versions": {}}
-        self._job: Pauses | None = None
+        self.job = Job(Lane.TRAINING, self._follow, SHARE_OF_TIME)
 
     def listed(self) -> Versions:
         listed, scores = versions.listed(self._index), self._known["versions"]
@@ -34,18 +34,14 @@ class VersionScores:
             )
         return listed
 
-    def turn(self) -> float:
-        start, test_set = time.thread_time(), self._evaluator.test_set()
-        if test_set.edition != self._known["edition"]:
-            self._job = None
+    def _follow(self) -> Steps[float]:
+        if (test_set := self._evaluator.test_set()).edition != self._known["edition"]:
             self._save(test_set, {})
-        if not test_set.answers:
-            return POLL_SECONDS
-        job, self._job = self._job or self._score_all(test_set), None  # One that fails is dropped.
-        for _ in job:
-            self._job = job
-            return 0
-        return max(POLL_SECONDS, REST * (time.thread_time() - start))
+        for _ in self._score_all(test_set) if test_set.answers else ():
+            yield None
+            if self._evaluator.test_set().edition != test_set.edition:
+                return 0
+        return POLL_SECONDS
 
     def _score_all(self, test_set: EvaluationSet) -> Pauses:
         listed = versions.listed(self._index).versions

@@ -6,15 +6,13 @@ from typing import Any
 
 from dualnet.engine.embedder import Pauses
 from dualnet.errors import UnavailableError
-from dualnet.schemas import Guesses
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet_fast.guessing.guesser import Guesser
-from dualnet_fast.guessing.opinion import Opinion
-from dualnet_fast.index.archive import Archive
 from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.promotion.trial import PromotionGate, Verdict
+from dualnet_fast.training.learner import FastLearner
 from dualnet_fast.training.trainer import Trainer
 
 HEAD_PENALTY = 0.5
@@ -23,22 +21,21 @@ HEAD_PENALTY = 0.5
 log = logging.getLogger(__name__)
 
 
-class PromotedServing:
+class PromotingTrainer(Trainer):
     """The first version is the untrained network. Only the winner of a trial replaces one."""
 
     def __init__(
         self,
-        trainer: Trainer,
+        learner: FastLearner,
         index: LabelIndex,
-        archive: Archive,
         clock: Callable[[], float],
         evaluator: Evaluator,
         guesser: Guesser,
     ) -> None:
-        self._trainer, self._learner, self._index = trainer, trainer.learner, index
-        self._archive, self._clock, self._recipe = archive, clock, index.current().recipe
-        self._gate = PromotionGate(index, evaluator, guesser)
-        self.guesser = guesser
+        super().__init__(learner, index)
+        assert index.archive
+        self._archive, self._clock, self._recipe = index.archive, clock, index.current().recipe
+        self._gate, self._guesser = PromotionGate(index, evaluator, guesser), guesser
         self._trial: Pauses | None = None
         self._updates_at_last_trial = 0
         self._next_trial_at = 0.0
@@ -46,34 +43,21 @@ class PromotedServing:
         self._aimed_for: Calibration | None = Calibration()
 
     @property
-    def promotions(self) -> int:
-        return self._archive.last_number - self._archive.first_number
-
-    @property
-    def guesses(self) -> Guesses:
-        return self.guesser.report
-
-    @property
-    def opinion(self) -> Opinion:
-        return self.guesser.opinion
-
-    @property
     def in_trial(self) -> bool:
         return self._trial is not None
 
-    def work(self, busy: bool) -> bool:
+    def work(self, busy: bool = False) -> bool:
         """While the index is busy, no trial starts: a winner's table could not catch up."""
-        if self.guesser.work(busy):
-            return True
-        model, updates = self._index.current(), self._trainer.updates
-        self._follow(model)
+        self.follow()
+        model, updates = self._index.current(), self.updates
+        self._follow_model(model)
         if not self.in_trial:
             recipe, untested = self._recipe, updates - self._updates_at_last_trial
             allowed = untested >= recipe.promotion_interval and not busy
             allowed &= self._clock() >= self._next_trial_at
             # A win costs a pass over the table, so training first gets as many images.
             ripe = untested * recipe.step_images >= len(model.labels.entries)
-            if not (allowed and ripe) and self._learner.step(new_classes=False):
+            if not (allowed and ripe) and self.learner.step(new_classes=False):
                 return True
             if not allowed:
                 return False
@@ -84,8 +68,7 @@ class PromotedServing:
         return True
 
     def catch_up(self) -> bool:
-        if self.guesser.work(busy=False):
-            return True
+        self.follow()
         if trial := self._trial:
             next(trial, None)
         return trial is not None
@@ -97,7 +80,7 @@ class PromotedServing:
     def _hold_trial(self) -> Pauses:
         start = self._clock()
         try:
-            network, number = self._learner.average.copy(), self._archive.last_number + 1
+            network, number = self.learner.average.copy(), self._archive.last_number + 1
             verdict = yield from self._gate.trial(network, number)
         finally:  # An outage of the store ends the trial, and training goes on.
             self._trial = None
@@ -108,21 +91,21 @@ class PromotedServing:
     def _carry_out(self, verdict: Verdict) -> None:
         if verdict.winner and verdict.scores:
             try:
-                if self._index.promote(verdict.winner, verdict.scores, self._trainer.read):
-                    self.guesser.adopt(verdict.winner.encoder)
+                if self._index.promote(verdict.winner, verdict.scores, self.read):
+                    self._guesser.adopt(verdict.winner.encoder)
                     log.info("Promoted %s", verdict.winner.encoder.name)
             except UnavailableError as error:
                 log.warning("%s is not promoted. %s", verdict.winner.encoder.name, error)
         model = self._index.current()
         self._defeats = self._defeats + 1 if verdict.candidate_is_worse else 0
         if self._defeats >= self._recipe.promotion_patience:
-            self._learner.restart_from(model.encoder.network)
+            self.learner.restart_from(model.encoder.network)
             log.info("Candidates keep losing, so training restarts from %s", model.version)
-        self._follow(model)
+        self._follow_model(model)
 
-    def _follow(self, model: ServedModel) -> None:
+    def _follow_model(self, model: ServedModel) -> None:
         """Aim the head anew after a restart, a new calibration, or a new class."""
-        learner = self._learner
+        learner = self.learner
         if self._restarts != learner.restarts:
             self._restarts, self._defeats = learner.restarts, 0
             self._trial = self._aimed_for = None
@@ -138,13 +121,14 @@ class PromotedServing:
             moments = table.summary().moments_without(table.select(labels.held_out))
             ridge = ReadOut.solve(moments, Calibration(HEAD_PENALTY))
             directions = zip(ridge.classes, ridge.coefficients.T, strict=True)
-            self._learner.aim_head(
+            self.learner.aim_head(
                 {label: each for label, each in directions if label in labels.trained}
             )
 
     def state(self) -> dict[str, Any]:
-        return {"defeats": self._defeats}
+        return super().state() | {"serving": {"defeats": self._defeats}}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._defeats, self._restarts = state["defeats"], self._learner.restarts
+        super().restore(state)
+        self._defeats, self._restarts = state["serving"]["defeats"], self.learner.restarts
         self._aimed_for = self._index.current().read_out.calibration

@@ -63,13 +63,6 @@ class FastLearner:
     def backlog(self) -> int:
         return len(self._backlog)
 
-    def tensors(self) -> list[Tensor]:
-        """The large ones that only training uses."""
-        weights = [*self.network.parameters(), *self.average.parameters()]
-        states = [*self.rule.plain.state.values(), *self.rule.state.values()]
-        kept = [each for state in states for each in state.values() if isinstance(each, Tensor)]
-        return [each for each in weights if each.requires_grad] + kept
-
     def waiting(self) -> dict[str, str]:
         """The backlog's labels, by id."""
         return {id: example.label for id, example in self._backlog.items()}

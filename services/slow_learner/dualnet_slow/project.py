@@ -1,8 +1,7 @@
-"""Connects the slow learner to Redis, to its checkpoints and to the clock."""
+"""The project whose turn it is: the slow learner, connected to Redis and to its checkpoints."""
 
 import contextlib
 import logging
-import math
 import os
 import random
 import socket
@@ -10,27 +9,23 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from redis import RedisError
 
+from dualnet.engine.checkpointing import REQUEST_PATIENCE, STOP_PATIENCE, checkpointing
+from dualnet.engine.registry import Registry, Reload
+from dualnet.engine.scheduler import Job, Lane, Steps
 from dualnet.errors import UnavailableError
 from dualnet.files import model_folder
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.model.loading import load_backbone
 from dualnet.recipe import MIN_SLOW_IMAGES
-from dualnet.runtime.cpu import (
-    RELEASE_SECONDS,
-    count_cores,
-    keep_freed_memory,
-    release_freed_memory,
-)
+from dualnet.runtime.cpu import count_cores
 from dualnet.runtime.hardware import Hardware
-from dualnet.runtime.idle import IdleWork
 from dualnet.runtime.interval import Interval
 from dualnet.runtime.progress import ProgressLog
-from dualnet.runtime.runner import Loop, StartOver
-from dualnet.runtime.saver import REQUEST_PATIENCE, STOP_PATIENCE, Saver
 from dualnet.schemas import SlowStatus, TeacherStatus
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
@@ -42,7 +37,7 @@ from dualnet.training.exchange import SharedWeights
 from dualnet_slow.distillation import favoured
 from dualnet_slow.learner import SlowLearner
 from dualnet_slow.teacher import SharedTeacher
-from dualnet_slow.teaching import Teaching
+from dualnet_slow.teaching import STEPS_SHARE, Teaching
 
 IDLE_SECONDS = 0.5
 REPORT_SECONDS = 0.5
@@ -51,14 +46,16 @@ LOG_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-class SlowWorker:
-    def __init__(self, settings: LearnerSettings, project: str, teacher: SharedTeacher) -> None:
+class SlowProject:
+    def __init__(
+        self, settings: LearnerSettings, id: str, registry: Registry[Any], teacher: SharedTeacher
+    ) -> None:
         epoch = model_folder.epoch(settings)  # First, so that a swap of models outdates it.
         self._settings = settings = model_folder.as_made(settings)
-        redis = connect(settings.redis_url).within(project)
+        redis = connect(settings.redis_url).within(id)
         self._store, self._images = SampleStore(redis), ImageStore(redis, settings)
         self._store_id = self._store.identify()
-        volatile = connect(settings.volatile_redis_url).within(project)
+        volatile = connect(settings.volatile_redis_url).within(id)
         self._board = SnapshotBoard(volatile, self._store_id)
         base = self._board.fetch("base")
         # A Redis that outlives the service may still hold an earlier model's.
@@ -69,8 +66,6 @@ class SlowWorker:
             settings.precision, settings.compile, settings.mps, settings.device
         )
         self._core_budget = settings.slow_cpu_share * count_cores()
-        torch.set_num_threads(math.ceil(self._core_budget))
-        keep_freed_memory()
         backbone = load_backbone(settings, settings.backbone_dir)
         self._learner = SlowLearner(backbone, settings, self._hardware)
         self._shared = SharedWeights(backbone.trainable(), base)
@@ -83,71 +78,90 @@ class SlowWorker:
         self._chance = random.Random(settings.seed + self._learner.steps)
 
         self._exchanging = Interval(settings.exchange_seconds, at_once=True)
-        self._training, self.progress = IdleWork(self._turn), ProgressLog(self._learner.steps)
-        self._processes = self._store.count_process("slow")
-        self._reporting = threading.Lock()
+        self._scheduler, self._starvation = registry.scheduler, registry.starvation
+        self.progress, self._processes = (
+            ProgressLog(self._learner.steps),
+            self._store.count_process("slow"),
+        )
+        self._reporting, self._logging = threading.Lock(), Interval(LOG_SECONDS, at_once=True)
         self._reported: SlowStatus | None = None
-        self._releasing = Interval(RELEASE_SECONDS, at_once=True)
-        self._logging = Interval(LOG_SECONDS, at_once=True)
-        saver = Saver(self._training, self._save_changes, settings.checkpoint_seconds)
-        self.loops = [self._training.loop, Loop(saver.turn), Loop(self._watch)]
+        self._rested_at, self.is_closed = 0.0, False
+        self._training = training = Job(Lane.TRAINING, self._train, STEPS_SHARE)
+        self.jobs = [
+            training,
+            Job(Lane.UPDATE, self._watch),
+            checkpointing(
+                self._scheduler, training, self._save_changes, settings.checkpoint_seconds
+            ),
+        ]
         self._teaching, features = None, TeacherStore(redis)
         if settings.has_teacher:
-            self._teaching = Teaching(
-                settings,
-                self._hardware,
-                self._store,
-                self._images,
-                features,
-                self._learner.distillation,
-                teacher,
+            stores = self._store, self._images, features
+            self._teaching = teaching = Teaching(
+                settings, self._hardware, *stores, self._learner.distillation, teacher
             )
-            self._teaching.plan()
-            self.loops.append(Loop(self._teaching.plan))
+            self.jobs += [
+                Job(Lane.JOBS, teaching.plan),
+                Job(Lane.TRAINING, lambda: self._paced(teaching.look)),
+            ]
         else:
             features.claim("")
+
+    def prepare(self) -> Steps[None]:
+        if self._teaching:
+            self._teaching.plan()
+        yield None
         self._report()
         log.info("Slow learner ready on %s, at step %d", self._hardware, self._learner.steps)
 
-    def checkpoint(self) -> Path | None:
+    def checkpoint(self) -> Steps[Path | None]:
         """A new one, as an old one may be damaged. Starved, it has little to add to the last."""
-        with self._training.paused(REQUEST_PATIENCE) as is_paused:
-            if is_paused and self._learner.steps:
-                self._save()
-        return self._checkpoints.newest_whole
 
-    def close(self, keep: bool) -> None:
+        def save(is_paused: bool) -> Path | None:
+            if is_paused and self._learner.steps and not self.is_closed:
+                self._save()
+            return self._checkpoints.newest_whole
+
+        return self._scheduler.while_paused(self._training, REQUEST_PATIENCE, save)
+
+    def close(self, keep: bool) -> Steps[None]:
+        self.is_closed = True
+        yield from self._scheduler.wait_for(self.jobs, STOP_PATIENCE)
         if keep:
-            with self._training.paused(STOP_PATIENCE) as is_paused:
-                self._save_changes(is_paused)
+            self._save_changes(not self._training.is_running)
             with contextlib.suppress(RedisError):
                 self._report()
                 self._link.withdraw()
 
-    def settle(self) -> None:
+    def settle(self) -> Steps[None]:
         """After a pause, this ends when the status has the last step."""
-        with self._training.paused(REQUEST_PATIENCE):
-            self._report()
+        yield from self._scheduler.while_paused(
+            self._training, REQUEST_PATIENCE, lambda _: self._report()
+        )
 
     def _watch(self) -> float:
         self._report()
         if (base := self._board.stamp("base")) and base.epoch != self._shared.epoch:
-            raise StartOver("The fast learner has started from new weights")
+            raise Reload("The fast learner has started from new weights")
         return REPORT_SECONDS
 
-    def _turn(self) -> float:
-        wall, cpu = time.monotonic(), time.process_time()
-        learner = self._learner
-        self._releasing.run(release_freed_memory)
-        if learner.lookahead.between_rounds:
+    def _train(self) -> float:
+        if self._learner.lookahead.between_rounds:
             self._exchanging.run(self._exchange)
-        if not self._settings.slow_learning or self._store.is_slow_learner_paused():
-            return self._idle()
-        if not (self._teaching.share_turn(self._step) if self._teaching else self._step()):
-            return self._idle()
-        if self._hardware.device.type != "cpu":
-            return 0
-        return max(0, (time.process_time() - cpu) / self._core_budget - (time.monotonic() - wall))
+        if (rest := self._paced(self._step)) == IDLE_SECONDS:
+            self._learner.lookahead.end_round()  # An exchange would wait for it for ever.
+        return rest
+
+    def _paced(self, work: Callable[[], bool]) -> float:
+        """Steps and the teacher together keep within `slow_cpu_share`."""
+        wall, cpu = time.monotonic(), time.process_time()
+        if wall < self._rested_at:
+            return self._rested_at - wall
+        if not self._settings.slow_learning or self._store.is_slow_learner_paused() or not work():
+            return IDLE_SECONDS
+        if self._hardware.device.type == "cpu":
+            self._rested_at = wall + (time.process_time() - cpu) / self._core_budget
+        return 0
 
     def _step(self) -> bool:
         """False means that too few images are stored."""
@@ -179,11 +193,6 @@ class SlowWorker:
         ids = set(held_out.ids)
         return lambda id, event: id in ids or event > held_out.event
 
-    def _idle(self) -> float:
-        """An exchange would otherwise wait for a round that may never end."""
-        self._learner.lookahead.end_round()
-        return IDLE_SECONDS
-
     def _exchange(self) -> None:
         self._link.exchange(self._learner.steps)
         if served := self._link.fetch_served():
@@ -200,7 +209,7 @@ class SlowWorker:
             skipped=self._learner.skipped,
             checkpoint_trouble=self._checkpoints.trouble,
             processes=self._processes,
-            starved=self._training.is_starved(),
+            starved=self._starvation.is_starved,
             snapshot=self._link.counter,
             fast_snapshot=self._shared.other.stamp.counter,
             unlabeled_seen=self._unlabeled_seen,
@@ -250,7 +259,7 @@ class SlowWorker:
 
 
 def last_checkpoint(settings: LearnerSettings) -> Path | None:
-    """Of a project that has no worker. One from before a reset does not count."""
+    """Of a project that is not loaded. One from before a reset does not count."""
     checkpoints = Checkpoints(settings.model_dir / "slow")
     state = checkpoints.load()
     is_current = state and state["epoch"] == model_folder.epoch(settings)

@@ -3,21 +3,21 @@ from itertools import groupby
 
 import pytest
 
-from dualnet_fast.rota import SHORTEST_SECONDS, Rota
+from dualnet_fast.turns import SHORTEST_SECONDS, Turns
 
 
 class Clocked:
     def __init__(self):
         self.now = 0
-        self.rota = Rota(longest=300, clock=lambda: self.now)
+        self.turns = Turns(longest=300, clock=lambda: self.now)
 
     def holders(self, wanting, seconds, is_idle=True):
         """Who had the turn in each second."""
         found = []
         for _ in range(seconds):
             self.now += 1
-            self.rota.advance(wanting, is_idle)
-            found.append(self.rota.holder)
+            self.turns.advance(wanting, is_idle)
+            found.append(self.turns.holder)
         return found
 
 
