@@ -1,17 +1,22 @@
 import json
 import math
+from types import SimpleNamespace
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from dualnet.errors import InputError, SetupError
+from dualnet_bench.pictures import Picture
 from dualnet_bench.quality.drift import MISHAPS
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.report import labels_needed
 from dualnet_bench.quality.results import Case
+from dualnet_bench.quality.simulation import SLOW_STEP_SECONDS, TEACHER_SECONDS, Simulation
 from dualnet_bench.series import Series
 from dualnet_cli.main import app
-from tests.support import COLOURS, TINY, picture, save_timm
+from dualnet_slow.teaching import STEPS_SHARE
+from tests.support import COLOURS, CPU, TINY, picture, save_timm, tiny
 
 
 def test_metrics_by_hand():
@@ -89,3 +94,13 @@ def test_a_run_that_compares_nothing_draws_nothing(bench, tmp_path):
 def test_a_test_set_of_other_classes_is_refused(bench):
     with pytest.raises(InputError, match="the class 'blue'"):
         bench("other")
+
+
+def test_the_simulated_teacher_takes_its_time():
+    photos = [Picture(str(at), "red", picture("red", at)) for at in range(100)]
+    teacher = SimpleNamespace(features=lambda some: [torch.ones(4) for _ in some])
+    simulation = Simulation(tiny(), CPU, teacher=teacher)
+    simulation.store(photos)
+    simulation.run(3)
+    looks_for_a_step = SLOW_STEP_SECONDS / TEACHER_SECONDS * (1 - STEPS_SHARE) / STEPS_SHARE
+    assert len(simulation._seen) == pytest.approx(2 * looks_for_a_step, abs=3)

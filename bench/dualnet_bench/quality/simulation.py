@@ -25,7 +25,7 @@ from dualnet_slow.distillation import Target, favoured
 from dualnet_slow.learner import SlowLearner
 from dualnet_slow.teaching import STEPS_SHARE
 
-IMAGE_SECONDS, SLOW_STEP_SECONDS, TEACHER_SECONDS = 1 / 64, 5 / 8, 0
+IMAGE_SECONDS, SLOW_STEP_SECONDS, TEACHER_SECONDS = 1 / 64, 5 / 8, 1 / 8
 """What the fast learner takes for an image, the slow one for a step, and the teacher for an image.
 
 They are in the proportions of their arithmetic at the default settings.
