@@ -13,10 +13,11 @@ from dualnet.errors import InputError, NeedsFilesError
 from dualnet.names import digest_of
 from dualnet.recipe import Recipe
 from dualnet.schemas import Embeddings, KeptPrediction, Prediction
-from dualnet.schemas.messages import Picture, Query
+from dualnet.schemas.messages import SMALL_REQUEST, Picture, Query
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
+from dualnet_gateway.service.batcher import Batcher
 from dualnet_gateway.service.decoder import Decoder, is_heavy
 from dualnet_gateway.service.ingest import Decoded, Ingest
 from dualnet_gateway.service.recency import Recency
@@ -48,6 +49,7 @@ class Predictions:
         self._recorder, self._inspects = recorder, bool(settings.good_classes)
         self._most_squares = SQUARES_BYTES // (3 * settings.image_size**2)
         self._light, self._heavy = Admission(), Admission()
+        self._batcher = Batcher(predictors.predict)
 
     async def predict(
         self, images: Sequence[bytes], query: Query, store: bool, source: str | None = None
@@ -97,7 +99,8 @@ class Predictions:
 
     async def _ask(self, pictures: list[Picture], query: Query) -> list[Prediction]:
         query = query._replace(after=await self._recency.last_event())
-        predictions = await self._predictors.predict(pictures, query)
+        asked = self._batcher if len(pictures) <= SMALL_REQUEST else self._predictors
+        predictions = await asked.predict(pictures, query)
         if predictions[0].pending:  # Redis may have lost the changes that it was waiting for.
             await self._recency.read_again()
         self._metrics.count_predictions(predictions)

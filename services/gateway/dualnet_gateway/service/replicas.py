@@ -109,6 +109,8 @@ class Predictors:
     async def _ask(
         self, fast: Callable[..., Awaitable[Outcome]], method: str, *arguments: Any
     ) -> Outcome:
+        if not self._replicas:
+            return await fast(*arguments)
         answer: Outcome
         try:
             answer = await self._first_answer(method, *arguments, False)
