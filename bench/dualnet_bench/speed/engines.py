@@ -3,8 +3,8 @@
 import enum
 import io
 import queue
-import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from dualnet import telemetry
+from dualnet.images import to_pixels
 from dualnet.runtime.cpu import count_cores
+from dualnet_bench.speed.photos import Photos
+
+CALIBRATION_IMAGES = 64
 
 Infer = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 """From resized images to probabilities."""
@@ -22,6 +26,7 @@ Infer = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 class Engine(enum.StrEnum):
     onnxruntime = "ONNX Runtime"
     openvino = "OpenVINO"
+    openvino_int8 = "OpenVINO in int8"
 
 
 class ExportedModel:
@@ -38,7 +43,8 @@ class ExportedModel:
             onnx.helper.make_tensor_value_info("resized", onnx.TensorProto.FLOAT, shape)
         )
         graph = onnx.utils.Extractor(whole).extract_model(["resized"], ["probabilities", "novelty"])
-        load = {Engine.onnxruntime: _onnxruntime, Engine.openvino: _openvino}[engine]
+        is_int8 = engine is Engine.openvino_int8
+        load = _onnxruntime if engine is Engine.onnxruntime else partial(_openvino, int8=is_int8)
         self._size, self._idle = (side, side), queue.SimpleQueue[Infer]()
         for infer in load(graph.SerializeToString(), side, is_alone):
             self._idle.put(infer)
@@ -63,13 +69,15 @@ def _onnxruntime(graph: bytes, side: int, is_alone: bool) -> list[Infer]:
     return [lambda levels: session.run(None, {"resized": levels})[0]] * (1 if is_alone else cores)
 
 
-def _openvino(graph: bytes, side: int, is_alone: bool) -> list[Infer]:
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It reports an import.
-    import openvino
-
-    core = openvino.Core()
+def _openvino(graph: bytes, side: int, is_alone: bool, int8: bool) -> list[Infer]:
+    core = telemetry.import_openvino().Core()
     model = core.read_model(graph, b"")
     model.reshape([1, side, side, 3])
+    if int8:
+        import nncf
+
+        samples = to_pixels(Photos().files(CALIBRATION_IMAGES), side).astype(np.float32)[:, None]
+        model = nncf.quantize(model, nncf.Dataset(samples), model_type=nncf.ModelType.TRANSFORMER)
     streams = 1 if is_alone else count_cores()
     hints = {"PERFORMANCE_HINT": "LATENCY" if is_alone else "THROUGHPUT", "NUM_STREAMS": streams}
     compiled = core.compile_model(model, "CPU", hints)

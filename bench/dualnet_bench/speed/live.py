@@ -1,10 +1,12 @@
 """The rows that need a running service. It must be new, and is left with made-up classes."""
 
 import base64
+import functools
 import io
 import json
 import logging
 import math
+import os
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -19,8 +21,12 @@ from PIL import Image
 from dualnet.client import Client
 from dualnet.client.batches import BATCH_IMAGES
 from dualnet.client.inputs import Sample
+from dualnet.engine import engine as own_engine
+from dualnet.engine.compiling import compile_for
+from dualnet.model.inference import Inference
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
+from dualnet.model.pretrained import locate
 from dualnet.runtime.cpu import count_cores, use_cores
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas import SlowStatus, Status
@@ -47,7 +53,8 @@ SMALL_SIDE = 32
 INGEST_BATCH = 200
 INGEST_CLIENTS = 2
 SLACK_MILLISECONDS = 10
-GIGABYTES, GIGABYTES_WITH_TEACHER = 3.5, 4.2
+GIGABYTES = 3
+TRAINING_SHARE = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +89,7 @@ class Live:
             "%d predictions beside %d slow steps, %d fast ones, and %d images seen by the teacher",
             *(len(busy), *steps, looks),
         )
-        for share, kind, target in [(50, "median", 1.5), (99, "99th percentile", 3)]:
+        for share, kind, target in [(50, "median", 1.11), (99, "99th percentile", 1.75)]:
             name, ours = f"A prediction, learners busy, {kind}", float(np.percentile(busy, share))
             yield at_most(target, name, "ms", ours, "The median when paused", paused)
 
@@ -93,9 +100,9 @@ class Live:
                 yield self._race_to_many(
                     {Rival.fastapi: 1.5, Rival.ray_serve: 1.1}[rival], rival, url
                 )
-        bare = self._bare_images_a_second()
+        bare = self._bare_images_a_second
         ours = self._predictions_a_second(self._url, self._seconds / 2)
-        yield at_least(0.65, TO_MANY, "1/s", ours, "A bare batched forward pass", bare)
+        yield at_least(0.8, TO_MANY, "1/s", ours, "A bare batched forward pass", bare)
 
     def engines(
         self, started: Callable[[Engine, bool], AbstractContextManager[str]]
@@ -107,7 +114,18 @@ class Live:
                 laps = self._milliseconds(lambda: post(random.choice(self._asked)))
             yield at_most(1, "A lone prediction", "ms", median(laps[0]), engine, median(laps[1]))
             with started(engine, False) as url:
-                yield self._race_to_many(1, engine, url)
+                yield self._race_to_many(1 if engine is Engine.openvino_int8 else 1.5, engine, url)
+
+    def training_share(self) -> Iterator[Row]:
+        self._keep_busy()
+        self._await_teacher()
+        status = self._client.status()
+        learners = psutil.Process(status.slow.pid), psutil.Process(status.fast.pid)
+        before, start = sum(map(_idle_seconds, learners)), time.monotonic()
+        self._predictions_a_second(self._url, self._seconds)
+        cores = (sum(map(_idle_seconds, learners)) - before) / (time.monotonic() - start)
+        name = f"Training beside {CLIENTS} clients"
+        yield at_least(TRAINING_SHARE, name, "cores", cores, "The machine", count_cores())
 
     def slow_steps(self) -> Iterator[Row]:
         settings, client = self._settings, self._client
@@ -130,9 +148,9 @@ class Live:
 
     def labels(self) -> Iterator[Row]:
         self._rest()
-        bare, ours = self._bare_images_a_second(), self._keep_busy()
+        bare, ours = self._bare_images_a_second, self._keep_busy()
         yield at_least(
-            0.7, "Labels into the served model", "1/s", ours, "A bare batched forward pass", bare
+            0.8, "Labels into the served model", "1/s", ours, "A bare batched forward pass", bare
         )
 
         [lone], laps = self._milliseconds(), []
@@ -148,8 +166,7 @@ class Live:
             self._keep_busy()
             self._predictions_a_second(self._url, self._seconds / 2)
             time.sleep(self._seconds)
-        limit = GIGABYTES_WITH_TEACHER if self._settings.has_teacher else GIGABYTES
-        yield at_most(1, "Peak memory, as PSS", "GB", peak.gigabytes, "The limit", limit)
+        yield at_most(1, "Peak memory, as PSS", "GB", peak.gigabytes, "The limit", GIGABYTES)
 
     def ingest(self) -> Iterator[Row]:
         rates = []
@@ -166,10 +183,15 @@ class Live:
     def _network(self, hardware: Hardware) -> DualNet:
         return DualNet(load_backbone(self._settings), self._settings, hardware).eval()
 
+    @functools.cached_property
     def _bare_images_a_second(self) -> float:
-        network = self._network(self._hardware).packed()
-        pixels = pictures.pixels(self._stored[:BATCH_IMAGES], self._settings.image_size)
-        [seconds] = race(partial(network.embed, pixels), seconds=self._seconds / 2)
+        """With the service's own engine, and pixels that are already decoded."""
+        settings, engine = self._settings, own_engine.Engine(self._hardware)
+        inference = Inference.of(self._network(self._hardware))
+        if self._hardware.is_x86 and inference.network.backbone.pretrained:
+            list(compile_for(engine, inference, settings, locate(settings.backbone)))
+        pixels = pictures.pixels(self._stored[:BATCH_IMAGES], settings.image_size)
+        [seconds] = race(partial(engine.run, inference.embed, pixels), seconds=self._seconds / 2)
         return len(pixels) / seconds
 
     def _race_to_many(self, target: float, rival: str, url: str) -> Row:
@@ -252,6 +274,12 @@ class Live:
         while (status := self._client.status()).slow.steps == steps:
             time.sleep(POLL_SECONDS)
         return status
+
+
+def _idle_seconds(process: psutil.Process) -> float:
+    """The processor time of its training threads, which only Linux tells from the others."""
+    threads = (it for it in process.threads() if os.sched_getscheduler(it.id) == os.SCHED_IDLE)
+    return sum(each.user_time + each.system_time for each in threads)
 
 
 def _is_warming_up(slow: SlowStatus, settings: Settings) -> bool:

@@ -6,19 +6,25 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from statistics import median
+
+import httpx
+import psutil
 
 from dualnet.client import Client
 from dualnet.client.inputs import Sample
 from dualnet.engine.registry import CROWDED_SECONDS
+from dualnet_bench.growth import Restartable
 from dualnet_bench.memory import PeakMemory
 from dualnet_bench.speed.live import LABEL_PAUSE_SECONDS, POLL_SECONDS, THINK_SECONDS
 from dualnet_bench.speed.photos import Photos
-from dualnet_bench.speed.rows import Row, at_most
+from dualnet_bench.speed.rows import Row, at_least, at_most
 from dualnet_bench.speed.timing import lap
 
 BUSY, BUSY_LABELS = 10, 64
 IDLE, IDLE_LABELS = 100, 2
+SMALL, SMALL_LABELS, SETTLE_SECONDS = 30, 6, 10
 FLOOD_A_SECOND_OF_RUN = 200
 
 
@@ -40,6 +46,51 @@ def measure(url: str, pid: int, seconds: float) -> Iterator[Row]:
     yield from _beside_a_flood(busy[0], busy[1], photos, seconds)
     for each in busy + idle:
         each.close()
+
+
+def measure_small(service: Restartable, folder: Path) -> Iterator[Row]:
+    """Many projects with a few labels each."""
+
+    def threads() -> int:
+        family = psutil.Process(service.pid).children(recursive=True)
+        return sum(each.num_threads() for each in family)
+
+    def is_refused(client: Client) -> bool:
+        url = f"{service.url}/projects/{client.status().project}/predict"
+        return not httpx.post(url, content=image, timeout=120, trust_env=False).is_success
+
+    photos, [image] = Photos(), Photos().files(1)
+    service.start()
+    with Client(service.url) as default:  # Pools start their threads at their first use.
+        default.pause()
+        default.learn(photos.samples(SMALL_LABELS))
+        default.wait()
+        default.predict(image)
+        time.sleep(SETTLE_SECONDS)
+    before, size = threads(), _gigabytes_in(folder)
+    clients = [
+        _taught(service.url, f"small-{at}", photos.samples(SMALL_LABELS)) for at in range(SMALL)
+    ]
+    name = f"{SMALL} projects of {SMALL_LABELS} labels"
+    yield at_most(1, f"Threads with {name}", "threads", threads(), "With none", before)
+    service.stop()
+    yield at_most(
+        1, f"The disk that {name} add", "GB", _gigabytes_in(folder) - size, "The limit", 1
+    )
+    service.start()
+    with ThreadPoolExecutor(SMALL) as pool:
+        answered = SMALL - sum(pool.map(is_refused, clients))
+    yield at_least(
+        1, "Their first predictions at once, after a restart", "answers", answered, "All", SMALL
+    )
+    for each in clients:
+        each.close()
+
+
+def _gigabytes_in(folder: Path) -> float:
+    """A file with several links counts once."""
+    files = (each.stat() for each in folder.rglob("*") if each.is_file())
+    return sum({each.st_ino: each.st_size for each in files}.values()) / 1e9
 
 
 def _beside_a_flood(

@@ -16,10 +16,13 @@ class Work(enum.StrEnum):
     labels = "labels"
     memory = "memory"
     ingest = "ingest"
+    training_share = "training-share"
+    path = "path"
+    small_projects = "small-projects"
     projects = "projects"
 
 
-APART = {Work.training, Work.jpeg, Work.projects}
+APART = {Work.training, Work.jpeg, Work.path, Work.small_projects, Work.projects}
 """The other rows share one service."""
 
 

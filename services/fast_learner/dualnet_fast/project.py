@@ -12,6 +12,7 @@ import torch
 from redis import RedisError
 
 from dualnet.engine.checkpointing import REQUEST_PATIENCE, STOP_PATIENCE, checkpointing
+from dualnet.engine.compiling import compiling
 from dualnet.engine.process import Process
 from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane, Steps
 from dualnet.errors import UnavailableError
@@ -183,8 +184,11 @@ class FastProject:
         # The update lane may be blocked on the events when another lane changes the index.
         reports = Job(Lane.UPDATE, self.reports.send), Job(Lane.JOBS, self._report_change)
         recount = Job(Lane.TRAINING, lambda: 0 if recount_some(index, self._store) else UNTIL_WOKEN)
-        index.listeners += [recount.wake, *(job.wake for job in reports)]
-        jobs = [self.feed.job, *reports, recount, self._queue.job, self.scores.job]
+        compiler = compiling(
+            self._engine, lambda: index.published.models, self._settings.backbone_dir
+        )
+        index.listeners += [job.wake for job in (*reports, recount, *compiler)]
+        jobs = [self.feed.job, *reports, recount, *compiler, self._queue.job, self.scores.job]
         jobs.append(checkpointing(self._scheduler, training.job, training.save_changes, seconds))
         if index.archive:
             seen = index.monitor.drift, self._store.unlabeled, index.embedder.load

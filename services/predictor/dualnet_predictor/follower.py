@@ -3,13 +3,14 @@
 import logging
 from typing import NamedTuple
 
+from dualnet.engine.compiling import compiling
+from dualnet.engine.engine import Engine
 from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane
 from dualnet.engine.signal import Signal
 from dualnet.engine.streams import Streams
 from dualnet.errors import SetupError, UnavailableError
 from dualnet.files import model_folder, state_file
 from dualnet.files.state_file import State
-from dualnet.model.untrained import UntrainedNetworks
 from dualnet.serving import changes
 from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
@@ -36,13 +37,17 @@ class Follower:
     def __init__(
         self,
         settings: LearnerSettings,
-        networks: UntrainedNetworks,
+        engine: Engine,
         reader: LogReader,
         streams: Streams,
     ) -> None:
-        self._settings, self._networks, self._reader = settings, networks, reader
+        self._settings, self._networks, self._reader = settings, engine.untrained, reader
         self._streams, self.moved, self.job = streams, Signal(), Job(Lane.UPDATE, self._follow)
         self._copy: Copy | None = None
+        self._compiler = compiling(
+            engine, lambda: [self._copy.model] if self._copy else [], settings.backbone_dir
+        )
+        self.jobs = [self.job, *self._compiler]
         self._blank: tuple[int, ServedModel] | None = None
         """By epoch. Every version shares its frozen weights."""
 
@@ -69,6 +74,8 @@ class Follower:
             model = changes.applied(model, [each["model"] for each in states])
         self._copy = Copy(model, updates[-1].position, last["pinned"], last["lag"])
         self.moved.notify()
+        for job in self._compiler:
+            job.wake()
         return 0
 
     def _restored(self, whole: State) -> ServedModel:

@@ -29,13 +29,13 @@ class Replica:
         store_id = SampleStore(connect(settings.redis_url).within(project)).identify()
         self._log = LogReader(connect(settings.volatile_redis_url).within(project), store_id)
         self._engine, self.images = process.engine, 0
-        self.follower = Follower(settings, self._engine.untrained, self._log, process.streams)
+        self.follower = Follower(settings, self._engine, self._log, process.streams)
         self._newest, self._patience = (
             TimedRead(self._log.vouched_for),
             Patience(self.follower.moved),
         )
         self._unreported: deque[tuple[Answer, str | None]] = deque(maxlen=MOST_REPORTED)
-        self.jobs = [self.follower.job, Job(Lane.JOBS, self._report)]
+        self.jobs = [*self.follower.jobs, Job(Lane.JOBS, self._report)]
 
     async def predict(
         self, images: Sequence[Picture], query: Query, may_lag: bool

@@ -40,7 +40,7 @@ class Inspector:
     @classmethod
     def blank(cls, untrained: DualNet, settings: InspectionSettings) -> Self:
         view, bank = View(settings.region or WHOLE), Bank(untrained.hardware)
-        return cls(PatchEncoder.of(untrained), settings.good_classes, Aim.of(settings), view, bank)
+        return cls(PatchEncoder(untrained), settings.good_classes, Aim.of(settings), view, bank)
 
     def continuing(self, earlier: Self | None) -> Self:
         """This blank one, with what an earlier one has learned that still holds."""
@@ -98,7 +98,7 @@ class Inspector:
     def restore(cls, untrained: DualNet, state: dict[str, Any]) -> Self:
         region, size, *is_lossy = state["view"]  # Format 3 does not say, and kept only copies.
         return cls(
-            PatchEncoder.of(untrained),
+            PatchEncoder(untrained),
             tuple(state["good_classes"]),
             Aim(*state["aim"]),
             View(tuple(region), tuple(size), all(is_lossy)),

@@ -1,7 +1,5 @@
 """The features of an image's patches, from the backbone as it was before any training."""
 
-import functools
-import weakref
 from operator import call
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.inspection.view import Framed
-from dualnet.model.backbone import Backbone
+from dualnet.model.inference import Inference
 from dualnet.model.network import DualNet
 from dualnet.runtime.cpu import Executor
 
@@ -26,12 +24,8 @@ class PatchEncoder:
 
     def __init__(self, untrained: DualNet) -> None:
         self.network, self.hardware = untrained, untrained.hardware
+        self._inference = Inference.of(untrained)
         self.patch_side = untrained.backbone.patch_side
-
-    @classmethod
-    def of(cls, untrained: DualNet) -> "PatchEncoder":
-        """Versions and projects share one, with its packed weights."""
-        return _in_use.setdefault(id(untrained), cls(untrained))
 
     def look(self, framed: Framed, executor: Executor = call) -> Look:
         grid, width = framed.grid, self.network.backbone.feature_width
@@ -40,19 +34,14 @@ class PatchEncoder:
         patches = rows[:, width:].unflatten(1, (grid.rows, grid.columns, -1))
         return Look(grid.join(patches)[0], overview[0, :width].clone())
 
-    @functools.cached_property
-    def _backbone(self) -> Backbone:
-        return self.network.packed().backbone
-
     @torch.no_grad()
     def _embed(self, tiles: Tensor) -> Tensor:
         """A row for each tile: its whole feature, and then those of its patches."""
         rows = []
         for tile in tiles.split(1 if self.hardware.device.type == "cpu" else len(tiles)):
             with self.hardware.autocast():
-                patches, whole = self._backbone.patch_features(self.hardware.images(tile))
+                patches, whole = self._inference.packed.backbone.patch_features(
+                    self.hardware.images(tile)
+                )
             rows.append(torch.cat([F.normalize(whole), F.normalize(patches, dim=3).flatten(1)], 1))
         return torch.cat(rows).nan_to_num().cpu()
-
-
-_in_use = weakref.WeakValueDictionary[int, PatchEncoder]()

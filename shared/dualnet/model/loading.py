@@ -10,11 +10,13 @@ from dualnet.errors import SetupError
 from dualnet.model.backbone import Backbone
 from dualnet.model.convnets import ResNet18, TimmNetwork
 from dualnet.model.dinov2 import Dinov2
+from dualnet.model.network import DualNet
 from dualnet.model.perceptron import Perceptron
 from dualnet.model.pretrained import locate, read_config
 from dualnet.model.transformers import FAMILIES, TimmTransformer
 from dualnet.presets import PERCEPTRON, SCRATCH
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import Hardware
 
 
 def load_backbone(recipe: Recipe, folder: Path | None = None) -> Backbone:
@@ -26,6 +28,13 @@ def load_backbone(recipe: Recipe, folder: Path | None = None) -> Backbone:
         return Perceptron(recipe.width, recipe.image_size)
     backbone = load_pretrained(recipe.backbone, recipe.image_size, folder)
     return backbone.freeze_below(recipe.trainable_share)
+
+
+def plain_network(recipe: Recipe, folder: Path) -> DualNet:
+    """Untrained, on the CPU, in fp32 and with no packed layer."""
+    with torch.random.fork_rng(devices=[]):  # Building it seeds torch, which is the caller's too.
+        hardware = Hardware(torch.device("cpu"), bf16=False)
+        return DualNet(load_backbone(recipe, folder), recipe, hardware).eval()
 
 
 def load_pretrained(name: str, image_size: int, folder: Path | None = None) -> Backbone:

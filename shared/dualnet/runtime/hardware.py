@@ -42,8 +42,7 @@ class Hardware:
         else:
             device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
         bf16 = native if precision == "auto" else precision == "bf16"
-        is_x86 = device == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        packs = is_x86 and torch.backends.mkldnn.is_available() and (native or not bf16)
+        packs = _is_x86(device) and torch.backends.mkldnn.is_available() and (native or not bf16)
         compiler = "inductor" if compile and device == "cuda" else None
         return cls(torch.device(device), bf16, packs, compiler)
 
@@ -53,6 +52,10 @@ class Hardware:
     def describe(self) -> str:
         chip = torch.cuda.get_device_name() if self.device.type == "cuda" else platform.machine()
         return f"{self}, {chip}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+    @property
+    def is_x86(self) -> bool:
+        return _is_x86(self.device.type)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -87,6 +90,10 @@ class Hardware:
         options: dict[str, Any] = {"backend": self.compiler, "mode": mode, "dynamic": False}
         fast = torch.compile(function, **options)
         return lambda images: (fast if len(images) == batch else function)(images)
+
+
+def _is_x86(device: str) -> bool:
+    return device == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def cuda_trouble() -> str | None:

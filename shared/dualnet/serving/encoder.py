@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from dualnet.files.state_file import to_raw
 from dualnet.model.head import Class
+from dualnet.model.inference import Inference
 from dualnet.model.network import DualNet
 
 
@@ -20,7 +21,7 @@ class Encoder:
         self.network, self.number, self.untrained = network, number, untrained
         self.is_trained = self.fingerprint != _checksum(untrained.feature_weights().values())
         self.name = version_name(number, network.feature_weights())
-        self._packed = network.packed()
+        self.inference = Inference.of(network)
 
     @functools.cached_property
     def fingerprint(self) -> int:
@@ -28,7 +29,7 @@ class Encoder:
 
     def embed(self, pixels: Tensor) -> Tensor:
         """Zeros stand for features that overflowed, which would spoil the whole read-out."""
-        return F.normalize(self._packed.embed(pixels)).nan_to_num().cpu()
+        return F.normalize(self.inference.embed(pixels)).nan_to_num().cpu()
 
     def state(self) -> dict[str, Any]:
         """The untrained weights of a pretrained backbone are in its own file."""

@@ -8,11 +8,9 @@ import torch
 from dualnet.files import state_file
 from dualnet.files.state_file import State, from_raw, to_raw
 from dualnet.model import pretrained
-from dualnet.model.loading import load_backbone
-from dualnet.model.network import DualNet
+from dualnet.model.loading import plain_network
 from dualnet.presets import UNTRAINED
 from dualnet.recipe import Recipe
-from dualnet.runtime.hardware import Hardware
 from dualnet.serving.model import ServedModel
 
 KIND = "dualnet model"
@@ -20,10 +18,9 @@ KIND = "dualnet model"
 
 def on_cpu(recipe: Recipe, stored_side: int, backbone_dir: Path, state: State) -> ServedModel:
     """In fp32, whatever it was served with."""
-    with torch.random.fork_rng(devices=[]):  # Building it seeds torch, which is the caller's too.
-        backbone = load_backbone(recipe, backbone_dir)
-        untrained = DualNet(backbone, recipe, Hardware(torch.device("cpu"), bf16=False)).eval()
-        return ServedModel.first(untrained, recipe, stored_side).restored(state)
+    return ServedModel.first(plain_network(recipe, backbone_dir), recipe, stored_side).restored(
+        state
+    )
 
 
 def save(model: ServedModel, backbone_dir: Path, path: Path) -> None:

@@ -1,12 +1,15 @@
 """`dualnet bench speed`."""
 
+import contextlib
 import importlib.util
 import logging
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,7 +23,7 @@ from dualnet_bench.speed.rows import APART, HEADINGS, Report, Row, Work, at_most
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson
 
-READY_SECONDS = 45
+READY_SECONDS = 15
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +44,7 @@ def speed(
     keep_freed_memory()
     hardware = Hardware.detect(recipe.precision)
     report = Report(machine=hardware.describe(), rows=[])
-    work = only or set(Work) - {Work.projects}  # A hundred projects fill tens of GB of disk.
+    work = only or set(Work) - {Work.projects}  # Those rows take a quarter of an hour.
     for row in _measure(work, recipe, hardware.device.type == "cuda", seconds):
         log.info("%s: %s beside %s, ratio %s, target %s", *row.cells()[:5])
         report.rows.append(row)
@@ -53,7 +56,8 @@ def speed(
 
 
 def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: float) -> Iterator[Row]:
-    from dualnet_bench.speed import decoding, training
+    from dualnet_bench.speed import decoding, path, projects, training
+    from dualnet_cli.launch.temporary_service import RestartableService, throwaway_service
 
     settings = Settings(**(recipe.for_gpu() if on_gpu else recipe).model_dump())
     if Work.training in work:
@@ -63,10 +67,17 @@ def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: floa
         yield decoding.measure(settings, seconds / 5)
     if set(work) - APART:
         yield from _measure_service(work, settings, seconds)
+    if Work.path in work:
+        with throwaway_service(**path.VARIABLES) as up:
+            yield from path.measure(up.url, seconds)
+    if Work.small_projects in work:
+        with (
+            tempfile.TemporaryDirectory(prefix="dualnet-") as folder,
+            contextlib.ExitStack() as stack,
+        ):
+            stack.callback((service := RestartableService(Path(folder))).stop)
+            yield from projects.measure_small(service, Path(folder))
     if Work.projects in work:
-        from dualnet_bench.speed import projects
-        from dualnet_cli.launch.temporary_service import throwaway_service
-
         with throwaway_service() as up:
             yield from projects.measure(up.url, up.process.pid, seconds)
 
@@ -81,7 +92,7 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
     if Work.throughput in work and not importlib.util.find_spec("watchfiles"):  # Serve needs it.
         log.warning("Ray Serve is left out. For it: pip install '.[bench]'")
         del rivals[Rival.ray_serve]
-    if Work.engines in work and not importlib.util.find_spec("openvino"):
+    if Work.engines in work and not importlib.util.find_spec("nncf"):
         log.warning("ONNX Runtime and OpenVINO are left out. For them: pip install '.[bench]'")
         work = set(work) - {Work.engines}
     if settings.backbone not in UNTRAINED:
@@ -107,6 +118,7 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
             Work.engines: engines,
             Work.slow_steps: live.slow_steps,
             Work.latency: live.latency,
+            Work.training_share: live.training_share,
             Work.labels: live.labels,
             Work.memory: live.memory,
             Work.ingest: live.ingest,

@@ -62,6 +62,10 @@ class Published(NamedTuple):
         return self.pinned or self.current
 
     @property
+    def models(self) -> list[ServedModel]:
+        return [self.answering, self.current]
+
+    @property
     def classes(self) -> dict[str, int]:
         """The samples that the current model's answers reflect."""
         counts, table = Counter(self.current.labels.classes()), self.current.scorer.table

@@ -1,0 +1,41 @@
+"""The fastest way that the calling thread has from pixels to a network's features."""
+
+import functools
+import weakref
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from dualnet.model.network import DualNet
+from dualnet.runtime.priority import Role, this_thread
+
+if TYPE_CHECKING:
+    from dualnet.model.compiled import Compiled
+
+
+class Inference:
+    """For weights that no longer change. Versions and projects with one network share it."""
+
+    def __init__(self, network: DualNet) -> None:
+        self.network = network
+        self.compiled: Compiled | None = None
+        self.was_tried = False
+        """Whether compiling has begun."""
+
+    @classmethod
+    def of(cls, network: DualNet) -> "Inference":
+        return _in_use.setdefault(id(network), cls(network))
+
+    @functools.cached_property
+    def packed(self) -> DualNet:
+        return self.network.packed()
+
+    def embed(self, pixels: Tensor) -> Tensor:
+        if self.compiled and this_thread.role is Role.TEAM:
+            return self.compiled.as_team(pixels)
+        if self.compiled and this_thread.role is Role.WORKER:
+            return self.compiled.as_worker(pixels)
+        return self.packed.embed(pixels)
+
+
+_in_use = weakref.WeakValueDictionary[int, Inference]()
