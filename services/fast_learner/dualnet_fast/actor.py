@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from dualnet.engine.scheduler import Job, Lane, Steps
 from dualnet.project import folder_of
 from dualnet.runtime.actor import freeze_imports, prepare_process
+from dualnet.runtime.shortcut import ShortcutServer
 from dualnet.schemas import (
     Embeddings,
     Groups,
@@ -55,6 +56,7 @@ class FastLearnerActor:
         )
         turns = Turns(settings.checkpoint_seconds)
         process = Process(settings, Engine(self._hardware), settings.redis_url, load, lock)
+        self._shortcut = ShortcutServer(self.predict)
         self._projects = projects = process.registry
         projects.open("", is_awaited=False)
         survey = Job(Lane.UPDATE, Survey(settings, projects, turns).step)
@@ -65,6 +67,9 @@ class FastLearnerActor:
 
     async def predict(self, project: str, images: list[Picture], query: Query) -> list[Prediction]:
         return await (await self._projects.get(project)).predictions.predict(images, query)
+
+    async def shortcut(self) -> str:
+        return await self._shortcut.path()
 
     async def embed(self, project: str, images: list[Picture]) -> Embeddings:
         return await (await self._projects.get(project)).predictions.embed(images)

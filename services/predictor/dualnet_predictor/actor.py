@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.actor import freeze_imports, prepare_process
+from dualnet.runtime.shortcut import ShortcutServer
 from dualnet.schemas import Embeddings, Prediction, PredictorStatus
 from dualnet.schemas.messages import Picture, Query
 from dualnet.settings import LearnerSettings
@@ -34,6 +35,7 @@ class PredictorActor:
         hardware = Hardware.detect(settings.precision, device="cpu")
         engine = Engine(hardware, max(1, count_cores() // on_node))
         process = Process(settings, engine, settings.volatile_redis_url, load)
+        self._shortcut = ShortcutServer(self.predict)
         self._projects = process.registry
         self._projects.open("", is_awaited=False)
 
@@ -44,6 +46,9 @@ class PredictorActor:
         self, project: str, images: list[Picture], query: Query, may_lag: bool
     ) -> list[Prediction]:
         return await (await self._replica(project)).predict(images, query, may_lag)
+
+    async def shortcut(self) -> str:
+        return await self._shortcut.path()
 
     async def embed(self, project: str, images: list[Picture], may_lag: bool) -> Embeddings:
         return await (await self._replica(project)).embed(images, may_lag)

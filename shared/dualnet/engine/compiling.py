@@ -62,7 +62,10 @@ def compile_for(engine: Engine, inference: Inference, recipe: Recipe, folder: Pa
     yield None
     if recipe.precision == "auto" and isinstance(plain.backbone, Dinov2):
         compiled.quantize(graph)
-    result = compiled.Compiled(graph, engine.cores, engine.hardware.bf16)
+    # The threads that this starts would take the jobs lane's low priority.
+    result = engine.workers.submit(
+        compiled.Compiled, graph, engine.cores, engine.hardware.bf16
+    ).result()
     yield None
     waves = (torch.arange(side * side * 3.0) ** 1.1 / 500).sin().view(1, side, side, 3)
     pattern = (127 + 127 * waves).byte()

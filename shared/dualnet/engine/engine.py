@@ -75,7 +75,7 @@ def _threads(role: Role, count: int, cores: int) -> ThreadPoolExecutor:
     """All start now, as a thread takes its priority from the one that starts it."""
 
     def prepare() -> None:
-        this_thread.role = role
+        this_thread.role, this_thread.cores = role, cores
         cpu.use_cores(cores)
 
     threads, all_started = ThreadPoolExecutor(count, role.value, prepare), threading.Barrier(count)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from dualnet.inspection.view import Framed
 from dualnet.model.inference import Inference
 from dualnet.model.network import DualNet
-from dualnet.runtime.cpu import Executor
+from dualnet.runtime.cpu import Executor, use_team
 
 
 class Look(NamedTuple):
@@ -37,6 +37,7 @@ class PatchEncoder:
     @torch.no_grad()
     def _embed(self, tiles: Tensor) -> Tensor:
         """A row for each tile: its whole feature, and then those of its patches."""
+        use_team(True)
         rows = []
         for tile in tiles.split(1 if self.hardware.device.type == "cpu" else len(tiles)):
             with self.hardware.autocast():

@@ -41,7 +41,7 @@ class Compiled:
         return torch.cat([self._infer(self._for_team, each) for each in pixels.split(1)])
 
     def as_worker(self, pixels: Tensor) -> Tensor:
-        """On the calling thread alone. One thread for each core may call this."""
+        """On one core. One thread for each core may call this."""
         whole, rest = divmod(len(pixels), IMAGES_A_THREAD)
         pieces = pixels.split([IMAGES_A_THREAD] * whole + [1] * rest)
         return torch.cat([self._infer(self._for_workers[len(each)], each) for each in pieces])

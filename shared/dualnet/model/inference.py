@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from dualnet.model.network import DualNet
+from dualnet.runtime.cpu import use_team
 from dualnet.runtime.priority import Role, this_thread
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Inference:
         return self.network.packed()
 
     def embed(self, pixels: Tensor) -> Tensor:
+        use_team(not self.compiled)
         if self.compiled and this_thread.role is Role.TEAM:
             return self.compiled.as_team(pixels)
         if self.compiled and this_thread.role is Role.WORKER:

@@ -9,6 +9,8 @@ import joblib
 import torch
 from torch import Tensor
 
+from dualnet.runtime.priority import Role, this_thread
+
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 NEVER = -1
 RELEASE_SECONDS = 10
@@ -27,8 +29,14 @@ def count_cores() -> int:
 
 def use_cores(count: int) -> None:
     """For the calling thread, and for threads that never say."""
-    torch.get_num_threads()  # A thread's first call takes over the count that was set last.
-    torch.set_num_threads(count)
+    if torch.get_num_threads() != count:  # A thread's first call takes the count that was set last.
+        torch.set_num_threads(count)
+
+
+def use_team(is_wanted: bool) -> None:
+    """torch's threads spin for milliseconds after their work, on cores that OpenVINO's need."""
+    if this_thread.role is Role.TEAM:
+        use_cores(this_thread.cores if is_wanted else 1)
 
 
 def keep_freed_memory() -> None:

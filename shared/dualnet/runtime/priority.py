@@ -22,6 +22,7 @@ class Role(enum.Enum):
 
 class _ThisThread(threading.local):
     role = Role.OTHER
+    cores = 1
     rested_at = 0.0
 
 

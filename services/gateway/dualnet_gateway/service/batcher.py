@@ -1,6 +1,7 @@
 """Joins small requests that wait together, so that they share one call to the model."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from dualnet.schemas.messages import Picture, Query
 CALLS_AT_ONCE = 2
 """The model works on one while the other's answers go out, and the next requests come in."""
 MOST_IMAGES = 32
+NEARLY = 0.75
 
 Predict = Callable[[list[Picture], Query], Awaitable[list[Prediction]]]
 
@@ -54,9 +56,9 @@ class Batcher:
         while queue.waiting and len(queue.calls) < CALLS_AT_ONCE:
             # Calls of about equal size keep the model evenly busy.
             others = sum(map(len, queue.calls.values()))
-            share = -(-(len(queue.waiting) + others) // CALLS_AT_ONCE)
-            if len(queue.waiting) < min(share, others, MOST_IMAGES) / 2:
+            if len(queue.waiting) < NEARLY * others:
                 return
+            share = math.ceil((len(queue.waiting) + others) / 2) if others else len(queue.waiting)
             batch = _take(queue.waiting, share)
             queue.calls[call := asyncio.create_task(self._answer(batch, query))] = batch
             call.add_done_callback(go_on)
