@@ -74,7 +74,7 @@ class GeneralSettings(Section):
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the initial weights and the random draws."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """Number format of forward passes. `auto` is bf16 where the GPU or x86 CPU has it, or fp32."""
+    """Number format. `auto` is bf16 where the hardware has it, and int8 for DINOv2 on x86."""
 
 
 class ModelSettings(Section):

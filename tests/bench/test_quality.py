@@ -51,7 +51,10 @@ def bench(tmp_path, monkeypatch):
 
 def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
-    table = bench("--other=other", *(f"--case={case}" for case in Case if case != Case.guesses))
+    table = bench(
+        "--other=other",
+        *(f"--case={case}" for case in Case if case not in (Case.guesses, Case.compiled)),
+    )
     comparisons, _, scores = table.partition("Test images")
     assert comparisons.count("100.0") == 20
     assert "suspects, after training (%): 100.0" in scores

@@ -84,6 +84,23 @@ class Cases:
         answers = self.grader.ask(simulation.fast.model, self.data.test)
         return {"accuracy": accuracy(answers), "milliseconds": milliseconds}
 
+    def compiled(self) -> Figures:
+        """The compiled network against torch. In `mixed`, the labels came before it was ready."""
+        test, others = self.data.test, [it for each in self.data.others.values() for it in each]
+        plain = self.grader.untrained_features(pictures := self._train + test + others)
+        fast, figures = self.grader.compiled_features(pictures, self.recipe), Figures()
+        kinds = {"torch": (plain, plain), "compiled": (fast, fast), "mixed": (plain, fast)}
+        for name, (taught, asked) in kinds.items():
+            labelling.teach(classifier := self._read_out(), self._train, taught)
+            answers = self.grader.ask(classifier.model, test, asked)
+            figures[f"{name}/accuracy"] = accuracy(answers)
+            figures[f"{name}/ece"] = _calibration_error(answers)
+            figures[f"{name}/known_called_unknown"] = unknown(answers)
+            if others:
+                strangers = self.grader.ask(classifier.model, others, asked)
+                figures[f"{name}/auroc"] = novelty_auroc(answers, strangers)
+        return figures
+
     def all_labels(self) -> Figures:
         simulation, answers, on_the_way = self._with_all_labels
         return on_the_way | {

@@ -9,10 +9,14 @@ import torch
 from sklearn.metrics import accuracy_score
 from torch import Tensor
 
+from dualnet.engine.compiling import compile_for
 from dualnet.engine.embedder import Embedder
+from dualnet.engine.engine import Engine
 from dualnet.engine.feature_cache import FeatureCache, Features
+from dualnet.errors import SetupError
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
+from dualnet.model.pretrained import locate
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.serving.encoder import Encoder
@@ -43,8 +47,15 @@ class Grader:
         self._encoders: dict[int, Encoder] = {}
         """By fingerprint, so that runs with the same weights share their features."""
 
-    def ask(self, model: ServedModel, pictures: Sequence[Picture]) -> list[Answer]:
-        classes, logits, novelties = model.score(self.embed(model.encoder, pictures))
+    def ask(
+        self, model: ServedModel, pictures: Sequence[Picture], given: Features | None = None
+    ) -> list[Answer]:
+        features = (
+            torch.stack([given[it.id] for it in pictures])
+            if given
+            else self.embed(model.encoder, pictures)
+        )
+        classes, logits, novelties = model.score(features)
         confidences, best = logits.softmax(dim=1).max(dim=1)
         columns = pictures, best.tolist(), confidences.tolist(), novelties
         return [
@@ -55,6 +66,18 @@ class Grader:
     def untrained_features(self, pictures: Sequence[Picture]) -> Features:
         features = self.embed(self._untrained, pictures)
         return {picture.id: row for picture, row in zip(pictures, features, strict=True)}
+
+    def compiled_features(self, pictures: Sequence[Picture], recipe: Recipe) -> Features:
+        """The untrained network's, as a service on this processor computes them."""
+        encoder, by_id = self._untrained, {picture.id: picture for picture in pictures}
+        if not (encoder.network.hardware.is_x86 and encoder.network.backbone.pretrained):
+            raise SetupError("Only a pretrained backbone on an x86 processor is compiled.")
+        engine = Engine(encoder.network.hardware)
+        list(compile_for(engine, encoder.inference, recipe, locate(recipe.backbone)))
+        embedder = Embedder(
+            lambda ids: pixels([by_id[id] for id in ids], self._side), FeatureCache(0), engine
+        )
+        return embedder.features(encoder, {id: id for id in by_id})
 
     def untrained_class_tokens(self, pictures: Sequence[Picture]) -> Tensor:
         return self._untrained.network.class_token(self.embed(self._untrained, pictures))

@@ -95,6 +95,9 @@ def scores(results: Results) -> Iterator[Score]:
     if untrained := _series(results, Case.backbone):
         yield Score("Accuracy with no training (%)", untrained["accuracy"], digits=1)
         yield Score("Milliseconds to learn a label", untrained["milliseconds"], digits=1)
+    for name, series in _series(results, Case.compiled).items():
+        if "/" in name:
+            yield Score(name.replace("/", ": ").replace("_", " ").capitalize(), series)
     for name, series in _series(results, Case.all_labels).items():
         if name == "ece":
             yield Score("Expected calibration error", series)

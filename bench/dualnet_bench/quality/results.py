@@ -15,6 +15,7 @@ Figures = dict[str, float]
 
 class Case(enum.StrEnum):
     backbone = "backbone"
+    compiled = "compiled"
     all_labels = "all-labels"
     few_labels = "few-labels"
     skewed_pool = "skewed-pool"

@@ -40,6 +40,7 @@ LARGEST_SIDE = 2048
 """For the sake of `least_scale`. To inspect an image of this side squared takes 27 passes."""
 LARGE_AREA = 4_000_000
 TINY_BYTES, LARGE_BYTES = 2**12, 2**20
+TINY_JPEG_BYTES, JPEG = 2**15, b"\xff\xd8"
 OVERSAMPLING = 2
 """A JPEG is decoded at this many times the wanted size or more, so that resizing can smooth it."""
 QUARTER_TURNS = 5, 6, 7, 8
@@ -150,7 +151,8 @@ def starts_as_image(head: bytes) -> bool:
 
 def is_large(posted: bytes) -> bool:
     """Whether it will take long to decode. This reads the header at most."""
-    if not TINY_BYTES < len(posted) <= LARGE_BYTES:
+    tiny = TINY_JPEG_BYTES if posted.startswith(JPEG) else TINY_BYTES
+    if not tiny < len(posted) <= LARGE_BYTES:
         return len(posted) > LARGE_BYTES
     try:
         return _area_to_decode(open_header(posted)) > LARGE_AREA

@@ -1,6 +1,7 @@
 """A network that no longer learns, compiled by OpenVINO for an x86 processor."""
 
 import functools
+import math
 import threading
 import warnings
 from typing import Any
@@ -13,10 +14,10 @@ from dualnet import telemetry
 from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import IMAGES_A_THREAD
 
-GROUP = 128
-"""Each image's activations are rounded to 8 bits as they come, with a scale for so many.
+GROUP = 64
+"""So many weights share a scale, and so do so many activations, which are rounded as they come.
 
-Unlike fixed scales, these need no sample images, and suit any image that comes later.
+Unlike fixed scales for activations, these need no sample images, and suit any later image.
 """
 
 
@@ -71,15 +72,18 @@ def graph_of(plain: DualNet, side: int) -> Any:
 
 
 def quantize(graph: Any) -> None:
-    """Round the weights of its matrix products to 8 bits, with a scale for each output."""
+    """Round the weights of its linear layers to 8 bits."""
     ops = telemetry.import_openvino().opset13
     for product in (each for each in graph.get_ops() if each.get_type_name() == "MatMul"):
-        if (constant := product.input_value(1).get_node()).get_type_name() == "Constant":
-            weights, inputs = constant.data, -1 if product.get_attributes()["transpose_b"] else -2
-            scales = np.abs(weights).max(inputs, keepdims=True) / 127 + np.float32(1e-20)
-            levels = ops.constant((weights / scales).round().astype(np.int8))
+        weights = product.input_value(1).get_node()
+        if weights.get_type_name() == "Constant" and product.get_attributes()["transpose_b"]:
+            outputs, inputs = weights.data.shape
+            groups = weights.data.reshape(outputs, -1, math.gcd(inputs, GROUP))
+            scales = np.abs(groups).max(axis=2, keepdims=True) / 127 + np.float32(1e-20)
+            levels = ops.constant((groups / scales).round().astype(np.int8))
             widened = ops.multiply(ops.convert(levels, "f32"), scales)
-            product.input(1).replace_source_output(widened.output(0))
+            rows = ops.reshape(widened, [outputs, inputs], special_zero=False)
+            product.input(1).replace_source_output(rows.output(0))
 
 
 @functools.cache

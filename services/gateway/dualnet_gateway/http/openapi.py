@@ -58,6 +58,17 @@ def json_body(kind: type[Fields], required: bool = True) -> dict[str, Any]:
     return {"requestBody": {"required": required, "content": content}}
 
 
+def query_of(kind: type[Fields]) -> dict[str, Any]:
+    """For a route that reads its query itself."""
+    fields = kind.model_json_schema()["properties"].items()
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "schema": it, "description": it["description"]}
+            for name, it in fields
+        ]
+    }
+
+
 def _inlined(part: Any, models: dict[str, Any]) -> Any:
     """Within the API's whole description, a schema's references to its own parts lead nowhere."""
     if not isinstance(part, dict):

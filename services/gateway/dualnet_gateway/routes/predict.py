@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Request
 from fastapi import Query as QueryString
 from fastapi.concurrency import run_in_threadpool
+from pydantic import ValidationError
 
-from dualnet.errors import InputError
+from dualnet.errors import InputError, explain
 from dualnet.schemas import Embeddings, Prediction, Predictions
 from dualnet.schemas.messages import SIMILAR_SAMPLES, Query
 from dualnet_gateway.http import openapi
@@ -15,15 +16,25 @@ from dualnet_gateway.http.bodies import read_images
 from dualnet_gateway.http.disconnects import while_connected
 from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions
 from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.service.service import Service
 
 router = APIRouter(tags=["Teach and ask"])
 
 
-@router.post("/predict", openapi_extra=openapi.PREDICT_BODY)
-async def predict(
-    service: ProjectService, request: Request, options: Annotated[PredictOptions, QueryString()]
-) -> Prediction | Predictions:
+@router.post("/predict", openapi_extra=openapi.PREDICT_BODY | openapi.query_of(PredictOptions))
+async def predict(service: ProjectService, request: Request) -> Prediction | Predictions:
     """Name the class of an image, or of each in a list."""
+    try:  # FastAPI would take a quarter of the gateway's time for this.
+        options = PredictOptions.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        findings = [each | {"loc": ("query", *each["loc"])} for each in error.errors()]
+        raise InputError(explain(findings)) from error
+    return await _predict_body(service, request, options)
+
+
+async def _predict_body(
+    service: Service, request: Request, options: PredictOptions
+) -> Prediction | Predictions:
     query = _query(request, options)
     images, is_list = await read_images(request, service.settings)
     answers = await while_connected(
@@ -38,7 +49,7 @@ async def predict_stored(
 ) -> Prediction | Predictions:
     """Name the class of a stored sample. A body works as it does with POST."""
     if options.id is None:
-        return await predict(service, request, options)
+        return await _predict_body(service, request, options)
     if only_predicts(request):  # Or it could tell which ids are stored.
         raise HTTPException(403, ONLY_PREDICTS)
     if await request.body():

@@ -14,7 +14,7 @@ from dualnet.schemas.messages import SMALL_REQUEST
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-LIGHT_THREADS = 8
+MOST_LIGHT_THREADS = 8
 MOST_HEAVY_THREADS = 4
 SLICE_SECONDS = 0.05
 
@@ -29,7 +29,7 @@ class Decoder:
     def __init__(self) -> None:
         heavy = min(MOST_HEAVY_THREADS, os.cpu_count() or 1)
         self._heavy = ThreadPoolExecutor(heavy, initializer=give_way)
-        self._light = ThreadPoolExecutor(LIGHT_THREADS)
+        self._light = ThreadPoolExecutor(min(MOST_LIGHT_THREADS, max(2, os.cpu_count() or 1)))
 
     async def map(
         self, decode: Callable[[Item], Outcome], items: Sequence[Item], heavy: bool
