@@ -85,11 +85,17 @@ class Cases:
         return {"accuracy": accuracy(answers), "milliseconds": milliseconds}
 
     def compiled(self) -> Figures:
-        """The compiled network against torch. In `mixed`, the labels came before it was ready."""
+        """Each way to compute features. In `mixed`, the labels came before compiling ended."""
         test, others = self.data.test, [it for each in self.data.others.values() for it in each]
         plain = self.grader.untrained_features(pictures := self._train + test + others)
         fast, figures = self.grader.compiled_features(pictures, self.recipe), Figures()
-        kinds = {"torch": (plain, plain), "compiled": (fast, fast), "mixed": (plain, fast)}
+        exact = self.grader.compiled_features(pictures, self.recipe.replace(precision="fp32"))
+        kinds = {
+            "fp32": (exact, exact),
+            "torch": (plain, plain),
+            "compiled": (fast, fast),
+            "mixed": (plain, fast),
+        }
         for name, (taught, asked) in kinds.items():
             labelling.teach(classifier := self._read_out(), self._train, taught)
             answers = self.grader.ask(classifier.model, test, asked)

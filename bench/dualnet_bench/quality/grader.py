@@ -72,7 +72,7 @@ class Grader:
         encoder, by_id = self._untrained, {picture.id: picture for picture in pictures}
         if not (encoder.network.hardware.is_x86 and encoder.network.backbone.pretrained):
             raise SetupError("Only a pretrained backbone on an x86 processor is compiled.")
-        engine = Engine(encoder.network.hardware)
+        engine = Engine(Hardware.detect(recipe.precision))
         list(compile_for(engine, encoder.inference, recipe, locate(recipe.backbone)))
         embedder = Embedder(
             lambda ids: pixels([by_id[id] for id in ids], self._side), FeatureCache(0), engine

@@ -119,7 +119,9 @@ def _new_zip(sink: "_Sink") -> ZipFile:
 
 def _add_model(zip: ZipFile, sink: "_Sink", files: dict[str, IO[bytes]]) -> Iterator[bytes]:
     for name, file in files.items():
-        with zip.open(name, "w", force_zip64=True) as member:
+        # Weights shrink by only a tenth, and that would take most of a backup's time.
+        entry = ZipInfo(name) if name.endswith(".safetensors") else name
+        with zip.open(entry, "w", force_zip64=True) as member:
             while chunk := file.read(CHUNK_BYTES):
                 member.write(chunk)
                 yield sink.take()
