@@ -32,7 +32,7 @@ STORED = HERE / f"format-{FORMAT}" / "backup.zip"
 def test_a_live_service_moves_with_backup_and_restore(service, client, tmp_path):
     client.learn(pictures("red", 20) + pictures("blue", 20) + pictures("grey", 9, 70, False))
     client.wait()
-    eventually(lambda: client.status().fast.slow_snapshot)
+    eventually(lambda: (it := client.status()).fast.slow_snapshot and it.slow.steps)
     before, file, home = client.status(), tmp_path / "état.zip", tmp_path / "new home"
     assert dualnet("backup", file, f"--url={service.url}").returncode == 0
     assert list(tmp_path.iterdir()) == [file]

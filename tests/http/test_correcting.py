@@ -169,3 +169,11 @@ def test_commands_for_classes_and_samples(service, client):
     assert run("delete-class", "[b]sage", "--yes") == "Deleted 2 samples\n"
     assert run("label", "sage-0", "a") == "Error: No stored sample has the id 'sage-0'.\n"
     assert "'last night' is no time" in run("take-back", "--since=last night")
+
+
+def test_a_label_that_the_client_sends_again_confirms_nothing(client, monkeypatch):
+    [result] = client.learn(picture("grey", 4321)).results
+    change = client._change
+    monkeypatch.setattr(client, "_change", lambda *request: change(*request) and change(*request))
+    sample = client.label(result.id, "grey")
+    assert (sample.label, sample.confirmed) == ("grey", False)

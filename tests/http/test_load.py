@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from dualnet.runtime.ports import LOOPBACK
-from dualnet.schemas.messages import SMALL_REQUEST
+from dualnet.runtime.priority import Role, this_thread
 from dualnet.serving.model import ServedModel
 from dualnet.stores import connect
 from dualnet_gateway.service import admission, ingest
@@ -71,7 +71,7 @@ def test_overload_is_refused_at_once_and_abandoned_work_is_dropped(service, http
 
 def test_a_small_prediction_passes_a_large_one(http):
     def is_large(model, images, *_):
-        return len(images) > SMALL_REQUEST
+        return this_thread.role is Role.WORKER
 
     with ThreadPoolExecutor() as pool, Gate(ServedModel, "predict", is_large) as gate:
         large = pool.submit(http.post, "/predict", files=[("image", IMAGE)] * 50)

@@ -14,6 +14,7 @@ from dualnet.files.state_file import from_raw, to_raw
 from dualnet.names import digest_of
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.interval import Interval
 from dualnet_bench.pictures import Picture
 from dualnet_slow.teacher import Teacher
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 class TeacherCache:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         self._recipe, self._hardware = recipe, hardware
+        self._announcing = Interval(60, at_once=True)
 
     @functools.cached_property
     def _teacher(self) -> Teacher:
@@ -38,9 +40,9 @@ class TeacherCache:
         folder = platformdirs.user_cache_path("dualnet") / "teacher" / digest_of(name.encode())
         folder.mkdir(parents=True, exist_ok=True)
         paths = {each.image: folder / digest_of(each.image) for each in pictures}
-        if missing := [image for image, path in paths.items() if not path.exists()]:
-            log.debug("The teacher is looking at %d images", len(missing))
-        waiting = iter(missing)
+        waiting = iter(missing := [image for image, path in paths.items() if not path.exists()])
+        if missing and self._announcing.due():
+            log.info("The teacher is looking at images that are new to it")
         while batch := list(itertools.islice(waiting, teacher.batch)):
             for image, feature in zip(batch, teacher.embed(batch), strict=True):
                 draft = folder / f"{os.getpid()}.draft"  # Runs side by side share the folder.

@@ -169,9 +169,12 @@ class FastProject:
 
     def close(self, keep: bool) -> Steps[None]:
         try:
+            # A step that outlasted a deleted project would leave its snapshot behind.
+            yield from self._scheduler.wait_for(
+                [self.training.job], STOP_PATIENCE if keep else REQUEST_PATIENCE
+            )
             if keep:
-                save = self.training.save_changes
-                yield from self._scheduler.while_paused(self.training.job, STOP_PATIENCE, save)
+                self.training.save_changes(not self.training.job.is_running)
                 if self._migration:
                     self._migration.save_changes()
         finally:

@@ -237,7 +237,8 @@ class Client:
 
     def label(self, id: str, label: Label | None) -> StoredSample:
         """Label a stored sample, or correct it. None leaves it unlabelled."""
-        reply = self._change("PUT", f"/samples/{segment(id)}/label", {"label": to_label(label)})
+        body = {"label": to_label(label), "change": uuid.uuid4().hex}  # A retry then counts once.
+        reply = self._change("PUT", f"/samples/{segment(id)}/label", body)
         return StoredSample.model_validate(reply)
 
     def label_all(
