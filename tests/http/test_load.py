@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
+from dualnet.runtime.cpu import count_cores
 from dualnet.runtime.ports import LOOPBACK
 from dualnet.runtime.priority import Role, this_thread
 from dualnet.serving.model import ServedModel
@@ -64,9 +65,11 @@ def test_overload_is_refused_at_once_and_abandoned_work_is_dropped(service, http
                 assert b"retry-after: " in head
             eventually(lambda: gate.calls)
         eventually(lambda: ended() == before + asked)
+        begun = len(gate.calls)
+        assert begun <= 1 + count_cores()  # One pass on each of the engine's threads.
         gate.open()
         assert_predicts(http)
-        assert len(gate.calls) == 2  # The pass that had begun, and that last one.
+        assert len(gate.calls) == begun + 1
 
 
 def test_a_small_prediction_passes_a_large_one(http):
