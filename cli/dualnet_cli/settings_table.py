@@ -7,7 +7,7 @@ from dualnet.recipe import InspectionSettings, Recipe
 from dualnet.settings import Settings
 
 ORDINARY = {
-    *("preset", "backbone", "image_size", "pixel_range", "teacher", "slow_learning"),
+    *("preset", "precision", "backbone", "image_size", "pixel_range", "teacher", "slow_learning"),
     *("unknown_share", "kept_versions", *InspectionSettings.model_fields),
 }
 ADVANCED = (Recipe.model_fields.keys() - ORDINARY) | {"exchange_seconds", "compose_url"}

@@ -73,8 +73,8 @@ class GeneralSettings(Section):
     """`default` adapts a pretrained backbone. `paper` and `scratch` start from random weights."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the initial weights and the random draws."""
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """Number format. `auto` is bf16 where the hardware has it, and int8 for DINOv2 on x86."""
+    precision: Literal["auto", "bf16", "fp32", "int8"] = "auto"
+    """`auto` is bf16 where the hardware has it, or fp32. `int8` also serves in 8 bits on x86."""
 
 
 class ModelSettings(Section):

@@ -35,6 +35,7 @@ from dualnet_fast.guessing.opinion import second_opinion
 from dualnet_fast.monitoring.drift import WINDOW
 
 TASKS = 5
+FOLDS = 4
 IMBALANCE = 100
 NOISE_IMAGES = 100
 STRANGERS_PER_SAMPLE = 3
@@ -85,25 +86,27 @@ class Cases:
         return {"accuracy": accuracy(answers), "milliseconds": milliseconds}
 
     def compiled(self) -> Figures:
-        """Each way to compute features. In `mixed`, the labels came before compiling ended."""
-        test, others = self.data.test, [it for each in self.data.others.values() for it in each]
-        plain = self.grader.untrained_features(pictures := self._train + test + others)
-        fast, figures = self.grader.compiled_features(pictures, self.recipe), Figures()
-        exact = self.grader.compiled_features(pictures, self.recipe.replace(precision="fp32"))
-        kinds = {
-            "fp32": (exact, exact),
-            "torch": (plain, plain),
-            "compiled": (fast, fast),
-            "mixed": (plain, fast),
-        }
-        for name, (taught, asked) in kinds.items():
-            labelling.teach(classifier := self._read_out(), self._train, taught)
-            answers = self.grader.ask(classifier.model, test, asked)
+        """The settings' precision against fp32. One test set is too few images to tell them apart.
+
+        So the training and test images are pooled, and each is predicted from the other folds.
+        """
+        pool = self._train + self.data.test
+        others, figures = [it for each in self.data.others.values() for it in each], Figures()
+        for name, recipe in {
+            "fp32": self.recipe.replace(precision="fp32"),
+            "served": self.recipe,
+        }.items():
+            features = self.grader.compiled_features(pool + others, recipe)
+            answers, strangers = list[Answer](), list[Answer]()
+            for fold in range(FOLDS):
+                taught = [each for at, each in enumerate(pool) if at % FOLDS != fold]
+                labelling.teach(classifier := self._read_out(), taught, features)
+                answers += self.grader.ask(classifier.model, pool[fold::FOLDS], features)
+                strangers += self.grader.ask(classifier.model, others, features) if others else []
             figures[f"{name}/accuracy"] = accuracy(answers)
             figures[f"{name}/ece"] = _calibration_error(answers)
             figures[f"{name}/known_called_unknown"] = unknown(answers)
             if others:
-                strangers = self.grader.ask(classifier.model, others, asked)
                 figures[f"{name}/auroc"] = novelty_auroc(answers, strangers)
         return figures
 

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from dualnet.engine.engine import Engine
 from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane, Steps
 from dualnet.model import compiled
-from dualnet.model.dinov2 import Dinov2
 from dualnet.model.inference import Inference
 from dualnet.model.loading import plain_network
 from dualnet.recipe import Recipe
@@ -53,14 +52,13 @@ def _compile_once(engine: Engine, model: ServedModel, folder: Path) -> Steps[Non
 
 
 def compile_for(engine: Engine, inference: Inference, recipe: Recipe, folder: Path) -> Steps[None]:
-    """Only DINOv2 is known to keep its accuracy in 8 bits."""
     side, plain = recipe.image_size, plain_network(recipe, folder)
     plain.load_learned(inference.network.feature_weights())
     yield None
     engine.team.submit(compiled.start_threads, engine.cores).result()
     graph = compiled.graph_of(plain, side)
     yield None
-    if recipe.precision == "auto" and isinstance(plain.backbone, Dinov2):
+    if recipe.precision == "int8":
         compiled.quantize(graph)
     # The threads that this starts would take the jobs lane's low priority.
     result = engine.workers.submit(

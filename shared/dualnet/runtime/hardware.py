@@ -41,7 +41,7 @@ class Hardware:
             device, native = "mps", False
         else:
             device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
-        bf16 = native if precision == "auto" else precision == "bf16"
+        bf16 = native if precision in ("auto", "int8") else precision == "bf16"
         packs = _is_x86(device) and torch.backends.mkldnn.is_available() and (native or not bf16)
         compiler = "inductor" if compile and device == "cuda" else None
         return cls(torch.device(device), bf16, packs, compiler)

@@ -32,7 +32,9 @@ def served(folder, precision="auto"):
     return engine, model.encoder
 
 
-@pytest.mark.parametrize(("precision", "cosine"), [("auto", 0.995), ("fp32", 0.99999)])
+@pytest.mark.parametrize(
+    ("precision", "cosine"), [("int8", 0.995), ("auto", 0.995), ("fp32", 0.99999)]
+)
 @pytest.mark.parametrize("kind", ["dinov2", "test_resnet"])
 def test_the_compiled_network_gives_torchs_features(tmp_path, kind, precision, cosine, monkeypatch):
     save_dinov2(tmp_path) if kind == "dinov2" else save_timm(tmp_path, kind)
