@@ -5,6 +5,7 @@ SHARE is that of the patches that its coreset keeps. Anomalib's default is 0.1.
 """
 
 import math
+import random
 import sys
 from pathlib import Path
 from statistics import median
@@ -19,7 +20,6 @@ from dualnet.images import decode, within
 from dualnet.model.pretrained import IMAGENET
 from dualnet.regions import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE
 from dualnet.sources import open_source
-from dualnet_bench.inspection import choose_good
 from dualnet_bench.speed.timing import race
 
 BACKBONE, LAYERS = "wide_resnet50_2", ["layer2", "layer3"]
@@ -27,7 +27,7 @@ BACKBONE, LAYERS = "wide_resnet50_2", ["layer2", "layer3"]
 
 
 def main(train: Path, test: Path, share: float) -> None:
-    good = [item.read() for item in choose_good(open_source(train), ["good"], 100)]
+    good = random.Random(0).sample([it.read() for it in open_source(train).only(["good"])], 100)
     tested = [(item.label, item.read()) for item in open_source(test)]
     pictures = [decode(each, within(LARGEST_INSPECTED_SIDE)).image for each in good]
     aspect = math.sqrt(median(each.width / each.height for each in pictures))

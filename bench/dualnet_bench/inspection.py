@@ -3,7 +3,7 @@
 import io
 import logging
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from operator import call
 from statistics import fmean
@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 from pydantic import BaseModel
 
-from dualnet.client.defects import auroc
+from dualnet.client.defects import score_defects
 from dualnet.errors import InputError
 from dualnet.images import to_pixels
 from dualnet.inspection.inspector import Finding, Inspector
@@ -26,12 +26,14 @@ from dualnet.names import digest_of
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
 from dualnet.runtime.hardware import Hardware
+from dualnet.schemas import DefectScores
 from dualnet.schemas.messages import Labeled, Picture, Query
 from dualnet.sources import Source
 from dualnet_bench.speed.timing import race
 from dualnet_fast.classifier import Classifier, embedder_for
 
-FEW, EXAMPLES, MISLABELLED_SHARE = 8, 5, 0.03
+FEW, SOME, EXAMPLES, MISLABELLED_SHARE = 8, 40, 5, 0.03
+DISTURBED, OFF = 8, 0.02
 BESIDE = 0.05
 """How far a peak may be from the mask, as a share of the side of a square of the image's area."""
 TIMING_SECONDS = 5
@@ -46,21 +48,29 @@ class Part(NamedTuple):
     mask: bytes | None = None
 
 
-class Report(BaseModel):
-    """Changes are of the AUROC on the same images, and are means over the draws."""
+class Gate(BaseModel):
+    """Shares of the test images, as means over the draws of the good photos."""
 
+    auroc: float
+    defects_that_pass: float
+    good_that_fail: float
+    good_that_pass: float
+
+
+class Report(BaseModel):
     hardware: str
     good: int
     tested: int
     auroc: float
     recall: float
     false_alarms: float
-    good_that_fail: float
+    gates: dict[int, Gate]
+    """By the number of good photos."""
+    rises: dict[str, float]
+    """Of good images' scores, in the mean, by what has changed."""
     peak_on_defect: float | None
-    auroc_from_few: float
     change_with_examples: float | None
-    errors_left_with_examples: float | None
-    """1 − AUROC with the examples, over that without."""
+    """Of the AUROC on the same images, as is `change_when_mislabelled`."""
     right_type: float | None
     change_when_mislabelled: float | None
     milliseconds: float
@@ -122,17 +132,10 @@ class Bench:
         return [1000 * each for each in race(*jobs, seconds=TIMING_SECONDS)]
 
 
-def choose_good(train: Source, good_classes: Sequence[str], count: int) -> Source:
-    good = train.only(good_classes)
-    if len(good) < FEW:
-        raise InputError(f"This needs {FEW} or more images of {', '.join(good_classes)} to learn.")
-    return good.at(set(random.Random(0).sample(range(len(good)), min(count, len(good)))))
-
-
 def measure(
-    recipe: Recipe, good: Source, test: Source, masks: dict[str, bytes], draws: int
+    recipe: Recipe, train: Source, test: Source, masks: dict[str, bytes], count: int, draws: int
 ) -> Report:
-    """The masks are by the digests of the test images."""
+    """It learns from `count` good photos. The masks are by the digests of the test images."""
 
     def read(source: Source, prefix: str) -> list[Part]:
         images = ((str(item.label), item.read()) for item in source if item.label)
@@ -141,76 +144,103 @@ def measure(
             for at, (label, file) in enumerate(images)
         ]
 
-    taught, tested = read(good, "good"), read(test, "test")
-    defective = [each for each in tested if each.label not in recipe.good_classes]
-    if len(defective) in (0, len(tested)):
+    pool, tested = read(train.only(recipe.good_classes), "good"), read(test, "test")
+    good = [each for each in tested if each.label in recipe.good_classes]
+    if len(pool) < FEW:
+        raise InputError(f"This needs {FEW} or more images of {', '.join(recipe.good_classes)}.")
+    if not (good and (defective := [each for each in tested if each not in good])):
         raise InputError("The test images must include both good and defective ones.")
-    bench = Bench(recipe, taught + tested)
-    log.info("Learning %d good images, and inspecting %d", len(taught), len(tested))
-    first = bench.taught(taught)
-    found = _inspect(first, tested)
+    bench, count = Bench(recipe, pool + tested), min(count, len(pool))
 
-    def area(findings: dict[Part, Finding], parts: dict[Part, Finding] | None = None) -> float:
-        scores = {part: findings[part].defect.score or 0 for part in parts or findings}
-        good = [score for part, score in scores.items() if part.label in recipe.good_classes]
-        return auroc(good, [scores[part] for part in defective if part in scores])
+    def scores(found: dict[Part, Finding], parts: Iterable[Part]) -> DefectScores:
+        return score_defects([(it.label, found[it].defect) for it in parts], recipe.good_classes)
+
+    def gate(found: dict[Part, Finding]) -> list[float]:
+        verdicts, whole = [found[each].defect.verdict for each in good], scores(found, tested)
+        shares = (verdicts.count(each) / len(good) for each in ("fail", "pass"))
+        return [whole.auroc or 0, whole.escapes or 0, *shares]
+
+    gates = {}
+    for size in sorted({FEW, min(SOME, count), count}):
+        rows = []
+        for draw in range(draws):
+            log.info("%d good photos, draw %d of %d", size, draw + 1, draws)
+            last = bench.taught(random.Random(draw).sample(pool, size))
+            rows.append(gate(found := _inspect(last, tested)))
+        gates[size] = Gate(**dict(zip(Gate.model_fields, np.mean(rows, axis=0), strict=True)))
 
     def with_added(added: list[Part]) -> dict[Part, Finding]:
         others = [each for each in tested if each.id not in {it.id for it in added}]
-        return _inspect(bench.taught(added, after=first), others)
+        return _inspect(bench.taught(added, after=last), others) if added else {}
 
-    by_type = [
+    def change(after: dict[Part, Finding]) -> float | None:
+        return (
+            (scores(after, after).auroc or 0) - (scores(found, after).auroc or 0) if after else None
+        )
+
+    kinds = [
         [it for it in defective if it.label == kind]
         for kind in sorted({it.label for it in defective})
     ]
-    wrong = max(1, round(MISLABELLED_SHARE * len(taught)))
-    from_few, with_examples, mislabelled = [], [], []
-    for draw in range(draws):
-        log.info("Draw %d of %d", draw + 1, draws)
-        chance = random.Random(draw)
-        from_few.append(area(_inspect(bench.taught(chance.sample(taught, FEW)), tested)))
-        if all(len(each) > EXAMPLES for each in by_type):
-            with_examples.append(
-                with_added([it for each in by_type for it in chance.sample(each, EXAMPLES)])
-            )
-        if len(defective) > wrong:
-            slipped = chance.sample(defective, wrong)
-            mislabelled.append(with_added([it._replace(label=taught[0].label) for it in slipped]))
-
-    def share(parts: Sequence[Part], holds: Callable[[Part], object]) -> float:
-        return fmean(bool(holds(each)) for each in parts)
-
-    def is_above(part: Part) -> bool:
-        return (found[part].defect.score or 0) > 1
-
-    tested_good = [each for each in tested if each.label in recipe.good_classes]
-    masked = [each for each in defective if each.mask]
-    errors = [(1 - area(each), 1 - area(found, each)) for each in with_examples]
-    types = [
-        max(finding.types, key=finding.types.__getitem__) == part.label
-        for each in with_examples
-        for part, finding in each.items()
-        if part.label not in recipe.good_classes and len(by_type) > 1
-    ]
-    before = sum(each for _, each in errors)
-    ours, bare = bench.milliseconds(first, tested[0])
+    has_examples, wrong = (
+        all(len(each) > EXAMPLES for each in kinds),
+        max(1, round(MISLABELLED_SHARE * count)),
+    )
+    chance = random.Random(0)
+    with_examples = with_added(
+        [it for each in kinds if has_examples for it in chance.sample(each, EXAMPLES)]
+    )
+    slipped = chance.sample(defective, wrong) if len(defective) > wrong else []
+    mislabelled = with_added([it._replace(label=pool[0].label) for it in slipped])
+    typed = [(it, each.types) for it, each in with_examples.items() if it not in good and kinds[1:]]
+    ours, bare = bench.milliseconds(last, tested[0])
     return Report(
         hardware=bench.network.hardware.describe(),
-        good=len(taught),
+        good=count,
         tested=len(tested),
-        auroc=area(found),
-        recall=share(defective, is_above),
-        false_alarms=share(tested_good, is_above),
-        good_that_fail=share(tested_good, lambda it: found[it].defect.verdict == "fail"),
-        peak_on_defect=share(masked, lambda it: _is_on_defect(found[it], it)) if masked else None,
-        auroc_from_few=fmean(from_few),
-        change_with_examples=_mean([without - with_them for with_them, without in errors]),
-        errors_left_with_examples=sum(each for each, _ in errors) / before if before else None,
-        right_type=_mean(types),
-        change_when_mislabelled=_mean([area(each) - area(found, each) for each in mislabelled]),
+        **scores(found, tested).model_dump(include={"auroc", "recall", "false_alarms"}),
+        gates=gates,
+        rises={name: _rise(last, found, good[:DISTURBED], it) for name, it in DISTURBANCES.items()},
+        peak_on_defect=_mean([_is_on_defect(found[it], it) for it in defective if it.mask]),
+        change_with_examples=change(with_examples),
+        right_type=_mean([max(types, key=types.__getitem__) == it.label for it, types in typed]),
+        change_when_mislabelled=change(mislabelled),
         milliseconds=ours,
         bare_milliseconds=bare,
     )
+
+
+def _shifted(image: Image.Image) -> Image.Image:
+    """The strip that comes into view mirrors the edge."""
+    x, y = (round(OFF * side) for side in image.size)
+    padded = np.pad(np.asarray(image), [(y, 0), (x, 0), (0, 0)], "reflect")
+    return Image.fromarray(padded[: image.height, : image.width])
+
+
+def _file(image: Image.Image, format: str = "PNG") -> bytes:
+    image.save(file := io.BytesIO(), format, quality=80)
+    return file.getvalue()
+
+
+DISTURBANCES: dict[str, Callable[[Image.Image], bytes]] = {
+    "the lamp at 80%": lambda image: _file(image.point(lambda level: round(0.8 * level))),
+    "the part 2% off": lambda image: _file(_shifted(image)),
+    "JPEG at quality 80": lambda image: _file(image, "JPEG"),
+}
+
+
+def _rise(
+    classifier: Classifier,
+    before: dict[Part, Finding],
+    parts: Sequence[Part],
+    disturb: Callable[[Image.Image], bytes],
+) -> float:
+    changed = [
+        it._replace(stored=disturb(Image.open(io.BytesIO(it.stored)).convert("RGB")))
+        for it in parts
+    ]
+    pairs = zip(parts, _inspect(classifier, changed).values(), strict=True)
+    return fmean((new.defect.score or 0) / (before[it].defect.score or 1) for it, new in pairs) - 1
 
 
 def _inspector(classifier: Classifier) -> Inspector:

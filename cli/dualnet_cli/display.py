@@ -13,9 +13,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from dualnet.client.datasets import Advance, Evaluation, Sent
-from dualnet.client.defects import DefectScores
 from dualnet.names import printable
 from dualnet.schemas import (
+    DefectScores,
     Named,
     Prediction,
     Quality,
@@ -25,6 +25,7 @@ from dualnet.schemas import (
     Verdict,
     Versions,
 )
+from dualnet.schemas.inspection import ANY_DEFECT
 
 WIDEST_MATRIX = 20
 MOST_MISSES = 30
@@ -96,7 +97,10 @@ def describe(prediction: Prediction) -> str:
         found = f"{defect.verdict}, score {defect.score:.2f}"
         if defect.verdict != "pass":
             found += " at {:.2f}, {:.2f}".format(*defect.peak)
-        is_named = prediction.label is not None and prediction.label not in defect.good_classes
+        is_named = prediction.label is not None and prediction.label not in (
+            *defect.good_classes,
+            ANY_DEFECT,
+        )
         return found + f", like {prediction.label} ({prediction.confidence:.0%})" * is_named
     if prediction.label is None:
         return "unknown, as the service has no labels yet"
@@ -122,18 +126,23 @@ def _show_defects(evaluation: Evaluation, defects: DefectScores) -> None:
     verdicts = [
         it for it in get_args(Verdict) if any(it in row for row in defects.verdicts.values())
     ]
-    table = figures_table("Class", "Images", *verdicts, "Named rightly")
+    table = figures_table("Class", "Images", *verdicts, "Right")
     for label, score in evaluation.per_class.items():
         counts = (str(defects.verdicts.get(label, {}).get(each, 0)) for each in verdicts)
         table.add_row(label, str(score.count), *counts, f"{score.accuracy:.1%}")
     out.print(table)
+    out.print(f"Inspected {evaluation.count} images: {_figures(defects)}")
+
+
+def _figures(defects: DefectScores) -> str:
     figures = [
         ("AUROC {:.3f}", defects.auroc),
         ("recall {:.1%}", defects.recall),
         ("false alarms {:.1%}", defects.false_alarms),
+        ("defects that pass {:.1%}", defects.escapes),
     ]
     found = ", ".join(form.format(value) for form, value in figures if value is not None)
-    out.print(f"Inspected {evaluation.count} images: {found or 'inspection is not ready'}")
+    return found or "inspection is not ready"
 
 
 def _show_misses(evaluation: Evaluation) -> None:
@@ -242,9 +251,12 @@ def show_scorecard(quality: Quality) -> None:
             usual = max(errors, key=errors.__getitem__, default="")
             rows.append([label, f"{score.recall:.1%}", str(score.count), usual])
         show_rows(["Class", "Recall", "Of", "Most often taken for"], rows)
-        out.print(
-            f"Accuracy {quality.accuracy:.1%} on {quality.count} labels, before learning each"
+        how = (
+            f"each left out: {_figures(quality.inspection)}"
+            if quality.inspection
+            else "before learning each"
         )
+        out.print(f"Accuracy {quality.accuracy:.1%} on {quality.count} labels, {how}")
     if quality.unknown_share is not None:
         drift = f", and most are {quality.lighting}" if quality.lighting else ""
         drift += ", which is drift" * quality.drift

@@ -13,7 +13,7 @@ from dualnet.serving.model import ServedModel
 
 TOLERANCE, SMALL_TOLERANCE = 0.02, 0.15
 """For a class's probability, and for a feature's distance. 8-bit weights move both more."""
-SCORE_TOLERANCE = 0.1
+SCORE_TOLERANCE = 0.03
 
 
 def check_export(file: Path, model: ServedModel, images: Sequence[bytes], small: bool) -> None:
@@ -32,8 +32,6 @@ def check_export(file: Path, model: ServedModel, images: Sequence[bytes], small:
 
 
 def _agree(expected: Prediction, got: Prediction, tolerance: float) -> bool:
-    if got.warning != expected.warning:  # The file has said that it cannot judge this image.
-        return True
     if expected.defect and got.defect and expected.defect.score is not None:
         # The classes follow from the score, so they differ wherever two scores lie astride 1.
         allowed = max(SCORE_TOLERANCE, tolerance) * max(1, expected.defect.score)

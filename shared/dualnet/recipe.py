@@ -267,8 +267,8 @@ class InspectionSettings(Section):
     """Share of defects that must score above the threshold. Sets it, given five examples."""
     cost_ratio: PositiveFloat | None = None
     """Cost of passing every defect over that of failing every good part. Sets it likewise."""
-    review_band: float = Field(0.03, ge=0, lt=1)
-    """Scores that are closer to 1 than this get the verdict `review`."""
+    review_band: float | None = Field(None, ge=0, lt=1)
+    """Scores this close to 1 get `review`. Unset, those above 85% of the good parts' do."""
     region: Region | None = None
     """The part of each image to inspect: left, top, right and bottom, as in `0.1,0,0.9,0.5`."""
     smallest_defect: PositiveFloat = 20

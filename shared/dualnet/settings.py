@@ -114,6 +114,10 @@ class StorageSettings(Section):
         return self.model_dir / "versions"
 
     @property
+    def pins_dir(self) -> Path:
+        return self.model_dir / "pins"
+
+    @property
     def originals_dir(self) -> Path:
         return self.data_dir / "originals"
 

@@ -52,7 +52,8 @@ def test_the_guide_does_what_it_says(service, tmp_path):
     variables = {"DUALNET_URL": service.url, "DUALNET_PROJECT": "tiles"}
     command("predict", tmp_path / "new-part.jpg", "--csv", tmp_path / "out.csv", **variables)
     [row] = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
-    assert (row["verdict"], row["label"]) == (pinned.defect.verdict, "rust")
+    assert (row["verdict"], row["label"]) == (pinned.defect.verdict, pinned.label)
+    assert row["verdict"] != "pass"
     assert (float(row["peak_x"]), float(row["peak_y"])) == pytest.approx(AT, abs=0.05)
     command("export", "model", tmp_path / "model.safetensors", **variables)
     local = dualnet.load_model(tmp_path / "model.safetensors").predict(part(70, "rust"))

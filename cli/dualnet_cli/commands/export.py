@@ -29,6 +29,9 @@ def model(
     url: Url = DEFAULT_URL,
     project: ProjectName = None,
     small: Annotated[bool, typer.Option("--small", help="Store ONNX weights in 8 bits.")] = False,
+    revision: Annotated[
+        str | None, typer.Option(help="Write the model that a pin served under this revision.")
+    ] = None,
 ) -> None:
     """Write the served model as one file, with its preprocessing and class names.
 
@@ -45,7 +48,7 @@ def model(
 
     with replacing(file) as draft, tempfile.TemporaryDirectory() as folder:
         with tempfile.TemporaryFile() as download, connect(url, project) as client:
-            client.download_model(download)
+            client.download_model(download, revision)
             settings, images = backup.read_model(download, Path(folder)), _some_images(client)
         served = answering_model(settings)
         if is_onnx:

@@ -31,6 +31,7 @@ class Predictions:
             each.prediction.pending = pending
         for feature, prediction, brightness in () if earlier else answers:
             self._index.monitor.drift.see(prediction, feature, query.task, brightness)
+            self._index.monitor.drift.see_part(model, prediction)
         return [each.prediction for each in answers]
 
     async def embed(self, images: Sequence[Picture]) -> Embeddings:

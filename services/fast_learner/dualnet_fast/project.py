@@ -32,9 +32,10 @@ from dualnet_fast.backbone_migration import BackboneMigration, Draft
 from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_fast.feed import Feed
 from dualnet_fast.guessing.feed import TeacherFeed
-from dualnet_fast.index import versions
+from dualnet_fast.index import pins, versions
 from dualnet_fast.index.recount import recount_some
 from dualnet_fast.monitoring import inspection
+from dualnet_fast.monitoring.examiner import Examiner
 from dualnet_fast.monitoring.review import NEWEST, ReviewQueue
 from dualnet_fast.monitoring.sampler import DriftSampler
 from dualnet_fast.monitoring.sorter import Sorter
@@ -76,7 +77,9 @@ class FastProject:
         side = settings.image_size
         embedder = embedder_for(settings, _loader(self._images.pixels, side), self._engine)
         for_tests = embedder._replace(load=_loader(self._images.test_pixels, side))
-        evaluator = Evaluator(tests.test_set, for_tests)
+        evaluator = Evaluator(
+            tests.test_set, for_tests, Examiner(self._images.test_files, embedder.cache)
+        )
         self.classifier = classifier = self._classifier(
             settings, embedder=embedder, writer=self._write, evaluator=evaluator, trains=False
         )
@@ -108,7 +111,9 @@ class FastProject:
         )
         self.predictions = Predictions(index, self.feed, self._engine)
         self.scores = VersionScores(index, evaluator, tests)
-        self._queue = ReviewQueue(index, store.images_of)
+        self._queue = ReviewQueue(
+            index, store.images_of, Examiner(self._images.files, embedder.cache)
+        )
         teacher = TeacherStore(redis) if settings.has_teacher else None
         self.sorter = Sorter(index, self._queue, store, teacher)
         self.jobs = self._jobs()
@@ -116,6 +121,9 @@ class FastProject:
     def prepare(self) -> Steps[None]:
         """After a crash, the checkpoint lacks the newest version and labels."""
         yield from versions.resume(self._index)
+        if pinned := self._index.published.pinned:  # New settings may give it another revision.
+            with contextlib.suppress(UnavailableError):
+                pins.keep(pinned, self._settings)
         while self.classifier.event < self._promised and (yield from self.feed.apply_next()):
             pass
         self.reports.send()
@@ -147,6 +155,8 @@ class FastProject:
         def pin(is_paused: bool) -> None:
             self.classifier.refit()  # Or thresholds that are about to change would be frozen.
             model = None if name is None else versions.to_pin(self._index, name)
+            if model:
+                pins.keep(model, self._settings)
             self.training.save(is_paused, pin=model.state() if model else None)
             self._index.pin(model)
 

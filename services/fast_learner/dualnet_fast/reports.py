@@ -51,7 +51,11 @@ class Reports:
         now = self._classifier.index.published
         unknown_share, _, drift = self._classifier.index.monitor.drift.verdict()
         keeper = self._classifier.bank_keeper
-        inspection = keeper.status() if keeper else None
+        if inspection := keeper.status() if keeper else None:
+            inspection.drifted = self._classifier.index.monitor.drift.have_parts_drifted(
+                now.answering
+            )
+            drift |= inspection.drifted
         return Served(
             event=now.current.event,
             lag=len(now.untaught),

@@ -16,6 +16,7 @@ from dualnet.schemas import (
     KeptPredictions,
     Prediction,
     RegionState,
+    Verdict,
 )
 from dualnet.schemas.cameras import Box, Reason
 
@@ -31,11 +32,16 @@ class HistoryCalls:
         *,
         label: str | None = None,
         source: str | None = None,
+        id: str | None = None,
+        name: str | None = None,
+        verdict: Verdict | None = None,
+        unknown: bool | None = None,
+        heatmap: bool = False,
     ) -> Iterator[KeptPrediction]:
         """Newest first, a page at a time. A time with no zone is local."""
-        query: dict[str, Any] = {"label": label, "source": source, "limit": 1000} | span(
-            since, until
-        )
+        query: dict[str, Any] = {"label": label, "source": source, "id": id, "name": name}
+        query |= {"verdict": verdict, "unknown": unknown, "heatmap": heatmap, "limit": 1000}
+        query |= span(since, until)
         while True:
             page = KeptPredictions.model_validate(self._call("GET", "/predictions", **query))
             yield from page.predictions

@@ -11,11 +11,11 @@ from pydantic import BaseModel
 
 from dualnet.client.batches import BATCH_BYTES, BATCH_IMAGES
 from dualnet.client.client import Client
-from dualnet.client.defects import DefectScores, score_defects
+from dualnet.client.defects import is_right, score_defects
 from dualnet.client.inputs import Sample
 from dualnet.errors import InputError, ServiceError
 from dualnet.names import digest_of, likeness, printable
-from dualnet.schemas import Defect, Prediction
+from dualnet.schemas import Defect, DefectScores, Prediction
 from dualnet.sources import Item, Source
 from dualnet.sources.source import listed
 
@@ -203,7 +203,7 @@ def evaluate(
         versions[answer.model_version] = None
         warnings.add(item, answer.warning)
         inspected += [(label, answer.defect)] if answer.defect else []
-        if answer.label != label:
+        if not is_right(answer, label):
             name, confidence = printable(item.file or item.name), answer.confidence
             wrong.append(
                 Miss(name=name, label=label, predicted=answer.label, confidence=confidence)
@@ -215,11 +215,12 @@ def evaluate(
     good_classes = inspected[0][1].good_classes if inspected else []
     misspelled = {likeness(each) for each in good_classes}
     unknown += sorted(it for it in confusion.keys() - good_classes if likeness(it) in misspelled)
+    misses = Counter(each.label for each in wrong)
     return Evaluation(
         accuracy=(count - len(wrong)) / count,
         count=count,
         per_class={
-            label: ClassScore(accuracy=row[label] / row.total(), count=row.total())
+            label: ClassScore(accuracy=1 - misses[label] / row.total(), count=row.total())
             for label, row in sorted(confusion.items())
         },
         model_versions=list(versions),

@@ -4,22 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from pydantic import BaseModel
 
-from dualnet.schemas import Defect
-
-
-class DefectScores(BaseModel):
-    """A figure is None if the images that it needs are missing."""
-
-    auroc: float | None
-    """The chance that a defective image scores higher than a good one."""
-    recall: float | None
-    """The share of the defective images that score above the threshold."""
-    false_alarms: float | None
-    """The share of the good ones that do."""
-    verdicts: dict[str, dict[str, int]]
-    """Counts by label, and then by verdict."""
+from dualnet.schemas import Defect, DefectScores, Prediction
 
 
 def score_defects(
@@ -32,12 +18,23 @@ def score_defects(
         verdicts[label][defect.verdict] += 1
         if defect.score is not None:
             (good if label in good_classes else defective).append(defect.score)
+    passed = sum(row["pass"] for label, row in verdicts.items() if label not in good_classes)
     return DefectScores(
+        escapes=passed / len(defective) if defective else None,
         auroc=auroc(good, defective) if good and defective else None,
         recall=_above_threshold(defective),
         false_alarms=_above_threshold(good),
         verdicts={label: dict(row) for label, row in sorted(verdicts.items())},
     )
+
+
+def is_right(answer: Prediction, label: str) -> bool:
+    """An inspector is right about a defective part if it scores above 1, whatever its type."""
+    if not (defect := answer.defect):
+        return answer.label == label
+    if defect.score is None:
+        return False
+    return answer.label == label if label in defect.good_classes else defect.score > 1
 
 
 def auroc(good: Sequence[float], defective: Sequence[float]) -> float:

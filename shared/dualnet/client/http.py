@@ -70,8 +70,8 @@ class Connection:
         self.download("GET", path, file := io.BytesIO())
         return file.getvalue()
 
-    def download(self, method: str, path: str, file: IO[bytes]) -> None:
-        with contextlib.closing(self._send(method, path, None, {}, stream=True)[0]) as reply:
+    def download(self, method: str, path: str, file: IO[bytes], **query: Any) -> None:
+        with contextlib.closing(self._send(method, path, None, query, stream=True)[0]) as reply:
             try:
                 if not reply.is_success:
                     reply.read()

@@ -3,13 +3,18 @@
 import contextlib
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 from torch import Tensor
 
-from dualnet.serving.encoder import Encoder
+from dualnet.model.network import DualNet
 
 Features = Mapping[str, Tensor]
+
+
+class Encoder(Protocol):
+    network: DualNet
 
 
 class FeatureCache:

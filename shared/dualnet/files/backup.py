@@ -6,22 +6,21 @@ import itertools
 import json
 import tarfile
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from dualnet.errors import ConflictError, UnavailableError
+from dualnet.errors import ConflictError, NotFoundError, UnavailableError
 from dualnet.files import formats, model_folder
 from dualnet.files.backup_check import MANIFEST, MODEL, ORIGINALS, SAMPLES
-from dualnet.files.formats import FORMAT, NUMBERED
+from dualnet.files.formats import FORMAT, MODEL_SETTINGS, NUMBERED
 from dualnet.files.originals import Originals
 from dualnet.settings import Settings
 from dualnet.stores.layout import ProjectRedis
 from dualnet.stores.moment import Moment
 from dualnet.stores.records import Meta, Page
 
-MODEL_SETTINGS = "dualnet-model.json"
 CHUNK_BYTES = 2**20
 
 Chunks = Generator[bytes, None, None]
@@ -60,6 +59,21 @@ def write_model(settings: Settings, checkpoints: Iterable[Path]) -> Chunks:
     yield sink.take()
 
 
+def write_pin(settings: Settings, revision: str) -> Chunks:
+    """The same for a model that was pinned."""
+    sink, folder = _Sink(), settings.pins_dir / revision
+    if not (revision.isalnum() and (folder / MODEL_SETTINGS).exists()):
+        raise NotFoundError(f"The revision {revision!r} was never pinned, or is no longer kept.")
+    paths = {f"backbone/{it.name}": it for it in settings.backbone_dir.glob("*")}
+    paths = {} if (folder / "backbone").exists() else paths
+    paths |= {it.relative_to(folder).as_posix(): it for it in folder.rglob("*") if it.is_file()}
+    with _explaining(), contextlib.ExitStack() as stack, _new_zip(sink) as zip:
+        zip.writestr(MODEL_SETTINGS, paths.pop(MODEL_SETTINGS).read_bytes())
+        files = {MODEL + name: stack.enter_context(it.open("rb")) for name, it in paths.items()}
+        yield from _add_model(zip, sink, files)
+    yield sink.take()
+
+
 def read_model(file: IO[bytes], data_dir: Path) -> Settings:
     """Unpack a model into an empty folder, and return its settings."""
     with ZipFile(file) as zip:
@@ -72,6 +86,8 @@ def _versions(settings: Settings) -> Iterator[Path]:
     """The list comes first, so that every version that it names is already on disk."""
     yield from settings.versions_dir.glob(formats.VERSION_LIST)
     yield from _files_of(settings.versions_dir.glob(f"*/{NUMBERED}"))
+    for whole in settings.pins_dir.glob(f"*/{MODEL_SETTINGS}"):
+        yield from filter(Path.is_file, whole.parent.rglob("*"))
 
 
 def _files_of(checkpoints: Iterable[Path]) -> Iterator[Path]:
@@ -117,7 +133,7 @@ def _new_zip(sink: "_Sink") -> ZipFile:
     return ZipFile(sink, "w", ZIP_DEFLATED, compresslevel=1)
 
 
-def _add_model(zip: ZipFile, sink: "_Sink", files: dict[str, IO[bytes]]) -> Iterator[bytes]:
+def _add_model(zip: ZipFile, sink: "_Sink", files: Mapping[str, IO[bytes]]) -> Iterator[bytes]:
     for name, file in files.items():
         # Weights shrink by only a tenth, and that would take most of a backup's time.
         entry = ZipInfo(name) if name.endswith(".safetensors") else name

@@ -12,6 +12,8 @@ NUMBERED = "[0-9]" * 8
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"
 """A checkpoint's files."""
 VERSION_LIST = "versions.json"
+MODEL_SETTINGS = "dualnet-model.json"
+"""Beside a model that is on its own. A pin's folder is whole once it has this."""
 
 
 def refuse_newer(format: int, what: object) -> None:

@@ -74,11 +74,25 @@ def swap_in_next(settings: StorageSettings) -> None:
     """If it is sealed. Whichever step a crash interrupts, calling this again does the rest."""
     for record in list(settings.data_dir.glob(f"{NEXT}*/model/{RECORD}")):
         if _record(settings).exists():
+            _move_pins(settings, record.parent)
             atomic.remove_folder(settings.data_dir / PREVIOUS)
             settings.model_dir.rename(settings.data_dir / PREVIOUS)
         atomic.remove_folder(settings.model_dir)  # The slow learner may have begun a checkpoint.
         atomic.commit(record.parent, settings.model_dir)
         shutil.rmtree(record.parent.parent)
+
+
+def _move_pins(settings: StorageSettings, model_dir: Path) -> None:
+    """Each takes its backbone along, as the next model has another."""
+    for pin in list(settings.pins_dir.glob("*/")):
+        if settings.backbone_dir.exists() and not (pin / "backbone").exists():
+            shutil.rmtree(draft := pin / "draft", ignore_errors=True)
+            draft.mkdir()
+            _copy_files(settings.backbone_dir, draft, link=True)
+            atomic.commit(draft, pin / "backbone")
+        (target := model_dir / settings.pins_dir.name).mkdir(exist_ok=True)
+        atomic.remove_folder(target / pin.name)
+        atomic.commit(pin, target / pin.name)
 
 
 def seal(settings: LearnerSettings, epoch: int) -> None:
@@ -148,11 +162,15 @@ def copy_backbone(source: Path, settings: StorageSettings, link: bool = False) -
     with _copying(settings):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
-        for file in pretrained.files_in(source):
-            if not (link and _linked(file, draft / file.name)):
-                shutil.copyfile(file, draft / file.name)
+        _copy_files(source, draft, link)
         atomic.remove_folder(settings.backbone_dir)
         atomic.commit(draft, settings.backbone_dir)
+
+
+def _copy_files(backbone: Path, folder: Path, link: bool) -> None:
+    for file in pretrained.files_in(backbone):
+        if not (link and _linked(file, folder / file.name)):
+            shutil.copyfile(file, folder / file.name)
 
 
 def _linked(source: Path, path: Path) -> bool:

@@ -1,7 +1,7 @@
-"""Turns distances into one score, from images that are each left out in turn."""
+"""Turns distances into one score, from photos that are each left out in turn."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -9,19 +9,23 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet import ridge
-from dualnet.inspection.bank import WORST, Bank, Photo
-from dualnet.inspection.shards import FAR
+from dualnet.inspection.bank import WORST, Bank
+from dualnet.inspection.left_out import MIN_GOOD, Measured, leave_out
+from dualnet.inspection.thresholds import without_odd
 
-MIN_GOOD = 6
-TOP = 4
+TOP = 8
 """An image is as bad as the mean of this many patches. A share of them would dilute small flaws."""
+FLAWED = 4
+"""So many of a defective photo's worst patches are taken to show its flaw."""
+BACKGROUND = 0.5
+"""This share of all patches' mean distance is taken off, as a flaw must stand out."""
 WHOLE_HANDICAP = 0.5
 """In spreads. The whole image is the noisier witness."""
 USUAL_SPREAD, USUAL_IMAGES = 0.15, 2
 """A spread that is this share of the median counts as much as so many images. Few tell little."""
-SAME_PART = 0.4
+SAME_IMAGE = 0.4
 """Of the usual distance between a good image and the nearest other."""
-LEAST_MEDIAN = 0.005
+LEAST_MEDIAN = 0.0025
 PROBE_WEIGHT, PROBE_PENALTY, DEFECT_MASS = 0.2, 0.003, 0.3
 HARD_NEGATIVES = 16
 FOLDS = 5
@@ -57,15 +61,20 @@ class Fit(NamedTuple):
     good: dict[str, float]
     """Severities by sample id, as are `defective`."""
     defective: dict[str, float]
+    usual: list[str]
+    """The good photos that set the thresholds: one of each part, and none that is odd."""
+    odd: list[str]
+    """Those that lie far above all the others."""
 
     def is_known(self, whole_apart: Tensor) -> Tensor:
         """All but the same as a good image, whose one vote is then enough to end a false alarm."""
-        return whole_apart < SAME_PART * self.whole.median
+        return whole_apart < SAME_IMAGE * self.whole.median
 
-    def heat(self, patches: Tensor, apart: Tensor) -> Tensor:
+    def heat(self, patches: Tensor, apart: Tensor, background: Tensor) -> Tensor:
         """The probe has learned from each image's worst patches, and can judge no others."""
         least = apart.topk(min(WORST, apart.shape[-1])).values[..., -1:]
-        return apart + (apart >= least) * _affine(patches, self.probe)
+        above = apart - BACKGROUND * background[..., None]
+        return above + (apart >= least) * _affine(patches, self.probe)
 
     def severity(self, heat: Tensor, whole_apart: Tensor) -> Tensor:
         """For each image, from its patches' heat and the distance of its whole feature."""
@@ -89,72 +98,47 @@ class Fit(NamedTuple):
 _BY_ID = "good", "defective"
 
 
-class _LeftOut(NamedTuple):
-    """Images, each with its worst patches and its distances to the other images."""
-
-    ids: list[str]
-    is_good: Tensor
-    patches: Tensor
-    apart: Tensor
-    whole_apart: Tensor
-
-
-def fit(bank: Bank) -> Fit | None:
-    """None with too few good images that differ."""
-    if not (left_out := _leave_out(bank)):
+def fit(bank: Bank, setters: Collection[str] | None = None) -> Fit | None:
+    """None with too few good images that differ. Only the `setters` may set the thresholds."""
+    measured, parts = leave_out(bank)
+    if len({bank.photos[id].original for id in measured if id in bank.good}) < MIN_GOOD:
         return None
-    ids, is_good, patches, apart, whole_apart = left_out
+    ids, is_good = list(measured), torch.tensor([id in bank.good for id in measured])
+    patches, apart, background, whole_apart = Measured.stacked(measured.values())
 
     # An image is scored by a probe that has not seen it, as new images will be.
-    heat, folds = apart.clone(), torch.empty(len(ids), dtype=torch.long)
+    heat, folds = apart - BACKGROUND * background[:, None], torch.empty(len(ids), dtype=torch.long)
     folds[is_good.argsort(stable=True)] = torch.arange(len(ids)) % FOLDS
     for fold in range(FOLDS):
         is_out = folds == fold
         probe = _probe(patches[~is_out], apart[~is_out], is_good[~is_out])
         heat[is_out] += _affine(patches[is_out], probe)
 
+    parts = [id for id in parts if setters is None or id in setters]
+    parts = parts if len(parts) >= MIN_GOOD // 2 else [id for id in ids if id in bank.good]
+    is_part = torch.tensor([id in parts for id in ids])
     labels = [bank.photos[id].label for id in ids if id not in bank.good]
     result = Fit(
-        Scale.of(_top_mean(heat[is_good])),
-        Scale.of(whole_apart[is_good]),
+        Scale.of(_top_mean(heat[is_part])),
+        Scale.of(whole_apart[is_part]),
         _probe(patches, apart, is_good),
         *_typing(_place(patches[~is_good], apart[~is_good]), labels),
-        {},
-        {},
+        good={},
+        defective={},
+        usual=[],
+        odd=[],
     )
     for id, severity in zip(ids, result.severity(heat, whole_apart).tolist(), strict=True):
         (result.good if id in bank.good else result.defective)[id] = severity
-    return result
-
-
-def _leave_out(bank: Bank) -> _LeftOut | None:
-    if len(bank.good) < MIN_GOOD or not bank.size:
-        return None
-    rows = []
-    for id, photo in sorted(bank.photos.items()):
-        if not len(photo.worst):
-            continue
-        own, patches = bank.own(id, photo.whole) & photo.is_good, _worst(photo)
-        apart = bank.shards.distances(patches, own)
-        whole = bank.whole_distances(photo.whole).masked_fill(own, FAR).amin()
-        if apart.amin() < FAR:
-            rows.append((id, torch.tensor(photo.is_good), patches, apart, whole))
-    if sum(is_good for _, is_good, *_ in rows) < MIN_GOOD:
-        return None
-    ids, *columns = zip(*rows, strict=True)
-    return _LeftOut(list(ids), *map(torch.stack, columns))
-
-
-def _worst(photo: Photo) -> Tensor:
-    """A thin region can have fewer patches, which are then repeated."""
-    return F.normalize(photo.worst.float()[torch.arange(WORST) % len(photo.worst)])
+    usual = without_odd({id: result.good[id] for id in parts})
+    return result._replace(usual=usual, odd=[id for id in parts if id not in usual])
 
 
 def _probe(patches: Tensor, apart: Tensor, is_good: Tensor) -> Tensor:
     """Tells the worst patches of defective images from the worst of good ones."""
     if is_good.all():
         return torch.zeros(patches.shape[2] + 1)
-    flaws = _top(patches[~is_good], apart[~is_good], TOP).flatten(0, 1)
+    flaws = _top(patches[~is_good], apart[~is_good], FLAWED).flatten(0, 1)
     normal = _top(patches[is_good], apart[is_good], HARD_NEGATIVES).flatten(0, 1)
     examples = int((~is_good).sum())
     mass = DEFECT_MASS * examples / (examples + 1)
@@ -182,7 +166,7 @@ def _typing(places: Tensor, labels: Sequence[str]) -> tuple[list[str], Tensor]:
 
 def _place(patches: Tensor, apart: Tensor) -> Tensor:
     """One feature for what is most wrong with each image."""
-    return F.normalize(_top(patches, apart, TOP).mean(dim=1))
+    return F.normalize(_top(patches, apart, FLAWED).mean(dim=1))
 
 
 def _top(patches: Tensor, apart: Tensor, count: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""An inspector as a module that can be traced, for images of the good ones' shape."""
+"""An inspector as a module that can be traced."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dualnet.errors import ConflictError
-from dualnet.images import Size
+from dualnet.inspection.distances import edge_weights, vote
 from dualnet.inspection.inspector import Inspector
-from dualnet.inspection.view import Grid
+from dualnet.inspection.thresholds import defect_share
+from dualnet.inspection.view import Cut
+from dualnet.schemas.inspection import ANY_DEFECT
 from dualnet.serving.readout import gaps
 
 VERDICTS = "pass", "review", "fail"
@@ -22,53 +24,47 @@ class InspectorGraph(nn.Module):
         super().__init__()
         if not (fit := inspector.fit):
             raise ConflictError("Inspection is not ready. Send more good images, and then export.")
-        view, shards = inspector.view, inspector.bank.shards
+        bank, self._cuts = inspector.bank, inspector.view.cuts(inspector.encoder.patch_side)
         self.backbone, self._fit = inspector.encoder.network.backbone, fit
-        self._threshold, self._band = inspector.threshold[0], inspector.aim.review_band
-        self.region, self._patch = view.region, inspector.encoder.patch_side
-        self._grids = [each for each in view.grids(view.size, self._patch) if each]
-        self.sizes = [self._whole_size(each) for each in self._grids]
+        self._threshold, self._band = inspector.threshold[0], inspector.band
+        self.sizes = [each.whole for each in self._cuts]
+        self.classes = list(dict.fromkeys([*classes, *(fit.types or [ANY_DEFECT])]))
+        """With the name for a failed part, if no type of defect is known."""
 
-        by_shard = [
-            -each[:, : len(fit.probe) - 1].float().T.contiguous() for each in shards.matrices
-        ]
-        self.shards, self._votes = nn.ParameterList(by_shard).requires_grad_(False), shards.votes
-        self.wholes = nn.Buffer(inspector.bank.wholes)
-        self.is_good = nn.Buffer(torch.tensor([each in inspector.good_classes for each in classes]))
-        types = [[float(kind == each) for each in classes] for kind in fit.types]
-        self.types = nn.Buffer(torch.tensor(types)) if types else None
+        self.rows = nn.Buffer(-bank.rows.matrix[:, : len(fit.probe) - 1].float().T.contiguous())
+        self._ballot, self._has_background = bank.rows.ballot(), bank.has_samples
+        self.wholes = nn.Buffer(bank.wholes.flatten(0, 1))
+        self.is_good = nn.Buffer(
+            torch.tensor([it in inspector.good_classes for it in self.classes])
+        )
+        types = [[float(kind == it) for it in self.classes] for kind in fit.types or [ANY_DEFECT]]
+        self.types = nn.Buffer(torch.tensor(types))
 
     def forward(self, probabilities: Tensor, *resized: Tensor) -> tuple[Tensor, ...]:
         """The probabilities as the score bears on them, the score, the map and the verdict."""
-        looks = [self._look(*each) for each in zip(resized, self._grids, strict=True)]
-        cells, whole = self._grids[0].join(looks[0][0]), looks[-1][1]
-        patches = cells.flatten(1, 2)
-        nearest = torch.stack([1 - (patches @ rows).amax(dim=2) for rows in self.shards], dim=2)
-        voted, whole_apart = (
-            nearest.topk(self._votes, largest=False).values,
-            gaps(whole, self.wholes).amin(dim=1),
-        )
-        apart = torch.where(self._fit.is_known(whole_apart)[:, None], voted[..., 0], voted[..., -1])
-        heat = self._fit.heat(patches, apart)
+        looks = [self._look(*each) for each in zip(resized, self._cuts, strict=True)]
+        cells, whole = self._cuts[0].grid.join(looks[0][0]), looks[-1][1]
+        patches, grid = cells.flatten(1, 2), cells.shape[1:3]
+        by_photo = 1 - (patches @ self.rows).unflatten(2, (len(self._ballot[0]), -1)).amax(dim=3)
+        whole_apart = gaps(whole, self.wholes).amin(dim=1)
+        is_known = self._fit.is_known(whole_apart)[:, None]
+        apart = torch.where(is_known, by_photo.amin(dim=2), vote(by_photo, *self._ballot))
+        background = apart.mean(dim=1) * self._has_background
+        apart = apart * edge_weights(apart.unflatten(1, grid)).flatten(1)
+        heat = self._fit.heat(patches, apart, background)
         score = self._fit.severity(heat, whole_apart) / self._threshold
 
-        as_good, as_defect = (probabilities + 1e-30) * self.is_good, probabilities
+        added = len(self.classes) - probabilities.shape[1]
+        as_good = (F.pad(probabilities, [0, added]) + 1e-30) * self.is_good
         as_good = as_good / as_good.sum(dim=1, keepdim=True)
-        if self.types is not None:
+        as_defect: Tensor = self.types
+        if self._fit.types:
             as_defect = self._fit.type_logits(patches, apart).softmax(dim=1) @ self.types
-        verdict = torch.where((score - 1).abs() < self._band, 1, 2 * (score > 1).long())
-        scores = heat.unflatten(1, cells.shape[1:3]) / self._threshold
-        return torch.where(score[:, None] > 1, as_defect, as_good), score, scores, verdict
+        share = defect_share(score, self._band)[:, None]
+        verdict = (score > self._band.low).long() + (score > self._band.high).long()
+        scores = heat.unflatten(1, grid) / self._threshold
+        return (1 - share) * as_good + share * as_defect, score, scores, verdict
 
-    def _whole_size(self, grid: Grid) -> Size:
-        """At which the region has the grid's size."""
-        (width, height), (left, top, right, bottom) = grid.size(self._patch), self.region
-        return round(width / (right - left)), round(height / (bottom - top))
-
-    def _look(self, levels: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
-        (width, height), (columns, rows) = grid.size(self._patch), self._whole_size(grid)
-        left = min(round(self.region[0] * columns), columns - width)
-        top = min(round(self.region[1] * rows), rows - height)
-        tiles = grid.cut(levels[:, top : top + height, left : left + width])
-        patches, whole = self.backbone.patch_features(tiles.permute(0, 3, 1, 2) / 255)
+    def _look(self, levels: Tensor, cut: Cut) -> tuple[Tensor, Tensor]:
+        patches, whole = self.backbone.patch_features(cut.tiles(levels).permute(0, 3, 1, 2) / 255)
         return F.normalize(patches, dim=3), F.normalize(whole)

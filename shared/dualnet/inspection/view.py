@@ -1,12 +1,15 @@
 """Which part of an image is inspected, at what size, and in which tiles."""
 
+import io
 import math
+import random
 from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from dualnet.images import PixelRange, Size, side_of
@@ -16,6 +19,7 @@ from dualnet.schemas.cameras import Box
 
 LARGEST_PASS = 1.3
 """Times the area of `INSPECTED_SIDE`. Attention's cost grows with its square."""
+SHIFT, LIGHTS = 0.0125, (0.8, 1.2)
 
 
 class Grid(NamedTuple):
@@ -79,30 +83,70 @@ class View(NamedTuple):
         if is_in_use and 4 * _count_like(self.size, sizes) > len(sizes):
             return self
         if 2 * _count_like(typical, sizes) < len(sizes):  # No one camera, and no common shrinking.
+            typical = median_low((width / height, (width, height)) for width, height in sizes)[1]
             scale = INSPECTED_SIDE / side_of(typical)
             typical = round(scale * typical[0]), round(scale * typical[1])
         is_same = is_in_use and _count_like(self.size, [typical])
         return self if is_same else self._replace(size=typical)
 
-    def grids(self, size: Size, patch: int) -> tuple[Grid, Grid | None]:
+    def grids(self, patch: int) -> tuple[Grid, Grid | None]:
         """For the tiles, and for their overview if there are several."""
         left, top, right, bottom = self.region
-        width, height = size[0] * (right - left), size[1] * (bottom - top)
+        width, height = self.size[0] * (right - left), self.size[1] * (bottom - top)
         side = max(INSPECTED_SIDE, self.side * math.sqrt((right - left) * (bottom - top)))
         grid, overview = (Grid.over(width, height, patch, it) for it in (side, INSPECTED_SIDE))
         return grid, overview if grid.down * grid.across > 1 else None
 
-    def frame(self, file: bytes, patch: int, pixel_range: PixelRange | None = None) -> Framed:
+    def cuts(self, patch: int) -> list["Cut"]:
+        return [Cut.of(grid, patch, self.region) for grid in self.grids(patch) if grid]
+
+    def frame(
+        self,
+        file: bytes,
+        patch: int,
+        pixel_range: PixelRange | None = None,
+        variation: int | None = None,
+    ) -> Framed:
+        """An image of any shape is stretched to the good ones', as an exported model does."""
         image = Detail(self.size, self.is_lossy).of(file, pixel_range)
-        left, top, right, bottom = self.region
-        box = left * image.width, top * image.height, right * image.width, bottom * image.height
+        image = image if variation is None else _varied(image, variation)
+        cuts = self.cuts(patch)
+        tiles, *overview = (
+            it.tiles(torch.from_numpy(np.array(image.resize(it.whole)))[None]) for it in cuts
+        )
+        return Framed(image.size, cuts[0].grid, tiles, overview[0] if overview else None)
 
-        def pixels(grid: Grid) -> Tensor:
-            resized = image.resize(grid.size(patch), box=box)
-            return grid.cut(torch.from_numpy(np.array(resized))[None])
 
-        grid, overview = self.grids(image.size, patch)
-        return Framed(image.size, grid, pixels(grid), pixels(overview) if overview else None)
+class Cut(NamedTuple):
+    """How to get a grid's tiles from the whole image, once that has the size `whole`."""
+
+    grid: Grid
+    whole: Size
+    rows: slice
+    columns: slice
+
+    @classmethod
+    def of(cls, grid: Grid, patch: int, region: Box) -> "Cut":
+        (width, height), (left, top, right, bottom) = grid.size(patch), region
+        columns, rows = round(width / (right - left)), round(height / (bottom - top))
+        x, y = min(round(left * columns), columns - width), min(round(top * rows), rows - height)
+        return cls(grid, (columns, rows), slice(y, y + height), slice(x, x + width))
+
+    def tiles(self, images: Tensor) -> Tensor:
+        return self.grid.cut(images[:, self.rows, self.columns])
+
+
+def _varied(image: Image.Image, variation: int) -> Image.Image:
+    """As it might look on another day: a little off, in other light, and as a JPEG."""
+    chance = random.Random(variation)
+    x, y = (round(chance.choice([-SHIFT, SHIFT]) * side) for side in image.size)
+    edges = (max(0, y), max(0, -y)), (max(0, x), max(0, -x)), (0, 0)
+    moved = np.pad(np.asarray(image), edges, "edge")[max(0, -y) :, max(0, -x) :]
+    lit = moved[: image.height, : image.width] * np.float32(chance.choice(LIGHTS))
+    Image.fromarray(lit.clip(0, 255).astype(np.uint8)).save(
+        file := io.BytesIO(), "JPEG", quality=85
+    )
+    return Image.open(file)
 
 
 def _count_like(size: Size, sizes: Sequence[Size]) -> int:

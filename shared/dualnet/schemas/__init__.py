@@ -8,7 +8,15 @@ from dualnet.schemas.cameras import (
     KeptPredictions,
     RegionState,
 )
-from dualnet.schemas.inspection import Choice, Defect, Inspection, InspectionStatus, Verdict
+from dualnet.schemas.inspection import (
+    Choice,
+    Defect,
+    DefectScores,
+    Inspection,
+    InspectionStatus,
+    Scored,
+    Verdict,
+)
 from dualnet.schemas.labelling import (
     Claim,
     Group,
@@ -74,6 +82,7 @@ __all__ = [
     "Claim",
     "Classes",
     "Defect",
+    "DefectScores",
     "Embeddings",
     "FastStatus",
     "GivenLabel",
@@ -111,6 +120,7 @@ __all__ = [
     "Review",
     "SamplePage",
     "ScoreOnTestSet",
+    "Scored",
     "Served",
     "Similar",
     "SlowStatus",

@@ -24,6 +24,8 @@ Reason = Literal["change", "doubtful", "new"]
 class KeptPrediction(Reply):
     id: str
     """The sample that holds its image."""
+    name: str | None = optional()
+    """That of its file."""
     time: datetime
     source: str | None = None
     """The camera, and after a slash its region if that has a name."""
@@ -32,6 +34,11 @@ class KeptPrediction(Reply):
     confidence: float
     unknown: bool
     verdict: Verdict | None = optional()
+    score: float | None = optional()
+    """This, `box` and `heatmap` are the inspector's."""
+    box: Box | None = optional()
+    heatmap: str | None = optional()
+    """A base64 PNG to lay over the image, with `heatmap=true`."""
     model_version: str
     revision: str
     reason: Reason | None = optional()

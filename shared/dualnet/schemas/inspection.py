@@ -5,6 +5,8 @@ from typing import Literal
 from dualnet.schemas.reply import Reply, optional
 
 Verdict = Literal["pass", "review", "fail", "not_ready"]
+ANY_DEFECT = "defect"
+"""The label of a failed part, while no type of defect is known."""
 
 
 class Defect(Reply):
@@ -31,6 +33,31 @@ class InspectionStatus(Reply):
     """Those that have yet to be."""
     side: int
     """Images are inspected with no more detail than a square of this side has."""
+    odd: list[str] = []
+    """The ids of good photos that are far from all the others, and so set no threshold."""
+    drifted: bool = False
+    """Far fewer of the latest parts pass than of the good photos."""
+
+
+class DefectScores(Reply):
+    """A figure is null if the images that it needs are missing."""
+
+    auroc: float | None
+    """The chance that a defective image scores higher than a good one."""
+    recall: float | None
+    """The share of the defective images that score above the threshold."""
+    false_alarms: float | None
+    """The share of the good ones that do."""
+    verdicts: dict[str, dict[str, int]]
+    """Counts by label, and then by verdict."""
+    escapes: float | None = None
+    """The share of the defective images that get `pass`."""
+
+
+class Scored(Reply):
+    id: str
+    label: str
+    score: float
 
 
 class Choice(Reply):
@@ -47,4 +74,14 @@ class Inspection(Reply):
     set_by: Literal["false_alarm_rate", "target_recall", "cost_ratio"] | None
     """The setting that gives the threshold. Null with too few good images."""
     review_band: float
+    """How far below 1 the verdict `review` begins."""
     choices: list[Choice]
+    fail_above: float = 1
+    photos: list[Scored] = []
+    """Those that `good` and `defective` are the scores of, the highest first."""
+    odd: list[str] = []
+    """The ids of good photos that are far from all the others, and so set no threshold."""
+    parts: int = 0
+    """Among the good photos that set the threshold. Shots of one part count once."""
+    advice: list[str] = []
+    """What these photos can and cannot support."""

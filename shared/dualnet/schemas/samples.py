@@ -81,7 +81,10 @@ class Prediction(Reply):
     def summary(self) -> dict[str, Any]:
         """The fields that the history keeps."""
         kept = {"label", "confidence", "unknown", "model_version", "revision"}
-        return self.model_dump(include=kept) | {"verdict": self.defect and self.defect.verdict}
+        found = self.defect and self.defect.model_dump(
+            include={"verdict", "score", "box", "heatmap"}
+        )
+        return self.model_dump(include=kept) | (found or {})
 
 
 class Predictions(Reply):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from dualnet.schemas.inspection import InspectionStatus
+from dualnet.schemas.inspection import DefectScores, InspectionStatus
 from dualnet.schemas.reply import Reply, optional
 
 Lighting = Literal["darker", "brighter"]
@@ -238,6 +238,8 @@ class Quality(Reply):
     """Far more of those are unknown than chance allows, or `lighting` has changed."""
     lighting: Lighting | None = optional()
     """Most of the latest inputs are darker, or brighter, than their classes' labelled samples."""
+    inspection: DefectScores | None = optional()
+    """With inspection on. The fields above then judge the inspector, on each photo left out."""
 
 
 class Moment(Reply):

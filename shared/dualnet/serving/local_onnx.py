@@ -1,7 +1,6 @@
 """A local model on ONNX Runtime, which needs no torch."""
 
 import json
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,11 @@ from numpy.typing import NDArray
 
 from dualnet import telemetry
 from dualnet.errors import InputError
-from dualnet.images import Size
 from dualnet.inspection import places
 from dualnet.inspection.detail import Detail
 from dualnet.schemas import Defect, Prediction, Ranked
 from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.local import Decoding, LocalModel
-
-SAME_SHAPE = 0.03
-OTHER_SHAPE = (
-    "It has another shape than the good photos, and is stretched to theirs. "
-    "A .safetensors export inspects any shape as the service does."
-)
 
 
 class OnnxModel(LocalModel):
@@ -71,7 +63,6 @@ class OnnxModel(LocalModel):
             good_classes=self._fact("good_classes"),
             heatmap=places.heatmap(scores, region, image.size) if query.heatmap else None,
         )
-        answer.warning = None if _is_same_shape(image.size, detail.size) else OTHER_SHAPE
         return answer
 
     def _answer(self, probabilities: NDArray[np.float32], novelty: Any, count: int) -> Prediction:
@@ -89,7 +80,3 @@ class OnnxModel(LocalModel):
 
 def _squares_of(pictures: Sequence[Picture]) -> NDArray[np.uint8]:
     return np.array([each.pixels for each in pictures])
-
-
-def _is_same_shape(one: Size, other: Size) -> bool:
-    return math.isclose(one[0] / one[1], other[0] / other[1], rel_tol=SAME_SHAPE)

@@ -16,10 +16,12 @@ from torch.nn import functional as F
 from dualnet.errors import ConflictError
 from dualnet.images import to_pixels
 from dualnet.inspection.inspector import Finding, Inspector
+from dualnet.inspection.thresholds import defect_share
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import Executor
 from dualnet.schemas import Prediction, Ranked
+from dualnet.schemas.inspection import ANY_DEFECT
 from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.encoder import Encoder, StepEncoder
 from dualnet.serving.labels import Labels
@@ -163,14 +165,20 @@ class ServedModel:
         finding: Finding | None,
     ) -> list[Ranked]:
         """An inspector's score decides between the good classes and the types of defect."""
-        top = []
-        if self.inspector and finding and finding.defect.score is not None:
-            if finding.defect.score > 1:
-                by_place = torch.tensor(list(finding.types.values()))
-                top = _rank(list(finding.types), by_place, allowed, count)
-            else:
-                top = _rank(classes, logits, {*self.inspector.good_classes} & {*allowed}, count)
-        return top or _rank(classes, logits, allowed, count)
+        if not (self.inspector and finding and finding.defect.score is not None):
+            return _rank(classes, logits, allowed, count)
+        share = float(defect_share(torch.tensor(finding.defect.score), self.inspector.band))
+        good = _rank(classes, logits, {*self.inspector.good_classes} & {*allowed}, count)
+        by_place = torch.tensor(list(finding.types.values()))
+        types = _rank(list(finding.types), by_place, allowed, count)
+        sides = (1 - share, good), (share, types or [Ranked(label=ANY_DEFECT, probability=1)])
+        top = [
+            Ranked(label=each.label, probability=weight * each.probability)
+            for weight, side in sides
+            for each in (side if weight else ())
+        ]
+        top.sort(key=lambda each: -each.probability)
+        return top[:count] or _rank(classes, logits, allowed, count)
 
     def score(self, features: Tensor, tasks: Tasks = ()) -> Scores:
         return self.scorer.score(features, tasks, self.for_task)

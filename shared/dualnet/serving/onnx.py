@@ -54,7 +54,8 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
         sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
         outputs += ["score", "heatmap", "verdict_number"]
         facts |= {"region": view.region, "detail": Detail(view.size, view.is_lossy)._asdict()}
-        facts["good_classes"] = model.inspector.good_classes
+        facts |= {"good_classes": model.inspector.good_classes, "classes": inspector.classes}
+        classes = inspector.classes
     graph = _trace(_Whole(classifier, inspector).eval(), sizes, outputs)
     if small:
         _shrink(graph)

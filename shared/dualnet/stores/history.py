@@ -3,11 +3,13 @@
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from dualnet.inspection import places
 from dualnet.names import digest_of
 from dualnet.schemas import KeptPrediction, KeptPredictions
+from dualnet.schemas.inspection import ANY_DEFECT
 from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, read_fields, run_script
 
 DAY_SECONDS = 24 * 3600
@@ -22,31 +24,52 @@ class Search(NamedTuple):
     label: str | None = None
     source: str | None = None
     """A camera's name takes in all its regions."""
+    id: str | None = None
+    name: str | None = None
+    """The whole of it, or its last parts."""
+    verdict: str | None = None
+    unknown: bool | None = None
 
     def admits(self, kept: KeptPrediction) -> bool:
         is_its = not self.source or f"{kept.source or ''}/".startswith(f"{self.source}/")
-        return is_its and self.label in (None, kept.label)
+        is_named = not self.name or f"/{kept.name or ''}".endswith(f"/{self.name}")
+        equal = ("label", "id", "verdict", "unknown")
+        return (
+            is_its
+            and is_named
+            and all(getattr(self, it) in (None, getattr(kept, it)) for it in equal)
+        )
 
 
 class History:
+    """An inspected or a numbered part has its answers, with their maps, in its own record too."""
+
     def __init__(
         self,
         redis: ProjectRedis,
         most: int,
         days: float | None,
         collect: Callable[[], object] = lambda: None,
+        good_classes: Container[str] = (),
     ) -> None:
         """`collect` removes the files of frames that have expired."""
         self._redis: Any = redis
         self._keys, self._most, self._days = redis.layout, most, days
-        self._collect = collect
+        self._collect, self._good_classes = collect, good_classes
 
-    def add(self, predictions: Iterable[KeptPrediction]) -> None:
-        """One with the time, source and image of an earlier one replaces that."""
+    def add(self, predictions: Iterable[KeptPrediction], numbered: Container[str] = ()) -> None:
+        """One with the time, source and image of an earlier one counts once.
+
+        So does one for a `numbered` id under the same revision, which makes a retry harmless.
+        """
         writes = self._redis.pipeline()
         for each in predictions:
-            cursor = _cursor(each)
-            record = each.model_dump_json(exclude={"stored", "given_label"})
+            if self._most and (each.verdict or each.id in numbered):
+                noted = each.id, _record(each), int(each.id in numbered)
+                each = KeptPrediction.model_validate_json(
+                    run_script(self._redis, "answer", Bounds(), *noted)[0]
+                )
+            cursor, record = _cursor(each), _record(each.model_copy(update={"heatmap": None}))
             writes.zremrangebylex(self._keys.predictions, f"[{cursor} ", f"({cursor}!")
             writes.zadd(self._keys.predictions, {f"{cursor} {record}": 0})
         writes.zremrangebyrank(self._keys.predictions, 0, -self._most - 1).execute()
@@ -59,10 +82,14 @@ class History:
             if run_script(self._redis, "expire", Bounds(), oldest)[0]:
                 self._collect()
 
-    def page(self, search: Search, limit: int, cursor: str | None = None) -> KeptPredictions:
+    def page(
+        self, search: Search, limit: int, cursor: str | None = None, maps: bool = False
+    ) -> KeptPredictions:
         self.expire()
         matches = filter(search.admits, self._newest_first(search, cursor))
         found = list(itertools.islice(matches, limit + 1))
+        if maps:
+            self._add_maps(found[:limit])
         return KeptPredictions(
             predictions=self.with_labels(found[:limit]),
             next=_cursor(found[limit - 1]) if len(found) > limit else None,
@@ -74,19 +101,44 @@ class History:
             each.stored, each.given_label = bool(digest), label and label.decode()
         return list(predictions)
 
+    def _add_maps(self, predictions: Sequence[KeptPrediction]) -> None:
+        for each, own in zip(predictions, self._own([it.id for it in predictions]), strict=True):
+            if kept := own.get(_cursor(each)):
+                each.heatmap = kept.heatmap and places.enlarged(kept.heatmap)
+
+    def _own(self, ids: Sequence[str]) -> list[dict[str, KeptPrediction]]:
+        """The answers in each sample's record, by cursor."""
+        rows = (json.loads(it or "[]") for (it,) in read_fields(self._redis, ids, "answers"))
+        return [
+            {_cursor(it): it for it in map(KeptPrediction.model_validate_json, row)} for row in rows
+        ]
+
     def _newest_first(self, search: Search, cursor: str | None) -> Iterator[KeptPrediction]:
         renames = json.loads(self._redis.hget(self._keys.meta, "renames") or "[]")
+        since = max(search.since or 0, time.time() - self._days * DAY_SECONDS if self._days else 0)
         newest = "~" if search.until is None else f"{_stamp(search.until)}~"
-        before, oldest = min(newest, cursor or "~"), f"[{_stamp(search.since or 0)}"
+        before, oldest = min(newest, cursor or "~"), _stamp(since)
+        if own := self._own([search.id])[0] if search.id else {}:
+            wanted = (at for at in sorted(own, reverse=True) if oldest <= at < before)
+            found = (own[at].model_copy(update={"heatmap": None}) for at in wanted)
+        for kept in found if own else self._listed(before, oldest):
+            for old, new, renamed_at, *_ in renames:
+                if new and old == kept.label and float(renamed_at) > kept.time.timestamp():
+                    kept.label = new
+            if kept.verdict == "fail" and kept.label in self._good_classes:  # As format 3 has it.
+                kept.label = ANY_DEFECT
+            yield kept
+
+    def _listed(self, before: str, oldest: str) -> Iterator[KeptPrediction]:
         key = self._keys.predictions
-        while some := self._redis.zrevrangebylex(key, f"({before}", oldest, 0, SCANNED):
+        while some := self._redis.zrevrangebylex(key, f"({before}", f"[{oldest}", 0, SCANNED):
             for member in some:
                 before, _, record = member.decode().partition(" ")
-                kept = KeptPrediction.model_validate_json(record)
-                for old, new, renamed_at, *_ in renames:
-                    if new and old == kept.label and float(renamed_at) > kept.time.timestamp():
-                        kept.label = new
-                yield kept
+                yield KeptPrediction.model_validate_json(record)
+
+
+def _record(kept: KeptPrediction) -> str:
+    return kept.model_dump_json(exclude={"stored", "given_label"})
 
 
 def _cursor(kept: KeptPrediction) -> str:

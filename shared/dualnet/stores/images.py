@@ -36,8 +36,10 @@ class ImageStore:
         return np.stack([self._square(name, side) for name in self._names(ids)])
 
     def test_pixels(self, digests: Sequence[str], side: int) -> Pixels:
-        names = self._redis.hmget(self._keys.test_files, digests)
-        return np.stack([self._square(name and name.decode(), side) for name in names])
+        return np.stack([self._square(name, side) for name in self._test_names(digests)])
+
+    def test_files(self, digests: Sequence[str]) -> list[bytes]:
+        return list(map(self._read, self._test_names(digests)))
 
     def shown(self, id: str) -> bytes:
         """The sample's small copy."""
@@ -103,6 +105,9 @@ class ImageStore:
     def _names(self, ids: Sequence[str]) -> list[str | None]:
         rows = read_fields(self._redis, ids, "file", "digest")
         return [digest and (copy or digest).decode() for copy, digest in rows]
+
+    def _test_names(self, digests: Sequence[str]) -> list[str | None]:
+        return [it and it.decode() for it in self._redis.hmget(self._keys.test_files, digests)]
 
     def _read(self, name: str | None) -> bytes:
         return self.originals.read(name) if name else b""

@@ -11,11 +11,13 @@ from PIL import Image
 from dualnet import Sample, load_model
 from dualnet.files import state_file
 from dualnet.images import open_stored, small_copy, to_pixels, within
-from dualnet.inspection import bank
-from dualnet.schemas.messages import Changes, Labeled, Picture, Query
+from dualnet.schemas.messages import Changes, EvaluationSet, Labeled, Picture, Query
 from dualnet.serving import changes, onnx
 from dualnet_fast.index import bank_keeper
 from dualnet_fast.monitoring import inspection
+from dualnet_fast.monitoring.examiner import Examiner
+from dualnet_fast.monitoring.review import ReviewQueue
+from dualnet_fast.promotion.evaluator import Evaluator
 from tests.gpu.pretend import pretend_gpu
 from tests.parts import AT, flawed_parts, good_parts, part
 from tests.support import CPU, save_timm
@@ -140,14 +142,63 @@ def test_images_are_inspected_in_no_more_detail_than_the_good_ones_have():
 
 
 def test_the_bank_and_the_scored_images_are_bounded(monkeypatch):
-    monkeypatch.setattr(bank, "SHARD_ROWS", 32)
-    monkeypatch.setattr(bank_keeper, "SCORED_GOOD", 10)
-    line = Line(good_parts(12))
+    monkeypatch.setattr(bank_keeper, "NEWEST_GOOD", 10)
+    monkeypatch.setattr(bank_keeper, "OLDER_GOOD", 3)
+    alarm = Sample(part(100, "paint"), "good", "alarm")
+    line = Line([alarm, *good_parts(12)])
     line.teach(good_parts(12, start=12))
-    inspector = line.model.inspector
-    assert inspector.bank.size <= 32 * bank.SHARDS
-    assert inspector.fit.good.keys() == {f"good-{seed}" for seed in range(14, 24)}
-    assert line.ask(part(100, "rust")).defect.verdict == "fail"
+    inspector, newest = line.model.inspector, {f"good-{seed}" for seed in range(14, 24)}
+    assert (len(inspector.bank.good), {*inspector.fit.usual} <= newest) == (13, True)
+    assert [line.ask(part(100, it)).defect.verdict for it in ("rust", "paint")] == ["fail", "pass"]
+
+
+def test_no_answer_calls_a_failed_part_good(line):
+    answer = line.ask(part(100, "rust"))
+    assert [(each.label, each.probability) for each in answer.top] == [("defect", 1)]
+
+
+def test_quality_the_test_set_and_review_judge_the_inspector(line):
+    line.teach(flawed_parts("rust", 2))
+    quality = line.classifier.quality()
+    assert (quality.inspection.recall, quality.per_class["rust"].recall, quality.count) == (
+        1,
+        1,
+        22,
+    )
+
+    line.stored |= {"fine": part(100), "flawed": part(101, "paint"), "missed": part(102)}
+    embedder = line.classifier.index.embedder
+    examiner = Examiner(line._images, embedder.cache)
+    tests = EvaluationSet(
+        1, {"fine": ("good", None), "flawed": ("dent", None), "missed": ("rust", None)}
+    )
+    assert Evaluator(lambda: tests, embedder, examiner).misses(line.model, tests).tolist() == [
+        0,
+        0,
+        1,
+    ]
+
+    queue = ReviewQueue(line.classifier.index, lambda ids: {id: id for id in ids}, examiner)
+    first, second = queue.review({1: "flawed", 2: "fine"}, 2, 60).samples
+    assert (first.id, first.prediction.defect.verdict, second.id) == ("flawed", "fail", "fine")
+    exact = line.ask(line.stored["flawed"]).defect
+    assert first.prediction.defect.score == pytest.approx(exact.score, rel=0.05)
+
+
+def test_it_says_what_the_photos_cannot_support(line):
+    described = inspection.describe(line.model)
+    assert f"down to one in {described.parts + 1}" in described.advice[0]
+    assert "cannot tell how many defects pass" in described.advice[1]
+
+
+def test_parts_that_keep_failing_are_drift_until_the_bank_changes(line):
+    drift, failed = line.classifier.index.monitor.drift, line.ask(part(100, "rust"))
+    for _ in range(20):
+        assert not line.classifier.quality().drift
+        drift.see_part(line.model, failed)
+    assert line.classifier.quality().drift
+    line.teach(good_parts(1, start=30))
+    assert not line.classifier.quality().drift
 
 
 def test_a_new_aim_needs_no_new_look_and_a_pin_keeps_the_old_one(line):
@@ -201,7 +252,7 @@ def test_the_export_gives_the_services_score_verdict_and_type(tmp_path):
         ["label", "score", "verdict", "heatmap"], {"image": pixels}
     )
     assert (list(labels), list(verdicts)) == (["good", "rust"], ["pass", "fail"])
-    assert scores == pytest.approx([line.ask(each).defect.score for each in images], rel=0.05)
+    assert scores == pytest.approx([line.ask(each).defect.score for each in images], rel=0.03)
     row, column = np.unravel_index(maps[1].argmax(), maps[1].shape)
     assert (column / maps.shape[2], row / maps.shape[1]) == pytest.approx((0.4, AT[1]), abs=0.1)
 
@@ -210,7 +261,11 @@ def test_the_export_gives_the_services_score_verdict_and_type(tmp_path):
         ours, theirs = local.predict(image, heatmap=True), line.ask(image, heatmap=True)
         assert [each.label for each in ours.top] == [each.label for each in theirs.top]
         assert (ours.defect.verdict, ours.warning) == (theirs.defect.verdict, None)
-        assert ours.defect.score == pytest.approx(theirs.defect.score, rel=0.05)
+        assert ours.defect.score == pytest.approx(theirs.defect.score, rel=0.03)
         assert ours.defect.heatmap
     assert ours.defect.box == pytest.approx(theirs.defect.box, abs=0.05)
-    assert "another shape" in local.predict(pixels[0][:100]).warning
+    for size in [(200, 500), (900, 300)]:
+        image = part(100, "rust", size=size)
+        assert local.predict(image).defect.score == pytest.approx(
+            line.ask(image).defect.score, rel=0.03
+        )

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from dualnet.client.defects import auroc
 from dualnet.errors import SetupError
 from dualnet.inspection.bank import Bank
+from dualnet.inspection.distances import edge_weights
 from dualnet.inspection.fit import fit
 from dualnet.inspection.patches import Look
 from dualnet.inspection.thresholds import Aim, for_false_alarms
@@ -22,7 +23,7 @@ NORMAL, FLAW = torch.eye(WIDTH)[:2]
 
 def look(is_flawed=False):
     patches = NORMAL + 0.05 * torch.randn(8, 8, WIDTH)
-    patches[0, :4] += 2 * is_flawed * FLAW + is_flawed * 0.1 * torch.randn(4, WIDTH)
+    patches[3, 2:6] += 2 * is_flawed * FLAW + is_flawed * 0.1 * torch.randn(4, WIDTH)
     return Look(F.normalize(patches, dim=2), F.normalize(NORMAL + 0.05 * torch.randn(WIDTH), dim=0))
 
 
@@ -33,13 +34,31 @@ def bank_of(looks):
     return bank
 
 
-def test_a_few_flawed_images_among_the_good_hide_no_flaw():
-    flaws = look(True).patches[0, :4]
-    clean, spoiled = (bank_of([look(at < count) for at in range(40)]) for count in (0, 3))
-    assert spoiled.shards.nearest(flaws).amin(dim=1).max() < 0.3
-    assert spoiled.shards.distances(flaws).min() > 0.9 * clean.shards.distances(flaws).min()
-    severities = fit(spoiled).good
-    assert set(sorted(severities, key=severities.get)[-3:]) == {"0", "1", "2"}
+def test_a_flawed_image_among_the_good_hides_no_flaw_and_sets_no_threshold():
+    flaws = look(True).patches[3, 2:6]
+    clean, spoiled = (bank_of([look(at < count) for at in range(40)]) for count in (0, 1))
+    assert spoiled.rows.distances(flaws).amin(dim=1).max() < 0.3
+    before, after = (it.rows.vote(it.rows.distances(flaws)) for it in (clean, spoiled))
+    assert after.min() > 0.9 * before.min()
+    assert (fit(clean).odd, fit(spoiled).odd, len(fit(spoiled).usual)) == ([], ["0"], 39)
+
+
+def test_shots_of_one_part_count_once_even_if_their_whole_images_differ():
+    parts = [look() for _ in range(6)]
+    shots = [
+        Look(F.normalize(it.patches + 0.02 * torch.randn(8, 8, WIDTH), dim=2), look().whole)
+        for it in parts
+        for _ in range(5)
+    ]
+    once, often = fit(bank_of(parts)), fit(bank_of(shots))
+    assert len(often.usual) == 6
+    assert np.median([*often.good.values()]) > 0.95 * np.median([*once.good.values()])
+
+
+def test_a_whole_edge_counts_for_less_and_a_flaw_at_the_edge_does_not():
+    apart = torch.ones(2, 12, 12)
+    apart[0, 0], apart[1, 0, :2] = 3, 3
+    assert (apart * edge_weights(apart)).amax(dim=(1, 2)).tolist() == [1, 3]
 
 
 def test_near_duplicates_do_not_vouch_for_each_other():
@@ -71,9 +90,14 @@ def test_recall_and_costs_set_the_threshold_once_there_are_examples():
     assert cautious.threshold(good, defective)[0] < 1.5 < 2 < lenient.threshold(good, defective)[0]
 
 
-def test_a_band_around_the_threshold_is_for_review():
-    verdicts = [Aim(0.05, None, None, 0.1).verdict(each) for each in (0.89, 0.91, 1.09, 1.11)]
-    assert verdicts == ["pass", "review", "review", "fail"]
+def test_a_given_band_around_the_threshold_is_for_review():
+    band = Aim(0.05, None, None, 0.1).band([0.5])
+    assert list(map(band.verdict, [0.89, 0.91, 1.09, 1.11])) == ["pass", "review", "review", "fail"]
+
+
+def test_by_default_only_what_looks_like_most_good_parts_passes():
+    band = Aim(0.02, None, None, None).band(np.linspace(0.01, 0.99, 99).tolist())
+    assert list(map(band.verdict, [0.84, 0.86, 1, 1.01])) == ["pass", "review", "review", "fail"]
 
 
 def test_tiles_join_again_and_keep_the_aspect_ratio():

@@ -14,14 +14,10 @@ from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, Config, SourcePath
 
 ROWS = {
-    "auroc": "AUROC {:.3f}",
     "recall": "Defects above the threshold {:.1%}",
     "false_alarms": "Good images above the threshold {:.1%}",
-    "good_that_fail": "Good images that fail {:.1%}",
     "peak_on_defect": "Peaks on or beside the defect {:.1%}",
-    "auroc_from_few": "AUROC from 8 good images {:.3f}",
     "change_with_examples": "Change of AUROC with 5 examples of each defect {:+.3f}",
-    "errors_left_with_examples": "Share of 1 − AUROC that those leave {:.0%}",
     "right_type": "Defects then given the right type {:.1%}",
     "change_when_mislabelled": "Change of AUROC when 3% of the good are defective {:+.3f}",
     "milliseconds": "A prediction, in ms {:.0f}",
@@ -33,20 +29,30 @@ def inspection(
     train: SourcePath,
     test: Annotated[Path, typer.Argument(metavar="TEST", help="Good and defective images.")],
     good: Annotated[int, typer.Option(min=8, help="Good images to learn from.")] = 100,
-    draws: Annotated[int, typer.Option(min=1, help="Of the few, and of the examples.")] = 3,
+    draws: Annotated[int, typer.Option(min=1, help="Of the good images.")] = 3,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Learn the good images of SOURCE, and find the defects in TEST."""
-    from dualnet_bench.inspection import choose_good, measure
+    from dualnet_bench.inspection import measure
 
     given = load_settings(config).recipe.model_dump(exclude_unset=True)
-    recipe = Recipe.of({"good_classes": "good", "false_alarm_rate": 0.05} | given)
-    chosen, masks = choose_good(open_source(train), recipe.good_classes, good), _masks(test)
-    report = measure(recipe, chosen, open_source(test), masks, draws)
+    recipe = Recipe.of({"good_classes": "good"} | given)
+    report = measure(recipe, open_source(train), open_source(test), _masks(test), good, draws)
     if as_json:
         print(report.model_dump_json())
         return
+    gates = (
+        [str(size), f"{it.auroc:.3f}", *map("{:.1%}".format, list(it.model_dump().values())[1:])]
+        for size, it in report.gates.items()
+    )
+    display.show_rows(
+        ["Good images", "AUROC", "Defects that pass", "Good that fail", "Good that pass"], gates
+    )
+    display.show_rows(
+        ["Rise of a good score with", ""],
+        ([it, f"{rise:+.0%}"] for it, rise in report.rises.items()),
+    )
     values = report.model_dump(exclude_none=True)
     rows = (
         form.format(values[name]).rsplit(" ", 1) for name, form in ROWS.items() if name in values

@@ -194,7 +194,7 @@ class LabelIndex:
 
     @in_order
     def quality(self, task: str | None = None) -> Quality:
-        return self.monitor.report(self.current().labels, task)
+        return self.monitor.report(self.current(), task)
 
     def _switch(self, draft: Published, to: Candidate, scores: TrialScores | None = None) -> None:
         assert self.archive
@@ -209,8 +209,8 @@ class LabelIndex:
 
     def _publish(self, draft: Published, **changes: Any) -> None:
         """The changes are to the current model."""
-        current, accuracy = replace(draft.current, **changes), self.monitor.scorecard.accuracy
-        self.published = draft._replace(current=current, accuracy=accuracy)
+        current = replace(draft.current, **changes)
+        self.published = draft._replace(current=current, accuracy=self.monitor.accuracy(current))
 
     @in_order
     def state(self) -> dict[str, Any]:

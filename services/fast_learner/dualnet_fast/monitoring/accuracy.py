@@ -28,7 +28,8 @@ class _Stretch(NamedTuple):
 class Scorecard:
     """The windows follow corrections, renames and deletions. The history stays as it was."""
 
-    def __init__(self) -> None:
+    def __init__(self, per_class: int = PER_CLASS) -> None:
+        self._per_class = per_class
         self._windows: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """Predicted classes by label and id, oldest first."""
         self._labels: dict[str, str] = {}
@@ -92,7 +93,7 @@ class Scorecard:
         window = self._windows[label]
         window[id], self._labels[id] = predicted, label
         self._hits += predicted == label
-        if len(window) > PER_CLASS:
+        if len(window) > self._per_class:
             self._remove(next(iter(window)))
 
     def _remove(self, id: str) -> str:

@@ -12,6 +12,7 @@ from dualnet.serving.model import ServedModel
 from dualnet_fast.monitoring.light import Light
 
 WINDOW = 100
+PARTS = 40
 FEWEST = 20
 SLACK = 0.03
 """On top of `unknown_share`, which is itself only an estimate."""
@@ -33,7 +34,19 @@ class Drift:
     def __init__(self, unknown_share: float) -> None:
         self._usual = min(unknown_share + SLACK, 1)
         self._inputs: deque[_Input] = deque(maxlen=WINDOW)
+        self._parts: deque[tuple[str, bool]] = deque(maxlen=PARTS)
+        """Whether each passed, and under which inspector."""
         self.light = Light()
+
+    def see_part(self, model: ServedModel, prediction: Prediction) -> None:
+        if model.inspector and prediction.defect and prediction.defect.score is not None:
+            self._parts.append((model.inspector.signature, prediction.defect.verdict == "pass"))
+
+    def have_parts_drifted(self, model: ServedModel) -> bool:
+        """Most of the latest parts do not pass, which is more likely a change than defects."""
+        signature = model.inspector and model.inspector.signature
+        passed = [has_passed for its, has_passed in self._parts.copy() if its == signature]
+        return len(passed) >= FEWEST and 2 * sum(passed) < len(passed)
 
     def see(
         self,

@@ -20,6 +20,8 @@ NEWEST_LABELS, SPREAD_LABELS = 10, 30
 """Of a class. Its newest labels all count, so that a few make a new light the usual one."""
 TO_MEDIAN, TO_DARKEST = 0.7, 0.9
 """An image is darker than usual below both these shares, and brighter above their inverses."""
+ON_A_LINE = 0.88
+"""In place of `TO_MEDIAN` for an inspector, whose light is meant to be steady."""
 LEAST_GAP = 0.03
 """Near black, a large ratio is only the sensor's noise."""
 
@@ -40,19 +42,19 @@ class Light:
         if label is not None:
             self._inputs.append((label, brightness))
 
-    def judge(self, labels: Labels, load: PixelLoader) -> None:
+    def judge(self, labels: Labels, load: PixelLoader, is_line: bool = False) -> None:
         """The light has changed if most of the inputs, or all the newest, are off the same way."""
         inputs = self._inputs.copy()
         classes = {label for label, _ in inputs}
         if labels is not self._labels or not classes <= self._ranges.keys():
-            self._measure(labels, classes, load)
+            self._measure(labels, classes, load, ON_A_LINE if is_line else TO_MEDIAN)
         sides = [_side(level, it) for label, level in inputs if (it := self._ranges[label])]
         self.change = None
         for side in filter(None, set(sides)):
             if 2 * sides.count(side) > len(sides) >= FEWEST or sides[-RUN:] == [side] * RUN:
                 self.change = side
 
-    def _measure(self, labels: Labels, classes: set[str], load: PixelLoader) -> None:
+    def _measure(self, labels: Labels, classes: set[str], load: PixelLoader, share: float) -> None:
         images, ids = defaultdict(list), {}
         for id, entry in labels.entries.items():
             ids[entry.image] = id
@@ -67,7 +69,7 @@ class Light:
             for image in some
         }
         self._labels, self._levels = labels, levels
-        self._ranges = {label: _usual(some, levels) for label, some in chosen.items()}
+        self._ranges = {label: _usual(some, levels, share) for label, some in chosen.items()}
 
 
 def _some(images: Sequence[str]) -> Sequence[str]:
@@ -75,15 +77,15 @@ def _some(images: Sequence[str]) -> Sequence[str]:
     return [*earlier[:: len(earlier) // SPREAD_LABELS + 1], *images[-NEWEST_LABELS:]]
 
 
-def _usual(images: Sequence[str], levels: Mapping[str, float]) -> Range | None:
+def _usual(images: Sequence[str], levels: Mapping[str, float], share: float) -> Range | None:
     if not images:
         return None
     ordered = sorted(levels[image] for image in images)
     median, odd = statistics.median(ordered), int(len(ordered) > NEWEST_LABELS)
     darkest, brightest = ordered[odd], ordered[-1 - odd]
     return (
-        min(median * TO_MEDIAN, darkest * TO_DARKEST, median - LEAST_GAP),
-        max(median / TO_MEDIAN, brightest / TO_DARKEST, median + LEAST_GAP),
+        min(median * share, darkest * TO_DARKEST, median - LEAST_GAP),
+        max(median / share, brightest / TO_DARKEST, median + LEAST_GAP),
     )
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from dualnet.errors import NotFoundError
 from dualnet.schemas import Quality
 from dualnet.schemas.messages import Labeled, Query
-from dualnet.serving.labels import Labels
 from dualnet.serving.model import ServedModel
+from dualnet_fast.monitoring import inspection
 from dualnet_fast.monitoring.accuracy import Scorecard
 from dualnet_fast.monitoring.drift import Drift
 
@@ -38,8 +38,14 @@ class Monitor:
             if not sample.late and sizes.get(sample.label, 0) >= ESTABLISHED:
                 self.drift.see(prediction, task=sample.task)
 
-    def report(self, labels: Labels, task: str | None) -> Quality:
-        card = self.scorecard
+    def accuracy(self, model: ServedModel) -> float | None:
+        return self._card(model).accuracy
+
+    def _card(self, model: ServedModel) -> Scorecard:
+        return inspection.scorecard(model.inspector) if model.inspector else self.scorecard
+
+    def report(self, model: ServedModel, task: str | None) -> Quality:
+        card, labels = self._card(model), model.labels
         if task is not None:
             if not (ids := {id for id, entry in labels.entries.items() if entry.task == task}):
                 raise NotFoundError(f"No labelled sample has the task {task!r}.")
@@ -53,6 +59,7 @@ class Monitor:
             history=card.history(),
             unknown_share=unknown_share,
             inputs=inputs,
-            drift=drift,
+            drift=drift or self.drift.have_parts_drifted(model),
             lighting=self.drift.light.change,
+            inspection=model.inspector and inspection.scores(model.inspector),
         )

@@ -16,9 +16,12 @@ from dualnet.schemas.messages import Query
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import ReadOut, distances, gaps
 from dualnet_fast.index.index import LabelIndex
+from dualnet_fast.monitoring.examiner import Examiner
 
 NEWEST = 20_000
 """The pool is drawn from so many of the newest unlabelled samples."""
+INSPECTED = 200
+"""With inspection on, of so many, as each takes a long pass."""
 INTEREST_SECONDS = 600
 SUGGESTIONS = 9
 """The console has a key for each."""
@@ -42,7 +45,13 @@ class Embedded(NamedTuple):
 class ReviewQueue:
     """Features cost a forward pass each, so they are computed only while someone is asking."""
 
-    def __init__(self, index: LabelIndex, images_of: Callable[[Sequence[str]], Images]) -> None:
+    def __init__(
+        self,
+        index: LabelIndex,
+        images_of: Callable[[Sequence[str]], Images],
+        examiner: Examiner | None = None,
+    ) -> None:
+        self._examiner, self._inspected = examiner, dict[str, str]()
         self._current, self._embedder, self._images_of = index.current, index.embedder, images_of
         self._pool: Images = {}
         self._names: dict[int, str] = {}
@@ -54,6 +63,8 @@ class ReviewQueue:
     def review(self, unlabeled: Unlabeled, limit: int, wait: float) -> Review:
         """Choose among those that have features after `wait` seconds at most."""
         model = self._current()
+        if self._examiner and model.inspector and model.inspector.fit:
+            return self._by_verdict(self._examiner, model, unlabeled, limit, wait)
         readout, samples = model.read_out.readout, []
         ids, features, waiting = self.embedded(model, unlabeled, wait)
         if ids:
@@ -80,10 +91,39 @@ class ReviewQueue:
         ready = self._embedder.ready(model.encoder, pool)
         return Embedded.of(ready, len(pool) - len(ready))
 
+    def _by_verdict(
+        self, examiner: Examiner, model: ServedModel, unlabeled: Unlabeled, limit: int, wait: float
+    ) -> Review:
+        """Parts that got `review` come first, and then those nearest to the threshold."""
+        deadline = time.monotonic() + wait
+        self._inspected = pool = dict(
+            self._images_of(list(unlabeled.values())[: -INSPECTED - 1 : -1])
+        )
+        self._interest_ends = deadline + INTEREST_SECONDS
+        for _ in examiner.prepare(model, pool):
+            if time.monotonic() >= deadline:
+                break
+        self.job.wake()
+        findings = examiner.findings(model, pool)
+
+        def rank(id: str) -> tuple[int, float]:
+            defect = findings[id].defect
+            return ["review", "fail", "pass"].index(defect.verdict), abs((defect.score or 0) - 1)
+
+        chosen = {id: pool[id] for id in heapq.nsmallest(limit, findings, key=rank)}
+        samples = []
+        for id, feature in self._embedder.features(model.encoder, chosen).items():
+            [prediction] = model.answer(feature[None], [Query(SUGGESTIONS)], {0: findings[id]})
+            samples.append(ToReview(id=id, prediction=prediction))
+        return Review(samples=samples, considered=len(findings), waiting=len(pool) - len(findings))
+
     def _embed_ahead(self) -> float:
-        is_wanted = time.monotonic() < self._interest_ends
-        has_worked = is_wanted and self._embedder.prepare_some(self._current().encoder, self._pool)
-        return 0 if has_worked else UNTIL_WOKEN
+        if time.monotonic() >= self._interest_ends:
+            return UNTIL_WOKEN
+        model = self._current()
+        for _ in self._examiner.prepare(model, self._inspected) if self._examiner else ():
+            return 0
+        return 0 if self._embedder.prepare_some(model.encoder, self._pool) else UNTIL_WOKEN
 
 
 def choose(

@@ -52,5 +52,5 @@ class DriftSampler:
                 self._drift.see(prediction, feature, None, None if place in self._lit else level)
             self._seen.update(places)
             self._lit.update(places)
-        self._drift.light.judge(model.labels, self._load)
+        self._drift.light.judge(model.labels, self._load, bool(model.inspector))
         return IDLE_SECONDS

@@ -52,7 +52,7 @@ class VersionScores:
             if version.kept and scores.get(version.name, {}).get("basis") != basis:
                 with contextlib.suppress(DualnetError):  # It has just been replaced, or deleted.
                     model = versions.named(self._index, version.name)
-                    yield from self._evaluator.prepare(model.encoder, test_set)
+                    yield from self._evaluator.prepare(model.encoder, model, test_set)
                     misses = self._evaluator.misses(model, test_set)
                     accuracy = 1 - misses.double().mean().item()
                     score = {

@@ -79,7 +79,7 @@ class PromotionGate:
         if not won:
             return Verdict(None, is_worse)
         for encoder in (best.encoder, served):
-            yield from self._evaluator.prepare(encoder, self._evaluator.test_set())
+            yield from self._evaluator.prepare(encoder, self._current(), self._evaluator.test_set())
         yield from self._guesser.prepare(best.encoder)
         yield from best.close_in_on(self._current)
         return self._compare_whole_tables(best, served, is_worse)

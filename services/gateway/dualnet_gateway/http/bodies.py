@@ -19,6 +19,7 @@ from dualnet.settings import LimitSettings
 from dualnet_gateway.http.fields import (
     MAX_NAME_LENGTH,
     Fields,
+    JsonFacts,
     JsonImages,
     JsonSample,
     JsonSamples,
@@ -32,6 +33,8 @@ MAX_IDS_BYTES = 2**21
 MOST_MARKS = 100_000
 PARSED_IN_PLACE = 2**20
 """Bytes of JSON. A frozen Redis can tie up the threads, so small predictions need none."""
+ONE_ID = "One id cannot name several images. Give each its own."
+ONLY_STORED = "An id, a name and metadata are kept only with store=true."
 
 FieldsT = TypeVar("FieldsT", bound=Fields)
 
@@ -97,33 +100,55 @@ def samples_in(
         _check_count(given := JsonSamples.model_validate_json(body.text).samples, settings)
         items = list(map(_json_sample, given))
     else:
-        items = _form_samples(
-            body._replace(file_names=[defaults.name or it for it in body.file_names])
-        )
+        items = _form_samples(body, defaults)
     if defaults.id and len(items) > 1:
-        raise InputError("One id cannot name several images. Give each its own.")
+        raise InputError(ONE_ID)
     return [_with_defaults(item, defaults) if isinstance(item, Posted) else item for item in items]
 
 
-async def read_images(request: Request, settings: LimitSettings) -> tuple[list[bytes], bool]:
-    """The images to predict, and whether they came as a list."""
-    body = await read_body(request, settings, has_metadata=False)
+async def read_images(
+    request: Request, settings: LimitSettings, defaults: SampleFields | None = None
+) -> tuple[list[Posted], bool]:
+    """The images to predict, and whether they came as a list. Those to store have `defaults`."""
+    body = await read_body(request, settings, has_metadata=defaults is not None)
     is_long = isinstance(body, Json) and len(body.text) > PARSED_IN_PLACE
-    images, is_list = await run_in_threadpool(_images_in, body) if is_long else _images_in(body)
+    given = body, defaults
+    images, is_list = await run_in_threadpool(_images_in, *given) if is_long else _images_in(*given)
     _check_count(images, settings)
-    return images, is_list
+    if defaults is None:
+        if any(each.id or each.name or each.metadata for each in images):
+            raise InputError(ONLY_STORED)
+        return images, is_list
+    if defaults.id and len(images) > 1:
+        raise InputError(ONE_ID)
+    return [_with_defaults(each, defaults) for each in images], is_list
 
 
-def _images_in(body: Body) -> tuple[list[bytes], bool]:
+def _images_in(body: Body, defaults: SampleFields | None) -> tuple[list[Posted], bool]:
     if isinstance(body, Form):
-        _check_form(body, allowed=set())
-        return body.images, len(body.images) > 1
-    match JsonImages.model_validate_json(body.text):
-        case JsonImages(image=bytes(image), images=None):
-            return [image], False
-        case JsonImages(image=None, images=list(images)):
-            return images, True
+        _check_form(body, allowed=set(JsonFacts.model_fields) if defaults else set())
+        return _named(body, defaults) if defaults else list(map(Posted, body.images)), len(
+            body.images
+        ) > 1
+    given = JsonImages.model_validate_json(body.text)
+    facts = {name: getattr(given, name) for name in JsonFacts.model_fields}
+    match given:
+        case JsonImages(image=bytes(image), images=None, samples=None):
+            return [Posted(image, **facts)], False
+        case JsonImages(image=None, images=list(images), samples=None):
+            if given.id and len(images) > 1:
+                raise InputError(ONE_ID)
+            return [Posted(each, **facts) for each in images], True
+        case JsonImages(image=None, images=None, samples=list(samples)) if not any(facts.values()):
+            return [Posted(**vars(each)) for each in samples], True
     raise InputError('The JSON must have either "image" or "images".')
+
+
+def _named(form: Form, defaults: SampleFields) -> list[Posted]:
+    samples = _form_samples(form, defaults)
+    if errors := [each.error for each in samples if isinstance(each, Result)]:
+        raise InputError(errors[0])
+    return [each for each in samples if isinstance(each, Posted)]
 
 
 class _StrictParser(MultiPartParser):
@@ -176,7 +201,7 @@ def _check_form(form: Form, allowed: set[str]) -> None:
         )
 
 
-def _form_samples(form: Form) -> list[Posted | Result]:
+def _form_samples(form: Form, defaults: SampleFields) -> list[Posted | Result]:
     _check_form(form, allowed=set(SampleFields.model_fields))
     count = len(form.images)
     for name, values in form.fields.items():
@@ -189,7 +214,9 @@ def _form_samples(form: Form) -> list[Posted | Result]:
     for index, (image, file_name) in enumerate(zip(form.images, form.file_names, strict=True)):
         given = {name: values[index % len(values)] for name, values in form.fields.items()}
         try:
-            fields = SampleFields.model_validate(given | {"name": given.get("name") or file_name})
+            fields = SampleFields.model_validate(
+                given | {"name": given.get("name") or defaults.name or file_name}
+            )
             samples.append(Posted(image, **dict(fields)))
         except ValidationError as error:
             samples.append(_rejection(given, error))

@@ -3,16 +3,18 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from PIL import Image
+from pydantic import AfterValidator, Field, FiniteFloat
 
+from dualnet.inspection import places
 from dualnet.names import checked_place_name
 from dualnet.recipe import Probability
 from dualnet.regions import Region
 from dualnet.schemas import Verdict
-from dualnet.schemas.cameras import Kind, Reason
+from dualnet.schemas.cameras import Box, Kind, Reason
 from dualnet.stores.cameras import MOST_REGIONS
 from dualnet.stores.history import CURSOR, Search
-from dualnet_gateway.http.fields import Base64Image, Fields, FormName, Name, Time
+from dualnet_gateway.http.fields import Base64Image, Fields, FileName, FormName, Name, Time
 
 MAX_FRAME_BYTES = 2**25
 
@@ -21,6 +23,13 @@ def _past(time: datetime) -> datetime:
     if not datetime.fromtimestamp(0, UTC) <= time <= datetime.now(UTC) + timedelta(days=1):
         raise ValueError("Must be after 1970, and not in the future. Check the sender's clock")
     return time.astimezone(UTC)
+
+
+def _a_map(heatmap: str) -> str:
+    try:
+        return places.shrunk(heatmap)
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError("Must be the `heatmap` of an answer") from error
 
 
 PlaceName = Annotated[str, AfterValidator(checked_place_name)]
@@ -34,6 +43,14 @@ class HistoryOptions(Fields):
     """Only those that were answered with this class."""
     source: FormName = None
     """Only those of this camera, or of one region, as `camera/region`."""
+    id: FormName = None
+    """Only those of this sample, such as a part's number."""
+    name: FileName = None
+    """Only those whose name is this, or ends in a slash and this."""
+    verdict: Verdict | None = None
+    unknown: bool | None = None
+    heatmap: bool = False
+    """Also give the inspector's maps."""
     limit: int = Field(100, ge=1, le=1000)
     cursor: str | None = Field(None, pattern=CURSOR)
     """The `next` of the page before."""
@@ -41,7 +58,9 @@ class HistoryOptions(Fields):
     @property
     def search(self) -> Search:
         since, until = (end.timestamp() if end else None for end in (self.since, self.until))
-        return Search(since, until, self.label, self.source)
+        return Search(
+            since, until, self.label, self.source, self.id, self.name, self.verdict, self.unknown
+        )
 
 
 class NewPrediction(Fields):
@@ -50,10 +69,13 @@ class NewPrediction(Fields):
     """When the image was taken."""
     source: Name | None = None
     label: Name | None
-    """This and the next five are from the answer of `POST /predict`."""
+    """This and all but `reason` below are from the answer of `POST /predict`."""
     confidence: Probability
     unknown: bool
     verdict: Verdict | None = None
+    score: FiniteFloat | None = None
+    box: Box | None = None
+    heatmap: Annotated[str, Field(max_length=2**18), AfterValidator(_a_map)] | None = None
     model_version: Name
     revision: Name
     reason: Reason | None = None

@@ -152,9 +152,23 @@ class JsonSamples(Fields):
     """Each is checked on its own, so that a bad one does not fail its neighbours."""
 
 
-class JsonImages(Fields):
+class JsonFacts(Fields):
+    """What `store=true` keeps of an image."""
+
+    id: Name | None = None
+    name: FileName = None
+    metadata: JsonMetadata = None
+
+
+class JsonPart(JsonFacts):
+    image: Base64Image
+
+
+class JsonImages(JsonFacts):
     image: Base64Image | None = None
     images: list[Base64Image] | None = Field(None, min_length=1, fail_fast=True)
+    samples: list[JsonPart] | None = Field(None, min_length=1, fail_fast=True)
+    """In place of `images`, to give each its `id`, `name` or `metadata`."""
 
 
 class PredictOptions(Fields):
@@ -166,6 +180,12 @@ class PredictOptions(Fields):
     """Also stream the image, unlabelled, and keep the answer."""
     source: FormName = None
     """With `store`, the camera that the image is from."""
+    id: FormName = None
+    """With `store`, the sample's id, such as a part's number. It is then kept until deleted."""
+    name: FileName = None
+    """With `store`, its file's name."""
+    metadata: FormMetadata = None
+    """With `store`, a flat JSON object."""
     explain: bool = False
     """Also name the most similar labelled samples."""
     heatmap: bool = False

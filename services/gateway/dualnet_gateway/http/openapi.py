@@ -53,8 +53,7 @@ def _in_project(operation: dict[str, Any]) -> dict[str, Any]:
 
 
 def json_body(kind: type[Fields], required: bool = True) -> dict[str, Any]:
-    schema = kind.model_json_schema()
-    content = {"application/json": {"schema": _inlined(schema, schema.pop("$defs", {}))}}
+    content = {"application/json": {"schema": _schema_of(kind)}}
     return {"requestBody": {"required": required, "content": content}}
 
 
@@ -69,8 +68,15 @@ def query_of(kind: type[Fields]) -> dict[str, Any]:
     }
 
 
+def _schema_of(kind: type[Fields]) -> dict[str, Any]:
+    schema = kind.model_json_schema()
+    return dict(_inlined(schema, schema.pop("$defs", {})))
+
+
 def _inlined(part: Any, models: dict[str, Any]) -> Any:
     """Within the API's whole description, a schema's references to its own parts lead nowhere."""
+    if isinstance(part, list):
+        return [_inlined(each, models) for each in part]
     if not isinstance(part, dict):
         return part
     part = models[part["$ref"].rpartition("/")[2]] if "$ref" in part else part
@@ -98,7 +104,7 @@ STREAM_BODY = _body(
     ),
     json=_object("samples", samples={"type": "array", "items": JsonSample.model_json_schema()}),
 )
-PREDICT_BODY = _body(form=_object("image", image=FILE), json=JsonImages.model_json_schema())
+PREDICT_BODY = _body(form=_object("image", image=FILE), json=_schema_of(JsonImages))
 ZIP: Responses = {200: {"content": {"application/zip": {"schema": FILE}}}}
 IMAGE: Responses = {
     200: {"content": {"image/png": {"schema": FILE}, "image/jpeg": {"schema": FILE}}}

@@ -1,11 +1,14 @@
 """Pausing the slow learner, and taking copies."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from dualnet.schemas import SlowStatus
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.downloads import ZipDownload
+from dualnet_gateway.http.fields import FormName
 from dualnet_gateway.http.projects import ProjectService
 
 router = APIRouter(tags=["Steer"])
@@ -30,6 +33,11 @@ async def back_up(service: ProjectService) -> Response:
 
 
 @router.get("/model", response_class=StreamingResponse, responses=openapi.ZIP)
-async def download_model(service: ProjectService) -> Response:
+async def download_model(
+    service: ProjectService,
+    revision: Annotated[
+        FormName, Query(description="One that was pinned, in place of the served.")
+    ] = None,
+) -> Response:
     """Download the model alone, for `dualnet export model`."""
-    return await ZipDownload.of(await service.admin.model())
+    return await ZipDownload.of(await service.admin.model(revision))

@@ -39,7 +39,7 @@ def list_predictions(
     service: ProjectService, options: Annotated[HistoryOptions, Query()]
 ) -> KeptPredictions:
     """Look through the kept predictions, newest first."""
-    return service.history.page(options.search, options.limit, options.cursor)
+    return service.history.page(options.search, options.limit, options.cursor, options.heatmap)
 
 
 @router.post("/predictions", openapi_extra=openapi.json_body(NewPrediction))

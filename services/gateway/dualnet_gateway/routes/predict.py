@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from dualnet.errors import InputError, explain
 from dualnet.schemas import Embeddings, Prediction, Predictions
-from dualnet.schemas.messages import SIMILAR_SAMPLES, Query
+from dualnet.schemas.messages import SIMILAR_SAMPLES, Posted, Query
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.auth import ONLY_PREDICTS, only_predicts
-from dualnet_gateway.http.bodies import read_images
+from dualnet_gateway.http.bodies import ONLY_STORED, read_images
 from dualnet_gateway.http.disconnects import while_connected
-from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions
+from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions, SampleFields
 from dualnet_gateway.http.projects import ProjectService
 from dualnet_gateway.service.service import Service
 
@@ -36,7 +36,11 @@ async def _predict_body(
     service: Service, request: Request, options: PredictOptions
 ) -> Prediction | Predictions:
     query = _query(request, options)
-    images, is_list = await read_images(request, service.settings)
+    facts = {name: getattr(options, name) for name in ("id", "name", "metadata")}
+    if any(facts.values()) and not options.store:
+        raise InputError(ONLY_STORED)
+    defaults = SampleFields.model_construct(**facts, task=options.task) if options.store else None
+    images, is_list = await read_images(request, service.settings, defaults)
     answers = await while_connected(
         request, service.predictions.predict(images, query, options.store, options.source)
     )
@@ -55,8 +59,14 @@ async def predict_stored(
     if await request.body():
         raise InputError("Send either an id or an image, not both.")
     query = _query(request, options)
+    if options.name or options.metadata:
+        raise InputError("A stored sample has its name and its metadata already.")
     image = await run_in_threadpool(service.samples.original, options.id)
-    return (await while_connected(request, service.predictions.predict([image], query, False)))[0]
+    known = await run_in_threadpool(service.samples.describe, options.id)
+    sample = Posted(image, id=known.id, name=known.name)
+    return await while_connected(
+        request, service.predictions.predict_stored(sample, query, options.store, options.source)
+    )
 
 
 @router.post("/embed", openapi_extra=openapi.PREDICT_BODY)
@@ -65,7 +75,9 @@ async def embed(
 ) -> Embeddings:
     """Give the features of an image, or of each in a list, for search or clustering."""
     images, _is_list = await read_images(request, service.settings)
-    return await while_connected(request, service.predictions.embed(images))
+    return await while_connected(
+        request, service.predictions.embed([each.image for each in images])
+    )
 
 
 def _query(request: Request, options: PredictOptions) -> Query:

@@ -49,7 +49,9 @@ class Admin:
     async def backup(self) -> Chunks:
         return self._backup(await self._learners.checkpoint("fast", "slow"))
 
-    async def model(self) -> Chunks:
+    async def model(self, revision: str | None) -> Chunks:
+        if revision:
+            return backup.write_pin(self._settings, revision)
         return backup.write_model(self._settings, await self._learners.checkpoint("fast"))
 
     def _backup(self, checkpoints: list[Path]) -> Chunks:

@@ -12,6 +12,7 @@ from dualnet.files.originals import Room
 from dualnet.runtime.ports import url_of
 from dualnet.schemas import PredictorStatus, Status
 from dualnet.settings import Settings
+from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.layout import ProjectRedis
 from dualnet.stores.samples import SampleStore
 from dualnet_gateway.metrics import Metrics
@@ -36,7 +37,7 @@ class Health:
         settings: Settings,
         project: str,
     ) -> None:
-        self._project = project
+        self._project, self._catalogue = project, Catalogue(durable)
         self._learners, self._metrics, self._settings = learners, metrics, settings
         self._servers, self._store = (durable, volatile), SampleStore(durable)
         own = url_of(settings.dashboard_host, settings.dashboard_port)
@@ -59,11 +60,14 @@ class Health:
             getattr(status, name).start_error = (
                 str(error) if isinstance(error, SetupError) else None
             )
+        odd = status.inspection.odd if status.inspection and status.settled else []
+        photos = await to_thread.run_sync(self._catalogue.describe, odd) if odd else []
         status.warnings = [
             *warnings.about_learners(down),
             *warnings.about_replicas(self._replicas),
             *warnings.about_disk(room, self._settings),
             *warnings.about_status(status, self._settings),
+            *warnings.about_odd_photos(photos),
         ]
         return status
 

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
@@ -10,10 +9,9 @@ from anyio import to_thread
 from redis import RedisError
 
 from dualnet.errors import InputError, NeedsFilesError
-from dualnet.names import digest_of
 from dualnet.recipe import Recipe
-from dualnet.schemas import Embeddings, KeptPrediction, Prediction
-from dualnet.schemas.messages import SMALL_REQUEST, Picture, Query
+from dualnet.schemas import Embeddings, Prediction
+from dualnet.schemas.messages import SMALL_REQUEST, Picture, Posted, Query
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.admission import Admission
@@ -52,25 +50,32 @@ class Predictions:
         self._batcher = Batcher(predictors.predict)
 
     async def predict(
-        self, images: Sequence[bytes], query: Query, store: bool, source: str | None = None
+        self, images: Sequence[Posted], query: Query, store: bool, source: str | None = None
     ) -> list[Prediction]:
         """With `store`, the images are streamed too, unlabelled, and the answers are kept."""
+        decoded, predictions = await self._predict([each.image for each in images], query, store)
+        if store:
+            await to_thread.run_sync(self._recorder.store, images, decoded, predictions, source)
+        return _as_asked(predictions, query)
+
+    async def predict_stored(
+        self, sample: Posted, query: Query, store: bool, source: str | None
+    ) -> Prediction:
+        _, predictions = await self._predict([sample.image], query, store)
+        if store:
+            await to_thread.run_sync(self._recorder.note, sample, predictions[0], source)
+        return _as_asked(predictions, query)[0]
+
+    async def _predict(
+        self, images: Sequence[bytes], query: Query, store: bool
+    ) -> tuple[list[Decoded], list[Prediction]]:
         async with self._admitted(images) as decoded:
-            ask = partial(self._ask, query=query)
+            ask = partial(self._ask, query=query._replace(heatmap=query.heatmap or store))
             predictions = await self._with_pictures(ask, images, decoded, self._inspects)
         for prediction, each in zip(predictions, decoded, strict=True):
             prediction.warning = each.warning
         await self._name_similar(predictions)
-        if store:
-            results = await to_thread.run_sync(
-                lambda: self._recorder.keep_all(
-                    images, decoded, _to_keep(images, predictions, source), query.task
-                )
-            )
-            for prediction, result in zip(predictions, results, strict=True):
-                prediction.id = None if result.error else result.id
-                prediction.warning = result.error or prediction.warning
-        return predictions
+        return decoded, predictions
 
     async def embed(self, images: Sequence[bytes]) -> Embeddings:
         async with self._admitted(images) as decoded:
@@ -122,11 +127,9 @@ class Predictions:
             yield await self._decoder.map(decode, range(len(images)), heavy)
 
 
-def _to_keep(
-    images: Sequence[bytes], predictions: Sequence[Prediction], source: str | None
-) -> list[KeptPrediction]:
-    now = datetime.now(UTC)
-    return [
-        KeptPrediction(id=digest_of(image), time=now, source=source, **prediction.summary())
-        for image, prediction in zip(images, predictions, strict=True)
-    ]
+def _as_asked(predictions: list[Prediction], query: Query) -> list[Prediction]:
+    """The history wants a map even if the caller does not."""
+    for each in predictions:
+        if each.defect and not query.heatmap:
+            each.defect.heatmap = None
+    return predictions

@@ -65,7 +65,11 @@ class Service:
             store, images, catalogue, edits, self.tests, decoder, metrics, settings
         )
         self.history = History(
-            durable, settings.max_predictions, settings.history_days, images.collect
+            durable,
+            settings.max_predictions,
+            settings.history_days,
+            images.collect,
+            settings.good_classes,
         )
         self.recorder = Recorder(self.history, self.ingest, decoder, metrics)
         self.predictions = Predictions(

@@ -1,11 +1,12 @@
 """What a person should look into, in the words of `GET /status` and of receipts."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from dualnet.errors import DualnetError, SetupError
 from dualnet.files.originals import Room
 from dualnet.names import likeness, look_alikes
-from dualnet.schemas import PredictorStatus, Status
+from dualnet.schemas import PredictorStatus, Status, StoredSample
 from dualnet.settings import Settings
 from dualnet_gateway.service.learners import Learner
 from dualnet_gateway.service.replicas import predictor_name
@@ -33,6 +34,11 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             f"Most of the latest images are much {status.lighting} than the labelled ones. "
             "Check the light and the camera, or label a few of each class."
         )
+    elif status.inspection and status.inspection.drifted:
+        yield (
+            "Most of the latest parts do not pass. If they are good, the parts or the camera have "
+            "changed: confirm them on the console's Inspect page, or label some as good."
+        )
     elif status.drift:
         yield (
             f"{status.unknown_share:.0%} of the latest images resemble no known class. "
@@ -59,6 +65,16 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
             yield (
                 f"The {name} learner left out {learner.skipped} updates that were not finite. "
                 "If that goes on, lower its learning rates."
+            )
+
+
+def about_odd_photos(photos: Sequence[StoredSample]) -> Iterator[str]:
+    for each in photos:
+        if not each.confirmed:
+            yield (
+                f"The good photo {each.name or each.id} is unlike all the others, so it sets no "
+                f"threshold. Is it good? If so, confirm its label: dualnet label "
+                f"{shlex.quote(each.id)} {shlex.quote(each.label or '')}"
             )
 
 

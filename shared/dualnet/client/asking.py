@@ -1,0 +1,117 @@
+"""The client's calls that ask about images."""
+
+from collections.abc import Iterable
+from typing import Any, TypedDict, Unpack, cast, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dualnet.client.batches import Item, in_batches
+from dualnet.client.calls import Calls
+from dualnet.client.inputs import ImageLike, Sample, is_one_image
+from dualnet.client.items import image_item, sample_item
+from dualnet.errors import ConflictError, InputError
+from dualnet.names import Metadata
+from dualnet.schemas import (
+    Embeddings,
+    Prediction,
+    Predictions,
+)
+
+
+class PredictOptions(TypedDict, total=False):
+    explain: bool
+    """Add the most similar labelled samples."""
+    store: bool
+    """Also stream the images, unlabelled, and keep the answers in `history`."""
+    source: str | None
+    """With `store`, the camera."""
+    id: str | None
+    """With `store`, as are `name` and `metadata`. Among several, each `Sample` has its own."""
+    name: str | None
+    metadata: Metadata | None
+    version: str | None
+    """Ask a kept version in place of the served one."""
+    heatmap: bool
+    """Add an inspector's map."""
+
+
+class AskingCalls(Calls):
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self,
+        images: ImageLike,
+        top_k: int = 5,
+        task: str | None = None,
+        **options: Unpack[PredictOptions],
+    ) -> Prediction: ...
+
+    @overload
+    def predict(
+        self,
+        images: Iterable[ImageLike | Sample],
+        top_k: int = 5,
+        task: str | None = None,
+        **options: Unpack[PredictOptions],
+    ) -> list[Prediction]: ...
+
+    def predict(
+        self,
+        images: Any,
+        top_k: int = 5,
+        task: str | None = None,
+        *,
+        explain: bool = False,
+        store: bool = False,
+        version: str | None = None,
+        heatmap: bool = False,
+        source: str | None = None,
+        id: str | None = None,
+        name: str | None = None,
+        metadata: Metadata | None = None,
+    ) -> Prediction | list[Prediction]:
+        """Name the class of an image, or of each of any number. `PredictOptions` has the options."""
+        is_lone = isinstance(images, Sample) or is_one_image(images)
+        facts = {"id": id, "name": name, "metadata": metadata}
+        options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
+        options |= {"version": version, "heatmap": heatmap, "source": source}
+        if any(facts.values()) and not store:
+            raise InputError("An id, a name and metadata are kept only with store=True.")
+        if id and not is_lone:
+            raise InputError("One id cannot name several images. Give each a Sample of its own.")
+
+        def item(given: Any) -> Item:
+            whole = sample_item(given, **facts) if store else image_item(given)
+            return {name: whole[name] for name in ("image", *facts) if name in whole}
+
+        def post(items: list[Item]) -> list[Prediction]:
+            body = {"samples": items} if store else {"images": [each["image"] for each in items]}
+
+            def ask() -> list[Prediction]:
+                reply = self._call("POST", "/predict", body, "", **options)
+                return Predictions.model_validate(reply).predictions
+
+            return self._writes.reflected_by(ask, may_repeat=not store)
+
+        return post([item(images)])[0] if is_lone else in_batches(post, map(item, images))
+
+    def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
+        """An image's features, of unit length, or a row of them for each of any number."""
+        versions = set()
+
+        def post(items: list[Item]) -> list[NDArray[np.float32]]:
+            body = {"images": [item["image"] for item in items]}
+            reply = Embeddings.model_validate(self._call("POST", "/embed", body))
+            versions.add(reply.model_version)
+            if len(versions) > 1:
+                raise ConflictError(
+                    "The model's weights changed midway, so the features cannot be compared. "
+                    "Pin the model, and call this again."
+                )
+            return list(np.array(reply.embeddings, np.float32))
+
+        if is_one_image(images):
+            return post([image_item(images)])[0]
+        return np.array(
+            in_batches(post, map(image_item, cast(Iterable[ImageLike], images))), np.float32
+        )
