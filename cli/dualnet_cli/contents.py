@@ -23,12 +23,14 @@ SECTIONS = {
     "Teach and ask": {
         "send": Entry("data:send", "Send a data set to learn from."),
         "predict": Entry("answers:predict", "Name the class of each image."),
+        "sort": Entry("sort:sort", "Copy the sure images into a folder for each class."),
         "watch": Entry("watch:watch", "Report a camera's changes of state."),
         "label-studio": Entry("label_studio:label_studio", "Work with a Label Studio project."),
     },
     "Find and fix labels": {
         "samples": Entry("labels:samples", "List the newest samples."),
         "review": Entry("labels:review", "List the samples most worth labelling."),
+        "audit": Entry("labels:audit", "List random samples to check."),
         "suspects": Entry("labels:suspects", "List the labels most likely to be wrong."),
         "label": Entry("labels:label", "Label a sample, or correct it."),
         "delete": Entry("labels:delete", "Delete a sample."),
@@ -39,7 +41,7 @@ SECTIONS = {
     },
     "Measure the model": {
         "evaluate": Entry("answers:evaluate", "Score the service on labelled data."),
-        "quality": Entry("versions:quality", "Show recent accuracy and drift."),
+        "quality": Entry("versions:quality", "Estimate the accuracy, and show drift."),
         "test-set": Entry("data:tests", "Score each version on images of your own."),
     },
     "Choose what is served": {

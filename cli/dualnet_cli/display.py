@@ -105,6 +105,7 @@ def describe(prediction: Prediction) -> str:
     if prediction.label is None:
         return "unknown, as the service has no labels yet"
     best = f"{prediction.label} ({prediction.confidence:.0%})"
+    best += {True: ", accepted", False: ", to check", None: ""}[prediction.accepted]
     return f"unknown, but closest to {best}" if prediction.unknown else best
 
 
@@ -190,6 +191,10 @@ def show_status(status: Status) -> None:
             f"Inspection    {inspection.good} good, {inspection.defective} defective, "
             f"waiting {inspection.waiting}{', not ready' * (not inspection.ready)}"
         )
+    if (acceptance := status.acceptance) and acceptance.limits:
+        quick = acceptance.limits[0]
+        state = f"needs about {quick.needed} more" if quick.needed else f"accepts {quick.share:.0%}"
+        out.print(f"Audits        {acceptance.audits}. At {quick.error:.1%} errors, it {state}")
     if slow.teacher.name:
         gain = "" if fast.guesses.gain is None else f", worth {100 * fast.guesses.gain:+.0f} points"
         gain = ", not used" if fast.guesses.count and not fast.guesses.followed else gain
@@ -240,6 +245,10 @@ def show_versions(versions: Versions) -> None:
 
 
 def show_scorecard(quality: Quality) -> None:
+    if found := quality.estimate:
+        span = f"between {found.low:.0%} and {found.high:.0%}"
+        out.print(f"About {found.accuracy:.0%} of the answers on new images are right, {span}.")
+        out.print(f"That rests on {found.basis}.\n")
     if quality.accuracy is None:
         out.print("No labelled sample has been scored yet.")
     else:

@@ -42,6 +42,13 @@ class NeedsFilesError(ConflictError):
     """The model that answers cannot do with the pixels that the gateway has made."""
 
 
+class UnseenError(UnavailableError):
+    """The teacher has yet to see some labelled samples. The arguments are a text and some ids."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class DivergedError(DualnetError):
     """Training has made numbers that are not finite."""
 

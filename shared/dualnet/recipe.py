@@ -181,6 +181,8 @@ class ServingSettings(Section):
     """Unlabelled samples that the review queue chooses from: half the newest, half at random."""
     unknown_share: float = Field(0.02, ge=0, lt=1)
     """Share of known classes' images that may be called unknown. Raise it to catch more."""
+    target_error: float | None = Field(None, ge=0.001, lt=1)
+    """An answer is `accepted` only if audits support this share of errors among such answers."""
 
 
 class SlowSettings(Section):

@@ -16,7 +16,7 @@ from dualnet.runtime.hardware import Hardware
 from dualnet.serving.model import ServedModel
 from dualnet.training.taught import MOST_IMAGES
 from dualnet_bench.pictures import Picture, frames, noise, of_classes
-from dualnet_bench.quality import drift, guessing, labelling
+from dualnet_bench.quality import drift, guessing, labelling, trusting
 from dualnet_bench.quality.grader import (
     Answer,
     Grader,
@@ -38,6 +38,8 @@ TASKS = 5
 FOLDS = 4
 IMBALANCE = 100
 NOISE_IMAGES = 100
+DARKER, DARK = 600, 25
+"""So many test images are seen again, in this percentage of the light."""
 STRANGERS_PER_SAMPLE = 3
 """In the run with no labels, so that most of what the slow learner draws is foreign."""
 
@@ -269,9 +271,27 @@ class Cases:
         _, figures["steady"] = steady.show(self._read_out(self._few).model, self.data.test)
         return figures
 
+    def careful(self) -> Figures:
+        pictures, figures = self._train + self.data.test, Figures()
+        features = self.grader.untrained_features(pictures), self.teacher.by_id(pictures)
+        for name, labeled in {"few labels": self._few, "all labels": self._train}.items():
+            found = trusting.careful(self._read_out, labeled, self.data.test, *features)
+            figures |= {f"{name}, {key}": value for key, value in found.items()}
+        return figures
+
+    def estimate(self) -> Figures:
+        features = self.grader.untrained_features(self._train + self.data.test)
+        return trusting.estimates(self._read_out, self._train, self.data.test, features)
+
+    def accepting(self) -> Figures:
+        darker = drift.dimmed(self.data.test[:: 1 + len(self.data.test) // DARKER], DARK)
+        darker = random.Random(self.recipe.seed).sample(darker, len(darker))
+        features = self.grader.untrained_features(self._train + self.data.test + darker)
+        return trusting.accepting(self._read_out, self._train, self.data.test, darker, features)
+
     def _read_out(self, pictures: Sequence[Picture] = ()) -> Classifier:
         """With no training."""
-        classifier = Simulation(self.recipe, self.hardware).fast
+        classifier = self.grader.classifier(self.recipe)
         if pictures:
             labelling.teach(classifier, pictures, self.grader.untrained_features(pictures))
         return classifier

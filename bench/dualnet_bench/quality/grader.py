@@ -24,6 +24,7 @@ from dualnet.serving.model import ServedModel
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.metrics import auroc
 from dualnet_bench.quality.peer import peer_predictions
+from dualnet_fast.classifier import Classifier, embedder_for
 
 
 class Answer(NamedTuple):
@@ -62,6 +63,11 @@ class Grader:
             Answer(picture.label, classes[position], confidence, novelty or 0)
             for picture, position, confidence, novelty in zip(*columns, strict=True)
         ]
+
+    def classifier(self, recipe: Recipe) -> Classifier:
+        """One that never trains, and is given its features."""
+        embedder = embedder_for(recipe, lambda ids: torch.empty(0))
+        return Classifier(self._untrained.network, recipe, embedder, trains=False)
 
     def untrained_features(self, pictures: Sequence[Picture]) -> Features:
         features = self.embed(self._untrained, pictures)

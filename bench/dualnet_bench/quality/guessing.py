@@ -10,7 +10,7 @@ from torch import Tensor
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Guidance
 from dualnet.serving.scorers import ReadOutScorer
-from dualnet.stores.teacher import MOST_UNLABELED
+from dualnet.training.taught import MOST_UNLABELED
 from dualnet_bench.pictures import Picture, of_classes
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.guessing.fit import fit_guesses

@@ -128,6 +128,10 @@ def scores(results: Results) -> Iterator[Score]:
         if title := {"unknown": "unknown (%)", "flagged": "share of runs flagged"}.get(what):
             yield Score(f"Drift, {mishap}: {title}", series, digits=1)
     yield from _fading(_series(results, Case.fading))
+    for case in (Case.careful, Case.estimate, Case.accepting):
+        for name, series in _series(results, case).items():
+            if name != "minutes":
+                yield Score(f"{case.capitalize()}, {name} (%)", series, digits=1)
 
 
 def _fading(found: Mapping[str, Series]) -> Iterator[Score]:

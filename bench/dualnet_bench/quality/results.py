@@ -31,6 +31,9 @@ class Case(enum.StrEnum):
     suspects_trained = "suspects-trained"
     drift = "drift"
     fading = "fading"
+    careful = "careful"
+    estimate = "estimate"
+    accepting = "accepting"
 
 
 class Plan(BaseModel):

@@ -13,9 +13,8 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas.messages import Labeled, Seen
-from dualnet.stores.teacher import choose
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp
-from dualnet.training.taught import may_distil
+from dualnet.training.taught import choose, may_distil
 from dualnet_bench.pictures import Picture, pixels
 from dualnet_bench.quality.teacher_cache import TeacherCache
 from dualnet_fast.classifier import Classifier, embedder_for

@@ -29,6 +29,7 @@ DEFECT = "verdict", "score", "peak_x", "peak_y", "left", "top", "right", "bottom
 COLUMNS = "name", *ANSWER, "error"
 
 Version = Annotated[str | None, typer.Option(help="Ask this kept version, such as v2.")]
+Careful = Annotated[bool, typer.Option("--careful", help="Take the time to ask the teacher too.")]
 
 
 @with_hints
@@ -49,6 +50,7 @@ def predict(
         Path | None,
         typer.Option(metavar="FOLDER", file_okay=False, help="Draw where each image looks wrong."),
     ] = None,
+    careful: Careful = False,
 ) -> None:
     """Name the class of each image."""
     sources = [_source(path, hints._replace(unlabeled=True)) for path in files]
@@ -72,7 +74,7 @@ def predict(
         advance = stack.enter_context(display.progress("Predicting", sum(map(len, sources))))
         options = {"task": task, "explain": explain, "version": version, "heatmap": bool(heatmaps)}
         items = map(_kept, itertools.chain(*sources)) if heatmaps else itertools.chain(*sources)
-        for item, answer in datasets.predict(client, items, advance, **options):
+        for item, answer in datasets.predict(client, items, advance, careful=careful, **options):
             rows += [_row(item, answer)] if drafts else []
             if isinstance(answer, str):
                 failures.append(f"{printable(item.name)}: {answer}")
@@ -107,12 +109,13 @@ def evaluate(
     as_json: AsJson = False,
     url: Url = DEFAULT_URL,
     project: ProjectName = None,
+    careful: Careful = False,
 ) -> None:
     """Score the service on labelled data, and teach it nothing."""
     source = open_source(path, hints)
     labeled = len(source) - source.labels.count(None)
     with connect(url, project) as client, display.progress("Predicting", labeled) as advance:
-        evaluation = datasets.evaluate(client, source, advance, task, version)
+        evaluation = datasets.evaluate(client, source, advance, task, version, careful)
     if as_json:
         print(evaluation.model_dump_json())
     else:
@@ -148,7 +151,11 @@ def _name(item: Item) -> str:
 
 def _row(item: Item, answer: Prediction | str) -> dict[str, Any]:
     """The source's own columns come back too, so that its ids can match the rows."""
-    fields = {"error": answer} if isinstance(answer, str) else answer.model_dump(include={*ANSWER})
+    fields = (
+        {"error": answer}
+        if isinstance(answer, str)
+        else answer.model_dump(include={*ANSWER, "accepted"})
+    )
     if not isinstance(answer, str) and (defect := answer.defect):
         found = (
             defect.verdict,

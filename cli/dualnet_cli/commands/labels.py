@@ -181,6 +181,19 @@ def review(
         display.show_rows(["Id", "Prediction", "Name"], rows)
 
 
+def audit(
+    limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
+) -> None:
+    """List unlabelled samples at random. Label all of them, and those labels measure the model."""
+    with connect(url, project) as client:
+        drawn = client.audit(limit)
+    if as_json:
+        print(drawn.model_dump_json())
+    else:
+        display.show_rows(["Id", "Name"], ([each.id, each.name or ""] for each in drawn.samples))
+        display.err.print(f"{drawn.audits} audits count so far, and {drawn.due} checks are due.")
+
+
 def suspects(
     limit: Limit = 20, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:

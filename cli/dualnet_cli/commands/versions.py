@@ -15,7 +15,7 @@ VersionName = Annotated[str, typer.Argument(metavar="VERSION", help="Such as v2.
 def quality(
     task: Task = None, as_json: AsJson = False, url: Url = DEFAULT_URL, project: ProjectName = None
 ) -> None:
-    """Show how often the model was right about labelled samples before it learned them."""
+    """Estimate the accuracy on new images, and show how the model did on recent labels."""
     with connect(url, project) as client:
         scores = client.quality(task)
     if as_json:

@@ -11,6 +11,7 @@ from dualnet.project import folder_of
 from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.shortcut import ShortcutServer
 from dualnet.schemas import (
+    Audit,
     Embeddings,
     Groups,
     Inspection,
@@ -77,6 +78,12 @@ class FastLearnerActor:
     async def review(self, project: str, limit: int, wait: float, after: int) -> Review:
         return await asyncio.to_thread((await self._reflecting(project, after)).review, limit, wait)
 
+    async def audit(self, project: str, limit: int, after: int) -> Audit:
+        return await asyncio.to_thread((await self._reflecting(project, after)).audit, limit)
+
+    async def second_opinions(self, project: str, ids: list[str]) -> dict[str, str | None]:
+        return await asyncio.to_thread((await self._projects.get(project)).second_opinions, ids)
+
     async def groups(self, project: str, limit: int, wait: float) -> Groups:
         return await asyncio.to_thread(
             (await self._projects.get(project)).sorter.groups, limit, wait
@@ -98,7 +105,7 @@ class FastLearnerActor:
         return await asyncio.to_thread((await self._reflecting(project, after)).suspects)
 
     async def quality(self, project: str, task: str | None = None) -> Quality:
-        return await asyncio.to_thread((await self._projects.get(project)).classifier.quality, task)
+        return await asyncio.to_thread((await self._projects.get(project)).quality, task)
 
     async def inspection(self, project: str) -> Inspection:
         return await asyncio.to_thread((await self._projects.get(project)).inspection)

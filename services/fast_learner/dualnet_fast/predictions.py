@@ -2,20 +2,31 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+import torch
 
 from dualnet.engine.answering import ask, embed, require_answerable
 from dualnet.engine.engine import Engine
+from dualnet.files.state_file import from_raw
 from dualnet.schemas import Embeddings, Prediction, Version
 from dualnet.schemas.messages import Picture, Query
 from dualnet.serving.model import ServedModel
 from dualnet_fast.feed import Feed
+from dualnet_fast.guessing.careful import Careful
 from dualnet_fast.index import versions
 from dualnet_fast.index.index import LabelIndex
 
 
 class Predictions:
-    def __init__(self, index: LabelIndex, feed: Feed, engine: Engine) -> None:
+    def __init__(
+        self,
+        index: LabelIndex,
+        feed: Feed,
+        engine: Engine,
+        careful: Callable[[ServedModel], Careful],
+    ) -> None:
+        self._careful = careful
         self._index, self._feed = index, feed
         self._reading = threading.Lock()
         self._read: tuple[Version, ServedModel] | None = None
@@ -26,13 +37,23 @@ class Predictions:
         earlier = await asyncio.to_thread(self._version, query.version) if query.version else None
         now = self._index.published
         require_answerable(model := earlier or now.answering, query, now.pinned is not None)
+        careful = await asyncio.to_thread(self._careful, model) if query.careful else None
         answers = await ask(self._engine, model, images, query)
         for each in answers if model is now.current or not earlier else ():
             each.prediction.pending = pending
         for feature, prediction, brightness in () if earlier else answers:
-            self._index.monitor.drift.see(prediction, feature, query.task, brightness)
+            self._index.monitor.drift.see(
+                prediction, feature, query.task, brightness, was_asked=True
+            )
             self._index.monitor.drift.see_part(model, prediction)
-        return [each.prediction for each in answers]
+        if not careful:
+            return [each.prediction for each in answers]
+        served = torch.stack([each.feature for each in answers])
+        theirs = torch.stack([from_raw(each.teacher or b"", torch.half) for each in images])
+        predictions = await asyncio.to_thread(careful.answer, served, theirs, [query] * len(images))
+        return [
+            it.model_copy(update={"pending": answers[0].prediction.pending}) for it in predictions
+        ]
 
     async def embed(self, images: Sequence[Picture]) -> Embeddings:
         return await embed(self._engine, self._index.published.answering, images)

@@ -15,11 +15,12 @@ from dualnet.engine.checkpointing import REQUEST_PATIENCE, STOP_PATIENCE, checkp
 from dualnet.engine.compiling import compiling
 from dualnet.engine.process import Process
 from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane, Steps
-from dualnet.errors import UnavailableError
+from dualnet.errors import ConflictError, UnavailableError
 from dualnet.files import model_folder
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.runtime.priority import Role, this_thread
-from dualnet.schemas import Inspection, Review, Suspect, Versions
+from dualnet.schemas import Audit, Inspection, Quality, Review, Suspect, Versions
+from dualnet.serving.model import ServedModel
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.fixed_tests import FixedTests
@@ -31,10 +32,13 @@ from dualnet.stores.teacher import TeacherStore
 from dualnet_fast.backbone_migration import BackboneMigration, Draft
 from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_fast.feed import Feed
+from dualnet_fast.guessing.careful import Careful
+from dualnet_fast.guessing.consultant import Consultant
 from dualnet_fast.guessing.feed import TeacherFeed
 from dualnet_fast.index import pins, versions
 from dualnet_fast.index.recount import recount_some
 from dualnet_fast.monitoring import inspection
+from dualnet_fast.monitoring.auditor import Auditor
 from dualnet_fast.monitoring.examiner import Examiner
 from dualnet_fast.monitoring.review import NEWEST, ReviewQueue
 from dualnet_fast.monitoring.sampler import DriftSampler
@@ -80,10 +84,16 @@ class FastProject:
         evaluator = Evaluator(
             tests.test_set, for_tests, Examiner(self._images.test_files, embedder.cache)
         )
+        self._teacher = teacher = TeacherStore(redis) if settings.has_teacher else None
+        self._seen = TeacherFeed(teacher) if teacher else None
         self.classifier = classifier = self._classifier(
             settings, embedder=embedder, writer=self._write, evaluator=evaluator, trains=False
         )
         self._index = index = classifier.index
+        self._consultant = consultant = Consultant(self._seen or dict)
+        examiner = Examiner(self._images.files, embedder.cache)
+        index.monitor.second_opinions, index.monitor.findings = consultant.answers, examiner.examine
+        self._auditor = Auditor(index, store.images_of)
         self.persistence = persistence = Persistence(settings.model_dir, classifier, store)
         saved = persistence.resume()
         # The status of a project that is not loaded has promised that answers reflect this.
@@ -107,15 +117,12 @@ class FastProject:
             self._publisher = Publisher(classifier, writer, persistence.epoch, store.last_event())
         self.reports = Reports(
             *(store, classifier, training, persistence.checkpoints),
-            *(process.registry.starvation, self._migration, self._publisher),
+            *(process.registry.starvation, self._migration, self._publisher, self._auditor),
         )
-        self.predictions = Predictions(index, self.feed, self._engine)
+        self.predictions = Predictions(index, self.feed, self._engine, self._careful)
         self.scores = VersionScores(index, evaluator, tests)
-        self._queue = ReviewQueue(
-            index, store.images_of, Examiner(self._images.files, embedder.cache)
-        )
-        teacher = TeacherStore(redis) if settings.has_teacher else None
-        self.sorter = Sorter(index, self._queue, store, teacher)
+        self._queue = ReviewQueue(index, store.images_of, examiner)
+        self.sorter = Sorter(index, self._queue, store, teacher, consultant)
         self.jobs = self._jobs()
 
     def prepare(self) -> Steps[None]:
@@ -136,6 +143,21 @@ class FastProject:
 
     def review(self, limit: int, wait: float) -> Review:
         return self._queue.review(self._store.unlabeled(NEWEST), limit, wait)
+
+    def audit(self, limit: int) -> Audit:
+        audit = self._auditor.draw(self._store.unlabeled(NEWEST), limit)
+        self._store.mark_audited([each.id for each in audit.samples])
+        return audit
+
+    def quality(self, task: str | None) -> Quality:
+        quality = self.classifier.quality(task)
+        if task is None:
+            unlabeled, guesses = self._store.unlabeled(NEWEST), self.classifier.guesser.report
+            quality.estimate = self._auditor.estimate(unlabeled, guesses)
+        return quality
+
+    def second_opinions(self, ids: list[str]) -> dict[str, str | None]:
+        return self._consultant.labels(self.classifier.model, ids)
 
     def suspects(self) -> list[Suspect]:
         model = self.classifier.model
@@ -217,7 +239,7 @@ class FastProject:
             folder=settings.versions_dir,
             stored_side=settings.side_to_store,
             images=self._images.files,
-            seen=TeacherFeed(TeacherStore(self._redis)) if settings.has_teacher else None,
+            seen=self._seen,
             **options,
         )
 
@@ -230,6 +252,14 @@ class FastProject:
             return Draft(classifier, settings, self._store)
 
         return BackboneMigration(settings, begin, self._index, self.persistence, self.feed.is_busy)
+
+    def _careful(self, model: ServedModel) -> Careful:
+        if not (self._seen and (teacher := self._teacher)) or model.inspector:
+            raise ConflictError("A careful answer needs a teacher, and inspection to be off.")
+        self._seen.refresh()
+        return self._consultant.require(
+            model, lambda ids: [each.id for each in teacher.unseen(ids)]
+        )
 
     def _write(self, change: Callable[[], Any]) -> Any:
         """Training may be starved at any moment, so it never holds the lock."""

@@ -7,11 +7,12 @@ import threading
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.runtime.progress import ProgressLog
 from dualnet.runtime.starvation import Starvation
-from dualnet.schemas import FastStatus, Served
+from dualnet.schemas import Acceptance, FastStatus, Served
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.backbone_migration import BackboneMigration
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import fitting
+from dualnet_fast.monitoring.auditor import Auditor
 from dualnet_fast.publisher import Publisher
 from dualnet_fast.training.session import Training
 
@@ -28,12 +29,14 @@ class Reports:
         starvation: Starvation,
         migration: BackboneMigration | None,
         publisher: Publisher | None,
+        auditor: Auditor,
     ) -> None:
+        self._auditor = auditor
         self._store, self._classifier, self._publisher = store, classifier, publisher
         self._training, self._checkpoints, self._migration = training, checkpoints, migration
         self._starvation, self.progress = starvation, ProgressLog(training.status()["steps"])
         self._processes = store.count_process("fast")
-        self._sent: tuple[FastStatus, Served] | None = None
+        self._sent: tuple[FastStatus, Served, Acceptance] | None = None
         self._one_at_a_time = threading.Lock()
 
     def send(self) -> float:
@@ -42,9 +45,9 @@ class Reports:
             if self._publisher:
                 self._publisher.flush()
             self.progress.note(fast.steps, fast.loss)
-            if (fast, served) != self._sent:
-                self._store.report(fast=fast, served=served)
-                self._sent = fast, served
+            if (now := (fast, served, self._auditor.acceptance())) != self._sent:
+                self._store.report(fast=fast, served=served, acceptance=now[2])
+                self._sent = now
         return REPORT_SECONDS
 
     def _served(self) -> Served:

@@ -30,6 +30,7 @@ class Metrics:
         self._posted = counter("posted_samples", "Samples posted, by their status.", "status")
         self._predictions = counter("predictions", "Images predicted.", "unknown")
         self._verdicts = counter("verdicts", "Images inspected, by their verdict.", "verdict")
+        self._accepted = counter("acceptances", "Answers with a target error.", "accepted")
         self._seconds = Histogram(
             "dualnet_request_seconds",
             "Time to answer an HTTP request.",
@@ -40,8 +41,9 @@ class Metrics:
         # A series that starts at its first event hides that event from rate().
         for status in ("accepted", "duplicate", "rejected"):
             self._posted.labels(status)
-        for unknown in ("true", "false"):
-            self._predictions.labels(unknown)
+        for truth in ("true", "false"):
+            self._predictions.labels(truth)
+            self._accepted.labels(truth)
         for verdict in get_args(Verdict):
             self._verdicts.labels(verdict)
 
@@ -57,6 +59,8 @@ class Metrics:
     def count_predictions(self, predictions: Iterable[Prediction]) -> None:
         for prediction in predictions:
             self._predictions.labels(str(prediction.unknown).lower()).inc()
+            if prediction.accepted is not None:
+                self._accepted.labels(str(prediction.accepted).lower()).inc()
             if prediction.defect:
                 self._verdicts.labels(prediction.defect.verdict).inc()
 

@@ -9,6 +9,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from dualnet.runtime.shortcut import Shortcut
+from dualnet.schemas.messages import Query
 
 
 class Remote:
@@ -17,9 +18,10 @@ class Remote:
         self._shortcut: Shortcut | None = None
         self._finding: asyncio.Task[None] | None = None
 
-    async def predict(self, *arguments: Any) -> Any:
-        """Through the actor's shortcut, once that is known to work."""
-        if shortcut := self._shortcut:
+    async def predict(self, project: str, images: Any, query: Query, *others: Any) -> Any:
+        """Through the actor's shortcut, once that is known to work, unless it is careful."""
+        arguments = project, images, query, *others
+        if (shortcut := self._shortcut) and not query.careful:
             try:
                 return await shortcut.predict(*arguments)
             except (EOFError, OSError):

@@ -14,9 +14,11 @@ from dualnet.runtime.actor import freeze_imports, prepare_process
 from dualnet.runtime.progress import ProgressLog
 from dualnet.schemas import Moment
 from dualnet.settings import LearnerSettings
+from dualnet.stores import connect
 
 if TYPE_CHECKING:
     from dualnet_slow.project import SlowProject
+    from dualnet_slow.teacher import Teacher
 
 
 class SlowLearnerActor:
@@ -32,12 +34,13 @@ class SlowLearnerActor:
         cpu.keep_freed_memory()
 
         def load(own: LearnerSettings, id: str) -> SlowProject:
-            project = SlowProject(own, id, self._projects, teacher)
+            project = SlowProject(own, id, self._projects, self._teacher)
             project.progress.follow(self._progress.get(id))
             self._progress[id] = project.progress
             return project
 
-        self._settings, self._turns, teacher = settings, 0, SharedTeacher()
+        self._settings, self._turns = settings, 0
+        self._teacher, self._redis = SharedTeacher(), connect(settings.redis_url)
         self._progress: dict[str, ProgressLog] = {}
         self._projects: Registry[SlowProject] = Registry(
             settings, load, lambda _: settings.lock_of("slow")
@@ -76,6 +79,27 @@ class SlowLearnerActor:
     async def settle(self, project: str) -> None:
         if loaded := await self._running(project):
             await asyncio.wrap_future(self._projects.scheduler.submit(Lane.JOBS, loaded.settle))
+
+    async def consult(
+        self, project: str, settings: LearnerSettings, ids: list[str], files: list[bytes]
+    ) -> list[bytes]:
+        """Have the teacher look at these samples, and give its features of the files."""
+        from dualnet.runtime.hardware import Hardware
+        from dualnet_slow.consultation import consult
+
+        def load() -> "Teacher":
+            device = settings.precision, settings.compile, settings.mps, settings.device
+            return self._teacher.load(settings, Hardware.detect(*device))
+
+        work = partial(
+            consult,
+            await asyncio.to_thread(load),
+            self._redis.within(project),
+            settings,
+            ids,
+            files,
+        )
+        return await asyncio.wrap_future(self._projects.scheduler.submit(Lane.JOBS, work))
 
     async def progress(self, project: str) -> list[Moment]:
         return self._progress[project].moments() if project in self._progress else []

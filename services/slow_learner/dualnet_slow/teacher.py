@@ -15,6 +15,8 @@ from dualnet.model import pretrained
 from dualnet.model.loading import load_pretrained
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import Hardware
+from dualnet.stores.images import ImageStore
+from dualnet.stores.teacher import TeacherStore
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,14 @@ class Teacher:
         with self._hardware.autocast():
             features = self._backbone.features(images)
         return F.normalize(features).nan_to_num().half().cpu()
+
+    def look_at(
+        self, ids: Sequence[str], store: TeacherStore, images: ImageStore, recipe: Recipe
+    ) -> None:
+        """Store the features of those samples that have none."""
+        if samples := store.unseen(ids):
+            features = self.embed(images.files([each.id for each in samples]), recipe.pixel_range)
+            store.put({at: to_raw(each) for at, each in zip(samples, features, strict=True)})
 
 
 class SharedTeacher:

@@ -1,14 +1,17 @@
 """Takes the teacher through the stored images, beside the slow learner's steps."""
 
 import contextvars
+import itertools
 import logging
 import threading
+import time
+from collections import deque
 from collections.abc import Container, Mapping
 
 import torch
 
 from dualnet.errors import SetupError
-from dualnet.files.state_file import from_raw, to_raw
+from dualnet.files.state_file import from_raw
 from dualnet.recipe import Recipe
 from dualnet.runtime.cpu import release_freed_memory
 from dualnet.runtime.hardware import Hardware
@@ -22,7 +25,7 @@ from dualnet.training.taught import may_distil
 from dualnet_slow.distillation import Distillation, Target
 from dualnet_slow.teacher import SharedTeacher, Teacher
 
-PLAN_SECONDS = 2
+PLAN_SECONDS, PLAN_SHARE = 2, 0.02
 RETRY_SECONDS = 300
 STEPS_SHARE = 0.2
 """Of the slow learner's time, while images wait for the teacher."""
@@ -51,23 +54,28 @@ class Teaching:
         self._retrying = Interval(RETRY_SECONDS, at_once=True)
         self._is_claimed = False
         self._edition: object = None
-        self._chosen: list[Seen] = []
+        self._first: list[Seen] = []
+        self._waiting = deque[Seen]()
         self._seen: set[Seen] = set()
         if not store.teacher().startswith(f"{recipe.teacher} {recipe.teacher_image_size} "):
             store.claim("")
 
     def plan(self) -> float:
-        store, edition = self._store, self._store.edition()
-        if edition != self._edition:
-            self._chosen, self._edition = store.chosen(), edition
-        seen = store.seen()
-        kept = seen.intersection(self._chosen) if self._chosen else store.still_stored(seen)
-        store.drop(seen - kept)
-        self._seen = kept
-        return PLAN_SECONDS
+        """With many images it takes a while, and then rests the longer."""
+        store, start = self._store, time.monotonic()
+        if (edition := store.edition()) == self._edition and store.count() == len(self._seen):
+            return PLAN_SECONDS
+        first, seen = store.chosen(), store.seen()
+        wanted = dict.fromkeys([*first, *store.others(self._recipe.max_table_rows)])
+        # A careful answer may have asked for an old labelled sample, which its read-out needs.
+        unwanted = seen - wanted.keys()
+        store.drop(stale := unwanted - store.still_labeled(unwanted))
+        self._first, self._seen, self._edition = first, seen - stale, edition
+        self._waiting = deque(each for each in wanted if each not in seen)
+        return max(PLAN_SECONDS, (time.monotonic() - start) / PLAN_SHARE)
 
     def status(self) -> TeacherStatus:
-        seen, waiting = len(self._seen), len(self._waiting())
+        seen, waiting = len(self._seen), len(self._waiting)
         return TeacherStatus(
             name=self._recipe.teacher, seen=seen, waiting=waiting, trouble=self._trouble
         )
@@ -76,7 +84,7 @@ class Teaching:
         """By id. None of a teacher that the labels have shown to be weak."""
         if not self._recipe.distillation_weight or self._samples.status().fast.guesses.weak_teacher:
             return {}
-        return {it.id: it for it in self._seen if may_distil(it.id, held_out)}
+        return {it.id: it for it in self._first if it in self._seen and may_distil(it.id, held_out)}
 
     def targets(self, samples: Mapping[int, Seen]) -> dict[int, Target]:
         found = self._store.get(list(samples.values()))
@@ -88,24 +96,18 @@ class Teaching:
 
     def look(self) -> bool:
         """At a few images. False means that it could not."""
-        teacher = self._loaded() if self._waiting() else None
-        if not teacher or not (batch := self._waiting()[: teacher.batch]):
+        teacher, waiting = self._loaded() if self._waiting else None, self._waiting
+        if not teacher or not (batch := list(itertools.islice(waiting, teacher.batch))):
             return False
         try:
-            files = self._images.files([each.id for each in batch])
-            features = teacher.embed(files, self._recipe.pixel_range)
+            teacher.look_at([each.id for each in batch], self._store, self._images, self._recipe)
         except RuntimeError as error:  # Such as a full GPU.
             self._teacher, self._is_claimed = None, False
             self._shared.drop()
             self._complain(error)
             return False
-        self._store.put({at: to_raw(it) for at, it in zip(batch, features, strict=True)})
-        self._seen = self._seen.union(batch)
+        self._seen.update(waiting.popleft() for _ in batch)
         return True
-
-    def _waiting(self) -> list[Seen]:
-        seen = self._seen
-        return [each for each in self._chosen if each not in seen]
 
     def _loaded(self) -> Teacher | None:
         """A download can take long, so it has a thread that nothing waits for."""
@@ -113,7 +115,7 @@ class Teaching:
             if self._store.teacher() != self._teacher.name:  # Its folder may have changed.
                 self._distillation.forget()
             self._store.claim(self._teacher.name)
-            self._is_claimed, self._seen = True, self._store.seen()
+            self._is_claimed, self._edition = True, None
         is_loading = self._loader and self._loader.is_alive()
         if not (self._teacher or is_loading) and self._retrying.due():
             run = contextvars.copy_context().run

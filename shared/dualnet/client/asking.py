@@ -34,6 +34,10 @@ class PredictOptions(TypedDict, total=False):
     """Ask a kept version in place of the served one."""
     heatmap: bool
     """Add an inspector's map."""
+    careful: bool
+    """Take the time to ask the teacher too."""
+    target_error: float | None
+    """Say whether each answer is `accepted` at this error, in place of the project's."""
 
 
 class AskingCalls(Calls):
@@ -69,12 +73,15 @@ class AskingCalls(Calls):
         id: str | None = None,
         name: str | None = None,
         metadata: Metadata | None = None,
+        careful: bool = False,
+        target_error: float | None = None,
     ) -> Prediction | list[Prediction]:
-        """Name the class of an image, or of each of any number. `PredictOptions` has the options."""
+        """Name the class of an image, or of each of any number. See `PredictOptions`."""
         is_lone = isinstance(images, Sample) or is_one_image(images)
         facts = {"id": id, "name": name, "metadata": metadata}
-        options = {"top_k": top_k, "task": task, "explain": explain, "store": store}
+        options: Item = {"top_k": top_k, "task": task, "explain": explain, "store": store}
         options |= {"version": version, "heatmap": heatmap, "source": source}
+        options |= {"careful": careful or None, "target_error": target_error}
         if any(facts.values()) and not store:
             raise InputError("An id, a name and metadata are kept only with store=True.")
         if id and not is_lone:

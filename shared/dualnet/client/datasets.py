@@ -183,6 +183,7 @@ def evaluate(
     advance: Advance = _unwatched,
     task: str | None = None,
     version: str | None = None,
+    careful: bool = False,
 ) -> Evaluation:
     """Score the best class against each label. The service learns nothing from this."""
     confusion: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -191,7 +192,7 @@ def evaluate(
     labeled = source.only(set(source.classes))
     known: set[str] = set()
     inspected: list[tuple[str, Defect]] = []
-    options: dict[str, Any] = {"task": task, "version": version}
+    options: dict[str, Any] = {"task": task, "version": version, "careful": careful}
     for item, answer in predict(client, labeled, advance, top_k=1, **options):
         if isinstance(answer, str):
             failures.append(_about(item, answer))

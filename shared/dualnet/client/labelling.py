@@ -13,6 +13,7 @@ from dualnet.client.inputs import to_label
 from dualnet.errors import InputError
 from dualnet.names import Metadata
 from dualnet.schemas import (
+    Audit,
     Classes,
     Groups,
     LabelCount,
@@ -131,6 +132,10 @@ class LabellingCalls(Calls):
     def review(self, limit: int = 20, wait: float = 2) -> Review:
         """The unlabelled samples most worth labelling."""
         return Review.model_validate(self._call("GET", "/review", limit=limit, wait=wait))
+
+    def audit(self, limit: int = 20) -> Audit:
+        """Unlabelled samples at random. Label all of them, and those labels measure the model."""
+        return Audit.model_validate(self._call("GET", "/review/audit", limit=limit))
 
     def groups(self, limit: int = 50) -> Groups:
         """The unlabelled samples in groups that look alike."""

@@ -80,7 +80,7 @@ class Shortcut:
         reader, writer = self._idle.pop() if self._idle else await self._connect()
         sizes = [
             [None if pixels is None else len(pixels), None if file is None else len(file)]
-            for pixels, file in images
+            for pixels, file, _ in images
         ]
         parts = [bytes(part) for each in images for part in each if part is not None]
         try:

@@ -31,6 +31,7 @@ from dualnet.schemas.labelling import (
 )
 from dualnet.schemas.projects import Projects, ProjectSummary
 from dualnet.schemas.samples import (
+    Audit,
     Changed,
     Classes,
     Embeddings,
@@ -51,10 +52,13 @@ from dualnet.schemas.samples import (
     ToReview,
 )
 from dualnet.schemas.status import (
+    Acceptance,
+    Estimate,
     FastStatus,
     Guesses,
     LearnerStatus,
     Lighting,
+    Limit,
     Moment,
     NextModel,
     PredictorStatus,
@@ -74,6 +78,8 @@ from dualnet.schemas.status import (
 )
 
 __all__ = [
+    "Acceptance",
+    "Audit",
     "Briefing",
     "Camera",
     "Cameras",
@@ -84,6 +90,7 @@ __all__ = [
     "Defect",
     "DefectScores",
     "Embeddings",
+    "Estimate",
     "FastStatus",
     "GivenLabel",
     "Group",
@@ -96,6 +103,7 @@ __all__ = [
     "LabelCount",
     "LearnerStatus",
     "Lighting",
+    "Limit",
     "Moment",
     "Named",
     "Neighbour",

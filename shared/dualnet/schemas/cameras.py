@@ -33,6 +33,9 @@ class KeptPrediction(Reply):
     """The answer of that time, under the name that the class has now."""
     confidence: float
     unknown: bool
+    accepted: bool | None = optional()
+    careful_label: str | None = optional()
+    """What the teacher makes of the image now, if it has seen it and does not find it unknown."""
     verdict: Verdict | None = optional()
     score: float | None = optional()
     """This, `box` and `heatmap` are the inspector's."""

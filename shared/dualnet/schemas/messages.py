@@ -34,6 +34,8 @@ class Picture(NamedTuple):
     """Its square, if that has been decoded already."""
     file: bytes | None
     """An inspector needs this, and so does a model that takes squares of another size."""
+    teacher: bytes | None = None
+    """The teacher's feature of it, for a careful answer."""
 
 
 class Labeled(NamedTuple):
@@ -48,6 +50,8 @@ class Labeled(NamedTuple):
     """The label came after the image."""
     renamed: bool = False
     """Nothing has changed but the name of its class."""
+    audited: bool = False
+    """It was drawn at random to be checked."""
 
     @property
     def image(self) -> str:
@@ -96,3 +100,6 @@ class Query(NamedTuple):
     heatmap: bool = False
     inspects: bool = True
     """False spares an inspector's pass, for an asker who wants only the feature."""
+    careful: bool = False
+    target_error: float | None = None
+    """The gateway says whether an answer is `accepted` at this error."""

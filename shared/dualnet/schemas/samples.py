@@ -1,5 +1,6 @@
 """Replies about images: receipts, predictions, and stored samples."""
 
+import math
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -61,6 +62,8 @@ class Prediction(Reply):
     """Names all that decides answers. One image under one revision gets one answer."""
     pending: int = 0
     """The acknowledged changes that this answer does not reflect."""
+    accepted: bool | None = optional()
+    """With a `target_error`: audits support that error among the answers that are this sure."""
     defect: Defect | None = optional()
     """With inspection on."""
     id: str | None = optional()
@@ -78,9 +81,16 @@ class Prediction(Reply):
             label=label, confidence=confidence, unknown=unknown, novelty=novelty, top=top, **fields
         )
 
+    @property
+    def sureness(self) -> float:
+        """What accepting goes by. An inspector is as sure as its score is far from 1."""
+        if self.defect:
+            return abs(math.log(self.defect.score or 1)) * (self.defect.verdict != "review")
+        return 0 if self.unknown else self.confidence
+
     def summary(self) -> dict[str, Any]:
         """The fields that the history keeps."""
-        kept = {"label", "confidence", "unknown", "model_version", "revision"}
+        kept = {"label", "confidence", "unknown", "model_version", "revision", "accepted"}
         found = self.defect and self.defect.model_dump(
             include={"verdict", "score", "box", "heatmap"}
         )
@@ -152,6 +162,13 @@ class Review(Reply):
     """Unlabelled samples that these were chosen from."""
     waiting: int
     """Those that the fast learner is still looking at. Ask again for a better choice."""
+
+
+class Audit(Review):
+    due: int
+    """Checks to make now: those that `target_error` still needs, and those of new images."""
+    audits: int
+    """Those that count so far."""
 
 
 class Suspect(Named):

@@ -106,6 +106,32 @@ class FastStatus(LearnerStatus):
     next_model: NextModel | None = None
 
 
+class Limit(Reply):
+    """What the audits support, for one kind of answer and one error."""
+
+    error: float
+    careful: bool
+    sureness: float | None
+    """An answer is accepted from here on. Null accepts none."""
+    share: float
+    """Of the audited answers, that it accepts."""
+    needed: int
+    """About so many more checks should let it accept some. 0 if it does."""
+
+
+class Acceptance(Reply):
+    audits: int = 0
+    """Those that count."""
+    narrowed: Literal["audits", "drift"] | None = None
+    """Why earlier audits do not: new ones have failed, or the images have changed."""
+    limits: list[Limit] = []
+
+    def limit(self, error: float, careful: bool) -> Limit | None:
+        """That for the largest error that is no larger."""
+        within = (it for it in self.limits if it.careful == careful and it.error <= error)
+        return max(within, key=lambda each: each.error, default=None)
+
+
 class Served(Reply):
     """What predictions reflect, as the fast learner reports it."""
 
@@ -154,6 +180,8 @@ class Status(Reply):
     lighting: Lighting | None = optional()
     inspection: InspectionStatus | None = optional()
     """With inspection on. Like `classes`, it follows the model that learns on."""
+    acceptance: Acceptance | None = optional()
+    """With a `target_error`, and its limits alone."""
     writes_lost_at: datetime | None = optional()
     """When Redis was found to have lost writes, if that was within a day."""
     predictors: list[PredictorStatus] = []
@@ -221,9 +249,23 @@ class Stretch(Reply):
     count: int
 
 
+class Estimate(Reply):
+    """Of the accuracy on ordinary new images."""
+
+    accuracy: float
+    low: float
+    """The truth lies between this and `high` about 19 times in 20."""
+    high: float
+    count: int
+    """The audits, or else the labels, that it rests on."""
+    basis: str
+
+
 class Quality(Reply):
     """Each label is scored against what the model said just before learning it."""
 
+    estimate: Estimate | None = None
+    """Null while nothing can be said."""
     accuracy: float | None
     count: int
     per_class: dict[str, Recall]

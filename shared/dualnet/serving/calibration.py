@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from dualnet.serving.near_duplicates import merge_near_duplicates
 from dualnet.serving.readout import Calibration, Evidence, ReadOut, Rows, Summary
+from dualnet.serving.table import Table
 
 PENALTIES = [4.0**power for power in range(-5, 4)]
 NEARNESSES = [0, 0.25, 0.5, 1, 2, 4, 8]
@@ -40,17 +41,17 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
     """The rows must be scorable, and the network must not have been trained on them."""
     merged, nearest = merge_near_duplicates(table, rows)
 
-    def left_out(penalty: float) -> Evidence:
+    def at(penalty: float) -> Evidence:
         return ReadOut.solve(table, Calibration(penalty)).leave_one_out(merged, nearest)
 
     default = Calibration()
     if len(rows.targets.unique()) == 1:  # Nothing to tell apart, so nothing to choose by.
-        evidences = {default.penalty: left_out(default.penalty)}
+        evidences = {default.penalty: at(default.penalty)}
         best = judge(evidences[default.penalty], rows, default)
     else:
         # Where the rows stand for many more samples, these need less of a penalty.
         share = torch.cat(table.weights).mean().item() / table.mean_weight
-        evidences = {share * each: left_out(share * each) for each in PENALTIES}
+        evidences = {share * each: at(share * each) for each in PENALTIES}
         fits = (
             at_best_temperature(evidence, rows, Calibration(penalty, nearness))
             for penalty, evidence in evidences.items()
@@ -61,6 +62,18 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
         evidences[best.calibration.penalty].novelty_score(), _shares(rows), unknown_share
     )
     return best._replace(calibration=best.calibration._replace(novelty_limit=limit))
+
+
+def left_out(
+    table: Table, calibration: Calibration, ids: Iterable[str], alike: int = 0
+) -> Evidence:
+    """What a read-out would say of each row, without it and its near-duplicates.
+
+    So many more of the most `alike` rows of its class are left out too.
+    """
+    summary = table.summary()
+    merged = merge_near_duplicates(summary, table.select(ids), alike)
+    return ReadOut.solve(summary, calibration).leave_one_out(*merged)
 
 
 def judge(evidence: Evidence, rows: Rows, calibration: Calibration) -> Fit:
@@ -95,10 +108,10 @@ def misses(scores: Tensor, targets: Tensor) -> Tensor:
     return (scores.argmax(dim=1) != targets).float()
 
 
-def clearly_lower(losses: Tensor, to_beat: Tensor) -> bool:
-    """Whether the mean gain exceeds its standard error, by a margin that grows as rows get few."""
+def clearly_lower(losses: Tensor, to_beat: Tensor, errors: float = 1) -> bool:
+    """Whether the mean gain exceeds so many standard errors, and more as the rows get few."""
     gains = to_beat - losses
-    margin = 1 + FEW_ROWS / len(gains)
+    margin = errors + FEW_ROWS / len(gains)
     return bool(gains.mean() > margin * gains.std() / math.sqrt(len(gains)))
 
 

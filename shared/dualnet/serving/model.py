@@ -132,10 +132,16 @@ class ServedModel:
         return picture.pixels if fits else None
 
     def answer(
-        self, features: Tensor, queries: Sequence[Query], findings: Mapping[int, Finding] = {}
+        self,
+        features: Tensor,
+        queries: Sequence[Query],
+        findings: Mapping[int, Finding] = {},
+        scores: Scores | None = None,
     ) -> list[Prediction]:
-        """The findings are by the images' positions."""
-        classes, logits, novelties = self.score(features, [query.task for query in queries])
+        """The findings are by the images' positions. `scores` take the place of its own."""
+        classes, logits, novelties = scores or self.score(
+            features, [query.task for query in queries]
+        )
         allowed, predictions = functools.cache(self.labels.classes), []
         images = zip(features, logits, novelties, queries, strict=True)
         for at, (feature, row, novelty, query) in enumerate(images):

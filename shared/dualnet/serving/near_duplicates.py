@@ -40,7 +40,7 @@ def originals_of(
     return found
 
 
-def merge_near_duplicates(table: Summary, rows: Rows) -> tuple[Rows, Tensor]:
+def merge_near_duplicates(table: Summary, rows: Rows, alike: int = 0) -> tuple[Rows, Tensor]:
     """Each row as the weighted mean of its near-duplicates, so that they are left out with it.
 
     With them comes each row's distance to every class's nearest row that is no near-duplicate.
@@ -50,7 +50,8 @@ def merge_near_duplicates(table: Summary, rows: Rows) -> tuple[Rows, Tensor]:
     for position in rows.targets.unique().tolist():
         own, members = rows.targets == position, table.members[position]
         apart = gaps(rows.features[own], members)
-        near = are_near(apart).scatter(1, apart.argmin(dim=1, keepdim=True), True)  # And itself.
+        itself = apart.topk(1 + min(alike, int(LARGEST_BURST * len(members))), largest=False)
+        near = are_near(apart).scatter(1, itself.indices, True)
         shares = near * table.weights[position]
         weights[own] = shares.sum(dim=1)
         features[own] = (shares / weights[own, None]).float() @ members

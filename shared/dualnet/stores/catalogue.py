@@ -79,6 +79,10 @@ class Catalogue:
         rows = read_fields(self._redis, ids, *FIELDS)
         return [_sample(id, *row[1:]) for id, row in zip(ids, rows, strict=True) if row[0]]
 
+    def digests(self, ids: Sequence[str]) -> list[str | None]:
+        """Of the samples' images, as they were posted."""
+        return [digest and digest.decode() for (digest,) in read_fields(self._redis, ids, "digest")]
+
     def add_names(self, samples: Iterable[Named]) -> None:
         """The learners know only ids."""
         samples = list(samples)

@@ -138,7 +138,7 @@ class History:
 
 
 def _record(kept: KeptPrediction) -> str:
-    return kept.model_dump_json(exclude={"stored", "given_label"})
+    return kept.model_dump_json(exclude={"stored", "given_label", "careful_label"})
 
 
 def _cursor(kept: KeptPrediction) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT, refuse_newer
-from dualnet.schemas import FastStatus, Served, SlowStatus, Status, StreamStatus
+from dualnet.schemas import Acceptance, FastStatus, Served, SlowStatus, Status, StreamStatus
 from dualnet.schemas.messages import Changes, Labeled
 from dualnet.schemas.reply import Reply
 from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, arrivals, read_fields, run_script
@@ -81,6 +81,9 @@ class SampleStore:
         found = self._redis.zrange(self._keys.unlabeled, -newest, -1, withscores=True)
         return {int(place): id.decode() for id, place in found}
 
+    def mark_audited(self, ids: Sequence[str]) -> None:
+        run_script(self._redis, "audit", Bounds(), *ids)
+
     def images_of(self, ids: Sequence[str]) -> dict[str, str]:
         """The names that these samples' images will have once they are labelled."""
         times = read_fields(self._redis, ids, "stored_at")
@@ -144,14 +147,18 @@ class SampleStore:
     def _labeled(self, ids: Sequence[str]) -> dict[str, tuple[Labeled, int]]:
         """Those of the samples that have a label, each with its last event."""
         rows = read_fields(
-            self._redis, ids, "label", "task", "labels", "stored_at", "late", "event"
+            self._redis, ids, "label", "task", "labels", "stored_at", "late", "event", "audited"
         )
         found = {}
-        for id, (label, task, labels, stored_at, late, event) in zip(ids, rows, strict=True):
+        for id, row in zip(ids, rows, strict=True):
+            label, task, labels, stored_at, late, event, audited = row
             if label is not None:
                 stored_at = (stored_at or b"").decode()  # Format 1 has none.
                 known = label.decode(), task and task.decode(), int(labels) > 1, stored_at
-                found[id] = Labeled(id, *known, late=bool(late)), int(event or 0)
+                found[id] = (
+                    Labeled(id, *known, late=bool(late), audited=bool(audited)),
+                    int(event or 0),
+                )
         return found
 
     def without_label(self, ids: Sequence[str]) -> list[str]:
@@ -163,6 +170,11 @@ class SampleStore:
 
     def served(self) -> Served:
         return Served.model_validate_json(self._redis.hget(self._keys.reports, "served") or "{}")
+
+    def acceptance(self) -> Acceptance:
+        return Acceptance.model_validate_json(
+            self._redis.hget(self._keys.reports, "acceptance") or "{}"
+        )
 
     def has_trimmed_after(self, event: int) -> bool:
         oldest = self._redis.xrange(self._keys.events, count=1)
@@ -190,7 +202,7 @@ class SampleStore:
         return bool(int(self._redis.hget(self._keys.meta, "paused") or 0))
 
     def report(self, **reports: Reply) -> None:
-        """Record a learner's part of the status: `slow`, or `fast` and `served`."""
+        """Record a learner's part of the status: `slow`, or `fast`, `served` and `acceptance`."""
         mapping = {name: report.model_dump_json() for name, report in reports.items()}
         self._redis.hset(self._keys.reports, mapping=mapping)
 

@@ -1,16 +1,12 @@
 """The teacher's features, which the slow learner computes once and the fast learner guesses by."""
 
-import heapq
-import itertools
-import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from dualnet.schemas.messages import Seen
 from dualnet.stores.layout import ProjectRedis
-from dualnet.training.taught import MOST_IMAGES
+from dualnet.training.taught import MOST_UNLABELED, choose, drawn, quota_of
 
-MOST_UNLABELED = 2000
 WINDOW = 10
 """They are drawn from this many times as many of the newest, so a stream replaces them slowly."""
 
@@ -40,18 +36,35 @@ class TeacherStore:
         )
 
     def chosen(self) -> list[Seen]:
-        """Those to look at, in order."""
+        """Those to look at first, in order."""
         pool = self._pool()
         labels, reads = self._redis.hkeys(self._keys.classes), self._redis.pipeline()
         for label in labels:
-            reads.zrange(self._keys.members.encode() + label, -WINDOW * _quota(labels, pool), -1)
+            reads.zrange(self._keys.members.encode() + label, -WINDOW * quota_of(labels, pool), -1)
         return self._stored([id.decode() for id in choose(reads.execute(), pool)])
+
+    def others(self, labeled: int) -> list[Seen]:
+        """Those for careful answers: so many of the newest labelled samples, and the pool."""
+        newest = self._redis.zrange(self._keys.labeled, 0, labeled - 1, desc=True)
+        pool = self._pool()
+        return self._stored([id.decode() for id in (*newest, *drawn(pool, len(pool)))])
+
+    def of(self, ids: Sequence[str]) -> dict[str, bytes]:
+        """The features that it has of these samples, by id."""
+        return {sample.id: each for sample, each in self.get(self._stored(ids)).items()}
+
+    def unseen(self, ids: Sequence[str]) -> list[Seen]:
+        found = self.get(stored := self._stored(ids))
+        return [each for each in stored if each not in found]
 
     def of_unlabeled(self) -> tuple[dict[str, bytes], int]:
         """The features of the chosen unlabelled samples by id, and how many have none yet."""
-        chosen = self._stored([id.decode() for id in _drawn(self._pool(), MOST_UNLABELED)])
+        chosen = self._stored([id.decode() for id in drawn(self._pool(), MOST_UNLABELED)])
         found = self.get(chosen)
         return {sample.id: each for sample, each in found.items()}, len(chosen) - len(found)
+
+    def count(self) -> int:
+        return int(self._redis.hlen(self._keys.teacher))
 
     def seen(self) -> set[Seen]:
         fields = (field.decode().split(" ", 1) for field in self._redis.hkeys(self._keys.teacher))
@@ -59,6 +72,11 @@ class TeacherStore:
 
     def still_stored(self, samples: Collection[Seen]) -> set[Seen]:
         return set(self._stored([each.id for each in samples])).intersection(samples)
+
+    def still_labeled(self, samples: Collection[Seen]) -> set[Seen]:
+        stored = list(self.still_stored(samples))
+        times = self._redis.zmscore(self._keys.labeled, [it.id for it in stored]) if stored else []
+        return {each for each, at in zip(stored, times, strict=True) if at}
 
     def put(self, features: Mapping[Seen, bytes]) -> None:
         self._redis.hset(
@@ -79,23 +97,6 @@ class TeacherStore:
     def _stored(self, ids: Sequence[str]) -> list[Seen]:
         arrivals = self._redis.zmscore(self._keys.all, ids) if ids else []
         return [Seen(int(at), id) for at, id in zip(arrivals, ids, strict=True) if at]
-
-
-def choose(classes: Sequence[Iterable[bytes]], pool: Sequence[bytes]) -> list[bytes]:
-    """Ids from each class in turn, and then unlabelled ones."""
-    in_turn = itertools.zip_longest(*(_drawn(ids, _quota(classes, pool)) for ids in classes))
-    labeled = filter(None, itertools.chain.from_iterable(in_turn))
-    unlabeled = _drawn(pool, MOST_UNLABELED)
-    return [*itertools.islice(labeled, MOST_IMAGES - len(unlabeled)), *unlabeled]
-
-
-def _quota(classes: Sized, pool: Sized) -> int:
-    return max(1, (MOST_IMAGES - min(len(pool), MOST_UNLABELED)) // max(1, len(classes)))
-
-
-def _drawn(ids: Iterable[bytes], count: int) -> list[bytes]:
-    """At random, but the same each time."""
-    return heapq.nsmallest(count, ids, key=zlib.crc32)
 
 
 def _field(sample: Seen) -> str:

@@ -1,6 +1,7 @@
 """Keeps the guesses in step with the labels, the pool and the served weights."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 import torch
@@ -15,7 +16,7 @@ from dualnet.serving.encoder import Encoder
 from dualnet.serving.labels import Entry
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Guidance
-from dualnet.training.taught import is_spared
+from dualnet.training.taught import MOST_UNLABELED, choose, is_spared
 from dualnet_fast.guessing.fit import MIN_POOL, Outcome, fit_guesses
 from dualnet_fast.guessing.opinion import Opinion, second_opinion
 from dualnet_fast.index.candidate import Entries
@@ -26,6 +27,8 @@ TeacherFeatures = Callable[[], Mapping[Seen, Tensor]]
 REFIT_AFTER = 0.1
 """The share of the teacher's features that must have changed, unless they have stopped changing."""
 QUIET_SECONDS = 10
+LEAST_GUESSED = 1 / 3
+"""Of the pool. If less of it resembles the labelled images, its guesses cannot judge a trial."""
 MOST_CLASSES = 500
 """With more, a fit would take minutes."""
 
@@ -37,7 +40,8 @@ class Guesser:
         self, index: LabelIndex, teacher: TeacherFeatures, clock: Callable[[], float]
     ) -> None:
         self._report, self.opinion = Guesses(), Opinion()
-        self._index, self._teacher, self._clock = index, teacher, clock
+        self._index, self._all_seen, self._clock = index, teacher, clock
+        self._bounded: tuple[object, object, Mapping[Seen, Tensor]] = None, None, {}
         self._embedder, self._encoder = index.embedder, index.current().encoder
         self._guesses: dict[Seen, str] = {}
         self._fitted: tuple[object, set[Seen]] = None, set()
@@ -79,7 +83,8 @@ class Guesser:
 
     def to_try_on(self, model: ServedModel) -> Entries:
         """Guesses that training has not seen, as held-out rows."""
-        if not model.read_out.guidance or self._encoder is not model.encoder:
+        is_foreign = len(self._guesses) < LEAST_GUESSED * len(_pool(model, self._teacher()))
+        if not model.read_out.guidance or self._encoder is not model.encoder or is_foreign:
             return {}
         classes, entries = model.labels.classes(), model.labels.entries
         labels = scorable(
@@ -105,6 +110,21 @@ class Guesser:
 
     def adopt(self, encoder: Encoder) -> None:
         self._encoder, self._guesses = encoder, {}
+
+    def _teacher(self) -> Mapping[Seen, Tensor]:
+        """Its features of no more images than a fit can afford."""
+        seen, labels = self._all_seen(), self._index.current().labels
+        if len(seen) <= MOST_UNLABELED:
+            return seen
+        if self._bounded[0] is not seen or self._bounded[1] is not labels:
+            ids: defaultdict[str | None, list[bytes]] = defaultdict(list)
+            for each in seen:
+                entry = labels.entries.get(each.id)
+                ids[entry and entry.label].append(each.id.encode())
+            pool = ids.pop(None, [])
+            chosen = {id.decode() for id in choose(list(ids.values()), pool)}
+            self._bounded = seen, labels, {at: it for at, it in seen.items() if at.id in chosen}
+        return self._bounded[2]
 
     def _is_due(self, model: ServedModel, seen: set[Seen]) -> bool:
         now, (labels, fitted) = self._clock(), self._fitted

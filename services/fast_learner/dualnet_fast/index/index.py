@@ -226,6 +226,7 @@ class LabelIndex:
             "unknown_share": now.current.recipe.unknown_share,
             "archive": self.archive and self.archive.state(),
             "scorecard": self.monitor.scorecard.state(),
+            "audits": self.monitor.audits.state(),
         }
 
     @in_order
@@ -239,6 +240,7 @@ class LabelIndex:
         current = replace(current, inspector=inspector)
         self._recorder = Recorder(current, self.monitor, self.embedder)
         self.monitor.scorecard.restore(state["scorecard"])
+        self.monitor.audits.restore(state.get("audits", [[], None]))  # Formats 1 to 3 have none.
         if self.archive:
             self.archive.restore(state["archive"])
         queue, unfitted = TrainingQueue(*state["lessons"]), Counter(dict(state["unfitted"]))

@@ -1,7 +1,7 @@
 """Works labels, corrections and deletions into the current model."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from dualnet.engine.embedder import Embedder, Images
@@ -42,6 +42,7 @@ class Recorder:
             draft = self.record(draft, part, features)
         for old, new in renames:
             self._monitor.scorecard.rename(old, new)
+            self._monitor.audits.rename(old, new)
             renamed = replace(draft.current, scorer=draft.current.scorer.renamed(old, new))
             queue = draft.queue.plus([("rename", old, new)])
             draft = draft._replace(current=renamed, queue=queue)
@@ -70,11 +71,16 @@ class Recorder:
         model, ledger = draft.current, self._ledger
         if not (samples := [each for each in samples if not ledger.has(each)]):
             return draft
+        table = model.scorer.table
+        repeats, originals = (
+            self._look_alikes(model, table, samples, features) if table else (set(), {})
+        )
         if are_new:
             self._monitor.test(model, samples, features)
+            self._audit(draft, samples, features, originals)
             draft = _doubting(draft, {each.id for each in samples if each.relabeled})
-        if table := model.scorer.table:
-            changes = ledger.record(samples, *self._look_alikes(model, table, samples, features))
+        if table:
+            changes = ledger.record(samples, repeats, originals)
             rows = {
                 id: entry and Row(entry.label, features[id], entry.repeat)
                 for id, entry in changes.entries.items()
@@ -114,12 +120,27 @@ class Recorder:
             draft = draft._replace(current=replace(model, scorer=scorer))
         return self.record(draft, list(to_list.values()), features, are_new=False)
 
+    def _audit(
+        self,
+        draft: Published,
+        samples: Sequence[Labeled],
+        features: Features,
+        originals: Mapping[str, str],
+    ) -> None:
+        model, known = draft.answering, draft.current.labels.entries
+        if new := [each for each in samples if each.audited and each.id not in known]:
+            own = {each.id: features[each.id] for each in new}
+            if model.encoder is not draft.current.encoder:
+                own = dict(self._embedder.features(model.encoder, {it.id: it.image for it in new}))
+            self._monitor.audit(model, new, own, originals)
+
     def _forget(self, draft: Published, ids: Set[str]) -> Published:
         draft = _doubting(draft, ids)
         model, unfitted = draft.current, draft.unfitted
         known = dict.fromkeys(ids & model.labels.entries.keys())
         self._ledger.forget(known)
         self._monitor.scorecard.forget(ids)
+        self._monitor.audits.forget(ids)
         if known and model.scorer.table:
             unfitted = unfitted + Counter(model.labels.entries[id].label for id in known)
             model = replace(model, scorer=model.read_out.changed(known))

@@ -26,6 +26,7 @@ class _Input:
     version: str
     feature: Tensor | None
     task: str | None
+    was_asked: bool
 
 
 class Drift:
@@ -54,12 +55,20 @@ class Drift:
         feature: Tensor | None = None,
         task: str | None = None,
         brightness: float | None = None,
+        was_asked: bool = False,
     ) -> None:
         """With its feature, an input can be reconsidered."""
         if brightness is not None:
             self.light.see(prediction.label, brightness)
         if prediction.novelty is not None:
-            self._inputs.append(_Input(prediction.unknown, prediction.model_version, feature, task))
+            self._inputs.append(
+                _Input(prediction.unknown, prediction.model_version, feature, task, was_asked)
+            )
+
+    def asked(self, model: ServedModel) -> list[Tensor]:
+        """The features of the latest images that somebody wanted an answer for."""
+        inputs = (it for it in self._inputs.copy() if it.was_asked and it.version == model.version)
+        return [each.feature for each in inputs if each.feature is not None]
 
     def reconsider(self, model: ServedModel) -> None:
         """Inputs are no longer strange once labels have covered their kind.

@@ -29,6 +29,10 @@ class Examiner(NamedTuple):
                 self.cache.put(inspector.encoder, {name: _packed(sighting)})
                 yield
 
+    def examine(self, model: ServedModel, images: Images) -> dict[str, Finding]:
+        list(self.prepare(model, images))
+        return self.findings(model, images)
+
     def findings(self, model: ServedModel, images: Images) -> dict[str, Finding]:
         """By id, for those that have been prepared."""
         if not (inspector := model.inspector):

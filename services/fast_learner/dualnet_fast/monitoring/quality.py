@@ -1,31 +1,62 @@
 """Tests the model on each label before it learns it, and reports with the drift flag."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor
 
+from dualnet.engine.embedder import Images
+from dualnet.engine.feature_cache import Features
 from dualnet.errors import NotFoundError
-from dualnet.schemas import Quality
+from dualnet.inspection.inspector import Finding
+from dualnet.schemas import Prediction, Quality
 from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving.model import ServedModel
 from dualnet_fast.monitoring import inspection
 from dualnet_fast.monitoring.accuracy import Scorecard
+from dualnet_fast.monitoring.audits import Audits, Checked, said_by
 from dualnet_fast.monitoring.drift import Drift
 
 ESTABLISHED = 20
 """Until a class has this many samples, an unknown image of it is no sign of drift."""
 
+SecondOpinions = Callable[[ServedModel, Features, Query], Mapping[str, Prediction]]
+
 
 class Monitor:
     def __init__(self, unknown_share: float) -> None:
         self.scorecard, self.drift = Scorecard(), Drift(unknown_share)
+        self.audits = Audits()
+        self.second_opinions: SecondOpinions = lambda *_: {}
+        self.findings: Callable[[ServedModel, Images], Mapping[str, Finding]] = lambda *_: {}
+
+    def audit(
+        self,
+        model: ServedModel,
+        samples: Sequence[Labeled],
+        features: Features,
+        originals: Mapping[str, str],
+    ) -> None:
+        """The model is the one that answers, and the features are its own."""
+        found = self.findings(model, {each.id: each.image for each in samples})
+        careful, checked = self.second_opinions(model, features, Query(1)), []
+        for id, label, *_ in samples:
+            [quick] = model.answer(
+                features[id][None], [Query(1)], {0: found[id]} if id in found else {}
+            )
+            said = said_by(quick, label), said_by(careful[id], label) if id in careful else None
+            facts = model.version, len(model.labels.entries)
+            checked += [Checked(id, label, originals.get(id, id), *said, *facts)] * bool(
+                quick.label
+            )
+        self.audits.add(checked, model.recipe.target_error)
 
     def test(
         self, model: ServedModel, samples: Sequence[Labeled], features: Mapping[str, Tensor]
     ) -> None:
         for sample in samples:
             self.scorecard.correct(sample)
+        self.audits.correct(samples)
         entries, sizes = model.labels.entries, model.labels.classes()
         if not (new := [it for it in samples if it.id not in entries and it.id in features]):
             return

@@ -32,9 +32,8 @@ class Evaluator:
     def misses(self, model: ServedModel, test_set: EvaluationSet) -> Tensor:
         """1 for each image that it gets wrong, and 0 for the others."""
         images, answers = _images_of(test_set), test_set.answers
-        list(self.prepare(model.encoder, model, test_set))
         features = torch.stack(list(self._embedder.features(model.encoder, images).values()))
-        found = self._examiner.findings(model, images) if self._examiner else {}
+        found = self._examiner.examine(model, images) if self._examiner else {}
         findings = {at: found[id] for at, id in enumerate(images) if id in found}
         given = model.answer(features, [Query(1, task) for _, task in answers.values()], findings)
         pairs = zip(given, answers.values(), strict=True)

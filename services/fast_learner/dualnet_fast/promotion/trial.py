@@ -1,7 +1,7 @@
 """Decides whether a candidate may replace the served version."""
 
 import logging
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +24,10 @@ from dualnet_fast.promotion.evaluator import Evaluator
 
 MIN_ROWS = 8
 """What two classes of five labels hold out."""
+AMPLE_ROWS, STRICT = 200, 3
+"""With fewer rows and no guesses, one of many trials would win by luck. So it takes a lead of so
+many standard errors."""
+EARLIER_SHARES = 1 / 2, 1 / 4, 1 / 8
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +52,8 @@ class PromotionGate:
         if not (rows := _telling_rows(model.labels)):
             return None
         cache_rows(model, rows, self._embedder)
-        served, rows = model.encoder, {**rows, **self._guesser.to_try_on(model)}
+        labeled, guessed = rows, self._guesser.to_try_on(model)
+        served, rows = model.encoder, {**labeled, **guessed}
         holder, images = Candidate(served, self._embedder), images_of(rows)
         del model  # The trial is long, and the model's table is soon outdated.
 
@@ -74,7 +79,9 @@ class PromotionGate:
             losses[each] = self._fit(each.table, rows).losses
         best = min(candidates, key=lambda each: losses[each].mean().item())
         is_worse = not is_sound or bool(losses[trained].mean() > losses[holder].mean())
-        won = clearly_lower(losses[best], losses[holder])
+        is_lucky = not guessed and len(rows) < AMPLE_ROWS and best is trained
+        won = clearly_lower(losses[best], losses[holder], STRICT if is_lucky else 1)
+        won = won and not self._fails_earlier_labels(best, holder, labeled)
         _log("held-out rows", won, best.encoder, losses[best], served, losses[holder])
         if not won:
             return Verdict(None, is_worse)
@@ -100,7 +107,7 @@ class PromotionGate:
             model = replace(model, scorer=model.read_out.changed({}, Overflow()))
         ours, theirs = self._fit(best.table, rows), self._fit(model.read_out.table, rows)
         losses, to_beat = self._with_guesses(best, model, rows) or (ours.losses, theirs.losses)
-        won = bool(losses.mean() < to_beat.mean()) and not clearly_lower(theirs.losses, ours.losses)
+        won = bool(losses.mean() < to_beat.mean() and ours.losses.mean() < theirs.losses.mean())
         _log("whole tables", won, best.encoder, losses, served, to_beat)
         if not won:
             return Verdict(None, candidate_is_worse=True)
@@ -116,6 +123,22 @@ class PromotionGate:
             previous_loss=float(theirs.losses.mean()),
         )
         return Verdict(best, is_worse, scores)
+
+    def _fails_earlier_labels(self, best: Candidate, holder: Candidate, rows: Entries) -> bool:
+        """A run of wrong labels holds some of its own out, and would win the trial on those."""
+        oldest_first = [id for id in self._current().labels.entries if id in rows]
+        for share in EARLIER_SHARES:
+            earlier = {id: rows[id] for id in oldest_first[: round(share * len(oldest_first))]}
+            labels = scorable({id: entry.label for id, entry in earlier.items()})
+            if len(labels) >= MIN_ROWS and len(set(labels.values())) > 1:
+                tables = (
+                    Table(it.table.width).changed({id: it.table.rows[id] for id in labels})
+                    for it in (holder, best)
+                )
+                theirs, ours = (self._fit(each, labels).losses for each in tables)
+                if clearly_lower(theirs, ours):
+                    return True
+        return False
 
     def _with_guesses(self, best: Candidate, model: ServedModel, rows: Entries) -> list[Tensor]:
         """Its losses and the model's, with guesses among the rows. Empty if there are none."""
@@ -142,7 +165,7 @@ class PromotionGate:
             )
         return fails
 
-    def _fit(self, table: Table, rows: Entries) -> Fit:
+    def _fit(self, table: Table, rows: Iterable[str]) -> Fit:
         return calibrate(table.summary(), table.select(rows), self._current().recipe.unknown_share)
 
 

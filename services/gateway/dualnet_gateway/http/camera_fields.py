@@ -72,6 +72,7 @@ class NewPrediction(Fields):
     """This and all but `reason` below are from the answer of `POST /predict`."""
     confidence: Probability
     unknown: bool
+    accepted: bool | None = None
     verdict: Verdict | None = None
     score: FiniteFloat | None = None
     box: Box | None = None

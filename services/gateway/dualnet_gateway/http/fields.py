@@ -192,6 +192,10 @@ class PredictOptions(Fields):
     """With inspection on, also give a map of where the image looks wrong."""
     version: FormName = None
     """Ask this kept version, and not the served one."""
+    careful: bool = False
+    """Take the time to ask the teacher too."""
+    target_error: float | None = Field(None, ge=0.001, lt=1)
+    """Say whether each answer is `accepted` at this error, in place of the project's."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

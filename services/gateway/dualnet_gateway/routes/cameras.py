@@ -35,11 +35,17 @@ CameraName = Annotated[InPath, AfterValidator(checked_place_name)]
 
 
 @router.get("/predictions")
-def list_predictions(
+async def list_predictions(
     service: ProjectService, options: Annotated[HistoryOptions, Query()]
 ) -> KeptPredictions:
     """Look through the kept predictions, newest first."""
-    return service.history.page(options.search, options.limit, options.cursor, options.heatmap)
+    wanted = options.search, options.limit, options.cursor, options.heatmap
+    page = await run_in_threadpool(service.history.page, *wanted)
+    if service.settings.has_teacher and page.predictions:
+        labels = await service.learners.second_opinions([each.id for each in page.predictions])
+        for each in page.predictions:
+            each.careful_label = labels.get(each.id)
+    return page
 
 
 @router.post("/predictions", openapi_extra=openapi.json_body(NewPrediction))

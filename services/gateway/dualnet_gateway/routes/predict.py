@@ -35,7 +35,7 @@ async def predict(service: ProjectService, request: Request) -> Prediction | Pre
 async def _predict_body(
     service: Service, request: Request, options: PredictOptions
 ) -> Prediction | Predictions:
-    query = _query(request, options)
+    query = _query(service, request, options)
     facts = {name: getattr(options, name) for name in ("id", "name", "metadata")}
     if any(facts.values()) and not options.store:
         raise InputError(ONLY_STORED)
@@ -58,7 +58,7 @@ async def predict_stored(
         raise HTTPException(403, ONLY_PREDICTS)
     if await request.body():
         raise InputError("Send either an id or an image, not both.")
-    query = _query(request, options)
+    query = _query(service, request, options)
     if options.name or options.metadata:
         raise InputError("A stored sample has its name and its metadata already.")
     image = await run_in_threadpool(service.samples.original, options.id)
@@ -80,7 +80,7 @@ async def embed(
     )
 
 
-def _query(request: Request, options: PredictOptions) -> Query:
+def _query(service: Service, request: Request, options: PredictOptions) -> Query:
     if (options.store or options.explain or options.version) and only_predicts(request):
         raise HTTPException(403, ONLY_PREDICTS)
     return Query(
@@ -89,4 +89,6 @@ def _query(request: Request, options: PredictOptions) -> Query:
         similar=SIMILAR_SAMPLES * options.explain,
         version=options.version,
         heatmap=options.heatmap,
+        careful=options.careful,
+        target_error=options.target_error or service.settings.target_error,
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from dualnet.schemas import Claim, Groups, Neighbours, Review, Suspects
+from dualnet.schemas import Audit, Claim, Groups, Neighbours, Review, Suspects
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import MAX_IDS_BYTES, read_json
 from dualnet_gateway.http.fields import (
@@ -27,6 +27,12 @@ router = APIRouter(tags=["Correct"])
 async def review(service: ProjectService, options: Annotated[ReviewOptions, Query()]) -> Review:
     """The unlabelled samples most worth labelling, best first."""
     return await service.review.queue(options.limit, options.wait)
+
+
+@router.get("/review/audit")
+async def audit(service: ProjectService, options: Annotated[ReviewOptions, Query()]) -> Audit:
+    """Unlabelled samples at random. Label all of them, and those labels measure the model."""
+    return await service.review.audit(options.limit)
 
 
 @router.get("/review/suspects")

@@ -60,6 +60,9 @@ class Health:
             getattr(status, name).start_error = (
                 str(error) if isinstance(error, SetupError) else None
             )
+        if target := self._settings.target_error:
+            status.acceptance = found = await to_thread.run_sync(self._store.acceptance)
+            found.limits = [each for each in found.limits if each.error == target]
         odd = status.inspection.odd if status.inspection and status.settled else []
         photos = await to_thread.run_sync(self._catalogue.describe, odd) if odd else []
         status.warnings = [

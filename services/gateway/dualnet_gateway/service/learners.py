@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from dualnet.errors import DualnetError, UnavailableError
 from dualnet.schemas import (
+    Audit,
     Embeddings,
     Groups,
     Inspection,
@@ -27,6 +28,8 @@ CHECK_SECONDS = 5
 JOB_SECONDS = 100
 """A job waits for a step to end, and most write a checkpoint."""
 ASK_SECONDS = 60
+TEACHER_SECONDS = 3
+"""For each image."""
 
 Learner = Literal["slow", "fast"]
 LEARNERS: tuple[Learner, Learner] = "slow", "fast"
@@ -53,6 +56,22 @@ class Learners:
     async def review(self, limit: int, wait: float, after: int) -> Review:
         review: Review = await self._call("fast", "review", ASK_SECONDS + wait, limit, wait, after)
         return review
+
+    async def audit(self, limit: int, after: int) -> Audit:
+        audit: Audit = await self._call("fast", "audit", ASK_SECONDS + limit, limit, after)
+        return audit
+
+    async def consult(
+        self, settings: LearnerSettings, ids: list[str], files: list[bytes]
+    ) -> list[bytes]:
+        seconds = ASK_SECONDS + TEACHER_SECONDS * (len(ids) + len(files))
+        return list(await self._call("slow", "consult", seconds, settings, ids, files))
+
+    async def second_opinions(self, ids: list[str]) -> dict[str, str | None]:
+        """The teacher's, as far as it has them at hand."""
+        with contextlib.suppress(DualnetError):
+            return dict(await self._call("fast", "second_opinions", CHECK_SECONDS, ids))
+        return {}
 
     async def groups(self, limit: int, wait: float) -> Groups:
         groups: Groups = await self._call("fast", "groups", ASK_SECONDS + wait, limit, wait)

@@ -14,8 +14,10 @@ from dualnet.schemas import Embeddings, Prediction
 from dualnet.schemas.messages import SMALL_REQUEST, Picture, Posted, Query
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.metrics import Metrics
+from dualnet_gateway.service.accepting import Accepting
 from dualnet_gateway.service.admission import Admission
 from dualnet_gateway.service.batcher import Batcher
+from dualnet_gateway.service.careful import Consulting
 from dualnet_gateway.service.decoder import Decoder, is_heavy
 from dualnet_gateway.service.ingest import Decoded, Ingest
 from dualnet_gateway.service.recency import Recency
@@ -39,9 +41,12 @@ class Predictions:
         ingest: Ingest,
         recorder: Recorder,
         catalogue: Catalogue,
+        consulting: Consulting,
+        accepting: Accepting,
         metrics: Metrics,
         settings: Recipe,
     ) -> None:
+        self._consulting, self._accepting = consulting, accepting
         self._predictors, self._recency, self._decoder = predictors, recency, decoder
         self._ingest, self._catalogue, self._metrics = ingest, catalogue, metrics
         self._recorder, self._inspects = recorder, bool(settings.good_classes)
@@ -53,7 +58,7 @@ class Predictions:
         self, images: Sequence[Posted], query: Query, store: bool, source: str | None = None
     ) -> list[Prediction]:
         """With `store`, the images are streamed too, unlabelled, and the answers are kept."""
-        decoded, predictions = await self._predict([each.image for each in images], query, store)
+        decoded, predictions = await self._predict(images, query, store)
         if store:
             await to_thread.run_sync(self._recorder.store, images, decoded, predictions, source)
         return _as_asked(predictions, query)
@@ -61,17 +66,31 @@ class Predictions:
     async def predict_stored(
         self, sample: Posted, query: Query, store: bool, source: str | None
     ) -> Prediction:
-        _, predictions = await self._predict([sample.image], query, store)
+        _, predictions = await self._predict([sample], query, store)
         if store:
             await to_thread.run_sync(self._recorder.note, sample, predictions[0], source)
         return _as_asked(predictions, query)[0]
 
     async def _predict(
-        self, images: Sequence[bytes], query: Query, store: bool
+        self, images: Sequence[Posted], query: Query, store: bool
     ) -> tuple[list[Decoded], list[Prediction]]:
-        async with self._admitted(images) as decoded:
-            ask = partial(self._ask, query=query._replace(heatmap=query.heatmap or store))
-            predictions = await self._with_pictures(ask, images, decoded, self._inspects)
+        files, query = (
+            [each.image for each in images],
+            query._replace(heatmap=query.heatmap or store),
+        )
+        if query.careful:
+            # The teacher's time must not count as a queue of ordinary predictions.
+            async with self._admitted(files) as decoded:
+                pictures = [
+                    Picture(it.square, file) for it, file in zip(decoded, files, strict=True)
+                ]
+            features = zip(pictures, await self._consulting.features(images), strict=True)
+            pictures = [each._replace(teacher=feature) for each, feature in features]
+            predictions = await self._consulting.once_seen(partial(self._ask, pictures, query))
+        else:
+            async with self._admitted(files) as decoded:
+                ask = partial(self._ask, query=query)
+                predictions = await self._with_pictures(ask, files, decoded, self._inspects)
         for prediction, each in zip(predictions, decoded, strict=True):
             prediction.warning = each.warning
         await self._name_similar(predictions)
@@ -108,6 +127,7 @@ class Predictions:
         predictions = await asked.predict(pictures, query)
         if predictions[0].pending:  # Redis may have lost the changes that it was waiting for.
             await self._recency.read_again()
+        await self._accepting.judge(predictions, query)
         self._metrics.count_predictions(predictions)
         return predictions
 

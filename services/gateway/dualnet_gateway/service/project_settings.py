@@ -14,7 +14,7 @@ KEYS = {"api_key", "predict_key"}
 LEAST_KEY_LENGTH = 8
 SHOWN = (OWN | SHARED) - {"update_predictor"}
 THRESHOLDS = {"unknown_share", "false_alarm_rate", "target_recall", "cost_ratio", "review_band"}
-HARMLESS = THRESHOLDS | KEYS
+HARMLESS = THRESHOLDS | KEYS | {"target_error"}
 """No value of these can take memory or time from another project."""
 CEILINGS = {
     **dict.fromkeys(["updates_per_batch", "epochs", "lookahead_steps"], 100),

@@ -88,7 +88,7 @@ class Predictors:
         self._learners, self._replicas = learners, replicas
 
     async def predict(self, images: list[Picture], query: Query) -> list[Prediction]:
-        if query.version:  # Only the fast learner has the earlier ones.
+        if query.version or query.careful:  # Only the fast learner can answer these.
             return await self._learners.predict(images, query)
         return await self._ask(self._learners.predict, "predict", images, query)
 

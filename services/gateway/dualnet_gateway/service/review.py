@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from anyio import to_thread
 
-from dualnet.schemas import Groups, Neighbour, Neighbours, Review, Suspect
+from dualnet.schemas import Audit, Groups, Neighbour, Neighbours, Review, Suspect
 from dualnet.stores.catalogue import Catalogue
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.recency import Recency
@@ -21,6 +21,11 @@ class Reviewing:
         review = await self._learners.review(limit, wait, await self._recency.last_event())
         await to_thread.run_sync(self._catalogue.add_names, review.samples)
         return review
+
+    async def audit(self, limit: int) -> Audit:
+        audit = await self._learners.audit(limit, await self._recency.last_event())
+        await to_thread.run_sync(self._catalogue.add_names, audit.samples)
+        return audit
 
     async def confident(self, limit: int, wait: float, least: float) -> Groups:
         return await self._learners.confident(limit, wait, least, await self._recency.last_event())

@@ -16,9 +16,12 @@ from dualnet.stores.history import History
 from dualnet.stores.images import ImageStore
 from dualnet.stores.layout import Bounds, ProjectRedis
 from dualnet.stores.samples import SampleStore
+from dualnet.stores.teacher import TeacherStore
 from dualnet_gateway.metrics import Metrics
+from dualnet_gateway.service.accepting import Accepting
 from dualnet_gateway.service.admin import Admin
 from dualnet_gateway.service.cameras import Cameras
+from dualnet_gateway.service.careful import Consulting
 from dualnet_gateway.service.decoder import Decoder
 from dualnet_gateway.service.health import Health
 from dualnet_gateway.service.ingest import Ingest
@@ -73,7 +76,9 @@ class Service:
         )
         self.recorder = Recorder(self.history, self.ingest, decoder, metrics)
         self.predictions = Predictions(
-            predictors, recency, decoder, self.ingest, self.recorder, catalogue, metrics, settings
+            *(predictors, recency, decoder, self.ingest, self.recorder, catalogue),
+            *(Consulting(learners, TeacherStore(durable), catalogue, settings), Accepting(store)),
+            *(metrics, settings),
         )
         cameras = CameraStore(durable, volatile.within(project.id))
         self.cameras = Cameras(cameras, store, self.history, settings)
