@@ -20,7 +20,7 @@ class Remote:
 
     async def predict(self, project: str, images: Any, query: Query, *others: Any) -> Any:
         """Through the actor's shortcut, once that is known to work, unless it is careful."""
-        arguments = project, images, query, *others
+        arguments: tuple[Any, ...] = project, images, query, *others
         if (shortcut := self._shortcut) and not query.careful:
             try:
                 return await shortcut.predict(*arguments)
