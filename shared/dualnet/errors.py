@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 MOST_FINDINGS = 10
+NEVER_CAREFUL = "A careful answer needs a teacher, and a project with neither inspection nor tags."
 
 
 class DualnetError(Exception):

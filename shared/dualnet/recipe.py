@@ -96,6 +96,8 @@ class ModelSettings(Section):
     """Add the mean outputs of the backbone's earlier stages to each image's feature."""
     head: Literal["cosine", "linear"] = "cosine"
     """Kind of classifier layer that the fast learner trains: `cosine` or `linear`."""
+    multi_label: bool = False
+    """An image has any number of classes, called tags. Set it when the project is made."""
     task_aware: bool = False
     """Give each `task` a head of its own. Needs `serving = latest`."""
     serving: Literal["promoted", "latest"] = "promoted"
@@ -325,6 +327,8 @@ class Recipe(
             )
         if self.good_classes and (self.serving != "promoted" or self.backbone == PERCEPTRON):
             raise ValueError("good_classes needs serving = promoted, and a backbone other than mlp")
+        if self.multi_label and (self.good_classes or self.serving != "promoted"):
+            raise ValueError("multi_label needs serving = promoted, and cannot go with inspection")
         if self.target_recall and self.cost_ratio:
             raise ValueError("Either target_recall or cost_ratio can set the threshold. Unset one")
         if self.max_held_out >= self.max_table_rows:
@@ -349,6 +353,10 @@ class Recipe(
     @property
     def has_teacher(self) -> bool:
         return bool(self.teacher) and self.slow_learning and self.serving == "promoted"
+
+    @property
+    def can_be_careful(self) -> bool:
+        return self.has_teacher and not (self.good_classes or self.multi_label)
 
     @property
     def needs_held_out(self) -> bool:
@@ -391,6 +399,7 @@ class Recipe(
                 "gates",
                 "early_features",
                 "head",
+                "multi_label",
                 "task_aware",
                 "serving",
                 "objective",

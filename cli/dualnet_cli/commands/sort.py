@@ -43,10 +43,12 @@ def sort(
     counts, accepted, failures = Counter[str | None](), 0, list(source.skipped)
     with connect(url, project) as client, display.progress("Sorting", len(source)) as advance:
         settings = client.settings()
+        if settings["multi_label"]:
+            raise InputError("With tags, an image has no one folder. Use `dualnet predict --csv`.")
         if not (error := error or settings["target_error"]):
             raise InputError("Say which share of errors you accept, as in --error 0.02.")
-        careful = bool(
-            settings["teacher"] and settings["slow_learning"] and not settings["good_classes"]
+        careful = (
+            bool(settings["teacher"] and settings["slow_learning"]) and not settings["good_classes"]
         )
         labels = {it.id: it.label for label in client.classes() for it in client.samples(label)}
         items = (each._replace(read=functools.cache(each.read)) for each in source)

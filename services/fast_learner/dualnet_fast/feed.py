@@ -9,6 +9,7 @@ from dualnet.engine.scheduler import Job, Lane, Steps
 from dualnet.engine.signal import Signal
 from dualnet.engine.streams import Streams
 from dualnet.stores.samples import SampleStore
+from dualnet.tags import shown
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index.published import Published
 
@@ -42,7 +43,7 @@ class Feed:
             yield from self._index.prepare(changes)
             self._index.apply(changes, event)
             for label in {sample.label for sample in changes.samples} - known.keys():
-                log.info("New class %r", label)
+                log.info("New class %r", shown(label))
         return event > applied
 
     def is_busy(self) -> bool:

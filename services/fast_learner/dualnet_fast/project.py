@@ -15,7 +15,7 @@ from dualnet.engine.checkpointing import REQUEST_PATIENCE, STOP_PATIENCE, checkp
 from dualnet.engine.compiling import compiling
 from dualnet.engine.process import Process
 from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane, Steps
-from dualnet.errors import ConflictError, UnavailableError
+from dualnet.errors import NEVER_CAREFUL, ConflictError, UnavailableError
 from dualnet.files import model_folder
 from dualnet.runtime.hardware import PixelLoader
 from dualnet.runtime.priority import Role, this_thread
@@ -254,8 +254,8 @@ class FastProject:
         return BackboneMigration(settings, begin, self._index, self.persistence, self.feed.is_busy)
 
     def _careful(self, model: ServedModel) -> Careful:
-        if not (self._seen and (teacher := self._teacher)) or model.inspector:
-            raise ConflictError("A careful answer needs a teacher, and inspection to be off.")
+        if not (self._seen and (teacher := self._teacher)) or not model.recipe.can_be_careful:
+            raise ConflictError(NEVER_CAREFUL)
         self._seen.refresh()
         return self._consultant.require(
             model, lambda ids: [each.id for each in teacher.unseen(ids)]

@@ -9,6 +9,7 @@ from dualnet.runtime.progress import ProgressLog
 from dualnet.runtime.starvation import Starvation
 from dualnet.schemas import Acceptance, FastStatus, Served
 from dualnet.stores.samples import SampleStore
+from dualnet.tags import counted
 from dualnet_fast.backbone_migration import BackboneMigration
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index import fitting
@@ -63,7 +64,7 @@ class Reports:
             event=now.current.event,
             lag=len(now.untaught),
             fitted=not fitting.is_due(now) and not (inspection and inspection.waiting),
-            classes=now.classes,
+            classes=counted(now.classes),
             model_version=now.answering.version,
             revision=now.answering.revision,
             pinned=now.pinned is not None,

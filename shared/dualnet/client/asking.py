@@ -1,6 +1,6 @@
 """The client's calls that ask about images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict, Unpack, cast, overload
 
 import numpy as np
@@ -11,12 +11,15 @@ from dualnet.client.calls import Calls
 from dualnet.client.inputs import ImageLike, Sample, is_one_image
 from dualnet.client.items import image_item, sample_item
 from dualnet.errors import ConflictError, InputError
+from dualnet.images.boxes import checked
 from dualnet.names import Metadata
 from dualnet.schemas import (
     Embeddings,
     Prediction,
     Predictions,
 )
+
+MOST_BOXES = 1000
 
 
 class PredictOptions(TypedDict, total=False):
@@ -101,6 +104,29 @@ class AskingCalls(Calls):
             return self._writes.reflected_by(ask, may_repeat=not store)
 
         return post([item(images)])[0] if is_lone else in_batches(post, map(item, images))
+
+    def predict_boxes(
+        self,
+        image: ImageLike,
+        boxes: Iterable[Sequence[float]],
+        top_k: int = 5,
+        task: str | None = None,
+        **options: Unpack[PredictOptions],
+    ) -> Predictions:
+        """Name the class of each box: left, top, right and bottom, as shares of the image."""
+        item = image_item(image)
+
+        def post(some: list[Item]) -> list[Prediction]:
+            body = item | {"boxes": [each["box"] for each in some]}
+
+            def ask() -> list[Prediction]:
+                reply = self._call("POST", "/predict", body, top_k=top_k, task=task, **options)
+                return Predictions.model_validate(reply).predictions
+
+            return self._writes.reflected_by(ask, may_repeat=True)
+
+        items = ({"image": "", "box": checked(list(map(float, box)))} for box in boxes)
+        return Predictions.of_boxes(in_batches(post, items, MOST_BOXES))
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
         """An image's features, of unit length, or a row of them for each of any number."""

@@ -13,11 +13,14 @@ Item = dict[str, Any]
 Answer = TypeVar("Answer")
 
 
-def in_batches(post: Callable[[list[Item]], list[Answer]], items: Iterable[Item]) -> list[Answer]:
+def in_batches(
+    post: Callable[[list[Item]], list[Answer]], items: Iterable[Item], most: int = BATCH_IMAGES
+) -> list[Answer]:
     answers, batch = [], []
     for item in items:
         batch.append(item)
-        if len(batch) == BATCH_IMAGES or sum(len(each["image"]) for each in batch) > BATCH_BYTES:
+        images = {id(each["image"]): len(each["image"]) for each in batch}  # Boxes share theirs.
+        if len(batch) == most or sum(images.values()) > BATCH_BYTES:
             answers += _within_limits(post, batch)
             batch = []
     return answers + _within_limits(post, batch) if batch else answers

@@ -10,7 +10,7 @@ from dualnet.client.calls import Label
 from dualnet.client.cameras import CameraCalls, HistoryCalls
 from dualnet.client.http import Connection
 from dualnet.client.inputs import ImageLike, Sample, is_one_image
-from dualnet.client.items import sample_item, with_labels
+from dualnet.client.items import sample_item, with_labels, without_repeats
 from dualnet.client.labelling import LabellingCalls
 from dualnet.client.projects import ProjectCalls
 from dualnet.client.steering import SteeringCalls
@@ -101,12 +101,13 @@ class Client(AskingCalls, LabellingCalls, SteeringCalls):
 
         def post(items: list[Item]) -> list[Result]:
             try:
-                reply = self._call("POST", path, {"samples": items}, also_if="results", **query)
+                body = {"samples": without_repeats(items)}
+                reply = self._call("POST", path, body, also_if="results", **query)
             except ServiceError as error:
                 if error.status != TOO_LARGE or len(items) > 1:
                     raise
                 return [Result(id=None, status="rejected", error=str(error))]
-            if any("label" in item for item in items):
+            if any("label" in item or "labels" in item for item in items):
                 self._writes.note()
             dropped.append((receipt := Receipt.model_validate(reply)).dropped)
             return receipt.results

@@ -31,7 +31,7 @@ def score_defects(
 def is_right(answer: Prediction, label: str) -> bool:
     """An inspector is right about a defective part if it scores above 1, whatever its type."""
     if not (defect := answer.defect):
-        return answer.label == label
+        return answer.answer == label
     if defect.score is None:
         return False
     return answer.label == label if label in defect.good_classes else defect.score > 1

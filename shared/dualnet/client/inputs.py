@@ -4,7 +4,7 @@ import contextlib
 import io
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeGuard
 
@@ -35,6 +35,10 @@ class Sample(NamedTuple):
     name: str | None = None
     """By default, that of the image's file."""
     metadata: Metadata | None = None
+    box: Sequence[float] | None = None
+    """The part of the image that is the sample: left, top, right and bottom, as shares."""
+    labels: Sequence[str | int] | None = None
+    """With `multi_label`, its classes. An empty list says that none applies."""
 
 
 def is_one_image(value: object) -> TypeGuard[ImageLike]:

@@ -1,9 +1,10 @@
 """Images and what is known about them, as the JSON of a request."""
 
 import base64
+import functools
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 from dualnet.client.batches import Item
@@ -27,7 +28,25 @@ def with_labels(images: Iterable[Any], labels: Any) -> Iterator[tuple[Any, Any]]
 
 def image_item(given: Any) -> Item:
     image = given.image if isinstance(given, Sample) else given
-    return {"image": base64.b64encode(to_bytes(image)).decode()}
+    is_box = isinstance(given, Sample) and given.box is not None
+    return {"image": (_shared_text if is_box else _text)(to_bytes(image))}
+
+
+def without_repeats(items: Sequence[Item]) -> list[Item]:
+    """A box leaves out the image that the sample before has too."""
+    return [
+        {key: it for key, it in item.items() if key != "image"}
+        if "box" in item and item["image"] is before.get("image")
+        else item
+        for before, item in itertools.pairwise([{}, *items])
+    ]
+
+
+def _text(file: bytes) -> str:
+    return base64.b64encode(file).decode()
+
+
+_shared_text = functools.lru_cache(1)(_text)
 
 
 def sample_item(given: Any, **defaults: Any) -> Item:

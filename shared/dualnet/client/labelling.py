@@ -26,21 +26,23 @@ from dualnet.schemas import (
     Suspects,
 )
 
+Tags = list[str] | list[int] | tuple[Label, ...] | set[str]
+
 
 class LabellingCalls(Calls):
-    def label(self, id: str, label: Label | None) -> StoredSample:
-        """Label a stored sample, or correct it. None leaves it unlabelled."""
-        body = {"label": to_label(label), "change": uuid.uuid4().hex}  # A retry then counts once.
+    def label(self, id: str, label: Label | Tags | None) -> StoredSample:
+        """Label a stored sample, or correct it. None leaves it unlabelled. A list gives tags."""
+        body = _named("label", label) | {"change": uuid.uuid4().hex}  # A retry then counts once.
         reply = self._change("PUT", f"/samples/{segment(id)}/label", body)
         return StoredSample.model_validate(reply)
 
     def label_all(
         self,
         ids: Iterable[str],
-        label: Label | None,
+        label: Label | Tags | None,
         *,
         by: str | None = None,
-        if_label: Label | EllipsisType | None = ...,
+        if_label: Label | Tags | EllipsisType | None = ...,
     ) -> Relabeled:
         """Label stored samples in one change, which `undo` reverses. `by` goes in their history.
 
@@ -48,9 +50,9 @@ class LabellingCalls(Calls):
         """
         if isinstance(ids, str):
             raise InputError("Give a list of ids. For one sample, there is `label`.")
-        body = {"ids": list(ids), "label": to_label(label), "by": by, "change": uuid.uuid4().hex}
+        body = {"ids": list(ids), "by": by, "change": uuid.uuid4().hex} | _named("label", label)
         if if_label is not ...:
-            body["if_label"] = to_label(if_label)
+            body |= _named("if_label", if_label)
         return Relabeled.model_validate(self._change("PUT", "/labels", body))
 
     def undo(self, change: str) -> Relabeled:
@@ -154,3 +156,9 @@ class LabellingCalls(Calls):
     def suspects(self, limit: int = 20) -> list[Suspect]:
         """The labelled samples most likely to be mislabelled."""
         return Suspects.model_validate(self._call("GET", "/review/suspects", limit=limit)).samples
+
+
+def _named(field: str, label: Label | Tags | None) -> Item:
+    if isinstance(label, list | tuple | set):
+        return {f"{field}s": list(map(to_label, label))}
+    return {field: to_label(label)}

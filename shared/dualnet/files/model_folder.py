@@ -124,6 +124,7 @@ def fitted(settings: Settings) -> Settings:
             f"The images in {settings.data_dir} were stored with pixel_range="
             f"{made['pixel_range'] or ''}. For another range, send them to a new --data-dir."
         )
+    made = made and {"multi_label": False} | made  # Formats 1 to 3 do not say.
     fixed = {key: value for key, value in made.items() if key not in REPLACEABLE}
     if changed := [f"{key}={value}" for key, value in fixed.items() if wanted[key] != value]:
         raise SetupError(

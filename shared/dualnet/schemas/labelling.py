@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from dualnet.schemas.reply import Reply, optional
+from dualnet.schemas.reply import Reply, Tagged, optional
 from dualnet.schemas.samples import Changed, Named
 
 
-class Group(Reply):
+class Group(Tagged):
     ids: list[str]
     """The most typical first."""
     size: int
@@ -21,7 +21,7 @@ class Groups(Reply):
     """Samples that are still being looked at. While there are any, a later call has more."""
 
 
-class Neighbour(Named):
+class Neighbour(Named, Tagged):
     label: str | None = None
     similarity: float
     """The cosine of the two images' features."""

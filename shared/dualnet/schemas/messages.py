@@ -25,6 +25,8 @@ class Posted(NamedTuple):
     task: str | None = None
     name: str | None = None
     metadata: Metadata | None = None
+    box: tuple[float, float, float, float] | None = None
+    labels: Sequence[str] | None = None
 
 
 class Picture(NamedTuple):

@@ -1,12 +1,16 @@
 """Replies about images: receipts, predictions, and stored samples."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
 from dualnet.names import Metadata
+from dualnet.schemas.cameras import Box
 from dualnet.schemas.inspection import Defect
-from dualnet.schemas.reply import Reply, optional
+from dualnet.schemas.reply import Reply, Tagged, optional
+from dualnet.tags import counted, joined
 
 
 class Result(Reply):
@@ -41,7 +45,7 @@ class Named(Reply):
     metadata: Metadata = {}
 
 
-class Similar(Named):
+class Similar(Named, Tagged):
     label: str
     similarity: float
     """The cosine of the two images' features, which is 1 for the same image."""
@@ -56,6 +60,8 @@ class Prediction(Reply):
     novelty: float | None
     """How unlike the labelled samples it is. Above 1 is unknown. Null with too few labels."""
     top: list[Ranked]
+    tags: list[Ranked] | None = optional()
+    """With `multi_label`, the classes that apply. `confidence` is then that of all together."""
     model_version: str
     """Names the weights."""
     revision: str = ""
@@ -81,6 +87,26 @@ class Prediction(Reply):
             label=label, confidence=confidence, unknown=unknown, novelty=novelty, top=top, **fields
         )
 
+    def set_tags(
+        self, names: Sequence[str], chances: Sequence[float], thresholds: Sequence[float]
+    ) -> None:
+        ranked = sorted(zip(chances, names, thresholds, strict=True), reverse=True)
+        self.top = [Ranked(label=tag, probability=chance) for chance, tag, _ in ranked]
+        self.tags = [Ranked(label=tag, probability=it) for it, tag, least in ranked if it >= least]
+        self.label = self.tags[0].label if self.tags else None
+        self.confidence = bool(ranked) * math.prod(
+            it if it >= least else 1 - it for it, _, least in ranked
+        )
+
+    @property
+    def answer(self) -> str | None:
+        """As a sample's label would be stored."""
+        return (
+            joined(each.label for each in self.tags)
+            if self.tags is not None and self.top
+            else self.label
+        )
+
     @property
     def sureness(self) -> float:
         """What accepting goes by. An inspector is as sure as its score is far from 1."""
@@ -99,6 +125,13 @@ class Prediction(Reply):
 
 class Predictions(Reply):
     predictions: list[Prediction]
+    counts: dict[str, int] | None = optional()
+    """With `boxes`, how many are of each class. One that is `unknown` counts by its best class."""
+
+    @classmethod
+    def of_boxes(cls, predictions: list[Prediction]) -> Self:
+        counts = counted(Counter(each.answer for each in predictions if each.answer))
+        return cls(predictions=predictions, counts=counts)
 
 
 class Embeddings(Reply):
@@ -107,14 +140,14 @@ class Embeddings(Reply):
     model_version: str
 
 
-class GivenLabel(Reply):
+class GivenLabel(Tagged):
     label: str | None
     time: datetime
     by: str | None = optional()
     """Who gave it, if they said."""
 
 
-class StoredSample(Named):
+class StoredSample(Named, Tagged):
     label: str | None
     task: str | None
     stored_at: datetime | None
@@ -123,6 +156,8 @@ class StoredSample(Named):
     """Its label was given again with `PUT`, so it is no suspect."""
     history: list[GivenLabel]
     """Its last labels, with the current one last."""
+    box: Box | None = optional()
+    """The part of its image that it is."""
     image: str | None = optional()
     """A small PNG or JPEG of it in base64, with `images=true`."""
 
@@ -171,10 +206,11 @@ class Audit(Review):
     """Those that count so far."""
 
 
-class Suspect(Named):
+class Suspect(Named, Tagged):
     label: str
     suggested: str
     """The best other class, going by all the other samples."""
+    suggested_labels: list[str] | None = optional()
     suspicion: float
     """Above 0, that class fits better than its label."""
 

@@ -161,6 +161,7 @@ class PredictorStatus(Reply):
 
 class Status(Reply):
     project: str = "default"
+    multi_label: bool = False
     stream: StreamStatus
     classes: dict[str, int]
     """The labelled samples that predictions reflect."""
@@ -261,6 +262,21 @@ class Estimate(Reply):
     basis: str
 
 
+class TagScore(Reply):
+    average_precision: float
+    f1: float
+    count: int
+    """Images that have the tag."""
+
+
+class TagScores(Reply):
+    """From 0 to 1, as means over the tags that some image has."""
+
+    mean_average_precision: float
+    macro_f1: float
+    per_tag: dict[str, TagScore]
+
+
 class Quality(Reply):
     """Each label is scored against what the model said just before learning it."""
 
@@ -280,6 +296,8 @@ class Quality(Reply):
     """Far more of those are unknown than chance allows, or `lighting` has changed."""
     lighting: Lighting | None = optional()
     """Most of the latest inputs are darker, or brighter, than their classes' labelled samples."""
+    tags: TagScores | None = optional()
+    """With `multi_label`, on labels that are each left out. `accuracy` wants all of a sample's."""
     inspection: DefectScores | None = optional()
     """With inspection on. The fields above then judge the inspector, on each photo left out."""
 

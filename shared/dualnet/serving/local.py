@@ -12,8 +12,9 @@ from dualnet.client.batches import BATCH_IMAGES
 from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
 from dualnet.errors import InputError
 from dualnet.images import PixelRange, to_square
+from dualnet.images.boxes import checked, cut, whole
 from dualnet.names import normalize_name
-from dualnet.schemas import Prediction
+from dualnet.schemas import Prediction, Predictions
 from dualnet.schemas.messages import SIMILAR_SAMPLES, Picture, Query
 
 
@@ -80,6 +81,14 @@ class LocalModel(ABC):
                 answer.warning = " ".join(filter(None, [warning, answer.warning])) or None
             predictions += answers
         return predictions[0] if is_one_image(images) else predictions
+
+    def predict_boxes(
+        self, image: ImageLike, boxes: Iterable[Sequence[float]], top_k: int = 5
+    ) -> Predictions:
+        """Name the class of each box: left, top, right and bottom, as shares of the image."""
+        picture, _ = whole(to_bytes(image), self._decoding.pixel_range)
+        files = (file for box in boxes for file in cut(picture, [checked(box)]))
+        return Predictions.of_boxes(self.predict(files, top_k))
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
         """An image's features, of unit length, or a row of them for each of any number."""

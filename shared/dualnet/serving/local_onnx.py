@@ -69,7 +69,10 @@ class OnnxModel(LocalModel):
         best = np.argsort(-probabilities, kind="stable")[:count]
         top = [Ranked(label=self.classes[at], probability=probabilities[at]) for at in best]
         novelty = float(novelty) or None  # The graph gives 0 for a novelty that it cannot judge.
-        return Prediction.of(top, novelty, model_version=self.version, revision=self.revision)
+        answer = Prediction.of(top, novelty, model_version=self.version, revision=self.revision)
+        if "thresholds" in self._facts:
+            answer.set_tags(self.classes, probabilities.tolist(), self._fact("thresholds"))
+        return answer
 
     def _run(self, outputs: list[str], pixels: NDArray[np.uint8]) -> list[NDArray[Any]]:
         return list(self._session.run(outputs, {"image": pixels}))

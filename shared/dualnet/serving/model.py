@@ -28,7 +28,9 @@ from dualnet.serving.labels import Labels
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet.serving.scorers import HeadScorer, ReadOutScorer, Scorer, Scores, Tasks
 from dualnet.serving.table import Table
+from dualnet.serving.tag_readout import TagReadOut
 from dualnet.serving.task_readouts import TaskReadOuts
+from dualnet.tags import tags_in
 
 
 class Answer(NamedTuple):
@@ -95,6 +97,8 @@ class ServedModel:
     @property
     def classes(self) -> list[str]:
         """Those that it can name."""
+        if self.recipe.multi_label:
+            return self.tags.tags if self.tags else []
         labeled = self.labels.classes()
         return [label for label in self.scorer.classes if label in labeled]
 
@@ -104,6 +108,12 @@ class ServedModel:
         if not isinstance(self.scorer, ReadOutScorer):
             raise ConflictError("This needs the read-out, which serving = latest does not have.")
         return self.scorer
+
+    @functools.cached_property
+    def tags(self) -> TagReadOut | None:
+        if not (self.recipe.multi_label and any(map(tags_in, self.scorer.classes))):
+            return None
+        return TagReadOut.of(self.read_out, self.labels, self.encoder.is_trained)
 
     def can_use(self, picture: Picture, query: Query) -> bool:
         needs_file = (self.inspector and query.inspects) or self._square_in(picture) is None
@@ -160,6 +170,16 @@ class ServedModel:
                     similar=similar,
                 )
             )
+        return self._tagged(features, predictions) if self.recipe.multi_label else predictions
+
+    def _tagged(self, features: Tensor, predictions: list[Prediction]) -> list[Prediction]:
+        """In place of the sets of tags, which are classes only inside the model."""
+        names, thresholds = (
+            (self.tags.tags, self.tags.thresholds.tolist()) if self.tags else ([], [])
+        )
+        rows = self.tags.probabilities(features).tolist() if self.tags else [[]] * len(features)
+        for each, row in zip(predictions, rows, strict=True):
+            each.set_tags(names, row, thresholds)
         return predictions
 
     def _top(

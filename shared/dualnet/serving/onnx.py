@@ -22,6 +22,7 @@ from dualnet.serving.local_torch import decoding_of
 from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Evidence, ReadOut, gaps
 from dualnet.serving.scorers import HeadScorer
+from dualnet.serving.tag_readout import TagReadOut
 
 OPSET = 18
 """The first whose Resize can antialias."""
@@ -40,8 +41,10 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
     side = model.recipe.image_size
     if not (classes := model.classes):
         raise ConflictError("The service has no classes yet, so there is no model to export.")
-    if isinstance(model.scorer, HeadScorer):
-        scorer: nn.Module = _HeadScorer(model.scorer, classes)
+    if model.tags:
+        scorer: nn.Module = _TagScorer(model.tags)
+    elif isinstance(model.scorer, HeadScorer):
+        scorer = _HeadScorer(model.scorer, classes)
     else:
         assert model.read_out.readout is not None
         scorer = _ReadOutScorer(model.read_out.readout)
@@ -49,6 +52,8 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
     facts = {"classes": classes, "image_size": side, "decoding": decoding_of(model)._asdict()}
     sizes, outputs = {"resized": (side, side)}, ["probabilities", "novelty", "embedding"]
     inspector = None
+    if model.tags:
+        facts["thresholds"] = model.tags.thresholds.tolist()
     if model.inspector:
         inspector, view = InspectorGraph(model.inspector, classes), model.inspector.view
         sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
@@ -105,15 +110,32 @@ class _ReadOutScorer(nn.Module):
 
     def forward(self, features: Tensor) -> Outputs:
         features = F.normalize(features)
+        evidence = self._evidence(features)
+        logits, novelty = evidence.score(self.calibration)
+        novelty = torch.zeros_like(evidence.leverage) if novelty is None else novelty
+        return self._probabilities(logits, evidence, features), novelty, features
+
+    def _probabilities(self, logits: Tensor, evidence: Evidence, features: Tensor) -> Tensor:
+        return logits.softmax(dim=1)
+
+    def _evidence(self, features: Tensor) -> Evidence:
         ridge, apart = features @ self.coefficients, gaps(features, self.rows)
         nearest = torch.full_like(ridge, 2).scatter_reduce(
             1, self.owners.expand_as(apart), apart, "amin"
         )
         leverage = (features @ self.whitening).square().sum(dim=1)
         guessed = None if self.offsets is None else features @ self.offsets
-        logits, novelty = Evidence(ridge, nearest, leverage, guessed).score(self.calibration)
-        novelty = torch.zeros_like(leverage) if novelty is None else novelty
-        return logits.softmax(dim=1), novelty, features
+        return Evidence(ridge, nearest, leverage, guessed)
+
+
+class _TagScorer(_ReadOutScorer):
+    def __init__(self, tags: TagReadOut) -> None:
+        super().__init__(tags.readout)
+        numbers = {name: getattr(tags, name).float() for name in ("offsets", "slopes", "biases")}
+        self._tags = tags._replace(**numbers)
+
+    def _probabilities(self, logits: Tensor, evidence: Evidence, features: Tensor) -> Tensor:
+        return self._tags.given(evidence, features)
 
 
 class _HeadScorer(nn.Module):

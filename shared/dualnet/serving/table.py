@@ -12,6 +12,7 @@ from torch import Tensor
 from dualnet.serving.overflow import Overflow
 from dualnet.serving.readout import Rows, Summary, gaps
 from dualnet.serving.row import Row
+from dualnet.tags import is_joined
 
 WEIGHT_STEPS_PER_DOUBLING = 8
 
@@ -132,7 +133,8 @@ class Table:
         members = dict(old.rows) if old else {}
         gone = [members.pop(id) for id in leaving]
         mass = math.fsum(row.mass for row in (*members.values(), *arriving.values()))
-        weight = class_weight(mass + self.overflow.mass_of(label) or 1)
+        # A rare set of tags is no rare tag, so all sets' rows count alike.
+        weight = 1 if is_joined(label) else class_weight(mass + self.overflow.mass_of(label) or 1)
         total = self._add(arriving.values(), weight)
         if old:
             total += old.sum - self._add(gone, -old.weight)

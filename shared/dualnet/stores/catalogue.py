@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from dualnet.names import Metadata
 from dualnet.schemas import GivenLabel, Named, SamplePage, StoredSample
 from dualnet.stores.layout import ProjectRedis, read_fields
+from dualnet.tags import counted, tags_in
 
-FIELDS = ("digest", "label", "task", "stored_at", "confirmed", "history", "name", "metadata")
+FIELDS = ("digest", "label", "task", "stored_at", "confirmed", "history", "name", "metadata", "box")
 SCANNED_AT_ONCE = 1000
 
 
@@ -41,6 +42,15 @@ class Catalogue:
         self._keys = redis.layout
 
     def classes(self) -> dict[str, int]:
+        return counted(self.labels())
+
+    def labels_with(self, name: str) -> list[str]:
+        """The class itself, or each set of tags that has it."""
+        if self._redis.exists(self._keys.members + name):
+            return [name]
+        return [label for label in self.labels() if name in tags_in(label)]
+
+    def labels(self) -> dict[str, int]:
         sizes: Counter[str] = Counter()
         for name, size in self._redis.hgetall(self._keys.classes).items():
             sizes[name.decode().partition("\n")[0]] += int(size)
@@ -72,7 +82,7 @@ class Catalogue:
         return name if self.size_of(name) else None
 
     def size_of(self, name: str) -> int:
-        return int(self._redis.zcard(self._keys.members + name))
+        return sum(self._redis.zcard(self._keys.members + each) for each in self.labels_with(name))
 
     def describe(self, ids: Sequence[str]) -> list[StoredSample]:
         """Those of the samples that are stored."""
@@ -100,18 +110,14 @@ class Catalogue:
         wanted: Filter = EVERY_SAMPLE,
     ) -> SamplePage:
         """A cursor is a position and no count, so changes between pages skip no sample."""
-        key = (
-            self._keys.members + label
-            if label
-            else self._keys.unlabeled
-            if unlabeled
-            else self._keys.all
-        )
+        keys = [self._keys.unlabeled if unlabeled else self._keys.all]
+        if label:
+            keys = [self._keys.members + each for each in self.labels_with(label)]
         if wanted == EVERY_SAMPLE:
-            found = self._range(key, cursor, limit + 1, oldest_first)
-            total = self._redis.zcard(key)
+            found = self._range(keys, cursor, limit + 1, oldest_first)
+            total = sum(map(self._redis.zcard, keys))
         else:
-            matches = self._matches(key, cursor, oldest_first, wanted)
+            matches = self._matches(keys, cursor, oldest_first, wanted)
             found = list(itertools.islice(matches, limit + 1))
             # Counting reads every sample, so only the first page does.
             total = len(found) + sum(1 for _ in matches) if cursor is None else None
@@ -122,18 +128,19 @@ class Catalogue:
         )
 
     def _range(
-        self, key: str, after: int | None, count: int, rising: bool
+        self, keys: Sequence[str], after: int | None, count: int, rising: bool
     ) -> list[tuple[str, int]]:
         start, end = ("-inf", "+inf") if rising else ("+inf", "-inf")
         start = start if after is None else f"({after}"
         span = {"byscore": True, "offset": 0, "num": count, "withscores": True}
-        found = self._redis.zrange(key, start, end, desc=not rising, **span)
-        return [(id.decode(), int(position)) for id, position in found]
+        each = (self._redis.zrange(key, start, end, desc=not rising, **span) for key in keys)
+        found = sorted(itertools.chain(*each), key=lambda pair: pair[1], reverse=not rising)
+        return [(id.decode(), int(position)) for id, position in found[:count]]
 
     def _matches(
-        self, key: str, after: int | None, rising: bool, wanted: Filter
+        self, keys: Sequence[str], after: int | None, rising: bool, wanted: Filter
     ) -> Iterator[tuple[str, int]]:
-        while some := self._range(key, after, SCANNED_AT_ONCE, rising):
+        while some := self._range(keys, after, SCANNED_AT_ONCE, rising):
             rows = read_fields(self._redis, [id for id, _ in some], "name", "metadata", "stored_at")
             yield from (each for each, row in zip(some, rows, strict=True) if wanted.admits(*row))
             after = some[-1][1]
@@ -152,6 +159,7 @@ def _sample(
     history: Any,
     name: Any,
     metadata: Any,
+    box: Any,
 ) -> StoredSample:
     given = [
         GivenLabel(label=text or None, time=time, by=by[0] if by else None)
@@ -167,4 +175,5 @@ def _sample(
         labeled_at=given[-1].time if label else None,
         confirmed=bool(label and confirmed),
         history=given,
+        box=box and json.loads(box),
     )

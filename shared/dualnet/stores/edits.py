@@ -46,7 +46,8 @@ class Incoming(NamedTuple):
     """The camera that it is a frame of, or `NO_CAMERA`. Frames roll over."""
     name: str | None = None
     metadata: str | None = None
-    """As JSON."""
+    """As JSON, like `box`."""
+    box: str | None = None
 
 
 class Intent(NamedTuple):

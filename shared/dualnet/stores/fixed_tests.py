@@ -8,6 +8,7 @@ from typing import Any
 from dualnet.schemas.messages import MOST_TESTS, EvaluationSet
 from dualnet.stores.edits import Incoming, Outcome
 from dualnet.stores.layout import Bounds, ProjectRedis, run_script
+from dualnet.tags import counted
 
 EDITION, SCORES = "test edition", "test scores"
 
@@ -30,7 +31,7 @@ class FixedTests:
         return int(run_script(self._redis, "clear_tests", Bounds())[0])
 
     def classes(self) -> dict[str, int]:
-        return dict(sorted(Counter(label for label, _ in self.test_set().answers.values()).items()))
+        return counted(Counter(label for label, _ in self.test_set().answers.values()))
 
     def test_set(self) -> EvaluationSet:
         if int(self._redis.hget(self._keys.meta, EDITION) or 0) != self._known.edition:

@@ -11,6 +11,7 @@ from dualnet.names import digest_of
 from dualnet.schemas import KeptPrediction, KeptPredictions
 from dualnet.schemas.inspection import ANY_DEFECT
 from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, read_fields, run_script
+from dualnet.tags import shown
 
 DAY_SECONDS = 24 * 3600
 TIME_DIGITS = 17
@@ -98,7 +99,7 @@ class History:
     def with_labels(self, predictions: Sequence[KeptPrediction]) -> list[KeptPrediction]:
         rows = read_fields(self._redis, [each.id for each in predictions], "digest", "label")
         for each, (digest, label) in zip(predictions, rows, strict=True):
-            each.stored, each.given_label = bool(digest), label and label.decode()
+            each.stored, each.given_label = bool(digest), label and shown(label.decode())
         return list(predictions)
 
     def _add_maps(self, predictions: Sequence[KeptPrediction]) -> None:

@@ -50,7 +50,7 @@ class Careful(NamedTuple):
     def score(self, served: Tensor, theirs: Tensor) -> Scores:
         """The side with the larger share judges what is unknown."""
         sides = (self.teacher.readout, _teachers(theirs)), (self.model.read_out.readout, served)
-        logits, novelties = [], []
+        logits, novelties = list[Tensor](), []
         for readout, features in sides:
             assert readout
             evidence = readout.evidence(features)._replace(guessed=None)

@@ -33,7 +33,7 @@ class Consultant:
         return self._careful(model, seen) or Careful.without_teacher(model)
 
     def if_ready(self, model: ServedModel, seen: Mapping[str, Tensor]) -> Careful | None:
-        rows = model.scorer.table.rows if model.scorer.table and not model.inspector else {}
+        rows = model.scorer.table.rows if model.scorer.table and model.recipe.can_be_careful else {}
         is_enough = rows and sum(id in seen for id in rows) >= ENOUGH_SEEN * len(rows)
         return self._careful(model, seen) if is_enough else None
 

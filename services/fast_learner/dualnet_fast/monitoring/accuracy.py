@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from dualnet.schemas import Recall, Stretch
 from dualnet.schemas.messages import Labeled
+from dualnet.tags import tags_in
 
 PER_CLASS = 100
 """A window over all classes would hold only the one that was sent last."""
@@ -77,9 +78,13 @@ class Scorecard:
         return {label: Counter(window.values()) for label, window in sorted(self._windows.items())}
 
     def recalls(self) -> dict[str, Recall]:
+        hits, sizes = Counter[str](), Counter[str]()
+        for label, window in self._windows.items():
+            for predicted in window.values():
+                sizes.update(tags_in(label))
+                hits.update({*tags_in(label)} & {*tags_in(predicted)})
         return {
-            label: Recall(recall=row.get(label, 0) / sum(row.values()), count=sum(row.values()))
-            for label, row in self.confusion().items()
+            it: Recall(recall=hits[it] / size, count=size) for it, size in sorted(sizes.items())
         }
 
     def history(self) -> list[Stretch]:

@@ -92,7 +92,7 @@ class Audits:
 
 
 def said_by(prediction: Prediction, label: str) -> Said:
-    return label if is_right(prediction, label) else prediction.label, prediction.sureness
+    return label if is_right(prediction, label) else prediction.answer, prediction.sureness
 
 
 def acceptance(checked: Sequence[Checked], target_error: float | None) -> Acceptance:

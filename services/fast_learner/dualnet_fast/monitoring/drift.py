@@ -59,7 +59,7 @@ class Drift:
     ) -> None:
         """With its feature, an input can be reconsidered."""
         if brightness is not None:
-            self.light.see(prediction.label, brightness)
+            self.light.see(prediction.answer, brightness)
         if prediction.novelty is not None:
             self._inputs.append(
                 _Input(prediction.unknown, prediction.model_version, feature, task, was_asked)

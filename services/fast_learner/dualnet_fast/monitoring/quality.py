@@ -5,13 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from torch import Tensor
 
+from dualnet.client.tags import score_tag, summed_up
 from dualnet.engine.embedder import Images
 from dualnet.engine.feature_cache import Features
 from dualnet.errors import NotFoundError
 from dualnet.inspection.inspector import Finding
-from dualnet.schemas import Prediction, Quality
+from dualnet.schemas import Prediction, Quality, TagScores
 from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving.model import ServedModel
+from dualnet.serving.tag_readout import TagReadOut
 from dualnet_fast.monitoring import inspection
 from dualnet_fast.monitoring.accuracy import Scorecard
 from dualnet_fast.monitoring.audits import Audits, Checked, said_by
@@ -46,9 +48,8 @@ class Monitor:
             )
             said = said_by(quick, label), said_by(careful[id], label) if id in careful else None
             facts = model.version, len(model.labels.entries)
-            checked += [Checked(id, label, originals.get(id, id), *said, *facts)] * bool(
-                quick.label
-            )
+            if quick.answer:
+                checked.append(Checked(id, label, originals.get(id, id), *said, *facts))
         self.audits.add(checked, model.recipe.target_error)
 
     def test(
@@ -63,8 +64,8 @@ class Monitor:
         queries = [Query(1, each.task if model.recipe.task_aware else None) for each in new]
         predictions = model.answer(torch.stack([features[each.id] for each in new]), queries)
         for sample, prediction in zip(new, predictions, strict=True):
-            if prediction.label is not None:
-                self.scorecard.score(sample, prediction.label)
+            if prediction.answer is not None:
+                self.scorecard.score(sample, prediction.answer)
             # A late label's image has been an input already, and was often picked for being odd.
             if not sample.late and sizes.get(sample.label, 0) >= ESTABLISHED:
                 self.drift.see(prediction, task=sample.task)
@@ -86,7 +87,8 @@ class Monitor:
             accuracy=card.accuracy,
             count=card.count,
             per_class=card.recalls(),
-            confusion=card.confusion(),
+            confusion={} if model.recipe.multi_label else card.confusion(),
+            tags=model.tags and _tag_scores(model.tags),
             history=card.history(),
             unknown_share=unknown_share,
             inputs=inputs,
@@ -94,3 +96,9 @@ class Monitor:
             lighting=self.drift.light.change,
             inspection=model.inspector and inspection.scores(model.inspector),
         )
+
+
+def _tag_scores(tags: TagReadOut) -> TagScores:
+    chances, truths = tags.tested
+    columns = zip(tags.tags, truths.T, chances.T, (chances >= tags.thresholds).T, strict=True)
+    return summed_up({tag: score_tag(has, *said) for tag, has, *said in columns if has.any()})

@@ -49,7 +49,7 @@ class Sorter:
             answers = self._typical(model, ids, features).items()
             for id, it in sorted(answers, key=lambda pair: -pair[1].confidence):
                 if it.confidence >= least and it.novelty is not None and not it.unknown:
-                    by_class[it.label].append(id)
+                    by_class[it.answer].append(id)
         found = (Group(ids=each, size=len(each), label=label) for label, each in by_class.items())
         return _largest(found, limit, waiting)
 

@@ -2,8 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sized
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sized
+from typing import Any, NamedTuple, TypeVar
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
@@ -27,7 +27,7 @@ from dualnet_gateway.http.fields import (
 )
 
 MARKS_A_SAMPLE = 50
-"""Commas and brackets. A sample needs six, and its names may hold some."""
+"""Commas and brackets. A sample needs six, and its names, its box and its tags some more."""
 MAX_FIELDS_BYTES = 10_000
 MAX_IDS_BYTES = 2**21
 MOST_MARKS = 100_000
@@ -98,7 +98,7 @@ def samples_in(
     """The samples of a body in their order, with a rejection in place of each invalid one."""
     if isinstance(body, Json):
         _check_count(given := JsonSamples.model_validate_json(body.text).samples, settings)
-        items = list(map(_json_sample, given))
+        items = list(_json_samples(given))
     else:
         items = _form_samples(body, defaults)
     if defaults.id and len(items) > 1:
@@ -133,6 +133,12 @@ def _images_in(body: Body, defaults: SampleFields | None) -> tuple[list[Posted],
     given = JsonImages.model_validate_json(body.text)
     facts = {name: getattr(given, name) for name in JsonFacts.model_fields}
     match given:
+        case JsonImages(image=bytes(image), images=None, samples=None, boxes=list(boxes)):
+            if defaults:
+                raise InputError("Boxes cannot be stored with their answers. Send them to /stream.")
+            return [Posted(image, box=each, **facts) for each in boxes], True
+        case JsonImages(boxes=list()):
+            raise InputError('"boxes" need one "image".')
         case JsonImages(image=bytes(image), images=None, samples=None):
             return [Posted(image, **facts)], False
         case JsonImages(image=None, images=list(images), samples=None):
@@ -223,11 +229,20 @@ def _form_samples(form: Form, defaults: SampleFields) -> list[Posted | Result]:
     return samples
 
 
-def _json_sample(item: object) -> Posted | Result:
-    try:
-        return Posted(**vars(JsonSample.model_validate(item)))
-    except ValidationError as error:
-        return _rejection(item, error)
+def _json_samples(items: list[Any]) -> Iterator[Posted | Result]:
+    """The boxes of one image share its bytes, by which it is also decoded only once."""
+    text, image = None, b""
+    for item in items:
+        is_shared = isinstance(item, dict) and "box" in item and "image" not in item and text
+        if isinstance(item, dict) and not is_shared:
+            text, image = item.get("image"), b""
+        try:
+            given = item | {"image": "" if image else text} if is_shared else item
+            sample = Posted(**vars(JsonSample.model_validate(given)))
+        except ValidationError as error:
+            yield _rejection(item, error)
+        else:
+            yield sample._replace(image=(image := image or sample.image))
 
 
 def _rejection(item: object, error: ValidationError) -> Result:
@@ -237,5 +252,7 @@ def _rejection(item: object, error: ValidationError) -> Result:
 
 
 def _with_defaults(sample: Posted, defaults: SampleFields) -> Posted:
-    given = defaults.model_dump(include=set(SampleFields.model_fields)).items()
-    return sample._replace(**{name: getattr(sample, name) or value for name, value in given})
+    given = ((name, getattr(defaults, name)) for name in SampleFields.model_fields)
+    return sample._replace(
+        **{name: value for name, value in given if getattr(sample, name) is None}
+    )

@@ -14,15 +14,24 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
+    ValidationError,
     WithJsonSchema,
     model_validator,
 )
 
+from dualnet.errors import InputError
+from dualnet.images.boxes import checked as checked_box
 from dualnet.names import METADATA_BYTES, Metadata, metadata_bytes, normalize_name, printable
+from dualnet.regions import split_numbers
+from dualnet.schemas.cameras import Box
 from dualnet.stores.edits import Intent
+from dualnet.tags import as_label
 
 MAX_NAME_LENGTH = 200
 MAX_IDS = 20_000
+MOST_TAGS = 100
+NUMBERS = TypeAdapter(list[float])
 TOKEN = r"^[A-Za-z0-9_-]{1,64}$"
 LEAST_SECONDS = 10**9
 """Since 1970, which is in 2001."""
@@ -76,6 +85,27 @@ def _to_metadata(value: object) -> Metadata | None:
     return {printable(key): each for key, each in value.items()}
 
 
+def _to_box(value: object) -> Box | None:
+    """Forms and query strings carry it as four numbers with commas."""
+    if value in (None, ""):
+        return None
+    numbers = split_numbers(value.strip("[]")) if isinstance(value, str) else value
+    try:
+        return checked_box(NUMBERS.validate_python(numbers))
+    except ValidationError as error:
+        raise ValueError("Must be four numbers: left, top, right and bottom") from error
+    except InputError as error:
+        raise ValueError(str(error)) from error
+
+
+def _to_tags(value: object) -> list[str] | None:
+    """Forms and query strings carry them as JSON text."""
+    try:
+        return TypeAdapter(Tags).validate_json(str(value)) if value else None
+    except ValidationError as error:
+        raise ValueError('Must be a JSON list of names, such as ["sea", "sunset"]') from error
+
+
 def _with_plus(time: object) -> object:
     """In a query string, a zone's `+` arrives as a space unless it was escaped."""
     return (
@@ -108,6 +138,10 @@ Token = Annotated[str, Field(pattern=TOKEN)]
 FileName = Annotated[str | None, BeforeValidator(_to_file_name)]
 JsonMetadata = Annotated[Any, BeforeValidator(_to_metadata), WithJsonSchema({"type": "object"})]
 FormMetadata = Annotated[Any, BeforeValidator(_to_metadata), WithJsonSchema({"type": "string"})]
+JsonBox = Annotated[Box, BeforeValidator(_to_box)]
+FormBox = Annotated[Any, BeforeValidator(_to_box), WithJsonSchema({"type": "string"})]
+Tags = Annotated[list[Name], Field(max_length=MOST_TAGS)]
+FormTags = Annotated[Any, BeforeValidator(_to_tags), WithJsonSchema({"type": "string"})]
 Base64Image = Annotated[
     bytes,
     BeforeValidator(_from_base64),
@@ -129,6 +163,10 @@ class SampleFields(Fields):
     """Its file's name. A form's file gives its own."""
     metadata: FormMetadata = None
     """A flat JSON object."""
+    box: FormBox = None
+    """The part of the image that is the sample, as in 0.1,0.2,0.3,0.4."""
+    labels: FormTags = None
+    """With `multi_label`, a JSON list of its classes."""
 
 
 class StreamOptions(SampleFields):
@@ -145,6 +183,9 @@ class JsonSample(Fields):
     task: Name | None = None
     name: FileName = None
     metadata: JsonMetadata = None
+    box: JsonBox | None = None
+    """A sample with a box may leave `image` out, to have that of the sample before."""
+    labels: Tags | None = None
 
 
 class JsonSamples(Fields):
@@ -167,6 +208,8 @@ class JsonPart(JsonFacts):
 class JsonImages(JsonFacts):
     image: Base64Image | None = None
     images: list[Base64Image] | None = Field(None, min_length=1, fail_fast=True)
+    boxes: list[JsonBox] | None = Field(None, fail_fast=True)
+    """Of the `image`, each as left, top, right and bottom in shares."""
     samples: list[JsonPart] | None = Field(None, min_length=1, fail_fast=True)
     """In place of `images`, to give each its `id`, `name` or `metadata`."""
 
@@ -210,20 +253,31 @@ class GetPredictOptions(PredictOptions):
 
 
 class NewLabel(Fields):
-    label: Name | None
+    label: Name | None = None
+    labels: Tags | None = None
+    """With `multi_label`, in place of `label`."""
     by: Name | None = None
     """Who gives it, for the sample's history."""
     change: Token | None = None
     """A new name for this change, which makes it safe to repeat and lets it be undone."""
     if_label: Name | None = None
     """Refuse a sample unless it still has this label. Null asks that it has none."""
+    if_labels: Tags | None = None
     if_class_exists: bool = False
     """Refuse to make a new class."""
 
-    @property
-    def intent(self) -> Intent:
-        expected = (self.if_label or "") if "if_label" in self.model_fields_set else None
-        return Intent(self.by, self.change, expected, self.if_class_exists)
+    @model_validator(mode="after")
+    def _check_label(self) -> Self:
+        if not self.model_fields_set & {"label", "labels"}:
+            raise ValueError("label: Field required")
+        return self
+
+    def read(self, multi_label: bool) -> tuple[str | None, Intent]:
+        expected = None
+        if self.model_fields_set & {"if_label", "if_labels"}:
+            expected = as_label(self.if_label, self.if_labels, multi_label) or ""
+        intent = Intent(self.by, self.change, expected, self.if_class_exists)
+        return as_label(self.label, self.labels, multi_label), intent
 
 
 class NewLabels(NewLabel):
@@ -233,6 +287,7 @@ class NewLabels(NewLabel):
 class DeleteOptions(Fields):
     if_label: Name | Literal[""] | None = None
     """Refuse unless the sample still has this label. An empty one asks that it has none."""
+    if_labels: FormTags = None
 
 
 class NewClaim(Fields):

@@ -44,6 +44,8 @@ async def _predict_body(
     answers = await while_connected(
         request, service.predictions.predict(images, query, options.store, options.source)
     )
+    if not images or images[0].box:
+        return Predictions.of_boxes(answers)
     return Predictions(predictions=answers) if is_list else answers[0]
 
 
@@ -61,7 +63,7 @@ async def predict_stored(
     query = _query(service, request, options)
     if options.name or options.metadata:
         raise InputError("A stored sample has its name and its metadata already.")
-    image = await run_in_threadpool(service.samples.original, options.id)
+    image = await run_in_threadpool(service.samples.to_predict, options.id)
     known = await run_in_threadpool(service.samples.describe, options.id)
     sample = Posted(image, id=known.id, name=known.name)
     return await while_connected(
@@ -75,9 +77,7 @@ async def embed(
 ) -> Embeddings:
     """Give the features of an image, or of each in a list, for search or clustering."""
     images, _is_list = await read_images(request, service.settings)
-    return await while_connected(
-        request, service.predictions.embed([each.image for each in images])
-    )
+    return await while_connected(request, service.predictions.embed(images))
 
 
 def _query(service: Service, request: Request, options: PredictOptions) -> Query:

@@ -18,6 +18,7 @@ from dualnet.schemas import (
 )
 from dualnet.stores.catalogue import Filter
 from dualnet.stores.edits import Intent
+from dualnet.tags import as_label
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import MAX_IDS_BYTES, read_json
 from dualnet_gateway.http.fields import (
@@ -51,9 +52,13 @@ def list_samples(service: ProjectService, options: Annotated[PageOptions, Query(
 
 
 @router.get("/samples/{id:path}/image", response_class=Response, responses=openapi.IMAGE)
-def get_image(service: ProjectService, id: InPath) -> Response:
+def get_image(
+    service: ProjectService,
+    id: InPath,
+    whole: Annotated[bool, Query(description="For a box, all of its image.")] = False,
+) -> Response:
     """A small copy of the image that a browser can show: upright, in PNG or JPEG."""
-    return image_reply(service.samples.image(id))
+    return image_reply(service.samples.image(id, whole))
 
 
 @router.get("/samples/{id:path}/original", response_class=Response, responses=openapi.ORIGINAL)
@@ -66,7 +71,9 @@ def get_original(service: ProjectService, id: InPath) -> Response:
 async def set_label(service: ProjectService, id: InPath, request: Request) -> StoredSample:
     """Label a sample, or correct it. Null leaves it unlabelled."""
     new = await read_json(request, NewLabel)
-    return await run_in_threadpool(service.samples.label, id, new.label, new.intent)
+    return await run_in_threadpool(
+        service.samples.label, id, *new.read(service.settings.multi_label)
+    )
 
 
 @router.get("/samples/{id:path}")
@@ -80,14 +87,19 @@ def delete_sample(
     service: ProjectService, id: InPath, options: Annotated[DeleteOptions, Query()]
 ) -> Changed:
     """What the weights have learned from it stays, until `POST /reset`."""
-    return Changed(changed=service.samples.delete(id, options.if_label))
+    expected = options.if_label
+    if expected or options.if_labels is not None:
+        expected = as_label(expected, options.if_labels, service.settings.multi_label)
+    return Changed(changed=service.samples.delete(id, expected))
 
 
 @router.put("/labels", openapi_extra=openapi.json_body(NewLabels))
 async def set_labels(service: ProjectService, request: Request) -> Relabeled:
     """Label many samples at once. One that is refused does not fail the others."""
     new = await read_json(request, NewLabels, MAX_IDS_BYTES)
-    return await run_in_threadpool(service.samples.label_all, new.ids, new.label, new.intent)
+    return await run_in_threadpool(
+        service.samples.label_all, new.ids, *new.read(service.settings.multi_label)
+    )
 
 
 @router.get("/labels")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from anyio import to_thread
 
-from dualnet.errors import ConflictError, UnseenError
+from dualnet.errors import NEVER_CAREFUL, ConflictError, UnseenError
 from dualnet.names import digest_of
 from dualnet.schemas import Prediction
 from dualnet.schemas.messages import Posted
@@ -23,8 +23,8 @@ class Consulting:
         self._settings, self._admission = settings, Admission()
 
     async def features(self, images: Sequence[Posted]) -> list[bytes]:
-        if not self._settings.has_teacher or self._settings.good_classes:
-            raise ConflictError("A careful answer needs a teacher, and inspection to be off.")
+        if not self._settings.can_be_careful:
+            raise ConflictError(NEVER_CAREFUL)
         ids = [each.id or digest_of(each.image) for each in images]
         digests = await to_thread.run_sync(self._catalogue.digests, ids)
         stored = {

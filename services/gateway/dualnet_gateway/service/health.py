@@ -53,6 +53,7 @@ class Health:
             lambda: (self._store.status(), Room.at(self._settings.data_dir)), abandon_on_cancel=True
         )
         status.gateway_pid, status.dashboard_url = os.getpid(), self._dashboard_url
+        status.multi_label = self._settings.multi_label
         status.project, status.predictors = self._project, self._replicas
         down = {name: error for name, error in self._obstacles.items() if error}
         status.settled &= "fast" not in down  # It may come back from an older checkpoint.

@@ -1,5 +1,6 @@
 """Turns posted samples into stored ones."""
 
+import functools
 import json
 import logging
 from collections.abc import Callable, Sequence
@@ -11,10 +12,12 @@ import numpy as np
 from anyio import to_thread
 
 from dualnet.errors import BacklogError, InputError
-from dualnet.images import to_square
+from dualnet.images import boxes, to_square
+from dualnet.images.high_depth import Narrowed
 from dualnet.names import digest_of, look_alikes
 from dualnet.runtime.interval import Interval
 from dualnet.schemas import Receipt, Result
+from dualnet.schemas.cameras import Box
 from dualnet.schemas.messages import MOST_TESTS, Posted
 from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
@@ -22,10 +25,14 @@ from dualnet.stores.edits import Edits, Incoming, Outcome
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.images import ImageStore, Pixels, is_worth_caching
 from dualnet.stores.samples import SampleStore
+from dualnet.tags import as_label, shown
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.decoder import Decoder, is_heavy
 
 COMPLAINT_SECONDS = 60
+Whole = Callable[[bytes], tuple[Narrowed, str]]
+"""Gives a file's picture and its digest."""
+Facts = tuple[str | None, str | None, str | None, str | None, str | None]
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +51,8 @@ class Checked(NamedTuple):
     square: Pixels | None
     """The network's pixels, if they are worth caching."""
     warning: str | None
+    cut: tuple[tuple[str, Box], bytes] | None = None
+    """For a box."""
 
 
 class Ingest:
@@ -68,7 +77,7 @@ class Ingest:
     ) -> Receipt:
         """Store the good samples. Items that are already rejected keep their place."""
         posted = [item for item in items if isinstance(item, Posted)]
-        if any(each.label for each in posted):
+        if any(each.label or each.labels is not None for each in posted):
             status = await to_thread.run_sync(self._store.status)
             if status.stream.pending >= self._settings.max_pending:
                 raise BacklogError(
@@ -80,7 +89,7 @@ class Ingest:
 
     async def add_tests(self, items: Sequence[Posted | Result]) -> Receipt:
         def with_label(item: Posted | Result) -> Posted | Result:
-            if isinstance(item, Result) or item.label:
+            if isinstance(item, Result) or item.label or item.labels is not None:
                 return item
             return Result(id=item.id, status="rejected", error="A test image needs a label.")
 
@@ -89,7 +98,7 @@ class Ingest:
                 outcomes = self._tests.add(list(map(self._as_its_original, good)))
             return _receipt(self._results(good, outcomes))
 
-        return await self._take(list(map(with_label, items)), add)
+        return await self._take(list(map(with_label, items)), add, shares_files=False)
 
     def add(
         self, good: Sequence[Checked], by: str | None = None, overrule: bool = False
@@ -117,11 +126,23 @@ class Ingest:
         name = digest = digest_of(file)
         if not self._settings.keep_originals:
             name, square = digest_of(file := self._images.small_copy(file)), None
-        metadata = json.dumps(posted.metadata, ensure_ascii=False) if posted.metadata else None
-        known = posted.label, posted.task, source, posted.name, metadata
         is_cached = square is not None and is_worth_caching(file, square)
-        sample = Incoming(posted.id or digest, digest, name, *known)
+        sample = Incoming(posted.id or digest, digest, name, *self._facts(posted, source))
         return Checked(sample, file, square if is_cached else None, warning)
+
+    def _check_box(self, posted: Posted, box: Box, whole: Whole, shares_file: bool) -> Checked:
+        """A box that cannot share an original, as none is kept, becomes an image of its own."""
+        (image, warning), digest = whole(posted.image)
+        [cut], id = boxes.cut(image, [box]), posted.id or boxes.id_of(digest, box)
+        if not shares_file:
+            return self.check(posted._replace(image=cut, id=id))
+        sample = Incoming(id, digest, digest, *self._facts(posted, None), json.dumps(box))
+        return Checked(sample, posted.image, None, warning, ((digest, box), cut))
+
+    def _facts(self, posted: Posted, source: str | None) -> Facts:
+        metadata = json.dumps(posted.metadata, ensure_ascii=False) if posted.metadata else None
+        label = as_label(posted.label, posted.labels, self._settings.multi_label)
+        return label, posted.task, source, posted.name, metadata
 
     def _as_its_original(self, checked: Checked) -> Incoming:
         """A sample's small copy is no fairer a test than the sample is."""
@@ -131,30 +152,41 @@ class Ingest:
 
     def _writing(self, good: Sequence[Checked]) -> AbstractContextManager[None]:
         squares = {each.sample.file: each.square for each in good if each.square is not None}
-        return self._images.adding({each.sample.file: each.file for each in good}, squares)
+        cuts = dict(each.cut for each in good if each.cut)
+        return self._images.adding({each.sample.file: each.file for each in good}, squares, cuts)
 
     async def _take(
-        self, items: Sequence[Posted | Result], add: Callable[[Sequence[Checked]], Receipt]
+        self,
+        items: Sequence[Posted | Result],
+        add: Callable[[Sequence[Checked]], Receipt],
+        shares_files: bool = True,
     ) -> Receipt:
+        @functools.lru_cache(1)
+        def whole(file: bytes) -> tuple[Narrowed, str]:
+            return boxes.whole(file, self._settings.pixel_range), digest_of(file)
+
+        def check(sample: Posted | Result) -> Checked | Result:
+            if isinstance(sample, Result):
+                return sample
+            try:
+                if sample.box:
+                    shares = shares_files and self._settings.keep_originals
+                    return self._check_box(sample, sample.box, whole, shares)
+                return self.check(sample)
+            except InputError as error:
+                return Result(id=sample.id, status="rejected", error=str(error))
+
         heavy = is_heavy([each.image for each in items if isinstance(each, Posted)])
-        decoded = await self._decoder.map(self._check_or_reject, items, heavy)
+        decoded = await self._decoder.map(check, items, heavy)
         receipt = await to_thread.run_sync(add, [it for it in decoded if isinstance(it, Checked)])
         stored = iter(receipt.results)
         results = [next(stored) if isinstance(item, Checked) else item for item in decoded]
         return _receipt(results, receipt.dropped)
 
-    def _check_or_reject(self, sample: Posted | Result) -> Checked | Result:
-        if isinstance(sample, Result):
-            return sample
-        try:
-            return self.check(sample)
-        except InputError as error:
-            return Result(id=sample.id, status="rejected", error=str(error))
-
     def _results(self, good: Sequence[Checked], outcomes: Sequence[Outcome]) -> list[Result]:
         alike = look_alikes(self._catalogue.classes()) if "founded" in outcomes else {}
         results = []
-        for (sample, _, _, warning), outcome in zip(good, outcomes, strict=True):
+        for (sample, _, _, warning, _), outcome in zip(good, outcomes, strict=True):
             results.append(result := self._result(sample, outcome))
             if outcome == "founded" and sample.label in alike:
                 result.warning = alike[sample.label]
@@ -166,8 +198,9 @@ class Ingest:
         if error := self.refusal(sample.id, outcome):
             return Result(id=sample.id, status="rejected", error=error)
         if outcome == "outdated":
+            label = shown(sample.label or "")
             warning = (
-                f"{sample.id!r} was corrected since, and does not get {sample.label!r} back. "
+                f"{sample.id!r} was corrected since, and does not get {label!r} back. "
                 "Label it by its id if it should."
             )
             return Result(id=sample.id, status="duplicate", warning=warning)

@@ -9,6 +9,7 @@ from anyio import to_thread
 from redis import RedisError
 
 from dualnet.errors import InputError, NeedsFilesError
+from dualnet.images import boxes
 from dualnet.recipe import Recipe
 from dualnet.schemas import Embeddings, Prediction
 from dualnet.schemas.messages import SMALL_REQUEST, Picture, Posted, Query
@@ -51,14 +52,17 @@ class Predictions:
         self._ingest, self._catalogue, self._metrics = ingest, catalogue, metrics
         self._recorder, self._inspects = recorder, bool(settings.good_classes)
         self._most_squares = SQUARES_BYTES // (3 * settings.image_size**2)
-        self._light, self._heavy = Admission(), Admission()
+        self._pixel_range = settings.pixel_range
+        self._light, self._heavy, self._cutting = Admission(), Admission(), Admission()
         self._batcher = Batcher(predictors.predict)
 
     async def predict(
         self, images: Sequence[Posted], query: Query, store: bool, source: str | None = None
     ) -> list[Prediction]:
         """With `store`, the images are streamed too, unlabelled, and the answers are kept."""
-        decoded, predictions = await self._predict(images, query, store)
+        if not images:  # A detector has found no box.
+            return []
+        decoded, predictions = await self._predict(await self._cut(images), query, store)
         if store:
             await to_thread.run_sync(self._recorder.store, images, decoded, predictions, source)
         return _as_asked(predictions, query)
@@ -96,9 +100,23 @@ class Predictions:
         await self._name_similar(predictions)
         return decoded, predictions
 
-    async def embed(self, images: Sequence[bytes]) -> Embeddings:
-        async with self._admitted(images) as decoded:
-            return await self._with_pictures(self._predictors.embed, images, decoded, False)
+    async def embed(self, images: Sequence[Posted]) -> Embeddings:
+        if not (files := [each.image for each in await self._cut(images)]):
+            raise InputError("Give at least one box.")
+        async with self._admitted(files) as decoded:
+            return await self._with_pictures(self._predictors.embed, files, decoded, False)
+
+    async def _cut(self, images: Sequence[Posted]) -> Sequence[Posted]:
+        """If they are the boxes of one image, each becomes an image of its own."""
+        if not (wanted := [each.box for each in images if each.box]):
+            return images
+
+        def cut(file: bytes) -> list[bytes]:
+            return boxes.cut(boxes.whole(file, self._pixel_range).image, wanted)
+
+        with self._cutting.admit(1):
+            [files] = await self._decoder.map(cut, [images[0].image], is_heavy([images[0].image]))
+        return list(map(Posted, files))
 
     async def _with_pictures(
         self,

@@ -20,6 +20,7 @@ from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Intent, Outcome
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.images import ImageStore
+from dualnet.tags import is_joined, replaced, shown, tags_in
 from dualnet_gateway.service.ingest import Ingest
 
 
@@ -52,26 +53,40 @@ class Samples:
             raise _no_sample(id)
         return found[0]
 
-    def image(self, id: str) -> bytes:
-        return self._images.shown(id) or self.original(id)
+    def image(self, id: str, whole: bool) -> bytes:
+        return self._images.shown(id, whole) or self.original(id)
 
     def original(self, id: str) -> bytes:
-        if not (file := self._images.files([id])[0]):
+        return self._present(id, self._images.original(id))
+
+    def to_predict(self, id: str) -> bytes:
+        return self._present(id, self._images.files([id])[0])
+
+    def _present(self, id: str, file: bytes) -> bytes:
+        if not file:
             self.describe(id)
             raise NotFoundError(f"The file of {id!r} is gone from the data folder. Send it again.")
         return file
 
     def label(self, id: str, label: str | None, intent: Intent) -> StoredSample:
-        self._account(self._edits.label_all([id], label, intent), label)
+        self._account(self._label_all([id], label, intent), label)
         return self.describe(id)
 
     def label_all(self, ids: Sequence[str], label: str | None, intent: Intent) -> Relabeled:
         intent = intent._replace(change=intent.change or uuid.uuid4().hex)
-        done = self._account(outcomes := self._edits.label_all(ids, label, intent), label)
+        done = self._account(outcomes := self._label_all(ids, label, intent), label)
         done.change = intent.change
         if label and "founded" in outcomes.values():
             done.warning = look_alikes(self.classes()).get(label)
         return done
+
+    def _label_all(
+        self, ids: Sequence[str], label: str | None, intent: Intent
+    ) -> dict[str, Outcome]:
+        """Known tags may come in a set that is new."""
+        if label and is_joined(label) and intent.if_class_exists:
+            intent = intent._replace(if_class_exists=not self.classes().keys() >= {*tags_in(label)})
+        return self._edits.label_all(ids, label, intent)
 
     def undo(self, change: str) -> Relabeled:
         if not (outcomes := self._edits.undo(change)):
@@ -102,12 +117,21 @@ class Samples:
         """A plain rename needs no journal, as another rename reverses it."""
         is_merge = new != name and self._catalogue.size_of(new) > 0
         change = change or uuid.uuid4().hex if is_merge else None
-        if not (count := self._edits.rename(name, new, change)):
+        labels = self._catalogue.labels_with(name)
+        if not (
+            count := sum(self._edits.rename(it, replaced(it, name, new), change) for it in labels)
+        ):
             raise _no_class(name)
         return Renamed(changed=count, change=change)
 
     def delete_class(self, name: str, keep_images: bool) -> int:
-        count = self._edits.delete_class(name, keep_images)
+        """An image that has other tags only loses this one."""
+        count = sum(
+            self._edits.rename(label, replaced(label, name, None))
+            if tags_in(label)[1:]
+            else self._edits.delete_class(label, keep_images)
+            for label in self._catalogue.labels_with(name)
+        )
         self._images.collect()
         if not count:
             raise _no_class(name)
@@ -145,7 +169,7 @@ class Samples:
     def _class_is_gone(self, label: str) -> str:
         if now := self._catalogue.name_now(label):
             return f"The class {label!r} is now called {now!r}."
-        return f"There is no class {label!r} any more."
+        return f"There is no class {shown(label)!r} any more."
 
 
 def _changed_since(sample: StoredSample) -> str:

@@ -1,6 +1,6 @@
 -- Stores samples, each with the event that announces its label. Their files are on disk already.
 -- Arguments: the bounds on all samples, on those that never had a label and on frames, the labels'
--- giver, 1 to overrule later corrections, then eight values a sample.
+-- giver, 1 to overrule later corrections, then nine values a sample.
 -- Returns how many samples were dropped for the second bound, and an outcome for each sample.
 local max_samples, max_unlabeled, max_frames = tonumber(ARGV[7]), tonumber(ARGV[8]), tonumber(ARGV[9])
 local by, overrules = ARGV[10], ARGV[11] == "1"
@@ -29,12 +29,14 @@ local function meet_again(id, digest, file, source)
   end
 end
 
-local function add(id, digest, file, label, task, source)
+local function add(id, box, digest, file, label, task, source)
   local old_digest, old_label, old_task, was_posted =
     fields(id, "digest", "label", "task", "posted:" .. label)
   -- An export holds a small copy under the id of an original that was not kept. Either may come first.
   local is_copy = digest == file_of(id) or digest == fields(id, "former_file")
   if old_digest and digest ~= old_digest and digest ~= id and not is_copy then
+    return "conflict"
+  elseif old_digest and box ~= (fields(id, "box") or "") then
     return "conflict"
   elseif old_digest then
     meet_again(id, digest, file, source)
@@ -62,6 +64,9 @@ local function add(id, digest, file, label, task, source)
     if file ~= digest then
       set(id, "file", file)
     end
+    if box ~= "" then
+      set(id, "box", box)
+    end
     count_image(id, 1)
     if source ~= "" then
       set(id, "source", source)
@@ -81,8 +86,9 @@ local function add(id, digest, file, label, task, source)
 end
 
 local outcomes = {}
-for first = 12, #ARGV, 8 do
-  local id, file, outcome = ARGV[first], ARGV[first + 2], add(unpack(ARGV, first, first + 5))
+for first = 12, #ARGV, 9 do
+  local id, file = ARGV[first], ARGV[first + 2]
+  local outcome = add(id, ARGV[first + 8], unpack(ARGV, first + 1, first + 5))
   if outcome ~= "conflict" and fields(id, "digest") then
     describe(id, ARGV[first + 6], ARGV[first + 7])
   end

@@ -8,6 +8,8 @@ local function add(id, digest, file, test)
     return "trained"
   elseif file_of(id) == digest then -- An export holds a small copy under its original's id.
     return "trained"
+  elseif fields(id, "box") then
+    return "trained"
   elseif not old and redis.call("HLEN", tests) >= tonumber(ARGV[7]) then
     return "tests full"
   end
