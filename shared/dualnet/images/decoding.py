@@ -12,6 +12,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Iterable
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -126,9 +127,9 @@ def decode(file: bytes, sizing: Sizing, pixel_range: PixelRange | None = None) -
         raise InputError(f"The image is damaged or cut short: {error}") from error
 
 
-def open_header(file: bytes) -> ImageFile:
+def open_header(file: bytes | IO[bytes]) -> ImageFile:
     """Raises OSError if the file is no image."""
-    return Image.open(io.BytesIO(file), formats=_readable())
+    return Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_readable())
 
 
 def media_type(file: bytes) -> str:
@@ -139,7 +140,8 @@ def media_type(file: bytes) -> str:
 
 
 def upright_size(image: Image.Image) -> Size:
-    is_turned = image.getexif().get(Tag.Orientation) in QUARTER_TURNS
+    """Pillow gives a TIFF's size as upright from the start."""
+    is_turned = image.format != "TIFF" and image.getexif().get(Tag.Orientation) in QUARTER_TURNS
     return (image.height, image.width) if is_turned else image.size
 
 

@@ -1,11 +1,11 @@
-"""Data sets on disk: class folders or tables, as they are or in an archive, and videos."""
+"""Data sets on disk: class folders or tables, as they are or in an archive, boxes, and videos."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from dualnet.errors import InputError
 from dualnet.extras import advising_installs
-from dualnet.sources import files, layouts, tables, video
+from dualnet.sources import boxes, files, layouts, tables, video
 from dualnet.sources.source import Hints, Item, Source
 
 __all__ = ["READERS", "Hints", "Item", "Source", "open_source"]
@@ -23,6 +23,11 @@ def open_source(path: Path | str, hints: Hints | None = None) -> Source:
     if not (path := Path(path)).exists():
         raise InputError(f"{path} does not exist.")
     read = layouts.read_tree if path.is_dir() else READERS.get(path.suffix.lower())
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if hints and hints.boxes and suffix in ("", *files.ARCHIVES, *boxes.SUFFIXES):
+        read = boxes.read_boxes
+    elif read is None and suffix in boxes.SUFFIXES and (format := boxes.format_of_file(path)):
+        raise InputError(boxes.advice(path, format))
     if tables.is_packed(path.name) and not path.is_dir():
         raise InputError(f"{path} is a compressed table. Unpack it.")
     if read is None:
@@ -32,6 +37,8 @@ def open_source(path: Path | str, hints: Hints | None = None) -> Source:
         )
     if hints and (hints.label or hints.region) and read is not video.read_frames:
         raise InputError(f"--label and --region are for a video, and {path} is not one.")
+    if hints and (hints.category or hints.min_score is not None) and not hints.boxes:
+        raise InputError("--category and --min-score go with --boxes.")
     try:
         source = read(path, hints) if hints else read(path)
     except OSError as error:

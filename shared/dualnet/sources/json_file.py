@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dualnet.errors import InputError
+from dualnet.sources import boxes
 from dualnet.sources.files import Files
 from dualnet.sources.source import Hints
 from dualnet.sources.table import Row, Table
@@ -13,6 +14,8 @@ from dualnet.sources.table import Row, Table
 def read_json(files: Files, name: str, hints: Hints) -> Table:
     where = files.where(name)
     content, names = _parsed(files.read(name), where), {}
+    if format := boxes.format_of_json(content):
+        raise InputError(boxes.advice(where, format))
     if isinstance(content, dict) and _is_by_column(content):
         rows = next(iter(content.values()))
         content = [{column: cells.get(row) for column, cells in content.items()} for row in rows]

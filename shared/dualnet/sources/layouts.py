@@ -1,20 +1,22 @@
 """Puts a source together from its folders and its tables."""
 
+import contextlib
 import functools
 import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from dualnet.errors import InputError
-from dualnet.sources import labels
+from dualnet.sources import boxes, labels
 from dualnet.sources.files import Files, files_of
-from dualnet.sources.folders import Folder, Folders
+from dualnet.sources.folders import CONTAINERS, Folder, Folders
 from dualnet.sources.locator import Locator
 from dualnet.sources.sidecars import Doubt, Sidecars
-from dualnet.sources.source import Hints, Item, Source, listed
+from dualnet.sources.source import Hints, Item, Source, listed, plain_word
 from dualnet.sources.splits import Chooser
 from dualnet.sources.tables import Entry, Listing, open_table
 
@@ -43,7 +45,20 @@ def read_table(path: Path, hints: Hints = NO_HINTS) -> Source:
 def read_tree(path: Path, hints: Hints = NO_HINTS) -> Source:
     if hints.images:
         raise InputError(f"--images is for a table. Give that as the source, in place of {path}.")
-    return _Reading(files_of(path), path, hints).of_tree()
+    reading = _Reading(files := files_of(path), path, hints)
+    if not (format := boxes.format_in(files)):
+        return reading.of_tree()
+    advice = boxes.advice(path, format)
+    is_settled = hints.unlabeled or hints.depth or hints.label_column
+    with contextlib.suppress(*[] if is_settled else [InputError]):
+        source = reading.of_tree()
+        classes = set(map(plain_word, source.classes))
+        if is_settled or (len(classes) > 1 and classes.isdisjoint(CONTAINERS)):
+            return replace(source, warnings=[f"Whole images are taken. {advice}", *source.warnings])
+    raise InputError(
+        f"{advice} For whole images, pass --unlabeled, or --depth for the level of folders that "
+        "names the classes."
+    )
 
 
 class _Reading:

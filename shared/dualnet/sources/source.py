@@ -37,6 +37,12 @@ class Hints(NamedTuple):
     """The class of all of a video's frames."""
     region: Box | None = None
     """The part of them to take."""
+    boxes: bool = False
+    """Take each box of a COCO, Pascal VOC, YOLO or MegaDetector source as an image."""
+    category: Sequence[str] = ()
+    """Only the boxes of these categories."""
+    min_score: float | None = None
+    """Only the boxes of which a detector is this sure."""
 
 
 class Item(NamedTuple):
@@ -50,6 +56,8 @@ class Item(NamedTuple):
     file: str | None = None
     """Its path within the source, which becomes the sample's name."""
     metadata: Metadata | None = None
+    box: Box | None = None
+    """The part of the image that it is. `read` gives the whole image."""
 
 
 @dataclass(frozen=True)

@@ -164,7 +164,7 @@ def test_each_split_may_have_its_table(tmp_path):
         ({"list.csv.gz": ""}, "Unpack it"),
         ({"a.json": '[{"data": {"image": "1.png"}, "annotations": []}]'}, "JSON-MIN"),
         ({"labels.json": '{"classes": {"0": "a"}, "labels": {"1": 0}}'}, "not a list of names"),
-        ({"labels/1.txt": "0 0.5 0.5 1 1"}, "may hold labels"),
+        ({"labels/1.txt": "0 0.5 0.5 1 1"}, "YOLO.*--boxes"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )

@@ -185,7 +185,7 @@ def test_other_columns_are_kept(tmp_path, suffix):
         "log": ["z" * 5000],
     }
     source = open_source(path := table(tmp_path, suffix, **columns))
-    assert [each[3:] for each in source] == [
+    assert [each[3:7] for each in source] == [
         (None, None, "pics/1.png", {"id": "007", "lot": "x, y"})
     ]
     assert "Cells of log are not kept" in source.warnings[0]
