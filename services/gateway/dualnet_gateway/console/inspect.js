@@ -16,7 +16,9 @@ export function inspect({ refresh }) {
   const classes = live("section.panel", (shown) => goodClasses(shown, change));
   const progress = live("p.quiet", (it) =>
     it && `Examined ${count(it.good, "good photo")} and ${count(it.defective, "defective one")}.${it.waiting ? ` ${it.waiting} to go.` : ""}`);
-  const scores = live("section.panel", (shown) => shown && threshold(shown, change));
+  // New scores draw the chart again, which must not drop a drag that is not saved.
+  const dragged = {};
+  const scores = live("section.panel", (shown) => shown && threshold(shown, change, dragged));
 
   async function update(status) {
     const settings = await call("GET", "settings");
@@ -49,12 +51,11 @@ function goodClasses({ good, labels }, change) {
       good.length > 0 && button("", "Turn off", () => change({ good_classes: [] }, "Inspection is off"))));
 }
 
-function threshold({ good, defective, choices, set_by, aim, review_band, pinned }, change) {
+function threshold({ good, defective, choices, set_by, aim, review_band, pinned }, change, dragged) {
   if (!set_by) return h(".hint", h("p", "It needs at least six good photos that differ. ", h("a", { href: "#teach" }, "Add some"), "."));
   const top = 1.1 * Math.max(1, good.at(-1), Math.min(defective.at(-1) ?? 0, 3));
   const slider = h("input", { type: "range", min: 0, max: top, step: "any", value: 1, disabled: pinned, "aria-label": "Threshold" });
   const [line, expected] = [h(".cut"), h("p", { role: "status" })];
-  let choice;
 
   function show(level) {
     line.style.setProperty("--at", level / top);
@@ -66,15 +67,19 @@ function threshold({ good, defective, choices, set_by, aim, review_band, pinned 
   }
 
   const save = button(".primary", "Use this threshold", () =>
-    change({ false_alarm_rate: choice.false_alarm_rate, target_recall: null, cost_ratio: null }, "The threshold is set"), { hidden: true });
+    change({ false_alarm_rate: dragged.rate, target_recall: null, cost_ratio: null }, "The threshold is set"), { hidden: true });
   slider.addEventListener("input", () => {
     const off = (each) => Math.abs(each.threshold - slider.value);
-    choice = choices.reduce((best, each) => (off(each) < off(best) ? each : best));
+    choose(choices.reduce((best, each) => (off(each) < off(best) ? each : best)));
+  });
+  function choose(choice) {
+    dragged.rate = choice.false_alarm_rate;
     show(choice.threshold);
     save.hidden = false;
     save.textContent = `Aim for ${(100 * choice.false_alarm_rate).toLocaleString("en")}% false alarms`;
-  });
-  show(1);
+  }
+  if (dragged.rate && dragged.rate !== aim) choose(choices.find((each) => each.false_alarm_rate === dragged.rate));
+  else show(1);
   return [
     h("h2", "The threshold"),
     h("p.quiet", `Each photo is scored as if it were new. The threshold is set by ${AIMS[set_by]} of ${aim}. `,
