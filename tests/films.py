@@ -2,8 +2,10 @@
 
 import io
 import itertools
+import shutil
 
 import av
+import pytest
 from PIL import Image
 
 from tests.support import picture
@@ -28,3 +30,19 @@ def save_film(path, frames, **options):
         for frame in [*map(av.VideoFrame.from_image, frames), None]:
             container.mux(stream.encode(frame))
     return path
+
+
+def save_sparse_film(path, colours):
+    """It has a frame only at those seconds."""
+    with av.open(path, "w") as file:
+        width, height = scene("red").size
+        stream = file.add_stream("libx264", rate=RATE, width=width, height=height)
+        for seconds, colour in colours.items():
+            frame = av.VideoFrame.from_image(scene(colour))
+            frame.pts = round(seconds * RATE)
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    return path
+
+
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed.")

@@ -1,6 +1,7 @@
 """From a video's frames to upright pictures."""
 
 import logging
+import struct
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any
 
 import av
 from av.container import InputContainer
-from PIL import Image
+from av.sidedata.sidedata import SideDataContainer, Type
+from PIL import Image, ImageOps
 
 from dualnet.errors import InputError
+from dualnet.images.hdr import tone_mapped
 
 DEFAULT_RATE = 25
 ANY_TAGS: dict[str, Any] = (
@@ -25,7 +28,8 @@ class VideoFrame:
     """Most frames are never looked at, so one becomes a picture only when it is asked to."""
 
     def __init__(self, frame: av.VideoFrame, at: float, pixel_shape: Fraction | None) -> None:
-        self.at = at
+        self.at = self.until = at
+        """In a file, a frame lasts until the next."""
         self._frame, self._pixel_shape = frame, pixel_shape or 1
 
     def image(self, pixel_range: object = None) -> Image.Image:
@@ -34,16 +38,43 @@ class VideoFrame:
         width = max(1, round(frame.width * self._pixel_shape))
         # More threads would cost more in all, and hang any child that this process forks.
         image = Image.fromarray(frame.to_ndarray(format="rgb24", width=width, threads=1))
+        image = tone_mapped(image, frame.color_trc)
+        image = ImageOps.flip(image) if _is_mirrored(frame) else image
         return image.rotate(frame.rotation, expand=True) if frame.rotation else image
 
 
-def open_video(address: str, **options: Any) -> InputContainer:
+def _is_mirrored(frame: av.VideoFrame) -> bool:
+    # `frame.side_data` would make a cycle, which holds the pixels until a full collection.
+    if (matrix := SideDataContainer(frame).get(Type.DISPLAYMATRIX)) is None:
+        return False
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    return bool(a * d < b * c)
+
+
+def open_video(address: Any, **options: Any) -> InputContainer:
     container: InputContainer = av.open(address, "r", **options | ANY_TAGS)
     return container
 
 
 def read_video(path: Path) -> Iterator[VideoFrame]:
-    """Every frame, with its seconds from the first."""
+    """Every frame, with its seconds from the first.
+
+    A recorder that drops repeated frames drops those at the end too. So the last frame lasts as
+    long as any other did.
+    """
+    last, longest = None, 0.0
+    for frame in _timed(path):
+        if last:
+            last.until, longest = frame.at, max(longest, frame.at - last.at)
+            yield last
+        last = frame
+    if not last:
+        raise InputError(f"{path} has no frame that can be decoded.")
+    last.until = max(last.until, last.at + longest)
+    yield last
+
+
+def _timed(path: Path) -> Iterator[VideoFrame]:
     at, before = 0.0, None
     try:
         # As a whole path, a name with a colon is not taken for an address.
@@ -57,11 +88,11 @@ def read_video(path: Path) -> Iterator[VideoFrame]:
                     gap = (frame.time or 0) - before
                     at += gap if gap > 0 else step
                 before = frame.time or 0
-                yield VideoFrame(frame, round(at, 6), stream.sample_aspect_ratio)
+                timed = VideoFrame(frame, round(at, 6), stream.sample_aspect_ratio)
+                timed.until += float(frame.duration * (frame.time_base or 0))
+                yield timed
     except av.FFmpegError as error:
         raise InputError(f"Cannot read {path} as a video: {error.strerror}.") from error
-    if before is None:
-        raise InputError(f"{path} has no frame that can be decoded.")
 
 
 def _decoded(stream: av.VideoStream, packets: Iterable[Any], path: Path) -> Iterator[av.VideoFrame]:

@@ -13,7 +13,8 @@ from dualnet.sources.source import Hints, Item, Source
 
 SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mpg", ".mpeg"),
-    *(".ts", ".mts", ".m2ts", ".3gp", ".ogv", ".mjpg", ".mjpeg", ".h264", ".h265"),
+    *(".ts", ".mts", ".m2ts", ".3gp", ".ogv", ".mjpg", ".mjpeg", ".3g2", ".f4v", ".m2v"),
+    *(".h264", ".h265", ".264", ".265", ".avc", ".hevc", ".dav", ".asf", ".mxf", ".vob", ".y4m"),
 )
 MOST_FRAMES = 300
 FIRST_GAP_SECONDS = 0.2
@@ -35,7 +36,7 @@ def read_frames(path: Path, hints: Hints | None = None) -> Source:
     chosen: list[_Chosen] = []
     gap, due = FIRST_GAP_SECONDS, 0.0
     for frame in read_video(path):
-        if frame.at < due:
+        if frame.at < due and frame.until - frame.at < 2 * gap:
             continue
         due = frame.at + gap * 0.99  # Times are rounded.
         image = cut(frame.image(), hints.region or WHOLE, LARGEST_INSPECTED_SIDE // 2)
