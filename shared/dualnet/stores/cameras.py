@@ -10,10 +10,14 @@ from dualnet.stores.layout import ProjectRedis
 
 MOST_CAMERAS = 200
 MOST_REGIONS = 1000
+KEEP_EVERY_SECONDS = 60
 
 
 class CameraStore:
-    """Reports and frames are volatile, as a watcher sends them again every few seconds."""
+    """Reports and frames are volatile, as a watcher sends them again every few seconds.
+
+    One report a minute is durable, so that a camera which has stopped is listed after a restart.
+    """
 
     def __init__(self, durable: ProjectRedis, volatile: ProjectRedis) -> None:
         self._durable: Any = durable
@@ -28,11 +32,19 @@ class CameraStore:
         elif last := self._volatile.hget(self._keys.cameras, camera.name):
             camera.frame_at = Camera.model_validate_json(last).frame_at
         writes.hset(self._keys.cameras, camera.name, camera.model_dump_json())
-        if writes.hlen(self._keys.cameras).execute()[-1] > MOST_CAMERAS:
+        if writes.set(self._kept_key(camera.name), 1, nx=True, ex=KEEP_EVERY_SECONDS).execute()[-1]:
+            self._keep(camera)
+
+    def _keep(self, camera: Camera) -> None:
+        key, report = self._keys.known_cameras, camera.model_dump_json(exclude={"frame_at"})
+        writes = self._durable.pipeline().hset(key, camera.name, report)
+        if writes.hlen(key).execute()[-1] > MOST_CAMERAS:
             self._drop(min(self.cameras(), key=lambda each: each.heard_at).name)
 
     def cameras(self) -> list[Camera]:
-        found = map(Camera.model_validate_json, self._volatile.hvals(self._keys.cameras))
+        known = self._durable.hgetall(self._keys.known_cameras)
+        reports = known | self._volatile.hgetall(self._keys.cameras)
+        found = map(Camera.model_validate_json, reports.values())
         return sorted(found, key=lambda each: each.name)
 
     def frame(self, camera: str) -> bytes | None:
@@ -67,4 +79,9 @@ class CameraStore:
 
     def _drop(self, camera: str) -> bool:
         writes = self._volatile.pipeline().hdel(self._keys.frames, camera)
-        return bool(writes.hdel(self._keys.cameras, camera).execute()[-1])
+        writes.hdel(self._keys.cameras, camera).delete(self._kept_key(camera)).execute()
+        return bool(self._durable.hdel(self._keys.known_cameras, camera))
+
+    def _kept_key(self, camera: str) -> str:
+        """It exists for a minute after the camera's report was made durable."""
+        return f"{self._keys.known_cameras}:{camera}"

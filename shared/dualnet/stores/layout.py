@@ -55,6 +55,8 @@ class Keys:
         self.cameras = f"{prefix}cameras"
         """In the volatile Redis, like `frames`: each camera's last report."""
         self.frames = f"{prefix}frames"
+        self.known_cameras = f"{prefix}known-cameras"
+        """A report of each camera from its last minute, which outlasts a restart."""
         self.restoring = f"{prefix}restoring"
         self.reports = f"{prefix}reports"
         self.sample = f"{prefix}sample:"
