@@ -41,7 +41,7 @@ class Predictions:
         answers = await ask(self._engine, model, images, query)
         for each in answers if model is now.current or not earlier else ():
             each.prediction.pending = pending
-        for feature, prediction, brightness in () if earlier else answers:
+        for feature, prediction, brightness in answers if query.monitor and not earlier else ():
             self._index.monitor.drift.see(
                 prediction, feature, query.task, brightness, was_asked=True
             )

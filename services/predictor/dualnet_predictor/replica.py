@@ -45,7 +45,7 @@ class Replica:
         answers = await ask(self._engine, copy.model, images, query)
         for each in answers:
             each.prediction.pending = copy.lacks(query.after)
-        self._unreported.extend([(each, query.task) for each in answers])
+        self._unreported.extend([(each, query.task) for each in answers if query.monitor])
         self.images += len(images)
         return [each.prediction for each in answers]
 

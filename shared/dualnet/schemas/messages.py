@@ -105,3 +105,5 @@ class Query(NamedTuple):
     careful: bool = False
     target_error: float | None = None
     """The gateway says whether an answer is `accepted` at this error."""
+    monitor: bool = True
+    """False keeps the images out of the watch for drift."""

@@ -239,6 +239,8 @@ class PredictOptions(Fields):
     """Take the time to ask the teacher too."""
     target_error: float | None = Field(None, ge=0.001, lt=1)
     """Say whether each answer is `accepted` at this error, in place of the project's."""
+    monitor: bool = True
+    """False keeps an image that is only being tried out of the watch for drift."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

@@ -91,4 +91,5 @@ def _query(service: Service, request: Request, options: PredictOptions) -> Query
         heatmap=options.heatmap,
         careful=options.careful,
         target_error=options.target_error or service.settings.target_error,
+        monitor=options.monitor,
     )
