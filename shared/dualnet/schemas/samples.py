@@ -145,6 +145,8 @@ class GivenLabel(Tagged):
     time: datetime
     by: str | None = optional()
     """Who gave it, if they said."""
+    given_at: datetime | None = optional()
+    """If a take-back restored it at `time`, when it was first given."""
 
 
 class StoredSample(Named, Tagged):

@@ -57,10 +57,18 @@ class Catalogue:
         return dict(sorted(sizes.items()))
 
     def count_labels(self, since: float, until: float) -> tuple[int, float | None]:
-        """How many labels were given in a span, and when the last of them was."""
+        """How many labels were given or confirmed in a span, and when the last of them was."""
         reads = self._redis.pipeline().zcount(self._keys.labeled, since, until)
         count, last = reads.zrevrangebyscore(self._keys.labeled, until, since, 0, 1, True).execute()
-        return count, last[0][1] if last else None
+        kept = self._confirmed(since, until)
+        times = [*(time for _, time in last), *kept.values()]
+        return count + len(kept), max(times, default=None)
+
+    def _confirmed(self, since: float, until: float) -> dict[str, float]:
+        """When the labels from before a span were confirmed in it, by id."""
+        found = self._redis.zrangebyscore(self._keys.confirmations, since, until, withscores=True)
+        given = self._redis.zmscore(self._keys.labeled, [id for id, _ in found]) if found else []
+        return {id.decode(): at for (id, at), time in zip(found, given, strict=True) if time < since}
 
     def givers(self, since: float, until: float) -> dict[str, int]:
         """How many of a span's labels each person gave. An empty name stands for no name."""
@@ -68,7 +76,9 @@ class Catalogue:
         counts: Counter[str] = Counter()
         for start in range(0, len(ids), SCANNED_AT_ONCE):
             rows = read_fields(self._redis, ids[start : start + SCANNED_AT_ONCE], "history")
-            counts.update("".join(json.loads(history)[-1][2:]) for (history,) in rows if history)
+            counts.update("".join(json.loads(history)[-1][2:3]) for (history,) in rows if history)
+        confirmers = read_fields(self._redis, list(self._confirmed(since, until)), "confirmer")
+        counts.update((by or b"").decode() for (by,) in confirmers)
         return dict(counts.most_common())
 
     def name_now(self, name: str) -> str | None:
@@ -150,6 +160,11 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def _given(label: str, time: Any, by: str = "", restored_at: Any = None) -> GivenLabel:
+    first = time if restored_at else None
+    return GivenLabel(label=label or None, time=restored_at or time, by=by or None, given_at=first)
+
+
 def _sample(
     id: str,
     label: Any,
@@ -161,10 +176,7 @@ def _sample(
     metadata: Any,
     box: Any,
 ) -> StoredSample:
-    given = [
-        GivenLabel(label=text or None, time=time, by=by[0] if by else None)
-        for text, time, *by in json.loads(history or "[]")
-    ]
+    given = [_given(*each) for each in json.loads(history or "[]")]
     return StoredSample(
         id=id,
         name=name,
@@ -172,7 +184,7 @@ def _sample(
         label=label,
         task=task,
         stored_at=stored_at and float(stored_at),
-        labeled_at=given[-1].time if label else None,
+        labeled_at=given[-1].given_at or given[-1].time if label else None,
         confirmed=bool(label and confirmed),
         history=given,
         box=box and json.loads(box),

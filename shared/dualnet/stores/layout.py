@@ -28,6 +28,8 @@ class Keys:
         """The unlabelled samples that have had a label."""
         self.labeled = f"{prefix}labeled"
         """Ids by the time of their label."""
+        self.confirmations = f"{self.labeled}-confirmed"
+        """Ids by the time at which a person kept their label."""
         self.events = f"{prefix}events"
         self.classes = f"{prefix}classes"
         """Sizes by class."""

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dualnet.schemas.messages import Query
 from dualnet.stores.catalogue import Catalogue
-from dualnet.stores.edits import Edits
+from dualnet.stores.edits import Edits, Intent
 from dualnet.stores.layout import Bounds
 from dualnet.stores.samples import SampleStore
 from dualnet_fast.index.candidate import Candidate
@@ -78,6 +78,39 @@ def test_only_the_labels_of_the_span_are_taken_back(edits, catalogue, restore, c
     assert [edits.take_back(since, until, restore) for _ in range(2)] == [2, 0]
     kept = {"early": "cat", "late": "dog", "fixed_since": "fox"}
     assert labels(catalogue) == kept | {"new": None, "corrected": corrected}
+
+
+def test_a_take_back_ends_a_confirmation_and_an_undo_brings_it_back(edits, catalogue):
+    add(edits, before="cat", within="cat", deleted="cat")
+    edits.label("before", "cat")
+    since = time.time()
+    add(edits, new="cat")
+    edits.label_all(["within", "deleted", "new"], "cat", Intent(by="Night shift"))
+    edits.delete("deleted")
+
+    def confirmed():
+        return {each.id for each in catalogue.page(9).samples if each.confirmed}
+
+    count, last = catalogue.count_labels(since, math.inf)
+    assert (count, catalogue.givers(since, last)) == (2, {"": 1, "Night shift": 1})
+    for change in "xy":
+        assert edits.take_back(since, last, False, Intent(change=change)) == 2
+        assert labels(catalogue) == {"before": "cat", "within": "cat", "new": None}
+        assert confirmed() == {"before"}
+        edits.undo(change)
+        assert confirmed() == {"before", "within", "new"}
+
+
+def test_a_restored_label_is_in_the_history_at_the_time_of_the_take_back(edits, catalogue):
+    add(edits, a="cat")
+    since = time.time()
+    edits.label("a", "dog")
+    edits.take_back(since, math.inf, restore=True)
+    [sample] = catalogue.describe(["a"])
+    first, wrong, restored = sample.history
+    assert first.time < wrong.time < restored.time
+    assert restored.given_at == sample.labeled_at == first.time
+    assert catalogue.count_labels(since, math.inf) == (0, None)
 
 
 def test_a_renamed_label_keeps_its_time_and_outlasts_a_retry(edits, catalogue):

@@ -34,6 +34,7 @@ local function index(id, file)
   local history = history_of(id)
   redis.call("ZADD", class_prefix .. label, redis.call("ZSCORE", all, id), id)
   redis.call("ZADD", labeled, history[#history][2], id)
+  confirm(id, fields(id, "confirmed", "confirmer"))
 end
 
 for at = 7, #ARGV, 2 do

@@ -19,7 +19,7 @@ local function relabel(id)
     return "class gone"
   elseif label == (old_label or "") then
     undoably(id, journal, change, label, function()
-      set(id, "confirmed", 1)
+      confirm(id, now, by)
       unset(id, "change")
     end)
     return "duplicate"

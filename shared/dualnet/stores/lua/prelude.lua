@@ -2,6 +2,7 @@
 local meta, all, unlabeled, events, classes, labeled, digests, tests, test_files, sources, cleared,
   files, garbage, moment, preserved, journals = unpack(KEYS)
 local sourced, journal_sizes = sources .. "-total", journals .. "-sizes"
+local confirmations = labeled .. "-confirmed"
 local sample_prefix, class_prefix, now = ARGV[1], ARGV[2], ARGV[3]
 local max_labeled, max_classes, task_aware = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == "1"
 local HISTORY, RENAMES, UNDO_SECONDS = 20, 1000, 24 * 3600
@@ -34,6 +35,7 @@ local function unset(id, ...)
 end
 
 -- Each has a label, its time and perhaps who gave it, the current one last. An empty label is none.
+-- One that a take-back has restored has the time of that as a fourth part.
 local function history_of(id)
   return cjson.decode(fields(id, "history") or "[]")
 end
@@ -143,7 +145,18 @@ local function join_class(id, label, time)
   redis.call("HINCRBY", classes, class, 1)
 end
 
-local function give(id, label, time, by)
+-- Notes when a person kept the sample's label, and who did. With no time, that is forgotten.
+local function confirm(id, time, by)
+  if time then
+    set(id, "confirmed", time, "confirmer", by or "")
+    redis.call("ZADD", confirmations, time, id)
+  else
+    unset(id, "confirmed", "confirmer")
+    redis.call("ZREM", confirmations, id)
+  end
+end
+
+local function give(id, label, time, by, restored_at)
   leave_class(id)
   if label == "" then
     -- It gets a new place, so that it is reviewed among the newest.
@@ -155,9 +168,10 @@ local function give(id, label, time, by)
     set(id, "posted:" .. label, time)
     redis.call("HINCRBY", writable(id), "labels", 1)
   end
-  local given = { label, time, by ~= "" and by or nil }
+  local given = restored_at and { label, time, by or "", restored_at } or { label, time, by ~= "" and by or nil }
   set(id, "history", with_latest(history_of(id), given, HISTORY))
-  unset(id, "confirmed", "change")
+  confirm(id, nil)
+  unset(id, "change")
 end
 
 -- Its label gets another name, and keeps its time and its giver.
@@ -202,8 +216,8 @@ local function undoably(id, journal, change, wanted, write)
   if change == "" then
     return write()
   end
-  local label, history, confirmed, earlier = fields(id, "label", "history", "confirmed", "change")
-  local was = { history = history, confirmed = confirmed, change = earlier }
+  local label, history, confirmed, confirmer, earlier = fields(id, "label", "history", "confirmed", "confirmer", "change")
+  local was = { history = history, confirmed = confirmed, confirmer = confirmer, change = earlier }
   note_in_journal(journal, id, { label = label or "", was = was, wanted = wanted, time = now })
   write()
   set(id, "change", change)
@@ -262,5 +276,6 @@ local function erase(id)
   count_image(id, -1)
   leave_class(id)
   redis.call("ZREM", all, id)
+  redis.call("ZREM", confirmations, id)
   redis.call("DEL", key)
 end

@@ -15,7 +15,7 @@ end
 local function restore(id, label, was)
   local history = cjson.decode(was.history or "[]")
   local last = history[#history]
-  if was.history ~= fields(id, "history") then -- Or else the change only confirmed the label.
+  if was.history ~= fields(id, "history") then -- Or else the change was only about a confirmation.
     give(id, label, last and last[2] or now)
     table.insert(changed, id)
   end
@@ -23,6 +23,7 @@ local function restore(id, label, was)
     last[1] = label
     was.history = cjson.encode(history)
   end
+  confirm(id, was.confirmed, was.confirmer)
   for field, value in pairs(was) do
     if value then
       set(id, field, value)
