@@ -86,11 +86,12 @@ class Edits:
         self._in_parts, self._note_event = in_parts, note_event
 
     def add(
-        self, samples: Sequence[Incoming], by: str | None = None, overrule: bool = False
+        self, samples: Sequence[Incoming], intent: Intent = OUTRIGHT, overrule: bool = False
     ) -> Added:
         bounds = self._bounds.samples, self._bounds.unlabeled, self._bounds.frames
         values = [value or "" for sample in samples for value in sample]
-        dropped, outcomes = self._run("add", *bounds, by or "", int(overrule), *values)
+        terms = intent.by or "", int(overrule), int(intent.if_class_exists)
+        dropped, outcomes = self._run("add", *bounds, *terms, *values)
         return Added([each.decode() for each in outcomes], dropped)
 
     def label(self, id: str, label: str | None) -> Outcome:

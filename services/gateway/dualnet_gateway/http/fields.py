@@ -174,6 +174,8 @@ class StreamOptions(SampleFields):
     """Who gives the labels, for the samples' history."""
     overrule: bool = False
     """Give a sample its label even if that label has been corrected since."""
+    if_class_exists: bool = False
+    """Reject a sample that would make a new class."""
 
 
 class JsonSample(Fields):

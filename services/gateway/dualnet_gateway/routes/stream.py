@@ -7,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from dualnet.schemas import Changed, Classes, Receipt, Result
 from dualnet.schemas.messages import Posted
+from dualnet.stores.edits import Intent
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import read_body, samples_in
 from dualnet_gateway.http.errors import problem
@@ -22,7 +23,8 @@ async def stream(
 ) -> Receipt | Response:
     """Store images to learn from, with or without labels."""
     items = await _read_samples(service, request, options)
-    return _answer(await service.ingest.stream(items, options.by, options.overrule))
+    intent = Intent(options.by, if_class_exists=options.if_class_exists)
+    return _answer(await service.ingest.stream(items, intent, options.overrule))
 
 
 @router.post(

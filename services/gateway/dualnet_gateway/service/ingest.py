@@ -21,11 +21,11 @@ from dualnet.schemas.cameras import Box
 from dualnet.schemas.messages import MOST_TESTS, Posted
 from dualnet.settings import LearnerSettings
 from dualnet.stores.catalogue import Catalogue
-from dualnet.stores.edits import Edits, Incoming, Outcome
+from dualnet.stores.edits import OUTRIGHT, Edits, Incoming, Intent, Outcome
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.images import ImageStore, Pixels, is_worth_caching
 from dualnet.stores.samples import SampleStore
-from dualnet.tags import as_label, shown
+from dualnet.tags import as_label, shown, tags_in
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.decoder import Decoder, is_heavy
 
@@ -73,7 +73,7 @@ class Ingest:
         self._complaining = Interval(COMPLAINT_SECONDS, at_once=True)
 
     async def stream(
-        self, items: Sequence[Posted | Result], by: str | None = None, overrule: bool = False
+        self, items: Sequence[Posted | Result], intent: Intent = OUTRIGHT, overrule: bool = False
     ) -> Receipt:
         """Store the good samples. Items that are already rejected keep their place."""
         posted = [item for item in items if isinstance(item, Posted)]
@@ -83,7 +83,7 @@ class Ingest:
                 raise BacklogError(
                     "Too many labels are pending. Try again when the learner has caught up."
                 )
-        receipt = await self._take(items, partial(self.add, by=by, overrule=overrule))
+        receipt = await self._take(items, partial(self.add, intent=intent, overrule=overrule))
         self._metrics.count_results(receipt.results)
         return receipt
 
@@ -101,18 +101,26 @@ class Ingest:
         return await self._take(list(map(with_label, items)), add, shares_files=False)
 
     def add(
-        self, good: Sequence[Checked], by: str | None = None, overrule: bool = False
+        self, good: Sequence[Checked], intent: Intent = OUTRIGHT, overrule: bool = False
     ) -> Receipt:
         samples = [each.sample for each in good]
         known = self._catalogue.describe([each.id for each in samples]) if overrule else []
         before: dict[str | None, str | None] = {each.id: each.label for each in known}
+        intent = self.allowing_new_sets(intent, [each.label for each in samples])
         with self._writing(good):
-            outcomes, dropped = self._edits.add(samples, by, overrule)
+            outcomes, dropped = self._edits.add(samples, intent, overrule)
         results = self._results(good, outcomes)
         for result in results:
             if result.status == "accepted":
                 result.moved_from = before.get(result.id)
         return _receipt(results, dropped if self._settings.max_unlabeled else None)
+
+    def allowing_new_sets(self, intent: Intent, labels: Sequence[str | None]) -> Intent:
+        """Where the classes must exist, known tags may still come in a set that is new."""
+        if not (intent.if_class_exists and self._settings.multi_label):
+            return intent
+        tags = {tag for label in labels for tag in tags_in(label or "")}
+        return intent._replace(if_class_exists=not self._catalogue.classes().keys() >= tags)
 
     def decode(self, file: bytes) -> Decoded:
         square, warning = to_square(file, self._settings.image_size, self._settings.pixel_range)
@@ -214,6 +222,8 @@ class Ingest:
                 return "This image is in the test set, which is never trained on."
             case "trained":
                 return "This image is a stored sample, so it is trained on and is no fair test."
+            case "class gone":
+                return "Its class has been renamed or deleted."
             case "tests full":
                 return f"The test set holds its limit of {MOST_TESTS} images."
             case "full":

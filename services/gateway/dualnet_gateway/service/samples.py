@@ -20,7 +20,7 @@ from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Intent, Outcome
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.images import ImageStore
-from dualnet.tags import is_joined, replaced, shown, tags_in
+from dualnet.tags import replaced, shown, tags_in
 from dualnet_gateway.service.ingest import Ingest
 
 
@@ -83,10 +83,7 @@ class Samples:
     def _label_all(
         self, ids: Sequence[str], label: str | None, intent: Intent
     ) -> dict[str, Outcome]:
-        """Known tags may come in a set that is new."""
-        if label and is_joined(label) and intent.if_class_exists:
-            intent = intent._replace(if_class_exists=not self.classes().keys() >= {*tags_in(label)})
-        return self._edits.label_all(ids, label, intent)
+        return self._edits.label_all(ids, label, self._ingest.allowing_new_sets(intent, [label]))
 
     def undo(self, change: str) -> Relabeled:
         if not (outcomes := self._edits.undo(change)):

@@ -1,9 +1,9 @@
 -- Stores samples, each with the event that announces its label. Their files are on disk already.
 -- Arguments: the bounds on all samples, on those that never had a label and on frames, the labels'
--- giver, 1 to overrule later corrections, then nine values a sample.
+-- giver, 1 to overrule later corrections, 1 if their classes must exist, then nine values a sample.
 -- Returns how many samples were dropped for the second bound, and an outcome for each sample.
 local max_samples, max_unlabeled, max_frames = tonumber(ARGV[7]), tonumber(ARGV[8]), tonumber(ARGV[9])
-local by, overrules = ARGV[10], ARGV[11] == "1"
+local by, overrules, needs_class = ARGV[10], ARGV[11] == "1", ARGV[12] == "1"
 
 -- Two files may hold one image. It keeps the first one's name, and only that one's metadata.
 local function describe(id, name, metadata)
@@ -38,6 +38,8 @@ local function add(id, box, digest, file, label, task, source)
     return "conflict"
   elseif old_digest and box ~= (fields(id, "box") or "") then
     return "conflict"
+  elseif needs_class and label ~= "" and redis.call("EXISTS", class_prefix .. label) == 0 then
+    return "class gone"
   elseif old_digest then
     meet_again(id, digest, file, source)
   elseif redis.call("HEXISTS", tests, digest) == 1 then
@@ -86,7 +88,7 @@ local function add(id, box, digest, file, label, task, source)
 end
 
 local outcomes = {}
-for first = 12, #ARGV, 9 do
+for first = 13, #ARGV, 9 do
   local id, file = ARGV[first], ARGV[first + 2]
   local outcome = add(id, ARGV[first + 8], unpack(ARGV, first + 1, first + 5))
   if outcome ~= "conflict" and fields(id, "digest") then
