@@ -68,7 +68,9 @@ class Catalogue:
         """When the labels from before a span were confirmed in it, by id."""
         found = self._redis.zrangebyscore(self._keys.confirmations, since, until, withscores=True)
         given = self._redis.zmscore(self._keys.labeled, [id for id, _ in found]) if found else []
-        return {id.decode(): at for (id, at), time in zip(found, given, strict=True) if time < since}
+        return {
+            id.decode(): at for (id, at), time in zip(found, given, strict=True) if time < since
+        }
 
     def givers(self, since: float, until: float) -> dict[str, int]:
         """How many of a span's labels each person gave. An empty name stands for no name."""
@@ -102,6 +104,15 @@ class Catalogue:
     def digests(self, ids: Sequence[str]) -> list[str | None]:
         """Of the samples' images, as they were posted."""
         return [digest and digest.decode() for (digest,) in read_fields(self._redis, ids, "digest")]
+
+    def unlabeled(self, ids: Sequence[str]) -> list[str]:
+        """Those of the samples that are stored, and have no label."""
+        places = self._redis.zmscore(self._keys.unlabeled, ids) if ids else []
+        return [id for id, place in zip(ids, places, strict=True) if place is not None]
+
+    def not_declined(self, ids: Sequence[str]) -> list[str]:
+        rows = read_fields(self._redis, ids, "declined")
+        return [id for id, (declined,) in zip(ids, rows, strict=True) if not declined]
 
     def add_names(self, samples: Iterable[Named]) -> None:
         """The learners know only ids."""

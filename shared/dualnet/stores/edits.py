@@ -112,6 +112,10 @@ class Edits:
         outcomes = self._run_on(ids, "undo", journal, change)
         return {id: each for id, each in outcomes.items() if str(each) != "test"}
 
+    def decline(self, ids: Sequence[str], declined: bool) -> None:
+        for start in range(0, len(ids), PART):
+            self._run("decline", int(declined), *ids[start : start + PART])
+
     def delete(self, id: str) -> int:
         return int(self.delete_if(id, None) == "accepted")
 

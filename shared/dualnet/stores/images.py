@@ -18,6 +18,7 @@ from dualnet.stores.layout import SCANNED, Bounds, ProjectRedis, read_fields, ru
 
 Pixels = NDArray[np.uint8]
 
+LARGE_SIDE = 1200
 SURROUNDINGS_SIDE = 720
 
 
@@ -73,6 +74,9 @@ class ImageStore:
     def small_copy(self, file: bytes) -> bytes:
         settings = self._settings
         return small_copy(file, settings.side_to_store, settings.pixel_range, settings.least_scale)
+
+    def large_copy(self, file: bytes) -> bytes:
+        return small_copy(file, LARGE_SIDE, self._settings.pixel_range)
 
     @contextlib.contextmanager
     def adding(

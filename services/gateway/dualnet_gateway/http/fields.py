@@ -299,6 +299,14 @@ class NewClaim(Fields):
     """Those that the holder would like, the most wanted first."""
     limit: int = Field(MAX_IDS, ge=1)
     """How many of them to take."""
+    unlabeled: bool = False
+    """Take only those that are still unlabelled."""
+
+
+class Declined(Fields):
+    ids: list[Name] = Field(min_length=1, max_length=MAX_IDS, fail_fast=True)
+    declined: bool = True
+    """False lets them be offered again."""
 
 
 class NewName(Fields):

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi import Query as QueryString
 from fastapi.concurrency import run_in_threadpool
 from pydantic import ValidationError
@@ -16,6 +16,7 @@ from dualnet_gateway.http.bodies import ONLY_STORED, read_images
 from dualnet_gateway.http.disconnects import while_connected
 from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions, SampleFields
 from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.routes.samples import image_reply
 from dualnet_gateway.service.service import Service
 
 router = APIRouter(tags=["Teach and ask"])
@@ -78,6 +79,17 @@ async def embed(
     """Give the features of an image, or of each in a list, for search or clustering."""
     images, _is_list = await read_images(request, service.settings)
     return await while_connected(request, service.predictions.embed(images))
+
+
+@router.post(
+    "/preview", response_class=Response, responses=openapi.IMAGE, openapi_extra=openapi.PREDICT_BODY
+)
+async def preview(service: ProjectService, request: Request) -> Response:
+    """Give one image as a PNG or JPEG that a browser can show. Nothing is stored."""
+    images, is_list = await read_images(request, service.settings)
+    if is_list:
+        raise InputError("Send one image.")
+    return image_reply(await service.predictions.preview(images[0].image))
 
 
 def _query(service: Service, request: Request, options: PredictOptions) -> Query:

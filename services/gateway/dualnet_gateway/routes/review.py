@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from dualnet.schemas import Audit, Claim, Groups, Neighbours, Review, Suspects
+from dualnet.schemas import Audit, Changed, Claim, Groups, Neighbours, Review, Suspects
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import MAX_IDS_BYTES, read_json
 from dualnet_gateway.http.fields import (
     TOKEN,
     ConfidentOptions,
+    Declined,
     GroupOptions,
     NewClaim,
     ReviewOptions,
@@ -51,6 +52,13 @@ async def confident(
     return await service.review.confident(options.limit, options.wait, options.min_confidence)
 
 
+@router.put("/review/declined", openapi_extra=openapi.json_body(Declined))
+async def decline(service: ProjectService, request: Request) -> Changed:
+    """Turn down the confident predictions for some samples, so that nobody is offered them."""
+    new = await read_json(request, Declined, MAX_IDS_BYTES)
+    return Changed(changed=await run_in_threadpool(service.samples.decline, new.ids, new.declined))
+
+
 @router.get("/groups")
 async def groups(service: ProjectService, options: Annotated[GroupOptions, Query()]) -> Groups:
     """The unlabelled samples in groups that look alike. It needs no class."""
@@ -72,4 +80,6 @@ async def claim(
 ) -> Claim:
     """Take those of some samples that nobody else is looking at, for 20 seconds."""
     wanted = await read_json(request, NewClaim, MAX_IDS_BYTES)
-    return await run_in_threadpool(service.claims.claim, holder, wanted.ids, wanted.limit)
+    return await run_in_threadpool(
+        service.review.claim, holder, wanted.ids, wanted.limit, wanted.unlabeled
+    )

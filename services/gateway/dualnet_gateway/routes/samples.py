@@ -56,9 +56,10 @@ def get_image(
     service: ProjectService,
     id: InPath,
     whole: Annotated[bool, Query(description="For a box, all of its image.")] = False,
+    large: Annotated[bool, Query(description="With enough detail to fill a screen.")] = False,
 ) -> Response:
     """A small copy of the image that a browser can show: upright, in PNG or JPEG."""
-    return image_reply(service.samples.image(id, whole))
+    return image_reply(service.samples.image(id, whole, large))
 
 
 @router.get("/samples/{id:path}/original", response_class=Response, responses=openapi.ORIGINAL)

@@ -9,11 +9,12 @@ from anyio import to_thread
 from redis import RedisError
 
 from dualnet.errors import InputError, NeedsFilesError
-from dualnet.images import boxes
+from dualnet.images import boxes, small_copy
 from dualnet.recipe import Recipe
 from dualnet.schemas import Embeddings, Prediction
 from dualnet.schemas.messages import SMALL_REQUEST, Picture, Posted, Query
 from dualnet.stores.catalogue import Catalogue
+from dualnet.stores.images import LARGE_SIDE
 from dualnet_gateway.metrics import Metrics
 from dualnet_gateway.service.accepting import Accepting
 from dualnet_gateway.service.admission import Admission
@@ -105,6 +106,11 @@ class Predictions:
             raise InputError("Give at least one box.")
         async with self._admitted(files) as decoded:
             return await self._with_pictures(self._predictors.embed, files, decoded, False)
+
+    async def preview(self, file: bytes) -> bytes:
+        with self._cutting.admit(1):
+            copy = partial(small_copy, side=LARGE_SIDE, pixel_range=self._pixel_range)
+            return (await self._decoder.map(copy, [file], is_heavy([file])))[0]
 
     async def _cut(self, images: Sequence[Posted]) -> Sequence[Posted]:
         """If they are the boxes of one image, each becomes an image of its own."""

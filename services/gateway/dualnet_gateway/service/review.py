@@ -1,12 +1,13 @@
 """What is worth a person's look: images to label, and labels to check."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from anyio import to_thread
 
-from dualnet.schemas import Audit, Groups, Neighbour, Neighbours, Review, Suspect
+from dualnet.schemas import Audit, Claim, Groups, Neighbour, Neighbours, Review, Suspect
 from dualnet.stores.catalogue import Catalogue
+from dualnet.stores.claims import Claims
 from dualnet_gateway.service.learners import Learners
 from dualnet_gateway.service.recency import Recency
 
@@ -14,8 +15,16 @@ CHECKED_AT_ONCE = 200
 
 
 class Reviewing:
-    def __init__(self, learners: Learners, recency: Recency, catalogue: Catalogue) -> None:
+    def __init__(
+        self, learners: Learners, recency: Recency, catalogue: Catalogue, claims: Claims
+    ) -> None:
         self._learners, self._recency, self._catalogue = learners, recency, catalogue
+        self._claims = claims
+
+    def claim(self, holder: str, ids: Sequence[str], limit: int, unlabeled: bool) -> Claim:
+        return self._claims.claim(
+            holder, self._catalogue.unlabeled(ids) if unlabeled else ids, limit
+        )
 
     async def queue(self, limit: int, wait: float) -> Review:
         review = await self._learners.review(limit, wait, await self._recency.last_event())
@@ -28,7 +37,12 @@ class Reviewing:
         return audit
 
     async def confident(self, limit: int, wait: float, least: float) -> Groups:
-        return await self._learners.confident(limit, wait, least, await self._recency.last_event())
+        found = await self._learners.confident(limit, wait, least, await self._recency.last_event())
+        for group in found.groups:
+            group.ids = await to_thread.run_sync(self._catalogue.not_declined, group.ids)
+            group.size = len(group.ids)
+        found.groups = sorted((it for it in found.groups if it.ids), key=lambda it: -it.size)
+        return found
 
     async def similar(self, id: str, limit: int, wait: float, unlabeled: bool) -> Neighbours:
         after = await self._recency.last_event()

@@ -53,7 +53,9 @@ class Samples:
             raise _no_sample(id)
         return found[0]
 
-    def image(self, id: str, whole: bool) -> bytes:
+    def image(self, id: str, whole: bool, large: bool) -> bytes:
+        if large:
+            return self._images.large_copy(self.original(id) if whole else self.to_predict(id))
         return self._images.shown(id, whole) or self.original(id)
 
     def original(self, id: str) -> bytes:
@@ -84,6 +86,10 @@ class Samples:
         self, ids: Sequence[str], label: str | None, intent: Intent
     ) -> dict[str, Outcome]:
         return self._edits.label_all(ids, label, self._ingest.allowing_new_sets(intent, [label]))
+
+    def decline(self, ids: Sequence[str], declined: bool) -> int:
+        self._edits.decline(ids, declined)
+        return len(ids)
 
     def undo(self, change: str) -> Relabeled:
         if not (outcomes := self._edits.undo(change)):

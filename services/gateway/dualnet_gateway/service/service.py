@@ -83,8 +83,7 @@ class Service:
         cameras = CameraStore(durable, volatile.within(project.id))
         self.cameras = Cameras(cameras, store, self.history, settings)
         self.samples = Samples(images, catalogue, edits, self.tests, self.ingest)
-        self.review = Reviewing(learners, recency, catalogue)
-        self.claims = Claims(volatile.within(project.id))
+        self.review = Reviewing(learners, recency, catalogue, Claims(volatile.within(project.id)))
         self.admin = Admin(learners, recency, durable, images, settings)
         self.health = Health(
             learners, predictors, durable, volatile, metrics, settings, project.name
