@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from dualnet.client.datasets import Advance, Evaluation, Sent
+from dualnet.client.datasets import Advance, Evaluation, Miss, Sent
 from dualnet.names import printable
 from dualnet.schemas import (
     DefectScores,
@@ -22,6 +22,7 @@ from dualnet.schemas import (
     Status,
     StoredSample,
     Suspect,
+    TagScore,
     Verdict,
     Versions,
 )
@@ -29,6 +30,7 @@ from dualnet.schemas.inspection import ANY_DEFECT
 
 WIDEST_MATRIX = 20
 MOST_MISSES = 30
+NO_TAGS = "(no tags)"
 
 # Labels and file names are text, whatever brackets and colons they hold.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -56,9 +58,11 @@ def fail_for(failures: Sequence[str]) -> None:
         raise typer.Exit(1)
 
 
-def show_found(classes: Mapping[str, int], unlabeled: int, console: Console) -> None:
-    labeled = sum(classes.values())
-    console.print(f"Found {labeled} images in {len(classes)} classes, and {unlabeled} unlabelled")
+def show_found(
+    classes: Mapping[str, int], labeled: int, unlabeled: int, are_boxes: bool, console: Console
+) -> None:
+    what = "boxes" if are_boxes else "images"
+    console.print(f"Found {labeled} {what} in {len(classes)} classes, and {unlabeled} unlabelled")
     for label, size in classes.items():
         console.print(f"{size:>8}  {printable(label)}")
 
@@ -72,11 +76,16 @@ def show_sent(sent: Sent) -> None:
 def show_prediction(name: str, prediction: Prediction) -> None:
     out.print(f"{name}: {describe(prediction)}")
     for each in prediction.similar or []:
-        out.print(f"  {each.similarity:.2f} like {title(each)}, labelled {each.label}")
+        out.print(f"  {each.similarity:.2f} like {title(each)}, labelled {label_text(each.label)}")
 
 
 def title(sample: Named) -> str:
     return f"{sample.id} ({sample.name})" if sample.name else sample.id
+
+
+def label_text(label: str | None) -> str:
+    """The label of an image to which no tag applies is empty."""
+    return NO_TAGS if label == "" else label or ""
 
 
 def show_warnings(warnings: Iterable[str]) -> None:
@@ -102,25 +111,45 @@ def describe(prediction: Prediction) -> str:
             ANY_DEFECT,
         )
         return found + f", like {prediction.label} ({prediction.confidence:.0%})" * is_named
-    if prediction.label is None:
+    if not prediction.top:
         return "unknown, as the service has no labels yet"
     best = f"{prediction.label} ({prediction.confidence:.0%})"
+    if prediction.tags is not None:
+        best = ", ".join(f"{it.label} ({it.probability:.0%})" for it in prediction.tags) or NO_TAGS
     best += {True: ", accepted", False: ", to check", None: ""}[prediction.accepted]
     return f"unknown, but closest to {best}" if prediction.unknown else best
 
 
-def show_evaluation(evaluation: Evaluation) -> None:
+def show_evaluation(evaluation: Evaluation, are_boxes: bool = False) -> None:
+    what, versions = "boxes" if are_boxes else "images", ", ".join(evaluation.model_versions)
     if evaluation.defects:
         _show_defects(evaluation, evaluation.defects)
         return
-    table = figures_table("Class", "Images", "Accuracy")
+    if evaluation.per_tag is not None:
+        _show_tags(evaluation.per_tag)
+        if evaluation.wrong:
+            _show_misses(evaluation.wrong)
+        out.print(
+            f"Mean average precision {evaluation.mean_average_precision:.3f} and macro F1 "
+            f"{evaluation.macro_f1:.3f} on {evaluation.count} {what}, by {versions}. "
+            f"All tags are right on {evaluation.accuracy:.1%}"
+        )
+        return
+    table = figures_table("Class", what.title(), "Accuracy")
     for label, score in evaluation.per_class.items():
         table.add_row(label, str(score.count), f"{score.accuracy:.1%}")
     out.print(table)
     if evaluation.wrong:
-        _show_misses(evaluation)
-    versions = ", ".join(evaluation.model_versions)
-    out.print(f"Accuracy {evaluation.accuracy:.1%} on {evaluation.count} images, by {versions}")
+        _show_confusion(evaluation)
+        _show_misses(evaluation.wrong)
+    out.print(f"Accuracy {evaluation.accuracy:.1%} on {evaluation.count} {what}, by {versions}")
+
+
+def _show_tags(per_tag: Mapping[str, TagScore]) -> None:
+    table = figures_table("Tag", "Images", "Average precision", "F1")
+    for tag, score in per_tag.items():
+        table.add_row(tag, str(score.count), f"{score.average_precision:.3f}", f"{score.f1:.3f}")
+    out.print(table)
 
 
 def _show_defects(evaluation: Evaluation, defects: DefectScores) -> None:
@@ -146,7 +175,7 @@ def _figures(defects: DefectScores) -> str:
     return found or "inspection is not ready"
 
 
-def _show_misses(evaluation: Evaluation) -> None:
+def _show_confusion(evaluation: Evaluation) -> None:
     confusion, wrong = evaluation.confusion, evaluation.wrong
     answers = sorted({*confusion, *(answer for row in confusion.values() for answer in row)})
     out.print()
@@ -160,9 +189,12 @@ def _show_misses(evaluation: Evaluation) -> None:
             MOST_MISSES
         )
         show_rows(["Label", "Taken for", "Images"], ([*pair, str(count)] for pair, count in pairs))
+
+
+def _show_misses(wrong: Sequence[Miss]) -> None:
     out.print()
     rows = (
-        [each.name, each.label, f"{each.predicted} ({each.confidence:.0%})"]
+        [each.name, label_text(each.label), f"{label_text(each.predicted)} ({each.confidence:.0%})"]
         for each in wrong[:MOST_MISSES]
     )
     show_rows(["Wrong", "Label", "Predicted"], rows)
@@ -214,14 +246,20 @@ def show_status(status: Status) -> None:
 
 def show_samples(samples: Iterable[StoredSample]) -> None:
     rows = (
-        [each.id, each.label or "", _local(each.labeled_at), each.name or ""] for each in samples
+        [each.id, label_text(each.label), _local(each.labeled_at), each.name or ""]
+        for each in samples
     )
     show_rows(["Id", "Label", "Labelled", "Name"], rows)
 
 
 def show_suspects(suspects: Iterable[Suspect]) -> None:
     rows = (
-        [each.id, each.label, each.suggested, f"{each.suspicion:+.2f}", each.name or ""]
+        [
+            each.id,
+            *map(label_text, [each.label, each.suggested]),
+            f"{each.suspicion:+.2f}",
+            each.name or "",
+        ]
         for each in suspects
     )
     show_rows(["Id", "Label", "Looks like", "Suspicion", "Name"], rows)
@@ -251,6 +289,13 @@ def show_scorecard(quality: Quality) -> None:
         out.print(f"That rests on {found.basis}.\n")
     if quality.accuracy is None:
         out.print("No labelled sample has been scored yet.")
+    elif tags := quality.tags:
+        _show_tags(tags.per_tag)
+        out.print(
+            f"Mean average precision {tags.mean_average_precision:.3f} and macro F1 "
+            f"{tags.macro_f1:.3f} on {quality.count} labels. "
+            f"All tags are right on {quality.accuracy:.1%}"
+        )
     else:
         rows = []
         for label, score in quality.per_class.items():

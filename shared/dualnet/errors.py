@@ -15,6 +15,10 @@ class InputError(DualnetError):
     """An image, a label, a request or a data set cannot be used."""
 
 
+class SeveralLabelsError(InputError):
+    """A source gives an image several labels, and is not read as tags."""
+
+
 class NotFoundError(DualnetError):
     """A request names something that the service does not have."""
 

@@ -1,6 +1,8 @@
 """A project whose images have any number of classes."""
 
+import csv
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import dualnet
 from dualnet import Client, Sample
 from dualnet.client.tags import score_tag, score_tags
 from dualnet.errors import ServiceError
+from dualnet.sources import Hints, open_source
 from tests.http.support import service_here
 from tests.service.support import dualnet as command
 from tests.service.support import empty
@@ -125,3 +128,46 @@ def test_average_precision_is_scikit_learns():
     assert score_tag(truths, chances, truths).average_precision == pytest.approx(
         average_precision_score(truths, chances)
     )
+
+
+def write_table(folder, seeds):
+    folder.mkdir()
+    lines = ["file,tags"]
+    for seed, (at, tags) in itertools.product(seeds, enumerate(SETS[1:])):
+        (folder / f"{seed}-{at}.png").write_bytes(lit(tags, seed))
+        lines.append(f"{seed}-{at}.png,{';'.join(tags)}")
+    (folder / "set.csv").write_text("\n".join(lines))
+    return folder / "set.csv"
+
+
+def test_tags_come_and_go_through_the_commands(taught, tmp_path):
+    def run(*words):
+        done = command(*words, DUALNET_URL=taught.url)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def read(path):
+        return [each.labels for each in open_source(path, Hints(multi_label=True))]
+
+    table = write_table(folder := tmp_path / "set", [50])
+    assert "Found 7 images in 3 classes" in run("send", table, "--dry-run")
+    scores = json.loads(run("evaluate", table, "--json"))
+    assert [scores[it] for it in ("mean_average_precision", "macro_f1", "accuracy")] == [1, 1, 1]
+
+    run("predict", table, "--one-hot", "--csv", folder / "a.csv", "--parquet", folder / "a.parquet")
+    assert read(folder / "a.csv") == read(folder / "a.parquet") == read(table)
+    first, *_ = csv.DictReader((folder / "a.csv").read_text().splitlines())
+    assert [first[each] for each in TAGS] == ["1", "0", "0"]
+
+    empty(taught)
+    assert run("send", table) == "7 accepted, 0 duplicate, 0 skipped\n"
+    assert "labelled (no tags)" in run("label", "--file", folder / "50-0.png", "--no-tags")
+    run("label", "--file", folder / "50-1.png", "a, b", "red")
+    expected = [[], ["a, b", "red"], *read(table)[2:]]
+    for what, name, *flags in [
+        ("data", "b.parquet"),
+        ("labels", "b.json"),
+        ("labels", "b.csv", "--one-hot"),
+    ]:
+        run("export", what, folder / name, *flags)
+        assert read(folder / name) == expected

@@ -10,10 +10,12 @@ import typer
 from dualnet.client import DEFAULT_URL, Client, datasets
 from dualnet.errors import InputError
 from dualnet.names import normalize_name
-from dualnet.sources import Hints, Source, open_source
+from dualnet.sources import Hints, Source
 from dualnet.sources.labels import plain_spaces
+from dualnet.tags import counted
 from dualnet_cli import display
 from dualnet_cli.commands.options import AsJson, ProjectName, SourcePath, Task, Url, Yes, connect
+from dualnet_cli.commands.project_source import open_for, open_for_dry_run
 from dualnet_cli.commands.source_flags import with_hints
 from dualnet_cli.display import err, out
 
@@ -40,17 +42,19 @@ def send(
     project: ProjectName = None,
 ) -> None:
     """Stream a data set to the service. Running it again is harmless."""
-    source = open_source(path, hints._replace(unlabeled=unlabeled and not only))
+    hints = hints._replace(unlabeled=unlabeled and not only)
+    source = (open_for_dry_run if dry_run else open_for)(path, hints, url, project)
     source = _only(source, only, path) if only else source
     classes = {} if unlabeled else _sizes(source)
-    blank, warnings = len(source) - sum(classes.values()), list(source.warnings)
+    blank = len(source) if unlabeled else source.labels.count(None)
+    warnings = list(source.warnings)
     if dry_run:
         warnings += [] if unlabeled else datasets.find_copies(source)
         warnings += (f"Skipped {each}" for each in source.skipped)
     found = {"classes": classes, "unlabeled": blank, "warnings": warnings}
     if dry_run and as_json:
         return print(json.dumps(found))
-    display.show_found(classes, blank, out if dry_run else err)
+    display.show_found(classes, len(source) - blank, blank, hints.boxes, out if dry_run else err)
     display.show_warnings(warnings)
     if dry_run:
         return None
@@ -81,10 +85,9 @@ def add_tests(
     project: ProjectName = None,
 ) -> None:
     """Add a data set's labelled images to the test set, which is never trained on."""
-    whole = open_source(path, hints)
-    if not (source := whole.only(set(whole.classes))):
+    if not (source := open_for(path, hints, url, project).labeled()):
         raise InputError(f"{path} has no labelled image, and a test needs labels.")
-    display.show_found(_sizes(source), 0, err)
+    display.show_found(_sizes(source), len(source), 0, hints.boxes, err)
     display.show_warnings(source.warnings)
     with connect(url, project) as client:
         sent = _send(client, source, task=task, as_tests=True)
@@ -125,7 +128,7 @@ def _send(client: Client, source: Source, **options: Any) -> datasets.Sent:
 
 
 def _sizes(source: Source) -> dict[str, int]:
-    return dict(sorted(Counter(filter(None, source.labels)).items()))
+    return counted(Counter(filter(None, source.labels)))
 
 
 def _only(source: Source, names: list[str], path: Path) -> Source:

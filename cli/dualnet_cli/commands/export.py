@@ -1,16 +1,19 @@
-"""`dualnet export model` and `dualnet export data`."""
+"""`dualnet export`: the model, the samples, or only their labels."""
 
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dualnet.client import DEFAULT_URL, Client
 from dualnet.errors import InputError, ServiceError
 from dualnet.schemas import StoredSample
+from dualnet.sources.columns import BOX, ID
+from dualnet.sources.csv_file import write_csv
+from dualnet_cli.commands.answer_files import write_json
 from dualnet_cli.commands.options import ProjectName, Url, connect
 from dualnet_cli.commands.output import replacing
 from dualnet_cli.display import out, warn
@@ -19,6 +22,7 @@ Target = Annotated[Path, typer.Argument(metavar="[FILE]", dir_okay=False)]
 
 CHECKED_IMAGES = 8
 NOT_FOUND = 404
+FILE_COLUMN = "file_name"
 
 app = typer.Typer(help="Take the model or the samples elsewhere.", no_args_is_help=True)
 
@@ -94,5 +98,47 @@ def data(
     from dualnet.sources.parquet import write_parquet
 
     with replacing(file) as draft, connect(url, project) as client:
-        count = write_parquet(draft, _with_originals(client, client.samples(oldest_first=True)))
+        samples = _with_originals(client, client.samples(oldest_first=True))
+        count = write_parquet(draft, samples, client.settings()["multi_label"])
     out.print(f"Wrote {count} samples to {file}, {file.stat().st_size / 1e6:.1f} MB")
+
+
+@app.command()
+def labels(
+    file: Target = Path("labels.csv"),
+    one_hot: Annotated[
+        bool, typer.Option("--one-hot", help="Give each class a column of 0 and 1.")
+    ] = False,
+    url: Url = DEFAULT_URL,
+    project: ProjectName = None,
+) -> None:
+    """Write the labels and file names without the images, as CSV, JSON or Parquet."""
+    if (suffix := file.suffix.lower()) not in (".csv", ".json", ".parquet"):
+        raise InputError(
+            f"Name a file that ends in .csv, .json or .parquet, such as {file.stem}.csv."
+        )
+    with replacing(file) as draft, connect(url, project) as client:
+        classes = list(client.classes()) if one_hot else None
+        labeled = (each for each in client.samples(oldest_first=True) if each.label is not None)
+        rows = [_label_row(each, classes) for each in labeled]
+        columns = list(dict.fromkeys(itertools.chain([FILE_COLUMN], *rows)))
+        if suffix == ".parquet":
+            from dualnet.sources.parquet import write_rows
+
+            write_rows(draft, columns, rows)
+        elif suffix == ".csv":
+            write_csv(draft, columns, rows)
+        else:
+            write_json(draft, rows)
+    out.print(f"Wrote {len(rows)} rows to {file}")
+
+
+def _label_row(sample: StoredSample, one_hot: list[str] | None) -> dict[str, Any]:
+    row: dict[str, Any] = {FILE_COLUMN: sample.name, ID: sample.id}
+    row |= {BOX: list(sample.box)} if sample.box else {}
+    if one_hot is None:
+        return row | (
+            {"label": sample.label} if sample.labels is None else {"labels": sample.labels}
+        )
+    given = [sample.label] if sample.labels is None else sample.labels
+    return row | {f"class_{it}" if it in row else it: int(it in given) for it in one_hot}

@@ -74,12 +74,21 @@ def samples(
 
 
 def label(
-    id: Id, label: str, is_file: IsFile = False, url: Url = DEFAULT_URL, project: ProjectName = None
+    id: Id,
+    labels: Annotated[
+        list[str] | None, typer.Argument(metavar="CLASS...", help="Its class, or all its tags.")
+    ] = None,
+    is_file: IsFile = False,
+    no_tags: Annotated[bool, typer.Option("--no-tags", help="Say that no tag applies.")] = False,
+    url: Url = DEFAULT_URL,
+    project: ProjectName = None,
 ) -> None:
     """Label a stored sample, or correct it."""
+    if bool(labels) == no_tags:
+        raise typer.BadParameter("Give its class, all its tags, or else --no-tags.")
     with connect(url, project) as client:
-        sample = client.label(_id(id, is_file), label)
-    out.print(f"{display.title(sample)} is labelled {sample.label}")
+        sample = client.label(_id(id, is_file), labels or [])
+    out.print(f"{display.title(sample)} is labelled {display.label_text(sample.label)}")
 
 
 def delete(
@@ -118,11 +127,11 @@ def delete_class(
     url: Url = DEFAULT_URL,
     project: ProjectName = None,
 ) -> None:
-    """Delete a class with its samples."""
-    what = "labels" if keep_images else "samples"
-    if not yes:
-        typer.confirm(f"Delete all {what} of {name}?", abort=True)
+    """Delete a class with its samples. A tag is only taken off its samples."""
     with connect(url, project) as client:
+        what = "labels" if keep_images or client.settings()["multi_label"] else "samples"
+        if not yes:
+            typer.confirm(f"Delete all {what} of {name}?", abort=True)
         out.print(f"Deleted {client.delete_class(name, keep_images=keep_images)} {what}")
 
 

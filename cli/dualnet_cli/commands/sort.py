@@ -37,6 +37,8 @@ def sort(
 
     A file that a person has labelled goes by that label. No file is moved or overwritten.
     """
+    if hints.boxes:
+        raise InputError("A box has no file to sort. Use `dualnet predict --boxes --csv`.")
     if into.resolve().is_relative_to(path.resolve()):
         raise InputError(f"{into} is inside {path}, so the copies would be sorted again.")
     source, filing = open_source(path, hints._replace(unlabeled=True)), Filing(into)

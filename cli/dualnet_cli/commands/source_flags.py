@@ -25,7 +25,8 @@ def _flags(
     label_column: Annotated[str | None, _option("A table's column of labels.")] = None,
     id_column: Annotated[str | None, _option("A table's column of ids for the samples.")] = None,
     images: Annotated[
-        Path | None, _option("The folder of a table's images.", exists=True, file_okay=False)
+        Path | None,
+        _option("The folder of the images of a table or of boxes.", exists=True, file_okay=False),
     ] = None,
     no_label: Annotated[
         list[str] | None, _option("A label that means there is none. Repeatable.", metavar="MARK")
@@ -33,6 +34,19 @@ def _flags(
     literal: Annotated[bool, _option("Take every label as it is written.", "--literal")] = False,
     label: Annotated[str | None, _option("The class of all of a video's frames.")] = None,
     region: Annotated[str | None, _option(f"For a video. {REGION_HELP}", metavar="L,T,R,B")] = None,
+    boxes: Annotated[
+        bool,
+        _option("Take each box of COCO, Pascal VOC, YOLO or MegaDetector as an image.", "--boxes"),
+    ] = False,
+    category: Annotated[
+        list[str] | None, _option("Only the boxes of this category. Repeatable.", metavar="NAME")
+    ] = None,
+    min_score: Annotated[
+        float | None, _option("Only the boxes of which a detector is this sure.", min=0, max=1)
+    ] = None,
+    multi_label: Annotated[
+        bool, _option("Read the labels as tags. The project's setting does too.", "--multi-label")
+    ] = False,
 ) -> None: ...
 
 

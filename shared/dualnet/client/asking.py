@@ -1,6 +1,7 @@
 """The client's calls that ask about images."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, TypedDict, Unpack, cast, overload
 
 import numpy as np
@@ -8,18 +9,15 @@ from numpy.typing import NDArray
 
 from dualnet.client.batches import Item, in_batches
 from dualnet.client.calls import Calls
-from dualnet.client.inputs import ImageLike, Sample, is_one_image
-from dualnet.client.items import image_item, sample_item
+from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_bytes
+from dualnet.client.items import bodies_of, image_item, sample_item
 from dualnet.errors import ConflictError, InputError
-from dualnet.images.boxes import checked
 from dualnet.names import Metadata
 from dualnet.schemas import (
     Embeddings,
     Prediction,
     Predictions,
 )
-
-MOST_BOXES = 1000
 
 
 class PredictOptions(TypedDict, total=False):
@@ -91,17 +89,21 @@ class AskingCalls(Calls):
             raise InputError("One id cannot name several images. Give each a Sample of its own.")
 
         def item(given: Any) -> Item:
+            if store and isinstance(given, Sample) and given.box is not None:
+                raise InputError("Boxes cannot be stored with their answers. Pass them to `learn`.")
             whole = sample_item(given, **facts) if store else image_item(given)
-            return {name: whole[name] for name in ("image", *facts) if name in whole}
+            return {name: whole[name] for name in ("image", "box", *facts) if name in whole}
+
+        def ask(body: Item) -> list[Prediction]:
+            reply = self._call("POST", "/predict", body, "", **options)
+            return Predictions.model_validate(reply).predictions
 
         def post(items: list[Item]) -> list[Prediction]:
-            body = {"samples": items} if store else {"images": [each["image"] for each in items]}
-
-            def ask() -> list[Prediction]:
-                reply = self._call("POST", "/predict", body, "", **options)
-                return Predictions.model_validate(reply).predictions
-
-            return self._writes.reflected_by(ask, may_repeat=not store)
+            return [
+                answer
+                for body in ([{"samples": items}] if store else bodies_of(items))
+                for answer in self._writes.reflected_by(partial(ask, body), may_repeat=not store)
+            ]
 
         return post([item(images)])[0] if is_lone else in_batches(post, map(item, images))
 
@@ -114,36 +116,28 @@ class AskingCalls(Calls):
         **options: Unpack[PredictOptions],
     ) -> Predictions:
         """Name the class of each box: left, top, right and bottom, as shares of the image."""
-        item = image_item(image)
-
-        def post(some: list[Item]) -> list[Prediction]:
-            body = item | {"boxes": [each["box"] for each in some]}
-
-            def ask() -> list[Prediction]:
-                reply = self._call("POST", "/predict", body, top_k=top_k, task=task, **options)
-                return Predictions.model_validate(reply).predictions
-
-            return self._writes.reflected_by(ask, may_repeat=True)
-
-        items = ({"image": "", "box": checked(list(map(float, box)))} for box in boxes)
-        return Predictions.of_boxes(in_batches(post, items, MOST_BOXES))
+        file = to_bytes(image)
+        samples = [Sample(file, box=each) for each in boxes]
+        return Predictions.of_boxes(self.predict(samples, top_k, task, **options))
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> NDArray[np.float32]:
         """An image's features, of unit length, or a row of them for each of any number."""
-        versions = set()
+        versions = set[str]()
 
         def post(items: list[Item]) -> list[NDArray[np.float32]]:
-            body = {"images": [item["image"] for item in items]}
-            reply = Embeddings.model_validate(self._call("POST", "/embed", body))
-            versions.add(reply.model_version)
+            replies = [
+                Embeddings.model_validate(self._call("POST", "/embed", body))
+                for body in bodies_of(items)
+            ]
+            versions.update(each.model_version for each in replies)
             if len(versions) > 1:
                 raise ConflictError(
                     "The model's weights changed midway, so the features cannot be compared. "
                     "Pin the model, and call this again."
                 )
-            return list(np.array(reply.embeddings, np.float32))
+            return [np.array(it, np.float32) for each in replies for it in each.embeddings]
 
-        if is_one_image(images):
+        if isinstance(images, Sample) or is_one_image(images):
             return post([image_item(images)])[0]
         return np.array(
             in_batches(post, map(image_item, cast(Iterable[ImageLike], images))), np.float32

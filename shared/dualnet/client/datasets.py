@@ -1,5 +1,6 @@
 """Whole data sets through a client: sending them, asking about them, and scoring the answers."""
 
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -9,15 +10,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dualnet.client.batches import BATCH_BYTES, BATCH_IMAGES
+from dualnet.client.batches import batches
 from dualnet.client.client import Client
 from dualnet.client.defects import is_right, score_defects
 from dualnet.client.inputs import Sample
+from dualnet.client.tags import score_tags
 from dualnet.errors import InputError, ServiceError
 from dualnet.names import digest_of, likeness, printable
-from dualnet.schemas import Defect, DefectScores, Prediction
+from dualnet.schemas import Defect, DefectScores, Prediction, TagScore
+from dualnet.schemas.reply import optional
 from dualnet.sources import Item, Source
 from dualnet.sources.source import listed
+from dualnet.tags import joined, shown, tags_in
 
 REFUSED_FOR_CONTENT = (413, 422)
 ALL_CLASSES = 10**6
@@ -66,6 +70,10 @@ class Evaluation(BaseModel):
     warnings: list[str] = []
     defects: DefectScores | None = None
     """With inspection on."""
+    mean_average_precision: float | None = optional()
+    """With tags, as are `macro_f1` and `per_tag`. An image is then right if all its tags are."""
+    macro_f1: float | None = optional()
+    per_tag: dict[str, TagScore] | None = optional()
 
 
 class Warnings:
@@ -91,18 +99,19 @@ class Copies:
     """Finds a file that stands in two classes. The service would take it for a correction."""
 
     def __init__(self) -> None:
-        self._first: dict[str, tuple[str, str]] = {}
+        self._first: dict[object, tuple[str, str]] = {}
+        self._digest_of = functools.lru_cache(1)(digest_of)
 
     def about(self, item: Item, image: bytes) -> str | None:
         if item.label is None:
             return None
-        key = digest_of(image + (item.id or "").encode())
-        name, label = self._first.setdefault(key, (item.file or item.name, item.label))
+        key = self._digest_of(image), item.id, item.box
+        name, label = self._first.setdefault(key, (_short_name(item), item.label))
         if label == item.label:
             return None
         return printable(
-            f"{item.file or item.name} ({item.label}) is the same image as {name} ({label}). "
-            f"An image has one label, so it counts only as {label}."
+            f"{_short_name(item)} ({shown(item.label)}) is the same image as {name} "
+            f"({shown(label)}), so it counts only as {shown(label)}."
         )
 
 
@@ -117,7 +126,7 @@ def find_copies(source: Source) -> list[str]:
             found.append(copies.about(item, image := item.read()))
         except OSError:
             continue
-        if (read := read + len(image)) > COMPARED_BYTES:
+        if (read := read + len(image) * (item.box is None)) > COMPARED_BYTES:
             break
     return list(filter(None, found))
 
@@ -141,8 +150,11 @@ def send(
                 sent.duplicates += 1
                 sent.warnings.append(copy)
                 continue
-            label, name = item.label if labeled else None, item.file and printable(item.file)
-            samples[at] = Sample(image, label, item.id, task or item.task, name, item.metadata)
+            name, tags = item.file and printable(item.file), item.labels if labeled else None
+            label = item.label if labeled and tags is None else None
+            samples[at] = Sample(
+                image, label, item.id, task or item.task, name, item.metadata, item.box, tags
+            )
         receipt = (client.add_tests if as_tests else client.learn)(list(samples.values()))
         sent.dropped += receipt.dropped or 0
         for at, result in zip(samples, receipt.results, strict=True):
@@ -165,7 +177,7 @@ def predict(
     def ask(batch: Batch) -> list[Prediction | str]:
         """When one item gets a whole request refused, find it by asking for each alone."""
         try:
-            return list(client.predict([image for _, image in batch], **options))
+            return list(client.predict([Sample(it, box=item.box) for item, it in batch], **options))
         except ServiceError as error:
             if error.status not in REFUSED_FOR_CONTENT:
                 raise
@@ -189,9 +201,10 @@ def evaluate(
     confusion: defaultdict[str, Counter[str]] = defaultdict(Counter)
     versions: dict[str, None] = {}
     failures, wrong, warnings = list(source.skipped), [], Warnings()
-    labeled = source.only(set(source.classes))
+    labeled = source.labeled()
     known: set[str] = set()
     inspected: list[tuple[str, Defect]] = []
+    tagged: list[tuple[list[str], Prediction]] = []
     options: dict[str, Any] = {"task": task, "version": version, "careful": careful}
     for item, answer in predict(client, labeled, advance, top_k=1, **options):
         if isinstance(answer, str):
@@ -200,19 +213,25 @@ def evaluate(
         if not (confusion or answer.defect):  # A key that only predicts has no other way to ask.
             known = {it.label for it in client.predict(item.read(), ALL_CLASSES, **options).top}
         label = str(item.label)
-        confusion[label][answer.label or ""] += 1
+        if answer.tags is not None:
+            tagged.append((tags_in(label), answer))
+            label = joined(tags_in(label))
+        confusion[shown(label)][shown(answer.answer or "")] += 1
         versions[answer.model_version] = None
         warnings.add(item, answer.warning)
         inspected += [(label, answer.defect)] if answer.defect else []
         if not is_right(answer, label):
-            name, confidence = printable(item.file or item.name), answer.confidence
+            name, predicted = printable(_short_name(item)), answer.answer and shown(answer.answer)
             wrong.append(
-                Miss(name=name, label=label, predicted=answer.label, confidence=confidence)
+                Miss(
+                    name=name, label=shown(label), predicted=predicted, confidence=answer.confidence
+                )
             )
     if not (count := sum(each.total() for each in confusion.values())):
         raise InputError(" ".join(["The data set has no labelled image to score.", *failures[:1]]))
     # To an inspector, a defect that it has no example of is no surprise.
-    unknown = [] if inspected else sorted(confusion.keys() - known)
+    classes = {each for tags, _ in tagged for each in tags} if tagged else set(confusion)
+    unknown = [] if inspected else sorted(classes - known)
     good_classes = inspected[0][1].good_classes if inspected else []
     misspelled = {likeness(each) for each in good_classes}
     unknown += sorted(it for it in confusion.keys() - good_classes if likeness(it) in misspelled)
@@ -231,6 +250,7 @@ def evaluate(
         unknown_labels=unknown,
         warnings=[*source.warnings, *warnings, *about_unknown(unknown, known or good_classes)],
         defects=score_defects(inspected, good_classes) if inspected else None,
+        **(dict(score_tags(tagged)) if tagged else {}),
     )
 
 
@@ -244,6 +264,11 @@ def about_unknown(unknown: list[str], known: Iterable[str]) -> Iterator[str]:
         yield f"The model does not know {listed(names, 30)}, so those images count as wrong."
 
 
+def _short_name(item: Item) -> str:
+    """Only a box's own name tells it from the others of its file."""
+    return item.name if item.box else item.file or item.name
+
+
 def _about(item: Item, cause: str) -> str:
     return f"{printable(item.name)}: {cause}"
 
@@ -251,17 +276,14 @@ def _about(item: Item, cause: str) -> str:
 def _batches(
     items: Iterable[Item], fail: Callable[[Item, str], object], advance: Advance
 ) -> Iterator[Batch]:
-    batch: Batch = []
-    for item in items:
-        try:
-            batch.append((item, item.read()))
-        except OSError as error:
-            fail(item, error.strerror or str(error))
-            advance(1)
-        if len(batch) == BATCH_IMAGES or sum(len(image) for _, image in batch) > BATCH_BYTES:
-            yield batch
-            advance(len(batch))
-            batch = []
-    if batch:
-        yield batch
+    def read() -> Iterator[dict[str, Any]]:
+        for item in items:
+            try:
+                yield {"item": item, "image": item.read(), "box": item.box}
+            except OSError as error:
+                fail(item, error.strerror or str(error))
+                advance(1)
+
+    for batch in batches(read()):
+        yield [(each["item"], each["image"]) for each in batch]
         advance(len(batch))

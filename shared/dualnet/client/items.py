@@ -7,9 +7,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
-from dualnet.client.batches import Item
+from dualnet.client.batches import Item, shares_image
 from dualnet.client.inputs import Sample, name_of, to_bytes, to_label
 from dualnet.errors import InputError
+from dualnet.images.boxes import checked
 
 NONE_LEFT = object()
 
@@ -27,19 +28,29 @@ def with_labels(images: Iterable[Any], labels: Any) -> Iterator[tuple[Any, Any]]
 
 
 def image_item(given: Any) -> Item:
-    image = given.image if isinstance(given, Sample) else given
-    is_box = isinstance(given, Sample) and given.box is not None
-    return {"image": (_shared_text if is_box else _text)(to_bytes(image))}
+    sample = given if isinstance(given, Sample) else Sample(given)
+    if sample.box is None:
+        return {"image": _text(to_bytes(sample.image))}
+    return {"image": _shared_text(to_bytes(sample.image)), "box": list(map(float, sample.box))}
 
 
 def without_repeats(items: Sequence[Item]) -> list[Item]:
     """A box leaves out the image that the sample before has too."""
     return [
         {key: it for key, it in item.items() if key != "image"}
-        if "box" in item and item["image"] is before.get("image")
+        if shares_image(before, item)
         else item
         for before, item in itertools.pairwise([{}, *items])
     ]
+
+
+def bodies_of(items: Sequence[Item]) -> Iterator[Item]:
+    """For asking about them. One request takes whole images, or else the boxes of one image."""
+    for image, some in itertools.groupby(items, lambda it: it["image"] if "box" in it else None):
+        if image is None:
+            yield {"images": [each["image"] for each in some]}
+        else:
+            yield {"image": image, "boxes": [checked(each["box"]) for each in some]}
 
 
 def _text(file: bytes) -> str:
@@ -56,6 +67,8 @@ def sample_item(given: Any, **defaults: Any) -> Item:
     for source in (defaults, sample._replace(image=None)._asdict()):  # type: ignore[arg-type]
         fields |= {key: value for key, value in source.items() if value is not None}
     fields["label"] = to_label(fields.get("label"))
+    if isinstance(sample.labels, set | frozenset):
+        fields["labels"] = sorted(sample.labels, key=str)
     try:
         item: Item = json.loads(json.dumps(fields, default=_plain, allow_nan=False))
     except (TypeError, ValueError) as error:

@@ -111,5 +111,7 @@ class LocalModel(ABC):
 
     def _decode(self, given: ImageLike | Sample) -> tuple[Picture, str | None]:
         file = to_bytes(given.image if isinstance(given, Sample) else given)
+        if isinstance(given, Sample) and given.box is not None:
+            [file] = cut(whole(file, self._decoding.pixel_range).image, [checked(given.box)])
         square, warning = to_square(file, *self._decoding)
         return Picture(np.asarray(square), file), warning

@@ -6,7 +6,7 @@ from pathlib import Path
 from dualnet.errors import InputError
 from dualnet.extras import advising_installs
 from dualnet.sources import boxes, files, layouts, tables, video
-from dualnet.sources.source import Hints, Item, Source
+from dualnet.sources.source import Hints, Item, Source, listed
 
 __all__ = ["READERS", "Hints", "Item", "Source", "open_source"]
 
@@ -39,6 +39,8 @@ def open_source(path: Path | str, hints: Hints | None = None) -> Source:
         raise InputError(f"--label and --region are for a video, and {path} is not one.")
     if hints and (hints.category or hints.min_score is not None) and not hints.boxes:
         raise InputError("--category and --min-score go with --boxes.")
+    if hints and hints.boxes and read is not boxes.read_boxes and suffix != ".parquet":
+        raise InputError(f"{path} has no boxes in the format of {listed(boxes.FORMATS)}.")
     try:
         source = read(path, hints) if hints else read(path)
     except OSError as error:

@@ -23,12 +23,18 @@ LABELS = ("label", "class", "category", "labels", "finelabel")
 HUB_LABELS = ("label", "labels", "finelabel")
 """In a table that holds its images, these come first."""
 MAYBE_LABELS = ("choice", "classname", "labelname", "categoryname", "target", "tags")
+TAGS = ("labels", "tags", "choices", "classes", "categories")
+"""With `multi_label`, these come first."""
+ANNOTATION = "annotation_id"
+"""Label Studio's, in the row of a task that somebody has done."""
 NOT_LABELS = {"width", "height", "date", "time", "timestamp", "md5", "sha256", "license"}
 MAYBE_SPLITS = ("set", "subset", "partition", "dataset", "usage")
-ID, TASK, METADATA = "dualnet_id", "dualnet_task", "dualnet_metadata"
+ID, TASK, METADATA, BOX = "dualnet_id", "dualnet_task", "dualnet_metadata", "dualnet_box"
 """Those of `dualnet export data`. Others' ids often start anew in each split, and would clash."""
 UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
 HOT, COLD = {"1", "1.0", "1,0", "true"}, {"0", "0.0", "0,0", "false", "none"}
+TICKS = ({"yes", "y", "x"}, {"no", "n", "none"}), ({"1", "1.0"}, {"-1", "-1.0", "none"})
+"""Other ways in which a tag's column says that it applies, and that it does not."""
 PEEKED_ROWS = 20
 MOST_LISTED = 30
 
@@ -43,6 +49,8 @@ class Columns(NamedTuple):
     """They become metadata."""
     doubt: str | None
     """Why it is not known where the labels are."""
+    unticked: list[str]
+    """Those beside the tags' columns that say more than yes or no."""
 
 
 def find(columns: Collection[str], words: Sequence[str]) -> str | None:
@@ -69,23 +77,30 @@ def image_column(table: Table, hints: Hints) -> str:
 def assign(table: Table, hints: Hints) -> Columns:
     image, split = image_column(table, hints), _split_column(table, hints)
     id = _named(table, hints.id_column) if hints.id_column else find(table.columns, ["dualnetid"])
-    taken = {image, id, TASK, METADATA}
+    taken = {image, id, TASK, METADATA, BOX}
     free = [each for each in table.columns if each not in taken and not UNNAMED.fullmatch(each)]
     known = {*PATHS, *MAYBE_PATHS, *NOT_LABELS}
     rest = [each for each in free if each != split and plain_word(each) not in known]
-    label = _named(table, hints.label_column) if hints.label_column else _label_column(table, rest)
-    one_hot = rest if not hints.label_column and _is_one_hot(table, rest, label) else []
+    label: str | None
+    if hints.label_column:
+        label, one_hot = _named(table, hints.label_column), []
+    else:
+        label = _label_column(table, rest, hints)
+        one_hot = rest if _is_one_hot(table, rest, label) else []
+        if hints.multi_label and not (label or one_hot):
+            one_hot = _ticked(table, rest)
     label, doubt = None if one_hot else label, None
     if rest and not label and not one_hot:
         doubt = (
             f"{_has(table)} Name the one with the labels with --label-column, or pass --unlabeled."
         )
     others = [each for each in free if each != label and each not in one_hot]
-    return Columns(image, label, one_hot, split, id, others, doubt)
+    unticked = [each for each in rest if one_hot and each not in one_hot]
+    return Columns(image, label, one_hot, split, id, others, doubt, unticked)
 
 
 def is_hot(cell: object) -> bool:
-    return str(to_text(cell)).lower() in HOT
+    return str(to_text(cell)).lower() in HOT | TICKS[0][0]
 
 
 def split_in(column: str, cell: object) -> str | None:
@@ -101,10 +116,26 @@ def _flagged_kind(column: str) -> str | None:
     return KINDS.get(word[2:]) if word.startswith("is") else None
 
 
-def _label_column(table: Table, free: list[str]) -> str | None:
+def _label_column(table: Table, free: list[str], hints: Hints) -> str | None:
+    if hints.multi_label and (plural := find(free, TAGS)):
+        return plural
     likely = [each for each in free if plain_word(each) in MAYBE_LABELS]
     named = find(free, HUB_LABELS + LABELS if table.images else LABELS)
-    return named or _only(table.class_names.keys() & free) or _only(likely)
+    return named or _only(table.class_names.keys() & free) or _only(likely) or _choices(table, free)
+
+
+def _choices(table: Table, free: list[str]) -> str | None:
+    """Label Studio names the column after the project's control, which may have any name."""
+    if ANNOTATION not in table.columns:
+        return None
+    return find(free, TAGS) or _only(
+        {
+            column
+            for _, cells in table.rows(free)
+            for column in free
+            if str(cells.get(column)).startswith(('{"choices"', "{'choices'"))
+        }
+    )
 
 
 def _split_column(table: Table, hints: Hints) -> str | None:
@@ -140,6 +171,19 @@ def _is_one_hot(table: Table, columns: list[str], label: str | None) -> bool:
         if not (HOT | COLD).issuperset(cells) or (label and sum(map(is_hot, cells)) != 1):
             return False
     return True
+
+
+def _ticked(table: Table, columns: list[str]) -> list[str]:
+    """The columns that say only yes or no. One alone is a tag only if no other could be."""
+    values = {each: set[str]() for each in columns if each not in {*table.nested, ANNOTATION}}
+    for _, row in table.rows(values):
+        for column, seen in values.items():
+            if len(seen) <= len(HOT | COLD):
+                seen.add(str(to_text(row.get(column))).lower())
+    ways = [hot | cold for hot, cold in [(HOT, COLD), *TICKS]]
+    found = [each for each, seen in values.items() if any(seen <= way for way in ways)]
+    has_ticks = any(is_hot(it) for each in found for it in values[each])
+    return found if has_ticks and (len(found) > 1 or found == columns) else []
 
 
 def _with_file_names(table: Table) -> set[str]:

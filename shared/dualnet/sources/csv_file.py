@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -89,6 +90,8 @@ def _guarded(cell: object) -> object:
     """A spreadsheet would run text that starts as a formula does."""
     if isinstance(cell, bool):
         return str(cell).lower()
+    if isinstance(cell, list):
+        return json.dumps(cell, ensure_ascii=False)
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 

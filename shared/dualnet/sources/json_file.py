@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dualnet.errors import InputError
-from dualnet.sources import boxes
+from dualnet.sources import boxes, label_studio
 from dualnet.sources.files import Files
 from dualnet.sources.source import Hints
 from dualnet.sources.table import Row, Table
@@ -30,8 +30,8 @@ def read_json(files: Files, name: str, hints: Hints) -> Table:
         ]
     if not isinstance(content, list):
         raise InputError(f"{where} is not a list of objects, or labels by file name.")
-    if content and isinstance(content[0], dict) and {"annotations", "data"} <= content[0].keys():
-        raise InputError(f"{where} is Label Studio's full export. Export as JSON-MIN or CSV.")
+    if label_studio.is_export(content):
+        content = label_studio.rows_of(content, where)
     table = Table(where, [], lambda _: enumerate(content, 1), "item", class_names=names)
     return _with_columns(table)
 

@@ -1,7 +1,5 @@
 """From the labels as a source spells them to the names of classes."""
 
-import ast
-import contextlib
 import math
 import re
 from collections.abc import Collection
@@ -9,15 +7,18 @@ from collections.abc import Collection
 from dualnet.errors import InputError
 from dualnet.names import look_alikes, normalize_name
 from dualnet.sources.source import Hints, listed, plain_word
+from dualnet.tags import joined
 
 MARKS = {"nolabel", "nolabels", "unlabeled", "unlabelled"}
 MINUS_ONE = {"-1", "−1"}
 MAYBE_MARKS = {"na", "nan", "null"}
 """These can be the names of real classes too."""
+ONE_LABEL = (
+    "An image has one label, unless its project has multi_label = true. "
+    "For a dry run with no such project, pass --multi-label."
+)
 WHOLE = re.compile(r"(-?\d+)[.,]00?")
 FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
-LIST = re.compile(r"\d+( \d+)+|[^\d ,]+(,[^\d ,]+)+")
-SEVERAL = "An image has one label."
 
 
 def to_text(cell: object) -> str | None:
@@ -27,22 +28,6 @@ def to_text(cell: object) -> str | None:
     if isinstance(cell, bytes):
         cell = cell.decode(errors="surrogateescape")
     return None if cell is None else normalize_name(str(cell)) or None
-
-
-def one_label(cell: object, where: str, literal: bool) -> object:
-    """Labelling tools write even a single choice as a list."""
-    if isinstance(cell, str) and not literal and cell.startswith(("['", '["', "[]", '{"choices"')):
-        with contextlib.suppress(SyntaxError, ValueError):
-            cell = ast.literal_eval(cell)
-    if isinstance(cell, dict):
-        cell = cell.get("choices", cell.get("label", cell))
-    if isinstance(cell, list):
-        if len(cell) > 1:
-            raise InputError(f"{where} has several labels. {SEVERAL}")
-        return one_label(cell[0], where, literal) if cell else None
-    if isinstance(cell, dict):
-        raise InputError(f"{where} has a label that is not text. Name another --label-column.")
-    return cell
 
 
 def plain_spaces(label: str) -> str:
@@ -70,20 +55,12 @@ def spell(written: Collection[str], hints: Hints, warnings: list[str]) -> dict[s
     return {label: name if name in classes else None for label, name in names.items()}
 
 
-def refuse_lists(classes: Collection[str], table: str, is_plural: bool) -> None:
-    """`cat|dog` is two labels if `cat` is one. In `red, ripe` and `hot dog`, that says less."""
-    for label in classes:
-        by_bar, by_comma = re.split(r" *[|;] *", label), re.split(r" *, *", label)
-        has_class = any(part in classes for part in re.split("[ ,]", label) if part != label)
-        if (
-            (len(by_bar) > 1 and (is_plural or any(part in classes for part in by_bar)))
-            or (len(by_comma) > 1 and all(part in classes for part in by_comma))
-            or (has_class and (is_plural or LIST.fullmatch(label)))
-        ):
-            raise InputError(
-                f"{table} has several labels in one cell, as in {label!r}. {SEVERAL} "
-                "If that is the name of one class, pass --literal."
-            )
+def as_one(names: Collection[str | None], hints: Hints) -> str | None:
+    """An image's label, from the names of its classes. None stands for a mark of "no label"."""
+    classes = [each for each in names if each]
+    if hints.multi_label:
+        return joined(classes) if classes or not names else None
+    return classes[0] if classes else None
 
 
 def _whole_numbers(names: dict[str, str]) -> dict[str, str]:

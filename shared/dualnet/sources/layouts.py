@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dualnet.errors import InputError
+from dualnet.errors import InputError, SeveralLabelsError
 from dualnet.sources import boxes, labels
+from dualnet.sources.copies import tags_by_copies
 from dualnet.sources.files import Files, files_of
 from dualnet.sources.folders import CONTAINERS, Folder, Folders
 from dualnet.sources.locator import Locator
@@ -19,6 +20,7 @@ from dualnet.sources.sidecars import Doubt, Sidecars
 from dualnet.sources.source import Hints, Item, Source, listed, plain_word
 from dualnet.sources.splits import Chooser
 from dualnet.sources.tables import Entry, Listing, open_table
+from dualnet.tags import joined, shown, tags_in
 
 Rows = dict[Listing, list[Entry]]
 NO_HINTS = Hints()
@@ -129,7 +131,7 @@ class _Reading:
                 f"table's, pass --image-column. For the others, pass --depth {folders.level + 1}."
             )
         if sidecars.doubts:
-            raise InputError(sidecars.doubts[0].text)
+            raise sidecars.doubts[0].kind(sidecars.doubts[0].text)
         self._pass_over([name for name in self.files.names if name not in sidecars.listings])
         return self.of_tables(shards)
 
@@ -149,6 +151,9 @@ class _Reading:
         else:
             facts = {}
         found = [names.get(folders.class_of(chosen[name]) or "") for name in images]
+        if self._hints.multi_label:
+            tagged = tags_by_copies(self.files, dict(zip(images, found, strict=True)))
+            images, found = list(tagged), list(tagged.values())
 
         def items() -> Iterator[Item]:
             for name, label in zip(images, found, strict=True):
@@ -162,7 +167,7 @@ class _Reading:
         if not labeled or not folders.has_classes or self._hints.label_column:
             return bool(labeled)
         pairs = {
-            (folders.class_of(chosen[each.file]), each.label)
+            (folders.class_of(chosen[each.file]), shown(each.label))
             for listing in labeled
             for each in rows[listing]
             if each.file and each.label
@@ -191,7 +196,7 @@ class _Reading:
 
     def _once_each(self, rows: Rows) -> Rows:
         """Without the rows that repeat an earlier one, or whose image was not found."""
-        first: dict[object, Entry] = {}
+        first: dict[object, tuple[Listing, int]] = {}
         kept: Rows = defaultdict(list)
         labeled = {each.file for entries in rows.values() for each in entries if each.label}
         for listing, entries in rows.items():
@@ -204,19 +209,34 @@ class _Reading:
                 if each.file in labeled and not (each.label or listing.images or listing.has_ids):
                     continue
                 key = each.file, _facts(each.facts).get("id") if listing.has_ids else None
-                earlier = each if listing.images else first.setdefault(key, each)
-                if earlier is each:
+                if listing.images:
                     kept[listing].append(each)
-                elif each.label and each.label != earlier.label:
-                    raise InputError(
-                        f"{where} gives {each.file} the label {each.label!r}, and an earlier row "
-                        f"{earlier.label!r}. That makes several labels. {labels.SEVERAL}"
-                    )
+                elif key not in first:
+                    first[key] = listing, len(kept[listing])
+                    kept[listing].append(each)
+                else:
+                    its, at = first[key]
+                    kept[its][at] = self._merged(kept[its][at], each, listing)
         if self.files.is_sequential:
             order = {name: at for at, name in enumerate(self.files.names)}
             for listing in (each for each in kept if not each.images):
                 kept[listing].sort(key=lambda each: order[str(each.file)])
         return kept
+
+    def _merged(self, earlier: Entry, row: Entry, listing: Listing) -> Entry:
+        """A table may have a row for each tag of an image."""
+        if not row.label or row.label == earlier.label:
+            return earlier
+        before, now = earlier.label or "", row.label
+        if self._hints.multi_label and not listing.gives_whole_sets:
+            return earlier._replace(label=joined(tags_in(before) + tags_in(now)))
+        conflict = (
+            f"{listing.table.at(row.number)} gives {row.file} the label {shown(now)!r}, and an "
+            f"earlier row {shown(before)!r}."
+        )
+        if self._hints.multi_label:
+            raise InputError(f"{conflict} Keep the row that is right.")
+        raise SeveralLabelsError(f"{conflict} That makes several labels. {labels.ONE_LABEL}")
 
     def _items_of(self, listing: Listing, entries: Sequence[Entry]) -> Iterator[Item]:
         if listing.images is None:
@@ -250,7 +270,7 @@ class _Reading:
 
     def _stop_for(self, doubts: Sequence[Doubt]) -> None:
         if doubts and not self._hints.unlabeled:
-            raise InputError(
+            raise doubts[0].kind(
                 f"{doubts[0].text} To go on without that file, pass --unlabeled, or --depth for "
                 "the level of folders that names the classes."
             )
@@ -271,4 +291,7 @@ def _split_folder(folder: str) -> Folder:
 
 
 def _facts(facts: str) -> dict[str, Any]:
-    return dict(zip(("id", "task", "metadata"), json.loads(facts), strict=True)) if facts else {}
+    if not facts:
+        return {}
+    id, task, metadata, box = json.loads(facts)
+    return {"id": id, "task": task, "metadata": metadata, "box": box and tuple(box)}

@@ -14,7 +14,7 @@ from pyarrow.parquet import ParquetFile, ParquetWriter, write_table
 
 from dualnet.errors import InputError
 from dualnet.schemas import StoredSample
-from dualnet.sources.columns import ID, LABELS, METADATA, PATHS, TASK
+from dualnet.sources.columns import BOX, ID, LABELS, METADATA, PATHS, TASK
 from dualnet.sources.files import Files
 from dualnet.sources.source import Hints, plain_word
 from dualnet.sources.table import Row, Table
@@ -69,27 +69,34 @@ def read_parquet(files: Files, name: str, hints: Hints) -> Table:
     )
 
 
-def write_parquet(path: Path, samples: Iterable[tuple[StoredSample, bytes]]) -> int:
+def write_parquet(
+    path: Path, samples: Iterable[tuple[StoredSample, bytes]], multi_label: bool = False
+) -> int:
     """Write samples with their files, and count them."""
     text = pa.string()
+    label = {"labels": pa.list_(text)} if multi_label else {"label": text}
     image = pa.struct({"bytes": pa.binary(), "path": text})
     schema = pa.schema(
-        {"image": image, "label": text, "name": text, ID: text, TASK: text, METADATA: text},
+        {"image": image, **label, "name": text, ID: text, TASK: text, METADATA: text}
+        | {BOX: pa.list_(pa.float64())},
         metadata={"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})},
     )
     rows = (
         {
             "image": {"bytes": content, "path": each.name},
             "label": each.label,
+            "labels": each.labels,
             "name": each.name,
             ID: each.id,
             TASK: each.task,
             METADATA: json.dumps(each.metadata, ensure_ascii=False),
+            BOX: each.box,
         }
         for each, content in samples
     )
     count = 0
-    with ParquetWriter(path, schema) as file:
+    # A group's dictionary holds an image once, however many of its boxes are rows.
+    with ParquetWriter(path, schema, dictionary_pagesize_limit=2**30) as file:
         while group := list(itertools.islice(rows, ROWS_IN_A_GROUP)):
             file.write_table(pa.Table.from_pylist(group, schema))
             count += len(group)

@@ -7,12 +7,13 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from dualnet.errors import InputError
+from dualnet.errors import InputError, SeveralLabelsError
 from dualnet.sources.files import Files, suffix_of
 from dualnet.sources.locator import Locator
 from dualnet.sources.source import Hints
 from dualnet.sources.splits import kind_of, split_of_table
 from dualnet.sources.tables import FORMATS, Listing, is_packed, open_table
+from dualnet.tags import tags_in
 
 ABOUT_LABELS = re.compile(r"label|annot|class", re.IGNORECASE)
 ANNOTATIONS = {*FORMATS, ".txt", ".xml", ".mat", ".lst"}
@@ -33,6 +34,7 @@ class Doubt(NamedTuple):
     file: str
     text: str
     lists_images: bool = False
+    kind: type[InputError] = InputError
 
     @property
     def is_named_for_labels(self) -> bool:
@@ -73,9 +75,10 @@ class Sidecars:
                 self._read(name)
             except InputError as error:
                 is_table = suffix != ".json" and "--image-column" not in str(error)
+                is_table |= isinstance(error, SeveralLabelsError)
                 lists_images = self._names_images(name) or (is_table and _is_named_for_split(name))
                 if is_table or lists_images or _seems_labels(name):
-                    self.doubts.append(Doubt(name, str(error), lists_images))
+                    self.doubts.append(Doubt(name, str(error), lists_images, type(error)))
         elif suffix in SPREADSHEETS:
             self._doubt(name, 'may hold labels. Save it as "CSV UTF-8".')
         elif is_packed(name):
@@ -115,6 +118,7 @@ class Sidecars:
     def _is_about_other_things(self, name: str, listing: Listing) -> bool:
         """Such as the classes' numbers, which some images may have for names."""
         labels = [each.label for each in listing.entries if each.label]
+        labels = [each for label in labels for each in tags_in(label)]
         if listing.images or listing.table.class_names or len(set(labels)) < len(labels):
             return False
         is_partial = len(listing.entries) < len(self._images) and not _is_named_for_split(name)

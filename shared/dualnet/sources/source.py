@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from dualnet.errors import InputError
 from dualnet.names import Metadata, printable
 from dualnet.schemas.cameras import Box
+from dualnet.tags import is_joined, tags_in
 
 LISTED = 8
 
@@ -43,12 +44,15 @@ class Hints(NamedTuple):
     """Only the boxes of these categories."""
     min_score: float | None = None
     """Only the boxes of which a detector is this sure."""
+    multi_label: bool = False
+    """Read the labels as tags, of which an image has any number."""
 
 
 class Item(NamedTuple):
     name: str
     """Tells a person where to find it."""
     label: str | None
+    """With `multi_label`, its tags as one text. `labels` lists them."""
     read: Callable[[], bytes]
     """Raises OSError. Call it while iterating, as an archive closes afterwards."""
     id: str | None = None
@@ -58,6 +62,11 @@ class Item(NamedTuple):
     metadata: Metadata | None = None
     box: Box | None = None
     """The part of the image that it is. `read` gives the whole image."""
+
+    @property
+    def labels(self) -> list[str] | None:
+        """Its tags, if it was read with `multi_label` and is labelled."""
+        return tags_in(self.label) if self.label and is_joined(self.label) else None
 
 
 @dataclass(frozen=True)
@@ -83,10 +92,16 @@ class Source:
 
     @property
     def classes(self) -> list[str]:
-        return sorted({label for label in self.labels if label is not None})
+        return sorted({each for label in set(self.labels) for each in tags_in(label or "")})
 
     def only(self, classes: Collection[str]) -> Self:
-        return self.at({position for position, label in enumerate(self.labels) if label in classes})
+        wanted = {
+            it for it in set(self.labels) if any(each in classes for each in tags_in(it or ""))
+        }
+        return self.at({position for position, label in enumerate(self.labels) if label in wanted})
+
+    def labeled(self) -> Self:
+        return self.at({position for position, label in enumerate(self.labels) if label})
 
     def divide(self, first: Callable[[int], int]) -> tuple[Self, Self]:
         """Split the labelled items at random, the same way each time.

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from dualnet.errors import InputError
+from dualnet.errors import InputError, SeveralLabelsError
+from dualnet.images.boxes import checked
 from dualnet.names import METADATA_BYTES, Metadata, metadata_bytes, printable
-from dualnet.sources import columns, labels
+from dualnet.schemas.cameras import Box
+from dualnet.sources import columns, labels, lists
 from dualnet.sources.csv_file import read_csv
 from dualnet.sources.files import Files, suffix_of
 from dualnet.sources.json_file import read_json, read_json_lines
@@ -44,7 +46,7 @@ class Entry(NamedTuple):
     label: str | None
     split: str | None
     facts: str = ""
-    """Its id, task and metadata as JSON, which takes a fraction of their memory."""
+    """Its id, task, metadata and box as JSON, which takes a fraction of their memory."""
     trouble: str = ""
     """Why its image was not found."""
 
@@ -67,7 +69,11 @@ class Listing:
         self._folder, self._split = posixpath.dirname(name), split_of_table(name)
         self._is_export = columns.METADATA in table.columns or columns.ID in table.columns
         self._hints = hints._replace(literal=True) if self._is_export else hints
+        if hints.boxes and columns.BOX not in table.columns:
+            raise InputError(f"{table.where} is a table with no boxes. Omit --boxes.")
         self._columns = found = columns.assign(table, hints)
+        self._cell_hints = self._hints if found.label == "label" else hints
+        """An export's `label` is one name, whatever it looks like. Its `labels` are lists."""
         self.doubt, self.images = found.doubt, table.images.get(found.image)
         self.has_labels = bool(found.label or found.one_hot) and not hints.unlabeled
         self.has_ids = found.id is not None
@@ -79,8 +85,14 @@ class Listing:
         """And not only numbers, which may be those of something else."""
 
         wanted = {*table.columns} - (self._dropped - {found.split})
+        self._written: list[lists.Cell] = []
+        """Each entry's labels, as its row has them."""
+        self._first_rows: dict[lists.Cell, tuple[lists.Cell, int]] = {}
         self.entries = [self._entry(number, cells) for number, cells in table.rows(wanted)]
-        self._spell_labels()
+        self.gives_whole_sets = columns.ANNOTATION in table.columns or bool(found.one_hot)
+        """No row has only one of its image's tags, and leaves the others to further rows."""
+        if self.has_labels:
+            self._add_labels()
         if self._dropped:
             self.warnings.append(
                 f"{table.where}: Cells of {listed(sorted(self._dropped))} are not kept, as "
@@ -91,11 +103,13 @@ class Listing:
         found, where = self._columns, self.table.at(number)
         cell = to_text(cells.get(found.image))
         split = found.split and columns.split_in(found.split, cells.get(found.split))
-        label = self._label(cells, where) if self.has_labels else None
-        if "\n" in f"{cell}{label}":
+        written = self._labels_in(cells, where) if self.has_labels else None
+        written, _ = self._first_rows.setdefault(written, (written, number))
+        self._written.append(written)
+        label = self._only_name(written)
+        if "\n" in f"{cell}{'' if self._hints.multi_label else label}":
             raise InputError(f"{where} has a line break or an open quote in a cell.")
         split = sys.intern(split) if split else self._split
-        label = label and sys.intern(label)
         metadata = {each: cells.get(each) for each in self._kept}
         if self.images:
             file = cell or to_text(cells.get(self._name_column or ""))
@@ -103,7 +117,7 @@ class Listing:
             try:
                 file = self._locator.find(cell, self._folder, split, label, where)
             except LookupError as error:
-                return Entry(number, None, label, split, trouble=str(error))
+                return Entry(number, None, None, split, trouble=str(error))
             if posixpath.basename(file) not in str(cell):  # An id, which the name does not show.
                 metadata[found.image] = cells[found.image]
             self.names_files |= not str(cell).isdigit()
@@ -112,34 +126,63 @@ class Listing:
             metadata |= _exported(cells.get(columns.METADATA), where)
         facts = [to_text(cells.get(each or "")) for each in (found.id, columns.TASK)]
         kept = self._fitted(metadata) or None
-        return Entry(number, file, label, split, json.dumps([*facts, kept]) * any([*facts, kept]))
+        about = [*facts, kept, _box(cells.get(columns.BOX), where)]
+        return Entry(number, file, None, split, json.dumps(about) * any(about))
 
-    def _label(self, cells: Mapping[str, Any], where: str) -> str | None:
+    def _labels_in(self, cells: Mapping[str, Any], where: str) -> lists.Cell:
         found = self._columns
         if found.label is None:
-            hot = [each for each in found.one_hot if columns.is_hot(cells.get(each))]
-            if len(hot) > 1:
-                raise InputError(f"{where} has several labels: {listed(hot)}. {labels.SEVERAL}")
-            return hot[0] if hot else None
-        cell = labels.one_label(cells.get(found.label), where, self._hints.literal)
-        text, names = to_text(cell), self.table.class_names.get(found.label)
-        if not (names and text and isinstance(cell, int | float)):
-            return text
-        if cell != NO_CLASS and cell not in range(len(names)):
-            raise InputError(f"{where} has the label {text}, but no name for it.")
-        return None if cell == NO_CLASS else to_text(names[int(cell)])
+            is_blank = not any(to_text(cells.get(each)) for each in found.one_hot)
+            hot = tuple(each for each in found.one_hot if columns.is_hot(cells.get(each)))
+            return None if is_blank else hot
+        cell = lists.parsed(cells.get(found.label), where, self._cell_hints)
+        return () if cell is None and to_text(cells.get(columns.ANNOTATION)) else cell
 
-    def _spell_labels(self) -> None:
-        written = {each.label for each in self.entries if each.label}
-        names = labels.spell(written, self._hints, self.warnings)
-        column = self._columns.label
-        if column and not self._hints.literal and not self.table.class_names.get(column):
-            classes = set(filter(None, names.values()))
-            is_plural = plain_word(column) in ("labels", "tags") and not self.images
-            labels.refuse_lists(classes, self.table.where, is_plural)
-        for at, each in enumerate(self.entries):
-            if each.label and names[each.label] != each.label:
-                self.entries[at] = each._replace(label=names[each.label])
+    def _only_name(self, written: lists.Cell) -> str | None:
+        """It may be the name of the image's folder too."""
+        names = written if isinstance(written, tuple) else [written]
+        return self._name(names[0], written) if len(names) == 1 else None
+
+    def _name(self, label: lists.Cell, cell: lists.Cell) -> str | None:
+        names = self.table.class_names.get(self._columns.label or "")
+        if not (names and isinstance(label, int | float)):
+            return to_text(label)
+        if label != NO_CLASS and label not in range(len(names)):
+            raise InputError(
+                f"{self._where(cell)} has the label {to_text(label)}, but no name for it."
+            )
+        return None if label == NO_CLASS else to_text(names[int(label)])
+
+    def _where(self, cell: lists.Cell) -> str:
+        return self.table.at(self._first_rows[cell][1])
+
+    def _add_labels(self) -> None:
+        hints, found, cells = self._hints, self._columns, self._first_rows.keys() - {None}
+        is_plural = plain_word(found.label or "") in ("labels", "tags") and not self.images
+        has_names = found.one_hot or self.table.class_names.get(found.label or "")
+        reading = hints._replace(literal=True) if has_names and not hints.multi_label else hints
+        split = lists.as_lists(cells, self.table.where, is_plural, reading, self.warnings)
+        names = {cell: [self._name(each, cell) for each in its] for cell, its in split.items()}
+        written = {each for its in names.values() for each in its if each}
+        classes = labels.spell(written, hints, self.warnings)
+        by_cell: dict[lists.Cell, str | None] = {None: None}
+        for cell in (each for each in self._first_rows if each is not None):
+            its = [each and classes[each] for each in names[cell]]
+            if len(several := dict.fromkeys(filter(None, its))) > 1:
+                if not hints.multi_label:
+                    where = self._where(cell)
+                    raise SeveralLabelsError(
+                        f"{where} has several labels: {listed(several)}. {labels.ONE_LABEL}"
+                    )
+                self.gives_whole_sets = True
+            by_cell[cell] = labels.as_one(its, hints)
+        for at, label in enumerate(map(by_cell.__getitem__, self._written)):
+            self.entries[at] = self.entries[at]._replace(label=label)
+        if found.unticked:
+            self.warnings.append(
+                f"{self.table.where}: {listed(found.unticked)} say more than yes or no, so they "
+                "are metadata and not tags."
+            )
 
     def _fitted(self, cells: Mapping[str, Any]) -> Metadata:
         """The longest values go, until the rest fit."""
@@ -157,6 +200,13 @@ class Listing:
             self._dropped.add(longest)
             del metadata[longest]
         return metadata
+
+
+def _box(cell: Any, where: str) -> Box | None:
+    try:
+        return checked(json.loads(cell) if isinstance(cell, str) else cell) if cell else None
+    except (InputError, TypeError, ValueError) as error:
+        raise InputError(f"{where}: {columns.BOX} is not a box. {error}") from error
 
 
 def _exported(cell: object, where: str) -> dict[str, Any]:

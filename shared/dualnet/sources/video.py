@@ -9,6 +9,7 @@ from dualnet.images import encode
 from dualnet.images.frames import VARIED, Thumbnail, cut
 from dualnet.names import normalize_name
 from dualnet.regions import LARGEST_INSPECTED_SIDE, WHOLE
+from dualnet.sources.labels import as_one
 from dualnet.sources.source import Hints, Item, Source
 
 SUFFIXES = (
@@ -31,7 +32,7 @@ def read_frames(path: Path, hints: Hints | None = None) -> Source:
     from dualnet.images.video import read_video  # Loading FFmpeg would slow every command.
 
     hints = hints or Hints()
-    if hints._replace(label=None, region=None, unlabeled=False) != Hints():
+    if hints._replace(label=None, region=None, unlabeled=False, multi_label=False) != Hints():
         raise InputError(f"{path} is a video. It takes only --label and --region.")
     chosen: list[_Chosen] = []
     gap, due = FIRST_GAP_SECONDS, 0.0
@@ -44,7 +45,7 @@ def read_frames(path: Path, hints: Hints | None = None) -> Source:
             chosen.append(_Chosen(frame.at, thumbnail.coarse, encode(image)))
         if len(chosen) > MOST_FRAMES:
             chosen, gap = chosen[::2], 2 * gap
-    label = normalize_name(hints.label or "") or None
+    label = as_one([normalize_name(hints.label or "")], hints)
     return Source.of([_item(path, label, each) for each in chosen])
 
 

@@ -8,7 +8,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from dualnet.errors import InputError
+from dualnet.schemas import Prediction, Ranked
 from dualnet.sources import Hints, open_source
+from dualnet.sources.boxes import as_coco, as_megadetector
 from tests.unit.sources.support import lay_out, packed
 
 CAT, DOG = (0.1, 0.2, 0.5, 0.6), (0.5, 0.0, 1.0, 0.5)
@@ -253,3 +255,50 @@ def test_megadetector(tmp_path):
     results["images"][0]["detections"][0]["classifications"] = [["0", 0.1], ["1", 0.9]]
     path.write_text(json.dumps(results))
     assert boxes_in(path) == [("cat", CAT)]
+
+
+def answered(source, *labels):
+    def answer(label):
+        return Prediction.of([Ranked(label=label, probability=0.75)], 0.5, model_version="v1")
+
+    return dict(zip((each.name for each in source), map(answer, labels), strict=False))
+
+
+@pytest.mark.parametrize("write", [as_coco, as_megadetector])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.json": coco("a.jpg")},
+        {"a.xml": voc()},
+        {"a.txt": LINES, "classes.txt": "cat\ndog"},
+        {"a.json": json.dumps(megadetector())},
+    ],
+    ids=["COCO", "VOC", "YOLO", "MegaDetector"],
+)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_written_boxes_read_back_with_the_new_classes(tmp_path, files, write, orientation):
+    lay_out(tmp_path, "", files | {"a.jpg": photo(orientation)})
+    source = open_source(tmp_path, Hints(boxes=True))
+    (path := tmp_path / "out.json").write_text(json.dumps(write(source, answered(source, *"xy"))))
+    assert boxes_in(path) == [(label, it.box) for label, it in zip("xy", source, strict=True)]
+
+
+def test_coco_keeps_its_ids(tmp_path):
+    lay_out(tmp_path, "", {"a.jpg": photo(), "a.json": coco("a.jpg", score=0.5)})
+    source = open_source(tmp_path, Hints(boxes=True))
+    written = as_coco(source, answered(source, "dog", "fox"))
+    keys = "id", "image_id", "category_id", "score", "detector_score"
+    found = [tuple(map(each.get, keys)) for each in written["annotations"]]
+    assert found == [(0, 5, 17, 0.75, 0.5), (1, 5, 18, 0.75, 0.5)]
+    assert written["categories"][-1] == {"id": 18, "name": "fox"}
+
+
+def test_megadetectors_file_loses_nothing(tmp_path):
+    content = megadetector(detector="md_v5a.0.0.pt")
+    content["images"].append({"file": "c.jpg", "failure": "Cannot open", "detections": None})
+    lay_out(tmp_path, "", {"a.jpg": photo(), "a.json": json.dumps(content)})
+    source = open_source(tmp_path, Hints(boxes=True, category=["animal"]))
+    written = as_megadetector(source, answered(source, "fox"))
+    content["images"][0]["detections"][0] |= {"classifications": [["1", 0.75]], "unknown": False}
+    content["info"]["classifier"] = "dualnet v1"
+    assert written == content | {"classification_categories": {"1": "fox"}}

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,8 @@ class BoxSource(Source):
     files: Files
     images: Sequence[AnnotatedImage]
     taken: Sequence[Taken]
+    origins: Collection[Path]
+    """The files that hold the boxes."""
 
 
 def read_boxes(path: Path, hints: Hints) -> BoxSource:
@@ -125,6 +127,7 @@ class _Reading:
             files=files,
             images=images,
             taken=taken,
+            origins={Path(self._tree.files.where(each.origin)) for each in everything},
         )
 
     def _note_other_formats(self, suffixes: set[str]) -> None:
@@ -244,7 +247,7 @@ class _Reading:
             self._warnings.append(
                 "The classes are a model's guesses. To leave them out, pass --unlabeled."
             )
-        return [names[each] for each in written]
+        return [labels.as_one([names[each]], hints) for each in written]
 
     def _metadata(self, annotation: Annotation) -> Metadata | None:
         if annotation.score is None:
