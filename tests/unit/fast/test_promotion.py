@@ -119,6 +119,21 @@ def test_five_labels_a_class_are_enough_to_promote(good_weights):
     assert digit_accuracy(classifier) > before + 0.1
 
 
+@pytest.mark.parametrize("came_first", [False, True])
+def test_a_run_of_later_labels_cannot_win_against_the_earlier_ones(good_weights, came_first):
+    """The served weights tell two kinds apart that the candidate, which knows digits, does not."""
+    pixels = torch.cat([PIXELS[:1000], 255 - PIXELS[1000:1100]])
+    classifier = make(lambda ids: pixels[[int(id) for id in ids]])
+    features = classifier.model.encoder.embed(pixels[1000:])
+    sides = (features - features.mean(dim=0)).svd().U[:, 0] > 0
+    kinds = [Labeled(str(1000 + at), f"kind {side}") for at, side in enumerate(sides.tolist())]
+    for samples in [kinds, digits(range(500))][:: 1 if came_first else -1]:
+        classifier.record(samples)
+    classifier.learner.average.load_learned(good_weights)
+    hold_trial(classifier)
+    assert classifier.promotions == int(not came_first)
+
+
 def test_training_restarts_from_the_served_weights_when_candidates_keep_losing():
     classifier = make(load_digit_pixels, promotion_patience=3)
     learner, served = classifier.learner, classifier.model.encoder.network
