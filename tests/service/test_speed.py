@@ -38,7 +38,7 @@ def test_the_rows_that_need_no_service():
 @pytest.mark.long
 def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
     rows = rows_of()
-    assert len(rows) == 29
+    assert len(rows) == 30
     assert {"FastAPI", "Ray Serve", "ONNX Runtime", "OpenVINO"} < {row["against"] for row in rows}
 
 

@@ -38,7 +38,7 @@ from dualnet_bench.speed.engines import Engine
 from dualnet_bench.speed.photos import Photos
 from dualnet_bench.speed.rivals import CLIENTS, Rival
 from dualnet_bench.speed.rows import Row, at_least, at_most
-from dualnet_bench.speed.timing import lap, race
+from dualnet_bench.speed.timing import LEAST_LAPS, lap, race
 from dualnet_slow.learner import SlowLearner
 
 FIRST_LABELS = 160
@@ -50,6 +50,7 @@ TO_MANY = f"Predictions to {CLIENTS} clients"
 IDLE_PERCENT = 5
 POLL_SECONDS = 0.1
 SMALL_SIDE = 32
+BOXES, FRAME = 100, (1280, 720)
 INGEST_BATCH = 200
 INGEST_CLIENTS = 2
 SLACK_MILLISECONDS = 10
@@ -115,6 +116,20 @@ class Live:
             yield at_most(1, "A lone prediction", "ms", median(laps[0]), engine, median(laps[1]))
             with started(engine, False) as url:
                 yield self._race_to_many(1 if engine is Engine.openvino_int8 else 1.5, engine, url)
+
+    def boxes(self) -> Iterator[Row]:
+        self._rest()
+        bare, frame = 1000 * BOXES / self._bare_images_a_second, self._photos.from_camera(FRAME)
+        corners = ((at % 10 / 10, at // 10 / 10) for at in range(BOXES))
+        boxes = [(x, y, x + 0.03, y + 0.06) for x, y in corners]
+        self._keep_busy()
+        self._await_teacher()
+        laps, end = list[float](), time.monotonic() + self._seconds
+        while len(laps) < LEAST_LAPS or time.monotonic() < end:
+            laps.append(lap(lambda: self._client.predict_boxes(frame, boxes)))
+            time.sleep(laps[-1])
+        name = f"A frame of {BOXES} boxes, learners busy"
+        yield at_most(1.2, name, "ms", 1000 * median(laps), "A bare batched forward pass", bare)
 
     def training_share(self) -> Iterator[Row]:
         self._keep_busy()

@@ -40,10 +40,10 @@ class Photos:
             for number, each in enumerate(self.samples(count))
         ]
 
-    def from_camera(self) -> bytes:
-        """Twelve megapixels in about 3 MB, as a phone saves them."""
+    def from_camera(self, size: tuple[int, int] = CAMERA_SIZE) -> bytes:
+        """By default twelve megapixels in about 3 MB, as a phone saves them."""
         mosaic = Image.fromarray(np.tile(np.concatenate(self._scenes), (2, 4, 1)))
-        return _encode(mosaic.resize(CAMERA_SIZE), "JPEG", quality=92)
+        return _encode(mosaic.resize(size), "JPEG", quality=92)
 
 
 def file_of(sample: Sample) -> bytes:

@@ -12,6 +12,7 @@ class Work(enum.StrEnum):
     latency = "latency"
     throughput = "throughput"
     engines = "engines"
+    boxes = "boxes"
     slow_steps = "slow-steps"
     labels = "labels"
     memory = "memory"

@@ -20,6 +20,8 @@ from dualnet.schemas.messages import SMALL_REQUEST
 GPU_BATCH = 32
 SPARED_SHARE = 0.25
 """Of their time, which the threads leave to training when predictions would take it all."""
+BURST_SECONDS = 2
+"""After a pause, they work for so long without a rest, so that one large request is not slowed."""
 
 Outcome = TypeVar("Outcome")
 Forward = Callable[[Tensor], Tensor]
@@ -65,7 +67,9 @@ class Engine:
             if (rest := this_thread.rested_at - time.monotonic()) > 0 and self.spares_training:
                 time.sleep(rest)
             start, outcome = time.monotonic(), work()
-            this_thread.rested_at = start + (time.monotonic() - start) / (1 - SPARED_SHARE)
+            saved = BURST_SECONDS * SPARED_SHARE / (1 - SPARED_SHARE)
+            earliest = min(start, max(this_thread.rested_at, start - saved))
+            this_thread.rested_at = earliest + (time.monotonic() - start) / (1 - SPARED_SHARE)
             return outcome
 
         return await asyncio.wrap_future(threads.submit(after_a_rest))

@@ -83,9 +83,9 @@ class View(NamedTuple):
         if is_in_use and 4 * _count_like(self.size, sizes) > len(sizes):
             return self
         if 2 * _count_like(typical, sizes) < len(sizes):  # No one camera, and no common shrinking.
-            typical = median_low((width / height, (width, height)) for width, height in sizes)[1]
-            scale = INSPECTED_SIDE / side_of(typical)
-            typical = round(scale * typical[0]), round(scale * typical[1])
+            # A round shape does not change with each photo that is added.
+            stretch = 2 ** (round(2 * math.log2(median_low(w / h for w, h in sizes))) / 4)
+            typical = round(INSPECTED_SIDE * stretch), round(INSPECTED_SIDE / stretch)
         is_same = is_in_use and _count_like(self.size, [typical])
         return self if is_same else self._replace(size=typical)
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from dualnet.engine.answering import ask
-from dualnet.engine.engine import SPARED_SHARE, Engine
+from dualnet.engine.engine import BURST_SECONDS, SPARED_SHARE, Engine
 from dualnet.schemas.messages import Query
 from tests.support import CPU
 
@@ -56,13 +56,18 @@ def test_a_long_request_that_is_cancelled_gets_no_further_pass():
 @pytest.mark.parametrize("is_training", [False, True])
 def test_under_steady_load_the_engine_rests_only_for_training(is_training, monkeypatch):
     def work():
-        clock[0] += 3
+        clock[0] += 1
+
+    def sleep(seconds):
+        rests.append(seconds)
+        clock[0] += seconds
 
     clock, rests, engine = [10.0**6], [], Engine(CPU)
     engine.spares_training = is_training
     fake = type(time)("time")
-    fake.monotonic, fake.sleep = lambda: clock[0], rests.append
+    fake.monotonic, fake.sleep = lambda: clock[0], sleep
     monkeypatch.setattr("dualnet.engine.engine.time", fake)
-    for _ in range(2):
+    for _ in range(BURST_SECONDS + 4):
         asyncio.run(engine.answer(engine.team, work))
-    assert rests == [3 * SPARED_SHARE / (1 - SPARED_SHARE)] * is_training
+    after_the_burst = [pytest.approx(SPARED_SHARE / (1 - SPARED_SHARE))] * 3
+    assert [each for each in rests if each > 1e-6] == after_the_burst * is_training

@@ -118,6 +118,7 @@ def _measure_service(work: Collection[Work], settings: Settings, seconds: float)
             Work.engines: engines,
             Work.slow_steps: live.slow_steps,
             Work.latency: live.latency,
+            Work.boxes: live.boxes,
             Work.training_share: live.training_share,
             Work.labels: live.labels,
             Work.memory: live.memory,
