@@ -1,12 +1,13 @@
-from dualnet.stores import teacher, transfer
+from dualnet.stores import transfer
 from dualnet.stores.teacher import TeacherStore
+from dualnet.training import taught
 from tests.unit.stores.support import copy_of
 from tests.unit.stores.test_transfer import add
 
 
 def test_labelled_images_come_first_and_both_kinds_are_bounded(redis, monkeypatch):
-    monkeypatch.setattr(teacher, "MOST_IMAGES", 10)
-    monkeypatch.setattr(teacher, "MOST_UNLABELED", 4)
+    monkeypatch.setattr(taught, "MOST_IMAGES", 10)
+    monkeypatch.setattr(taught, "MOST_UNLABELED", 4)
     store = TeacherStore(redis)
     for id in ["cat 1", "cat 2", "cat 3", "cat 4", "dog 1"]:
         add(redis, id, id[:3])

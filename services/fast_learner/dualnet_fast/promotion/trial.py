@@ -24,9 +24,9 @@ from dualnet_fast.promotion.evaluator import Evaluator
 
 MIN_ROWS = 8
 """What two classes of five labels hold out."""
-AMPLE_ROWS, STRICT = 200, 3
+AMPLE_ROWS, STRICT, LARGE_CUT = 200, 3, 1 / 3
 """With fewer rows and no guesses, one of many trials would win by luck. So it takes a lead of so
-many standard errors."""
+many standard errors, unless the loss is cut by that share."""
 EARLIER_SHARES = 1 / 2, 1 / 4, 1 / 8
 
 log = logging.getLogger(__name__)
@@ -79,8 +79,9 @@ class PromotionGate:
             losses[each] = self._fit(each.table, rows).losses
         best = min(candidates, key=lambda each: losses[each].mean().item())
         is_worse = not is_sound or bool(losses[trained].mean() > losses[holder].mean())
-        is_lucky = not guessed and len(rows) < AMPLE_ROWS and best is trained
-        won = clearly_lower(losses[best], losses[holder], STRICT if is_lucky else 1)
+        is_small = losses[best].mean() > (1 - LARGE_CUT) * losses[holder].mean()
+        may_be_luck = best is trained and is_small and not guessed and len(rows) < AMPLE_ROWS
+        won = clearly_lower(losses[best], losses[holder], STRICT if may_be_luck else 1)
         won = won and not self._fails_earlier_labels(best, holder, labeled)
         _log("held-out rows", won, best.encoder, losses[best], served, losses[holder])
         if not won:
