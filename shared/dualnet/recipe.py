@@ -27,12 +27,18 @@ from dualnet.presets import PERCEPTRON, PRESETS, UNTRAINED
 from dualnet.regions import INSPECTED_SIDE, LARGEST_INSPECTED_SIDE, WHOLE, Region, split_numbers
 
 GPU_IMAGE_SIZE = 224
-FOR_GPU = {"image_size": GPU_IMAGE_SIZE, "teacher": "facebook/dinov2-large"}
+LARGE_TEACHER, LARGE_TEACHER_GIGABYTES = "facebook/dinov2-large", 5
+BATCH_GIGABYTES, LARGEST_BATCH_SCALE = 4, 4
 STORED_SIDE = 256
 DEFECT_PIXELS = 7
 """Half a patch. Inspection shrinks no image so far that `smallest_defect` would span fewer."""
 MIN_SLOW_IMAGES = 8
 """The slow learner waits for this many, as correlations over fewer are mostly noise."""
+
+
+def batch_scale(gigabytes: float) -> int:
+    """The power of two by which batches may grow, with this much of a GPU's memory."""
+    return min(LARGEST_BATCH_SCALE, 1 << int(math.log2(max(1, gigabytes / BATCH_GIGABYTES))))
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -230,7 +236,7 @@ class SlowSettings(Section):
 
 class TeacherSettings(Section):
     teacher: str = "facebook/dinov2-base"
-    """A stronger backbone to learn from; `facebook/dinov2-large` on a GPU. Empty for none."""
+    """A stronger backbone to learn from; `dinov2-large` with 5 GB of a GPU. Empty for none."""
     teacher_image_size: int = Field(224, ge=28)
     """Side in pixels of the teacher's square input."""
     distillation_weight: NonNegativeFloat = 1000
@@ -380,10 +386,18 @@ class Recipe(
     def replace(self, **changes: Any) -> Self:
         return self.of(self.model_dump() | changes)
 
-    def for_gpu(self) -> Self:
-        """With the larger images and teacher that a GPU can afford, unless others were given."""
-        unset = FOR_GPU.keys() - self.model_fields_set
-        return self.model_copy(update={name: FOR_GPU[name] for name in unset})
+    def for_gpu(
+        self, fast: float = math.inf, slow: float = math.inf, larger_batches: bool = False
+    ) -> Self:
+        """With what each learner's gigabytes of a GPU can afford, unless it was given outright."""
+        wanted: dict[str, Any] = {"image_size": GPU_IMAGE_SIZE}
+        if slow >= LARGE_TEACHER_GIGABYTES:
+            wanted["teacher"] = LARGE_TEACHER
+        if larger_batches:
+            rooms = {"fast_batch": fast, "replay_batch": fast, "slow_batch": slow}
+            wanted |= {name: getattr(self, name) * batch_scale(it) for name, it in rooms.items()}
+        unset = wanted.keys() - self.model_fields_set
+        return self.model_copy(update={name: wanted[name] for name in unset})
 
     def architecture(self) -> dict[str, Any]:
         """The settings that stored weights depend on, and that a data folder therefore keeps."""

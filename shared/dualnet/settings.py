@@ -131,13 +131,15 @@ class StorageSettings(Section):
 
 class ProcessSettings(Section):
     predictors: int = Field(0, ge=0, le=256)
-    """Number of replicas that answer predictions in place of the fast learner, on CPUs."""
+    """Number of replicas that answer predictions in place of the fast learner."""
     slow_cpu_share: Share = 0.5
     """Share of the machine's cores that the slow learner may use when it has no GPU."""
     device: Literal["auto", "cpu"] = "auto"
     """`auto` takes a GPU if torch can use one. `cpu` leaves all GPUs alone."""
     compile: bool = False
     """Train through torch.compile and CUDA graphs, on an NVIDIA GPU. Needs a C compiler."""
+    fill_gpu: bool = False
+    """On an NVIDIA GPU, use larger batches, predict through CUDA graphs, and run replicas."""
     mps: bool = False
     """Run the slow learner on Apple's GPU, if there is one. Needs torch 2.13 or later."""
     exchange_seconds: PositiveFloat = 5
@@ -195,7 +197,7 @@ class Settings(AccessSettings, NetworkSettings, LearnerSettings):
         """Those that were given, less the ones about this machine and who may use it."""
         sections = NetworkSettings, AccessSettings, StorageSettings
         local = {name for section in sections for name in section.model_fields}
-        local |= {"update_predictor", "predictors", "device", "compile", "mps"}
+        local |= {"update_predictor", "predictors", "device", "compile", "fill_gpu", "mps"}
         return self.model_dump(mode="json", exclude_unset=True, exclude=local)
 
     @property

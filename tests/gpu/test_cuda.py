@@ -1,19 +1,24 @@
 """The learners on an NVIDIA GPU. These need no Ray, no Redis and no download."""
 
 import math
+from pathlib import Path
 
 import pytest
 import torch
 
+from dualnet.engine.compiling import compile_for
+from dualnet.engine.engine import Engine
+from dualnet.model.inference import Inference
 from dualnet.model.loading import load_backbone
 from dualnet.model.network import DualNet
 from dualnet.runtime.hardware import Hardware
 from dualnet.schemas.messages import Labeled, Query
+from dualnet.settings import LearnerSettings
 from dualnet.training.finite_guard import all_finite
 from dualnet_fast.classifier import Classifier, embedder_for
 from dualnet_slow.learner import SlowLearner
 from tests.support import CPU, ids_of, load_pictures, taught_learner, tiny
-from tests.unit.support import work
+from tests.unit.support import finish, work
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no NVIDIA GPU.")
 
@@ -77,3 +82,32 @@ def test_what_a_gpu_has_learned_predicts_there_and_on_a_cpu(gpu, changes):
     for classifier in (first, second):
         answers = classifier.predict(load_pictures(["red-999", "blue-999"]), 2 * [Query(1)])
         assert [each.label for each in answers] == ["red", "blue"]
+
+
+def test_graphs_on_their_own_stream_agree_with_the_network_while_it_trains():
+    recipe, pixels = tiny(), load_pictures(ids_of("red", "green", "blue"))
+    gpu = Hardware.of(LearnerSettings(fill_gpu=True))
+    learner = taught_learner(recipe, gpu)
+    inference = Inference.of(learner.average.copy())
+    finish(compile_for(Engine(gpu), inference, recipe, Path()))
+    for count in (1, 3, 24):
+        assert learner.step()
+        ours, torchs = (
+            it.embed(pixels[:count]).cpu() for it in (inference.graphs, inference.network)
+        )
+        assert torch.cosine_similarity(ours, torchs).min() > 0.999
+
+
+def test_a_batch_too_large_for_the_card_is_halved_until_it_fits():
+    recipe, gpu = tiny(width=64, image_size=224, slow_batch=1024), Hardware.detect()
+    learner = SlowLearner(load_backbone(recipe), recipe, gpu)
+    torch.cuda.set_per_process_memory_fraction(2e9 / torch.cuda.mem_get_info()[1])
+    try:
+        while learner.steps <= recipe.projector_warmup:
+            try:
+                learner.step(torch.randint(256, (learner.batch, 224, 224, 3), dtype=torch.uint8))
+            except torch.OutOfMemoryError:
+                assert learner.shrink()
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert learner.batch < recipe.slow_batch

@@ -1,14 +1,17 @@
 """What the service does, and says, when a learner is starved or cannot start."""
 
+import dataclasses
 import errno
 import os
 
 import pytest
+import torch
 
 from dualnet.client import waiting
 from dualnet.errors import UnavailableError
 from dualnet.files import checkpoints
 from dualnet.files.backup_reader import Backup
+from dualnet.runtime.hardware import Hardware
 from dualnet.runtime.starvation import Starvation
 from dualnet_fast import project as fast_project
 from dualnet_fast.training.learner import FastLearner
@@ -16,7 +19,7 @@ from dualnet_slow import project as slow_project
 from dualnet_slow.learner import SlowLearner
 from tests.http.support import Gate, client_here
 from tests.service.support import names
-from tests.support import eventually, pictures
+from tests.support import CPU, eventually, pictures
 
 ALWAYS = property(lambda _: True, lambda *_: None)
 
@@ -72,3 +75,22 @@ def test_a_checkpoint_that_cannot_be_read_is_reported_and_costs_nothing(tmp_path
             client.wait()
             assert client.status().classes == {"blue": 20, "red": 20}
             assert client.versions().pinned == pinned
+
+
+def test_both_learners_halve_their_batches_until_the_gpu_has_room(tmp_path, monkeypatch):
+    def with_room_for_eight(see):
+        def limited(self, images, *rest):
+            if len(images) > 8:
+                raise torch.OutOfMemoryError
+            return see(self, images, *rest)
+
+        return limited
+
+    for kind, name in [(FastLearner, "_see_distorted"), (SlowLearner, "_see_twice")]:
+        monkeypatch.setattr(kind, name, with_room_for_eight(getattr(kind, name)))
+    monkeypatch.setattr(Hardware, "of", lambda *_: dataclasses.replace(CPU, loaders=2))
+    with client_here(tmp_path, slow_batch=32) as client:
+        client.learn(pictures("red", 30) + pictures("blue", 30))
+        eventually(lambda: (it := client.status()).slow.steps > 2 and not it.fast.backlog)
+        assert client.status().fast.steps > 2
+        assert names(client, "red", "blue") == ("red", "blue")

@@ -32,13 +32,13 @@ def rows_of(*flags):
 
 
 def test_the_rows_that_need_no_service():
-    assert len(rows_of("--only=training", "--only=jpeg")) == 3
+    assert len(rows_of("--only=training", "--only=jpeg", "--only=loaders")) == 5
 
 
 @pytest.mark.long
 def test_every_row_has_its_baseline_and_the_rivals_stay_on_loopback():
     rows = rows_of()
-    assert len(rows) == 30
+    assert len(rows) == 32
     assert {"FastAPI", "Ray Serve", "ONNX Runtime", "OpenVINO"} < {row["against"] for row in rows}
 
 

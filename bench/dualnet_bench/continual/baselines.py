@@ -11,8 +11,7 @@ from dualnet.model.head import Class
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
-from dualnet_fast.training.learner import Batch, FastLearner
-from dualnet_fast.training.replay import Example
+from dualnet_fast.training.learner import Batch, FastLearner, Plan
 
 
 class Baseline(FastLearner):
@@ -40,10 +39,9 @@ class DerPlusPlus(Baseline):
         drift = _squared_drift(logits[:, : teacher.shape[1]], teacher)
         return F.cross_entropy(logits, replayed.targets) + self.strength * drift
 
-    def _take_soft_labels(self, examples: list[Example], logits: Tensor) -> None:
-        for example, row in zip(examples, logits, strict=True):
-            if example.id in self._backlog:
-                example.logits = row.clone()
+    def _take_soft_labels(self, plan: Plan, logits: Tensor) -> None:
+        for example, row in zip(plan.new, logits, strict=False):
+            example.logits = row.clone()
 
 
 class ClsEr(Baseline):

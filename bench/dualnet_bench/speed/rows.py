@@ -9,6 +9,7 @@ from pydantic import BaseModel, computed_field
 class Work(enum.StrEnum):
     training = "training"
     jpeg = "jpeg"
+    loaders = "loaders"
     latency = "latency"
     throughput = "throughput"
     engines = "engines"
@@ -23,7 +24,7 @@ class Work(enum.StrEnum):
     projects = "projects"
 
 
-APART = {Work.training, Work.jpeg, Work.path, Work.small_projects, Work.projects}
+APART = {Work.training, Work.jpeg, Work.loaders, Work.path, Work.small_projects, Work.projects}
 """The other rows share one service."""
 
 

@@ -51,15 +51,21 @@ def learners(settings: Settings, slow: Place, fast: Place) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def predictors(settings: Settings, nodes: Sequence[Node]) -> Iterator[None]:
+def predictors(settings: Settings, places: Sequence[Place]) -> Iterator[None]:
     """Yield when each has the served model. They keep nothing, so they end with their handles."""
-    actors = []
-    for number, node in enumerate(nodes):
+    actors, nodes = [], [each.node for each in places]
+    for number, (node, gpus) in enumerate(places):
         there = NodeAffinitySchedulingStrategy(node.id, soft=True)
         kind = _restarting(
-            PredictorActor, predictor_name(number), num_cpus=0, scheduling_strategy=there
+            PredictorActor,
+            predictor_name(number),
+            num_cpus=0,
+            num_gpus=gpus,
+            scheduling_strategy=there,
         )
-        actors.append(kind.remote(settings.for_learners, nodes.count(node)))
+        actors.append(
+            kind.remote(settings.for_learners, nodes.count(node), "auto" if gpus else "cpu")
+        )
     for actor in actors:
         _wait_until_ready("A replica", Remote(actor).status)
     yield

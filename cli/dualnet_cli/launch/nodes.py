@@ -29,27 +29,28 @@ def alive() -> list[Node]:
     return sorted(nodes, key=lambda node: (node.id != here, node.address))
 
 
-def gpu_works(node: Node) -> bool:
-    """Ray counts cards whether or not torch can use them, and counts Apple's too."""
+def gpu_gigabytes(node: Node) -> float:
+    """A card's free memory, or 0. Ray counts cards that torch cannot use, and Apple's too."""
     # After its one call, the process ends, and so frees the card's memory.
-    task = ray.remote(num_cpus=0, num_gpus=0.01, max_calls=1)(_gpu_trouble)
+    task = ray.remote(num_cpus=0, num_gpus=0.01, max_calls=1)(_try_gpu)
     probe = task.options(label_selector={"ray.io/node-id": node.id}).remote()
     try:
-        trouble = ray.get(probe, timeout=PROBE_SECONDS)
+        found: float | str = ray.get(probe, timeout=PROBE_SECONDS)
     except RayError as error:
         ray.cancel(probe)
-        trouble = f"A test of it did not end, so it may be in use. {error}"
-    if trouble:
-        log.warning("The GPU of %s cannot be used. %s", node.address, trouble)
-    return not trouble
+        found = f"A test of it did not end, so it may be in use. {error}"
+    if isinstance(found, str):
+        log.warning("The GPU of %s cannot be used. %s", node.address, found)
+        return 0
+    return found
 
 
-def _gpu_trouble() -> str | None:
+def _try_gpu() -> float | str:
     if sys.platform == "darwin":
         return "Only the slow learner can take Apple's GPU, with mps = true."
-    from dualnet.runtime.hardware import cuda_trouble
+    from dualnet.runtime.hardware import cuda_trouble, free_gigabytes
 
-    return cuda_trouble()
+    return cuda_trouble() or free_gigabytes()
 
 
 def check(nodes: Iterable[Node], settings: Settings) -> None:

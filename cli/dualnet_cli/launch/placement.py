@@ -1,10 +1,14 @@
 """Which of a cluster's nodes runs which actor."""
 
 import ipaddress
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from dualnet.errors import SetupError
+
+LEARNERS_SHARE = 0.6
+"""Of cards that replicas use too. It is over half, so that two learners take two cards."""
 
 
 class Node(NamedTuple):
@@ -46,6 +50,24 @@ def place_predictors(nodes: Sequence[Node], count: int, fast: Node) -> list[Node
     """The fast learner's node comes last, so that even one replica outlives its loss."""
     nodes = sorted((node for node in nodes if node.cpus >= 1), key=lambda n: n.id == fast.id)
     return [nodes[number % len(nodes)] for number in range(count)]
+
+
+def share_gpus(slow: Place, fast: Place, replicas: Sequence[Node]) -> list[Place]:
+    """The slow learner's, the fast learner's and the replicas' places.
+
+    A node's replicas take the cards that the learners leave. With none left, they share theirs.
+    """
+    learners, shares = [slow, fast], {}
+    for node in dict.fromkeys(replicas):
+        cards, room = node.gpus // 1 - sum(it.gpus for it in learners if it.node == node), 1.0
+        if not cards:
+            cards, room = node.gpus // 1, 1 - LEARNERS_SHARE
+            learners = [
+                Place(node, LEARNERS_SHARE * it.gpus) if it.node == node else it for it in learners
+            ]
+        share = cards and room / math.ceil(replicas.count(node) / cards)
+        shares[node] = math.floor(1000 * share) / 1000  # Rounded up, the last would never start.
+    return [*learners, *(Place(node, shares[node]) for node in replicas)]
 
 
 def _means_any(host: str) -> bool:

@@ -17,7 +17,14 @@ from dualnet.stores import connect
 from dualnet.stores.projects import ProjectStore
 from dualnet_cli.launch import backbone_check, stores
 from dualnet_cli.launch.data_folder import sole_use
-from dualnet_cli.launch.placement import Node, place_gateways, place_learners, place_predictors
+from dualnet_cli.launch.placement import (
+    Node,
+    Place,
+    place_gateways,
+    place_learners,
+    place_predictors,
+    share_gpus,
+)
 from dualnet_cli.launch.processes import STOP_SIGNALS
 from dualnet_cli.launch.ray_cluster import ray_cluster, token_path
 from dualnet_cli.launch.redis_servers import redis_servers
@@ -55,16 +62,18 @@ def run(settings: Settings) -> None:
         doors = place_gateways(cluster, settings.gateways, settings.host, settings.port)
         replicas = place_predictors(cluster, settings.predictors, fast.node)
         nodes.check([slow.node, fast.node, *replicas, *(node for node, _ in doors)], settings)
-        with_gpus = {place.node for place in (slow, fast) if place.gpus}
-        working = set(filter(nodes.gpu_works, with_gpus))
-        if fast.node in working:
-            kept = {} if slow.node in working else {"teacher": settings.teacher}
-            settings = settings.for_gpu().model_copy(update=kept)
+        places = [Place(node, 0) for node in replicas]
+        if settings.fill_gpu:
+            slow, fast, *places = share_gpus(slow, fast, replicas)
+        free = {it: nodes.gpu_gigabytes(it) for it in {it.node for it in (slow, fast) if it.gpus}}
+        if free.get(fast.node):
+            fasts, slows = (it.gpus * free.get(it.node, 0) for it in (fast, slow))
+            settings = settings.for_gpu(fasts, slows, larger_batches=settings.fill_gpu)
         served = model_folder.as_made(settings)
         log.info("Loading %s, for images of %d px", served.backbone, served.image_size)
         stack.enter_context(actors.learners(settings, slow, fast))
         stack.callback(log.info, "Checkpointing and stopping")
-        stack.enter_context(actors.predictors(settings, replicas))
+        stack.enter_context(actors.predictors(settings, places))
         gateways = stack.enter_context(actors.gateways(settings, doors, replicas))
         _announce(settings, doors)
         actors.watch(gateways[0])

@@ -52,9 +52,7 @@ class FastLearnerActor:
         def lock(id: str) -> Path:
             return folder_of(id, settings) / settings.lock_of("fast").name
 
-        self._hardware = Hardware.detect(
-            settings.precision, settings.compile, device=settings.device
-        )
+        self._hardware = Hardware.of(settings)
         turns = Turns(settings.checkpoint_seconds)
         process = Process(settings, Engine(self._hardware), settings.redis_url, load, lock)
         self._shortcut = ShortcutServer(self.predict)

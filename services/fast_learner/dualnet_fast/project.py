@@ -79,7 +79,8 @@ class FastProject:
         store_id, start, tests = store.identify(), store.count("start"), FixedTests(redis)
 
         side = settings.image_size
-        embedder = embedder_for(settings, _loader(self._images.pixels, side), self._engine)
+        pixels = partial(self._images.pixels, for_gpu=self._engine.hardware.loaders > 0)
+        embedder = embedder_for(settings, _loader(pixels, side), self._engine)
         for_tests = embedder._replace(load=_loader(self._images.test_pixels, side))
         evaluator = Evaluator(
             tests.test_set, for_tests, Examiner(self._images.test_files, embedder.cache)

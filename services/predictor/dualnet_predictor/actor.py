@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class PredictorActor:
     """Unless it `may_lag`, it refuses a request when it cannot tell that its model is current."""
 
-    def __init__(self, settings: LearnerSettings, on_node: int = 1) -> None:
+    def __init__(self, settings: LearnerSettings, on_node: int = 1, device: str = "cpu") -> None:
         """`on_node` replicas share this node's cores."""
         prepare_process(settings)
         from dualnet.engine.engine import Engine
@@ -32,7 +32,7 @@ class PredictorActor:
         def load(own: LearnerSettings, id: str) -> Replica:
             return Replica(own, id, process)
 
-        hardware = Hardware.detect(settings.precision, device="cpu")
+        hardware = Hardware.of(settings, device=device)
         engine = Engine(hardware, max(1, count_cores() // on_node))
         process = Process(settings, engine, settings.volatile_redis_url, load)
         self._shortcut = ShortcutServer(self.predict)

@@ -88,8 +88,7 @@ class SlowLearnerActor:
         from dualnet_slow.consultation import consult
 
         def load() -> "Teacher":
-            device = settings.precision, settings.compile, settings.mps, settings.device
-            return self._teacher.load(settings, Hardware.detect(*device))
+            return self._teacher.load(settings, Hardware.of(settings, settings.mps))
 
         work = partial(
             consult,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dualnet.model.backbone import Backbone
-from dualnet.recipe import Recipe
+from dualnet.recipe import MIN_SLOW_IMAGES, Recipe
 from dualnet.runtime.hardware import Hardware
 from dualnet.training.augment import augment
 from dualnet.training.finite_guard import Guard
@@ -32,6 +32,8 @@ class SlowLearner:
         backbone.tune_for(hardware)
         self.objective = objective or OBJECTIVES[recipe.objective](backbone, recipe)
         self.steps = 0
+        self.batch = recipe.slow_batch
+        """Images for `step`."""
         self._recipe, self._hardware = recipe, hardware
         self._model = hardware.place(
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
@@ -82,6 +84,12 @@ class SlowLearner:
         self.lookahead.step()
         self._model.zero_grad()
         self.steps += 1
+
+    def shrink(self) -> bool:
+        """Go on with half the batch after running out of memory. False if it is the smallest."""
+        self._guard.abandon()
+        before, self.batch = self.batch, min(self.batch, max(MIN_SLOW_IMAGES, self.batch // 2))
+        return self.batch < before
 
     def _see_twice(self, images: Tensor) -> list[Tensor]:
         """The views, then the features of any earlier stages, then the last stage's."""

@@ -8,8 +8,9 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from redis import RedisError
@@ -34,7 +35,8 @@ from dualnet.stores.samples import SampleStore
 from dualnet.stores.snapshots import HeldOut, Link, SnapshotBoard
 from dualnet.stores.teacher import TeacherStore
 from dualnet.training.exchange import SharedWeights
-from dualnet_slow.distillation import favoured
+from dualnet.training.loader import Loader, Loading
+from dualnet_slow.distillation import Target, favoured
 from dualnet_slow.learner import SlowLearner
 from dualnet_slow.teacher import SharedTeacher
 from dualnet_slow.teaching import STEPS_SHARE, Teaching
@@ -44,6 +46,12 @@ REPORT_SECONDS = 0.5
 LOG_SECONDS = 60
 
 log = logging.getLogger(__name__)
+
+
+class Batch(NamedTuple):
+    pixels: Loading
+    labels: list[str | None]
+    targets: dict[int, Target]
 
 
 class SlowProject:
@@ -62,12 +70,15 @@ class SlowProject:
         if base is None or base.stamp.epoch != epoch:
             raise UnavailableError("The slow learner is waiting for the fast learner's weights.")
 
-        self._hardware = Hardware.detect(
-            settings.precision, settings.compile, settings.mps, settings.device
-        )
+        self._hardware = Hardware.of(settings, settings.mps)
         self._core_budget = settings.slow_cpu_share * count_cores()
         backbone = load_backbone(settings, settings.backbone_dir)
         self._learner = SlowLearner(backbone, settings, self._hardware)
+        for_gpu = self._hardware.loaders > 0
+        pixels = partial(self._images.pixels, side=self._learner.input_size, for_gpu=for_gpu)
+        self._loader = Loader(lambda ids: torch.from_numpy(pixels(ids)), self._hardware)
+        self._next: Batch | None = None
+        self._complaining = Interval(LOG_SECONDS, at_once=True)
         self._shared = SharedWeights(backbone.trainable(), base)
         self._link = Link(self._board, self._shared, "slow", self._store.count("start"))
         self._checkpoints = Checkpoints(settings.model_dir / "slow")
@@ -146,10 +157,18 @@ class SlowProject:
         return REPORT_SECONDS
 
     def _train(self) -> float:
-        if self._learner.lookahead.between_rounds:
-            self._exchanging.run(self._exchange)
-        if (rest := self._paced(self._step)) == IDLE_SECONDS:
-            self._learner.lookahead.end_round()  # An exchange would wait for it for ever.
+        learner = self._learner
+        try:
+            if learner.lookahead.between_rounds:
+                self._exchanging.run(self._exchange)
+            rest = self._paced(self._step)
+        except torch.OutOfMemoryError:
+            if learner.shrink() or self._complaining.due():
+                log.warning("The GPU is out of memory. Steps now take %d images", learner.batch)
+            rest = IDLE_SECONDS
+        if rest == IDLE_SECONDS:
+            learner.lookahead.end_round()  # An exchange would wait for it for ever.
+            self._next = None  # Its samples may be deleted during a pause.
         return rest
 
     def _paced(self, work: Callable[[], bool]) -> float:
@@ -165,20 +184,26 @@ class SlowProject:
 
     def _step(self) -> bool:
         """False means that too few images are stored."""
-        settings, learner, teaching = self._settings, self._learner, self._teaching
+        batch, self._next = self._next or self._draw(), None
+        if not batch:
+            return False
+        if self._loader.works_ahead:
+            self._next = self._draw()
+        self._learner.step(batch.pixels(), batch.labels, batch.targets)
+        self._unlabeled_seen += batch.labels.count(None)
+        return True
+
+    def _draw(self) -> Batch | None:
+        size, teaching = self._learner.batch, self._teaching
         held_out = self._held_out()
         taught = teaching.to_distil(set(held_out.ids)) if teaching and held_out else {}
-        wanted = favoured(taught, settings.slow_batch, self._chance)
-        drawn = self._store.draw(
-            settings.slow_batch, settings.slow_newest, self._hidden(held_out), wanted
-        )
-        if len(drawn.ids) < min(MIN_SLOW_IMAGES, settings.slow_batch):
-            return False
+        wanted = favoured(taught, size, self._chance)
+        drawn = self._store.draw(size, self._settings.slow_newest, self._hidden(held_out), wanted)
+        if len(drawn.ids) < min(MIN_SLOW_IMAGES, size):
+            return None
         seen = {at: taught[id] for at, id in enumerate(drawn.ids) if id in taught}
-        pixels = torch.from_numpy(self._images.pixels(drawn.ids, learner.input_size))
-        learner.step(pixels, drawn.labels, teaching.targets(seen) if teaching else {})
-        self._unlabeled_seen += drawn.labels.count(None)
-        return True
+        targets = teaching.targets(seen) if teaching else {}
+        return Batch(self._loader.start(drawn.ids), drawn.labels, targets)
 
     def _held_out(self) -> HeldOut | None:
         held_out = self._board.fetch_held_out() if self._settings.needs_held_out else None

@@ -14,7 +14,7 @@ from dualnet.images import PixelRange, to_pixels
 from dualnet.model import pretrained
 from dualnet.model.loading import load_pretrained
 from dualnet.recipe import Recipe
-from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.hardware import Hardware, within_memory
 from dualnet.stores.images import ImageStore
 from dualnet.stores.teacher import TeacherStore
 
@@ -33,16 +33,19 @@ class Teacher:
         """It differs whenever the features would."""
         self._backbone = hardware.place(backbone)
         backbone.tune_for(hardware)
-        self.batch = 2 if hardware.device.type == "cpu" else 64
+        self.batch = 2 if hardware.device.type == "cpu" else 2 * hardware.batch
         """Images to give it at once."""
 
     @torch.no_grad()
     def embed(self, files: Sequence[bytes], pixel_range: PixelRange | None = None) -> Tensor:
         """Features of unit length, in fp16."""
-        images = self._hardware.images(torch.from_numpy(to_pixels(files, self._side, pixel_range)))
+        pixels = torch.from_numpy(to_pixels(files, self._side, pixel_range))
+        return F.normalize(within_memory(self._features, pixels)).nan_to_num().half().cpu()
+
+    def _features(self, pixels: Tensor) -> Tensor:
+        images = self._hardware.images(pixels)
         with self._hardware.autocast():
-            features = self._backbone.features(images)
-        return F.normalize(features).nan_to_num().half().cpu()
+            return self._backbone.features(images)
 
     def look_at(
         self, ids: Sequence[str], store: TeacherStore, images: ImageStore, recipe: Recipe

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.engine.engine import Engine
 from dualnet.engine.scheduler import UNTIL_WOKEN, Job, Lane, Steps
 from dualnet.model import compiled
+from dualnet.model.graphs import Graphs
 from dualnet.model.inference import Inference
 from dualnet.model.loading import plain_network
 from dualnet.recipe import Recipe
@@ -33,6 +35,8 @@ def compiling(
                 yield from _compile_once(engine, model, folder)
         return UNTIL_WOKEN
 
+    if engine.hardware.fills:
+        return [Job(Lane.TRAINING, work, SHARE_OF_TIME)]
     return [Job(Lane.JOBS, work, SHARE_OF_TIME)] if engine.hardware.is_x86 else []
 
 
@@ -52,6 +56,21 @@ def _compile_once(engine: Engine, model: ServedModel, folder: Path) -> Steps[Non
 
 
 def compile_for(engine: Engine, inference: Inference, recipe: Recipe, folder: Path) -> Steps[None]:
+    if engine.hardware.fills:
+        return _capture_graphs(inference, recipe.image_size)
+    return _compile_with_openvino(engine, inference, recipe, folder)
+
+
+def _capture_graphs(inference: Inference, side: int) -> Steps[None]:
+    graphs, pattern = Graphs(inference.network, side), _pattern(side)
+    yield from graphs.capture()
+    _require_alike(graphs.embed(pattern), inference.network.embed(pattern).cpu())
+    inference.graphs = graphs
+
+
+def _compile_with_openvino(
+    engine: Engine, inference: Inference, recipe: Recipe, folder: Path
+) -> Steps[None]:
     side, plain = recipe.image_size, plain_network(recipe, folder)
     plain.load_learned(inference.network.feature_weights())
     yield None
@@ -65,9 +84,16 @@ def compile_for(engine: Engine, inference: Inference, recipe: Recipe, folder: Pa
         compiled.Compiled, graph, engine.cores, engine.hardware.bf16
     ).result()
     yield None
-    waves = (torch.arange(side * side * 3.0) ** 1.1 / 500).sin().view(1, side, side, 3)
-    pattern = (127 + 127 * waves).byte()
-    features = engine.team.submit(result.as_team, pattern).result()
-    if not (cosine := float(F.cosine_similarity(features, plain.embed(pattern)))) >= LEAST_COSINE:
-        raise ArithmeticError(f"Compiled, its features have a cosine of {cosine:.3f} with torch's.")
+    pattern = _pattern(side)
+    _require_alike(engine.team.submit(result.as_team, pattern).result(), plain.embed(pattern))
     inference.compiled = result
+
+
+def _pattern(side: int) -> Tensor:
+    waves = (torch.arange(side * side * 3.0) ** 1.1 / 500).sin().view(1, side, side, 3)
+    return (127 + 127 * waves).byte()
+
+
+def _require_alike(features: Tensor, torchs: Tensor) -> None:
+    if not (cosine := float(F.cosine_similarity(features, torchs))) >= LEAST_COSINE:
+        raise ArithmeticError(f"Compiled, its features have a cosine of {cosine:.3f} with torch's.")

@@ -17,7 +17,6 @@ from dualnet.runtime.hardware import IMAGES_A_THREAD, Hardware
 from dualnet.runtime.priority import Role, this_thread
 from dualnet.schemas.messages import SMALL_REQUEST
 
-GPU_BATCH = 32
 SPARED_SHARE = 0.25
 """Of their time, which the threads leave to training when predictions would take it all."""
 BURST_SECONDS = 2
@@ -37,7 +36,7 @@ class Engine:
         self.hardware, self.untrained = hardware, UntrainedNetworks(hardware)
         is_cpu = hardware.device.type == "cpu"
         self.cores = (cores or cpu.count_cores()) if is_cpu else 1
-        self.piece = IMAGES_A_THREAD if is_cpu else GPU_BATCH
+        self.piece = IMAGES_A_THREAD if is_cpu else hardware.batch
         """Images that one worker computes best together."""
         self.spares_training = False
         self.batch = self.piece * self.cores

@@ -11,6 +11,7 @@ from dualnet.inspection.view import Framed
 from dualnet.model.inference import Inference
 from dualnet.model.network import DualNet
 from dualnet.runtime.cpu import Executor, use_team
+from dualnet.runtime.hardware import within_memory
 
 
 class Look(NamedTuple):
@@ -38,11 +39,11 @@ class PatchEncoder:
     def _embed(self, tiles: Tensor) -> Tensor:
         """A row for each tile: its whole feature, and then those of its patches."""
         use_team(True)
-        rows = []
-        for tile in tiles.split(1 if self.hardware.device.type == "cpu" else len(tiles)):
-            with self.hardware.autocast():
-                patches, whole = self._inference.packed.backbone.patch_features(
-                    self.hardware.images(tile)
-                )
-            rows.append(torch.cat([F.normalize(whole), F.normalize(patches, dim=3).flatten(1)], 1))
-        return torch.cat(rows).nan_to_num().cpu()
+        parts = tiles.split(1 if self.hardware.device.type == "cpu" else len(tiles))
+        return torch.cat([within_memory(self._rows, each) for each in parts]).nan_to_num().cpu()
+
+    def _rows(self, tiles: Tensor) -> Tensor:
+        with self.hardware.autocast():
+            images = self.hardware.images(tiles)
+            patches, whole = self._inference.packed.backbone.patch_features(images)
+        return torch.cat([F.normalize(whole), F.normalize(patches, dim=3).flatten(1)], 1)

@@ -12,6 +12,7 @@ from dualnet.runtime.priority import Role, this_thread
 
 if TYPE_CHECKING:
     from dualnet.model.compiled import Compiled
+    from dualnet.model.graphs import Graphs
 
 
 class Inference:
@@ -20,6 +21,7 @@ class Inference:
     def __init__(self, network: DualNet) -> None:
         self.network = network
         self.compiled: Compiled | None = None
+        self.graphs: Graphs | None = None
         self.was_tried = False
         """Whether compiling has begun."""
 
@@ -37,6 +39,8 @@ class Inference:
             return self.compiled.as_team(pixels)
         if self.compiled and this_thread.role is Role.WORKER:
             return self.compiled.as_worker(pixels)
+        if self.graphs and this_thread.role in (Role.TEAM, Role.WORKER):
+            return self.graphs.embed(pixels)
         return self.packed.embed(pixels)
 
 

@@ -2,17 +2,24 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
+
+from dualnet.recipe import batch_scale
+from dualnet.runtime.cpu import count_cores
+from dualnet.settings import LearnerSettings
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 Outcome = TypeVar("Outcome")
 Pass = Callable[[Tensor], Outcome]
 
 IMAGES_A_THREAD = 4
+GPU_BATCH = 32
+MOST_LOADERS = 8
+"""Part of decoding holds the interpreter's lock, which the training thread needs too."""
 
 PixelLoader = Callable[[Sequence[str]], Tensor]
 """Gives the images of sample ids as one uint8 tensor of (image, row, column, RGB)."""
@@ -28,6 +35,23 @@ class Hardware:
     """Frozen layers become `PackedLinear`."""
     compiler: str | None = None
     """The torch.compile backend for training passes."""
+    loaders: int = 0
+    """Threads that decode the next training step's images."""
+    batch: int = GPU_BATCH
+    """Images that a GPU embeds at once."""
+    fills: bool = False
+    """Training's images are pinned, and predictions are graphs on a stream of their own."""
+
+    @classmethod
+    def of(cls, settings: LearnerSettings, mps: bool = False, device: str | None = None) -> Self:
+        """For a process of the service."""
+        found = cls.detect(settings.precision, settings.compile, mps, device or settings.device)
+        if found.device.type == "cpu":
+            return found
+        found = replace(found, loaders=min(MOST_LOADERS, max(1, count_cores() // 2)))
+        if found.device.type != "cuda" or not settings.fill_gpu:
+            return found
+        return replace(found, batch=GPU_BATCH * batch_scale(free_gigabytes()), fills=True)
 
     @classmethod
     def detect(
@@ -72,10 +96,14 @@ class Hardware:
         """Turn stored pixels into a channels-last batch with values from 0 to 1."""
         return send(pixels, self.device).permute(0, 3, 1, 2) / 255
 
+    def pinned(self, pixels: Tensor) -> Tensor:
+        """A GPU copies from pinned memory while it computes."""
+        return pixels.pin_memory() if self.fills else pixels
+
     def in_pieces(self, infer: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
         """oneDNN compiles and keeps megabytes for each batch size, and large ones are no faster."""
         if not self.packs:
-            return infer(pixels)
+            return within_memory(infer, pixels)
         size = IMAGES_A_THREAD * max(2, torch.get_num_threads())
         return torch.cat([infer(piece) for piece in pixels.split(size)])
 
@@ -111,6 +139,21 @@ def cuda_trouble() -> str | None:
         cause = str(error).partition("\n")[0]
         return f"{cause}. If the card is an old one, install a build of torch for an older CUDA."
     return None
+
+
+def free_gigabytes() -> float:
+    return torch.cuda.mem_get_info()[0] / 1e9
+
+
+def within_memory(infer: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+    """If the GPU runs out of memory, take the images in halves."""
+    try:
+        return infer(pixels)
+    except torch.OutOfMemoryError:
+        if len(pixels) == 1:
+            raise
+    # Only here has the error let go of the failed pass's tensors.
+    return torch.cat([within_memory(infer, half) for half in pixels.tensor_split(2)])
 
 
 def send(values: Tensor | Sequence[Any], device: torch.device) -> Tensor:

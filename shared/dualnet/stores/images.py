@@ -20,6 +20,8 @@ Pixels = NDArray[np.uint8]
 
 LARGE_SIDE = 1200
 SURROUNDINGS_SIDE = 720
+MOST_GROWTH = 8
+"""For a GPU's sake, a square is kept that has this many times the bytes of its file."""
 
 
 class Place(NamedTuple):
@@ -47,8 +49,10 @@ class ImageStore:
     def has_any(self, ids: Sequence[str]) -> bool:
         return any(name and self.originals.path(name).exists() for name, _ in self._places(ids))
 
-    def pixels(self, ids: Sequence[str], side: int) -> Pixels:
-        return np.stack([self._square(place, side) for place in self._places(ids)])
+    def pixels(self, ids: Sequence[str], side: int, for_gpu: bool = False) -> Pixels:
+        """A GPU trains faster than photos decode, so more squares are kept while there is room."""
+        growth = MOST_GROWTH if for_gpu and not Room.at(self._settings.data_dir).is_short else 1
+        return np.stack([self._square(place, side, growth) for place in self._places(ids)])
 
     def test_pixels(self, digests: Sequence[str], side: int) -> Pixels:
         return np.stack([self._square(Place(name), side) for name in self._test_names(digests)])
@@ -156,13 +160,13 @@ class ImageStore:
             self._cache.put(kind, place.name, file := boxes.cut(image, [place.box])[0], part)
         return file
 
-    def _square(self, place: Place, side: int) -> Pixels:
+    def _square(self, place: Place, side: int, growth: int = 1) -> Pixels:
         kind, name = self._kind("square", side), None if place.box else place.name
         if name and (cached := self._cache.get(kind, name)):
             return np.frombuffer(cached, np.uint8).reshape(side, side, 3)
         file = self._file(place)
         square: Pixels = to_pixels([file], side, self._settings.pixel_range)[0]
-        if name and (is_worth_caching(file, square) or is_large(file)):
+        if name and (is_worth_caching(file, square, growth) or is_large(file)):
             self._cache.put(kind, name, square.tobytes())
         return square
 
@@ -170,6 +174,6 @@ class ImageStore:
         return "-".join(map(str, [*traits, *(self._settings.pixel_range or ())]))
 
 
-def is_worth_caching(file: bytes, square: Pixels) -> bool:
+def is_worth_caching(file: bytes, square: Pixels, growth: int = 1) -> bool:
     """A smaller file is decoded in a moment, and its square would take more room than it does."""
-    return len(file) > square.nbytes
+    return growth * len(file) > square.nbytes

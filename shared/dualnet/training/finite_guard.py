@@ -50,6 +50,13 @@ class Guard:
         elif spoiled:  # Apple's kernels take no such flag.
             self._model.zero_grad()
 
+    def abandon(self) -> None:
+        """Drop what an update has left that ran out of memory, such as one of Adam's moments."""
+        self._model.zero_grad()
+        for weight, state in list(self._optimizer.state.items()):
+            if "step" in state and "exp_avg_sq" not in state:
+                del self._optimizer.state[weight]
+
 
 def all_finite(tensors: Iterable[Tensor]) -> bool:
     """A finite sum says so in one pass, with no copy."""

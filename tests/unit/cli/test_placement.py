@@ -1,7 +1,13 @@
 import pytest
 
 from dualnet.errors import SetupError
-from dualnet_cli.launch.placement import Node, place_gateways, place_learners, place_predictors
+from dualnet_cli.launch.placement import (
+    Node,
+    place_gateways,
+    place_learners,
+    place_predictors,
+    share_gpus,
+)
 
 
 def cluster(*sizes):
@@ -44,3 +50,18 @@ def test_gateways_go_round_the_nodes_that_can_listen(host, expected):
 def test_replicas_are_spread_and_the_first_is_not_beside_the_fast_learner():
     head, other, idle = Node("head", "", 2), Node("other", "", 2), Node("no cores", "", 0)
     assert place_predictors([head, idle, other], 3, fast=head) == [other, head, other]
+
+
+@pytest.mark.parametrize(
+    ("cards", "count", "expected"),
+    [
+        (0, 1, [0, 0, 0]),
+        (1, 0, [0.5, 0.5]),
+        (1, 3, [0.3, 0.3, 0.133, 0.133, 0.133]),
+        (2, 3, [0.6, 0.6, 0.2, 0.2, 0.2]),
+        (4, 3, [1, 1, 0.5, 0.5, 0.5]),
+    ],
+)
+def test_replicas_take_the_free_gpus_or_else_share_the_learners(cards, count, expected):
+    nodes = cluster((8, cards))
+    assert [each.gpus for each in share_gpus(*place_learners(nodes), count * nodes)] == expected

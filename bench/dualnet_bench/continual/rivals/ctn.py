@@ -12,6 +12,7 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
 from dualnet_bench.continual.baselines import Baseline
+from dualnet_fast.training.learner import Plan
 from dualnet_fast.training.replay import Example
 
 EMBEDDING = 64
@@ -75,8 +76,8 @@ class Ctn(Baseline):
             self.semantic.remove(example)
         super().learn(example.id, example.label, task, *rest, **more)
 
-    def _update(self, new: list[Example], replayed: list[Example]) -> None:
-        super()._update(new, replayed)
+    def _update(self, plan: Plan) -> None:
+        super()._update(plan)
         self._head.zero_grad()  # No optimiser clears what the main loss leaves the controller.
         known = [each for each in self.semantic if each.name in self._head.classes]
         if known:

@@ -9,8 +9,7 @@ from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader
 from dualnet_bench.continual.baselines import Baseline
-from dualnet_fast.training.learner import Batch
-from dualnet_fast.training.replay import Example
+from dualnet_fast.training.learner import Batch, Plan
 
 STEEPEST = 400
 LARGEST_EMBEDDING, EMBEDDING_RATE = 6, 0.05
@@ -95,11 +94,11 @@ class Hat(Baseline):
             for link in self._links
         ]
 
-    def _update(self, new: list[Example], replayed: list[Example]) -> None:
+    def _update(self, plan: Plan) -> None:
         phase = (self.steps - self._first_step) % CYCLE / (CYCLE - 1)
         for attention in self._attentions:
             attention.steepness.fill_(max(1 / STEEPEST, STEEPEST * phase))
-        super()._update(new, replayed)
+        super()._update(plan)
         # Masking the gradients instead would not hold against weight decay.
         for weight, taken, value in self._protected:
             weight.copy_(value.where(taken, weight))

@@ -56,7 +56,8 @@ def speed(
 
 
 def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: float) -> Iterator[Row]:
-    from dualnet_bench.speed import decoding, path, projects, training
+    from dualnet_bench.speed import decoding, loaders, path, projects, training
+    from dualnet_cli.launch.redis_servers import redis_servers
     from dualnet_cli.launch.temporary_service import RestartableService, throwaway_service
 
     settings = Settings(**(recipe.for_gpu() if on_gpu else recipe).model_dump())
@@ -65,6 +66,12 @@ def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: floa
         yield from training.measure(Recipe.of(changes | {"preset": "paper"}), seconds)
     if Work.jpeg in work:
         yield decoding.measure(settings, seconds / 5)
+    if Work.loaders in work:
+        with (
+            tempfile.TemporaryDirectory(prefix="dualnet-") as folder,
+            redis_servers(settings.replace(data_dir=folder)) as with_store,
+        ):
+            yield from loaders.measure(with_store, seconds / 5)
     if set(work) - APART:
         yield from _measure_service(work, settings, seconds)
     if Work.path in work:

@@ -1,6 +1,6 @@
 """Supervised steps on the labelled stream and the replay memory."""
 
-from collections.abc import Container, Mapping, Set
+from collections.abc import Callable, Container, Mapping, Set
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader, fetch_later, send
 from dualnet.training.augment import augment_labeled
 from dualnet.training.finite_guard import Guard
+from dualnet.training.loader import Loader, Loading
 from dualnet.training.optimizers import optimizer_state, restore_optimizer
 from dualnet_fast.training.losses import masked_cross_entropy, soft_label_loss
 from dualnet_fast.training.open_task import OpenTask
@@ -35,6 +36,14 @@ class Batch(NamedTuple):
         return Batch(self.examples[rows], self.images[rows], self.logits[rows], self.targets[rows])
 
 
+class Plan(NamedTuple):
+    """An update's examples, whose images may be loading already."""
+
+    new: list[Example]
+    replayed: list[Example]
+    pixels: Loading
+
+
 class FastLearner:
     def __init__(self, network: DualNet, recipe: Recipe, load: PixelLoader) -> None:
         self.network = network.train()
@@ -42,7 +51,11 @@ class FastLearner:
         self.memory = make_memory(recipe)
         self.steps = 0
         self.restarts = 0
-        self._recipe, self._load = recipe, load
+        self._recipe, self._loader = recipe, Loader(load, network.hardware)
+        self._new_images, self._replayed_images = recipe.fast_batch, recipe.replay_batch
+        self._next: Plan | None = None
+        self._unread: tuple[Plan, Callable[[], Tensor]] | None = None
+        """The last update, and its logits on their way from the GPU."""
         self._backlog: dict[str, Example] = {}
         self._rehearsals_due = 0
         self._open_tasks: list[str | None] = []
@@ -63,6 +76,10 @@ class FastLearner:
     def backlog(self) -> int:
         return len(self._backlog)
 
+    @property
+    def step_images(self) -> int:
+        return self._new_images + self._replayed_images
+
     def waiting(self) -> dict[str, str]:
         """The backlog's labels, by id."""
         return {id: example.label for id, example in self._backlog.items()}
@@ -81,14 +98,17 @@ class FastLearner:
     ) -> None:
         """Queue a sample for a step, in place of any earlier label of it."""
         head = task if self._recipe.task_aware else None
+        self._unplan({id})
         self.memory.discard(id)
         self._task.forget({id})
         self._backlog[id] = Example(id, label, head, repeat, given_task=task, revisited=revisited)
         if self.backlog > self._recipe.max_backlog:
-            self._remember(next(iter(self._backlog.values())))
+            self._remember(oldest := next(iter(self._backlog.values())))
+            self._unplan({oldest.id})
 
     def forget(self, ids: Set[str]) -> None:
         """Train on these samples no more. What the weights have learned from them stays."""
+        self._unplan(ids)
         self.memory.discard_all(ids)
         self._task.forget(ids)
         for id in ids & self._backlog.keys():
@@ -96,6 +116,7 @@ class FastLearner:
 
     def rename(self, old: str, new: str) -> None:
         """A class keeps its row, unless it is merged into one that has a row."""
+        self._before_head_changes()
         for network in (self.network, self.average):
             network.head.rename(old, new)
         self.memory.keep_classes({*self.network.head.classes, *(each.name for each in self.memory)})
@@ -110,6 +131,7 @@ class FastLearner:
         kept = [name for name in head.classes if name in live or name in in_use]
         if len(kept) == len(head.classes):
             return
+        self._before_head_changes()
         self.memory.keep_classes({*kept, *in_use})
         columns = torch.tensor([head.classes[name] for name in kept], dtype=torch.long)
         for example in examples:
@@ -122,6 +144,23 @@ class FastLearner:
             self.rule.plain.state.pop(row, None)
         for network in (self.network, self.average):
             network.head.keep(kept)
+
+    def _unplan(self, ids: Container[str]) -> None:
+        if (plan := self._next) and any(each.id in ids for each in plan.new + plan.replayed):
+            self._next = None
+
+    def _before_head_changes(self) -> None:
+        self._read_logits()
+        self._next = None
+
+    def shrink(self) -> bool:
+        """Go on with half the batch after running out of memory. False if it is the smallest."""
+        self._guard.abandon()
+        before, self._next = self.step_images, None
+        self._new_images, self._replayed_images = (
+            (each + 1) // 2 for each in (self._new_images, self._replayed_images)
+        )
+        return self.step_images < before
 
     def follow_slow_update(self) -> None:
         """The backbone has moved, so the average and the gates should follow."""
@@ -162,9 +201,9 @@ class FastLearner:
 
         Without `new_classes`, samples wait until the head has their class.
         """
-        recipe, known = self._recipe, self.network.head.classes
-        ready = (each for each in self._backlog.values() if new_classes or each.name in known)
-        new = self.memory.pick(self._task.next_in_line(ready), recipe.fast_batch)
+        recipe, plan, self._next = self._recipe, self._next, None
+        new = (plan and plan.new) or self._pick(new_classes)
+        plan = plan if plan and plan.new == new else None  # New samples go before a rehearsal.
         may_rehearse = self._rehearsals_due and self.memory and recipe.replay_batch
         if not new and not may_rehearse:
             return False
@@ -173,10 +212,13 @@ class FastLearner:
             self._task.close()
         if new and recipe.task_aware:
             self._close_tasks_but(new)
-        for _ in range(recipe.updates_per_batch):
-            replayed = self.memory.draw(recipe.replay_batch if new else recipe.step_images, new)
-            if new or replayed:
-                self._update(new, replayed)
+        for update in range(recipe.updates_per_batch):
+            plan = plan or self._plan(new)
+            if self._loader.works_ahead and update == recipe.updates_per_batch - 1:
+                self._next = self._plan(self._pick(new_classes, but=set(new)))
+            if plan:
+                self._update(plan)
+            plan = None
         self._follow_with_average()
         self.steps += 1
         if new:
@@ -188,8 +230,19 @@ class FastLearner:
             self._finish_epoch(example)
         return True
 
+    def _pick(self, new_classes: bool, but: Container[Example] = ()) -> list[Example]:
+        known, waiting = self.network.head.classes, self._backlog.values()
+        ready = (it for it in waiting if (new_classes or it.name in known) and it not in but)
+        return self.memory.pick(self._task.next_in_line(ready), self._new_images)
+
+    def _plan(self, new: list[Example]) -> Plan | None:
+        replayed = self.memory.draw(self._replayed_images if new else self.step_images, new)
+        ids = [example.id for example in new + replayed]
+        return Plan(new, replayed, self._loader.start(ids)) if ids else None
+
     def _finish_epoch(self, example: Example) -> None:
         if (epochs := int(example.progress) + 1) < self._recipe.epochs:
+            self._read_logits()
             example.progress = epochs + float(torch.rand(()))
             example.logits = torch.empty(0)  # The last epoch will have a better soft label.
         else:
@@ -199,27 +252,35 @@ class FastLearner:
         del self._backlog[example.id]
         self.memory.offer(example)
 
-    def _update(self, new: list[Example], replayed: list[Example]) -> None:
+    def _update(self, plan: Plan) -> None:
+        new = plan.new
         self._guard.before_forward()
-        batch = self._forward(new + replayed)
-        logits = fetch_later(batch.logits)
+        batch = self._forward(new + plan.replayed, plan.pixels())
+        # A GPU has long since sent the last logits, and has this pass to work on if it has not.
+        self._read_logits()
+        self._unread = plan, fetch_later(batch.logits)
         loss = self._loss(batch.part(slice(len(new))), batch.part(slice(len(new), None)))
         loss.backward()
         self._guard.after_backward(loss)
         self.rule.step()
         self.rule.zero_grad()
-        if logits().amax(dim=1).isfinite().all():
-            self._take_soft_labels(batch.examples, logits())
+
+    def _read_logits(self) -> None:
+        """Call this before any use of the soft labels."""
+        if self._unread:
+            (plan, logits), self._unread = self._unread, None
+            if logits().amax(dim=1).isfinite().all():
+                self._take_soft_labels(plan, logits())
 
     def _images(self, examples: list[Example]) -> Tensor:
-        return self.network.hardware.images(self._load([example.id for example in examples]))
+        return self.network.hardware.images(self._loader.start([it.id for it in examples])())
 
     def _see_distorted(self, images: Tensor) -> tuple[Tensor, Tensor]:
         images = augment_labeled(images, self._recipe)
         return images, self.network(images)
 
-    def _forward(self, examples: list[Example]) -> Batch:
-        images, features = self._see(self._images(examples))
+    def _forward(self, examples: list[Example], pixels: Tensor) -> Batch:
+        images, features = self._see(self.network.hardware.images(pixels))
         head, names = self.network.head, [example.name for example in examples]
         for name in dict.fromkeys(names):
             if name not in head.classes:
@@ -243,11 +304,12 @@ class FastLearner:
         drift = soft_label_loss(replayed.logits, stored, recipe.soft_label_temperature)
         return F.cross_entropy(replayed.logits, replayed.targets) + recipe.soft_label_weight * drift
 
-    def _take_soft_labels(self, examples: list[Example], logits: Tensor) -> None:
+    def _take_soft_labels(self, plan: Plan, logits: Tensor) -> None:
         """Keep the first logits that get a sample right, and again after the head has grown.
 
         The paper takes them at the end of each task, which a task-free stream does not have.
         """
+        examples = plan.new + plan.replayed
         for example, row, best in zip(examples, logits, logits.argmax(dim=1).tolist(), strict=True):
             is_due = example.task is None and len(example.logits) < len(row)
             if is_due and best == self.network.head.classes[example.name]:
@@ -260,8 +322,9 @@ class FastLearner:
         ended, self._open_tasks = set(self._open_tasks).difference(tasks), tasks
         if not ended or not self._recipe.soft_label_weight:
             return
+        self._read_logits()
         due = [each for each in self.memory if each.task in ended and not len(each.logits)]
-        network, size = self.average, self._recipe.step_images
+        network, size = self.average, self.step_images
         for examples in (due[start : start + size] for start in range(0, len(due), size)):
             logits = network.head(network(self._images(examples)))
             logits = network.head.within([example.task for example in examples], logits)
@@ -278,6 +341,7 @@ class FastLearner:
         self.average.follow(self.network, self._recipe.average_decay)
 
     def state(self) -> dict[str, Any]:
+        self._read_logits()
         return {
             "steps": self.steps,
             "restarts": self.restarts,

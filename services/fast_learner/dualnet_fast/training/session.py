@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import torch
 from redis import RedisError
 
 from dualnet.engine.checkpointing import STOP_PATIENCE
@@ -18,6 +19,7 @@ from dualnet.stores.snapshots import HeldOut, Link, SnapshotBoard
 from dualnet.training.exchange import SharedWeights
 from dualnet_fast.classifier import LOOK_AGAIN_SECONDS, Classifier
 from dualnet_fast.persistence import Persistence
+from dualnet_fast.training.learner import FastLearner
 
 HELD_OUT_SECONDS = 0.1
 LOG_SECONDS = 60
@@ -147,13 +149,22 @@ class Training:
         classifier = self._classifier
         if not (trainer := classifier.trainer) or not (link := self._link):
             return UNTIL_WOKEN
-        if not self.has_turn():
-            return 0 if not classifier.is_busy() and trainer.catch_up() else LOOK_AGAIN_SECONDS
+        try:
+            if not self.has_turn():
+                return 0 if not classifier.is_busy() and trainer.catch_up() else LOOK_AGAIN_SECONDS
+            return self._train(trainer.learner, link)
+        except torch.OutOfMemoryError:
+            if trainer.learner.shrink() or self._complaining.due():
+                images = trainer.learner.step_images
+                log.warning("The GPU is out of memory. Steps now take %d images", images)
+            return LOOK_AGAIN_SECONDS
+
+    def _train(self, learner: FastLearner, link: Link) -> float:
         try:
             self._exchanging.run(lambda: self._exchange(link))
         except RedisError as error:  # Steps need no snapshot, and the next one makes up for it.
             self._complain("Cannot exchange weights with the slow learner", error)
-        rest, learner = classifier.train(), trainer.learner
+        rest = self._classifier.train()
         self.is_idle = rest > 0
         if not rest and self._logging.due() and learner.loss is not None:  # It waits for a GPU.
             log.info("Step %d, loss %.3f, backlog %d", learner.steps, learner.loss, learner.backlog)
