@@ -46,6 +46,12 @@ def test_failing_audits_end_the_earlier_ones_and_sound_ones_do_not():
     )
 
 
+def test_harder_images_end_the_earlier_audits_before_any_fails():
+    (audits := Audits()).add(checks(600), 0.02)
+    audits.add([it._replace(quick=("a", it.quick[1] - 0.1)) for it in checks(40, 1, "dark")], 0.02)
+    assert 30 <= len(audits.checked) <= 50
+
+
 def test_near_duplicates_count_once_and_corrections_count():
     (audits := Audits()).add([each._replace(original="burst") for each in checks(5)], None)
     audits.correct([Labeled("0", "c")])

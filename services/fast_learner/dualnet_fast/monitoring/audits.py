@@ -1,7 +1,8 @@
 """Which answers can be accepted at a stated error, going by labels of random samples.
 
 It is Learn then Test (Angelopoulos, Bates, Candès, Jordan and Lei, 2021), with binomial tests in a
-fixed sequence. Page's cumulative sum notices when the audits begin to fail.
+fixed sequence. Page's cumulative sum notices when the audits begin to fail, and a rank test when
+their images have become harder.
 """
 
 import math
@@ -9,7 +10,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, betainc
+from scipy.special import bdtr, bdtrin, pdtr
+from scipy.stats import rankdata
 
 from dualnet.client.defects import is_right
 from dualnet.schemas import Acceptance, Limit, Prediction
@@ -23,6 +25,8 @@ ERRORS = 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2
 WORSE, ALARM = 5, math.log(100)
 """The alarm is for audits that are 100 times likelier under an error of five times the target."""
 WATCHED_ERROR = 0.02
+HARDER, FEWEST_COMPARED = 4, 10
+"""In standard errors of the mean rank, by which the latest audits are less sure than the others."""
 NARROWED_AUDITS = 200
 """After so many audits, an alarm is no longer news."""
 
@@ -55,17 +59,20 @@ class Audits:
         """The first audit that counts after an alarm."""
 
     def add(self, new: Iterable[Checked], target_error: float | None) -> None:
-        """An alarm ends the audits from before the failures began, which no longer hold."""
+        """An alarm ends the audits from before the change, which no longer hold."""
         error = target_error or WATCHED_ERROR
         for each in new:
             if each.original in {it.original for it in self.checked}:
                 continue
             self.checked = [*self.checked[1 - KEPT :], each]
             for careful in (False, True):
-                is_miss = (said := each.said(careful)) and said[0] != each.label
-                if is_miss and (start := _failing_from(self.checked, error, careful)):
-                    self.checked = self.checked[start:]
-                    self.alarm_at = self.checked[0].id
+                if (said := each.said(careful)) and said[0] != each.label:
+                    self._count_from(_failing_from(self.checked, error, careful))
+            self._count_from(_harder_from(self.checked))
+
+    def _count_from(self, start: int) -> None:
+        if start:
+            self.checked, self.alarm_at = self.checked[start:], self.checked[start].id
 
     def correct(self, samples: Sequence[Labeled]) -> None:
         labels = {each.id: each.label for each in samples}
@@ -117,10 +124,12 @@ def limit(checked: Sequence[Checked], error: float, careful: bool) -> Limit:
     )
     if len(sure) < fewest:
         return found
-    expected = (1 - sureness).clip(0).cumsum()
-    start = (
-        fewest - 1 + int(betainc(counts - expected, expected + 1, 1 - error)[fewest - 1 :].argmin())
-    )
+    # A test is likeliest to pass at a count that has just come to allow one more miss.
+    allowed = np.arange(error * len(sure))
+    starts = np.ceil(bdtrin(allowed, RISK, error)).astype(int) - 1
+    starts = starts[starts < len(sure)]
+    expected = (1 - sureness).clip(0).cumsum()[starts]
+    start = starts[pdtr(allowed[: len(starts)], expected).argmax()]
     holds = bdtr(misses.astype(int), counts, error)[start:] <= RISK
     # Answers that are equally sure are accepted together.
     is_cut = np.append(sureness[1:] < sureness[:-1], True)[start:]
@@ -151,3 +160,14 @@ def _failing_from(checked: Sequence[Checked], error: float, careful: bool) -> in
             ):
                 return start
     return 0
+
+
+def _harder_from(checked: Sequence[Checked]) -> int:
+    """Where the answers became clearly less sure, or 0. That shows long before their errors do."""
+    count = len(checked)
+    latest = np.arange(FEWEST_COMPARED, min(NARROWED_AUDITS, count - FEWEST_COMPARED))
+    if not len(latest):
+        return 0
+    below = ((count + 1) / 2 - rankdata([it.quick[1] for it in checked]))[::-1].cumsum()
+    errors = below[latest - 1] / np.sqrt(latest * (count - latest) * (count + 1) / 12)
+    return count - int(latest[errors.argmax()]) if errors.max() > HARDER else 0
