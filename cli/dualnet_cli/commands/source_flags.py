@@ -47,6 +47,7 @@ def _flags(
     multi_label: Annotated[
         bool, _option("Read the labels as tags. The project's setting does too.", "--multi-label")
     ] = False,
+    subset: Annotated[str | None, _option("One configuration of a Hugging Face data set.")] = None,
 ) -> None: ...
 
 

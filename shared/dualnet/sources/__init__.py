@@ -37,6 +37,8 @@ def open_source(path: Path | str, hints: Hints | None = None) -> Source:
         )
     if hints and (hints.label or hints.region) and read is not video.read_frames:
         raise InputError(f"--label and --region are for a video, and {path} is not one.")
+    if hints and hints.subset and read is not layouts.read_tree:
+        raise InputError("--subset is for the folder or the archive of a Hugging Face data set.")
     if hints and (hints.category or hints.min_score is not None) and not hints.boxes:
         raise InputError("--category and --min-score go with --boxes.")
     if hints and hints.boxes and read is not boxes.read_boxes and suffix != ".parquet":

@@ -16,9 +16,11 @@ from dualnet.sources.copies import tags_by_copies
 from dualnet.sources.files import Files, files_of
 from dualnet.sources.folders import CONTAINERS, Folder, Folders
 from dualnet.sources.locator import Locator
+from dualnet.sources.masks import find_masks
 from dualnet.sources.sidecars import Doubt, Sidecars
 from dualnet.sources.source import Hints, Item, Source, listed, plain_word
 from dualnet.sources.splits import Chooser
+from dualnet.sources.subsets import in_subset
 from dualnet.sources.tables import Entry, Listing, open_table
 from dualnet.tags import joined, shown, tags_in
 
@@ -48,6 +50,7 @@ def read_tree(path: Path, hints: Hints = NO_HINTS) -> Source:
     if hints.images:
         raise InputError(f"--images is for a table. Give that as the source, in place of {path}.")
     reading = _Reading(files := files_of(path), path, hints)
+    files.names = in_subset(files, hints)
     if not (format := boxes.format_in(files)):
         return reading.of_tree()
     advice = boxes.advice(path, format)
@@ -77,6 +80,12 @@ class _Reading:
         for name in files.names:
             (images if files.is_image(name) else others).append(name)
         self._skipped += files.unreadable
+        if not hints.depth and (masks := find_masks(files, images, self._warnings)):
+            images = [name for name in images if name not in masks]
+            self._warnings.append(
+                f"Left out {len(masks)} masks: {listed(sorted(masks), 3)}. If they are images to "
+                "learn from, pass --depth for the level of folders that names the classes."
+            )
         folders = Folders(files, set(map(_folder_of, images)), hints, self._splits)
         sidecars = Sidecars(files, images, () if hints.depth else others, hints)
         if any(each.images for each in sidecars.listings.values()):

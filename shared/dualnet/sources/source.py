@@ -46,6 +46,8 @@ class Hints(NamedTuple):
     """Only the boxes of which a detector is this sure."""
     multi_label: bool = False
     """Read the labels as tags, of which an image has any number."""
+    subset: str | None = None
+    """One of a Hugging Face data set's configurations."""
 
 
 class Item(NamedTuple):
