@@ -24,10 +24,13 @@ TIME_HELP = "Such as '2026-03-01 22:00', which is local, or 90m, 12h or 2d for t
 
 
 def _time(text: str) -> datetime:
+    text = " ".join(text.split())
     try:
-        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text.strip()):
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", text):
             return datetime.now().astimezone() - timedelta(**{UNITS[ago[2]]: float(ago[1])})
-        return datetime.fromisoformat(text.strip()).astimezone()
+        time = datetime.fromisoformat(text)
+        time.astimezone()  # It raises for a year that is out of range.
+        return time
     except (OverflowError, ValueError):
         raise typer.BadParameter(f"{text!r} is no time. {TIME_HELP}") from None
 
@@ -148,18 +151,20 @@ def take_back(
     """Take back the labels that were given in a span of time. The images stay."""
     with connect(url, project) as client:
         counted, change, taken = client.count_labels(since, until), _change_name(), 0
-        if counted.count and (yes or typer.confirm(_question(since, counted), abort=True)):
+        display.err.print(_about_span(since, counted.until or until, counted))
+        question = f"Take back {counted.count} labels?"
+        if counted.count and (yes or typer.confirm(question, abort=True)):
             taken = client.take_back(since, counted.until, restore=restore, change=change)
     out.print(f"Took back {taken} labels")
     if taken:
         display.err.print(f"For a day, `dualnet undo {change}` brings them back.")
 
 
-def _question(since: datetime | None, counted: LabelCount) -> str:
-    ends = since, counted.until
-    first, last = (f"{it.astimezone():%F %T %Z}" if it else "the start" for it in ends)
+def _about_span(since: datetime | None, until: datetime | None, counted: LabelCount) -> str:
+    """It names the time zone, which in a container or over SSH may not be the user's."""
+    first, last = (it and f"{it.astimezone():%F %T %Z}" for it in (since, until))
     givers = (f"{count} by {who or 'people who gave no name'}" for who, count in counted.by.items())
-    return f"From {first} to {last}: {listed(givers)}.\nTake back {counted.count} labels?"
+    return f"From {first or 'the start'} to {last or 'now'}: {listed(givers) or 'no labels'}."
 
 
 def undo(change: str, url: Url = DEFAULT_URL, project: ProjectName = None) -> None:

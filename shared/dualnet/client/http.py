@@ -12,6 +12,7 @@ import httpx
 from dualnet.errors import InputError, ServiceError, SetupError, UnavailableError
 from dualnet.names import checked_project_name
 from dualnet.runtime.ports import is_loopback
+from dualnet.times import widest, with_zone
 
 RECONNECT_SECONDS = 1
 NO_SERVICE = 502, 503, 504
@@ -116,7 +117,12 @@ class Connection:
 
 def span(since: datetime | None, until: datetime | None) -> dict[str, Any]:
     ends = {"since": since, "until": until}
-    return {name: end and end.astimezone().isoformat() for name, end in ends.items()}
+    return {name: end and widest(end, name == "until").isoformat() for name, end in ends.items()}
+
+
+def exact_span(since: datetime | None, until: datetime | None) -> dict[str, Any]:
+    """For a change, which must not take an hour too much."""
+    return span(since and with_zone(since), until and with_zone(until))
 
 
 def segment(name: str | int) -> str:

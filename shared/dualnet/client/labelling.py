@@ -8,7 +8,7 @@ from types import EllipsisType
 
 from dualnet.client.batches import Item
 from dualnet.client.calls import Calls, Label
-from dualnet.client.http import segment, span
+from dualnet.client.http import exact_span, segment, span
 from dualnet.client.inputs import to_label
 from dualnet.errors import InputError
 from dualnet.names import Metadata
@@ -110,12 +110,14 @@ class LabellingCalls(Calls):
         `change` is a new name, such as a UUID, for `undo`.
         """
         query: Item = {"restore": restore, "dry_run": dry_run, "change": change}
-        return int(self._change("DELETE", "/labels", **query, **span(since, until))["changed"])
+        return int(
+            self._change("DELETE", "/labels", **query, **exact_span(since, until))["changed"]
+        )
 
     def count_labels(
         self, since: datetime | None = None, until: datetime | None = None
     ) -> LabelCount:
-        return LabelCount.model_validate(self._call("GET", "/labels", **span(since, until)))
+        return LabelCount.model_validate(self._call("GET", "/labels", **exact_span(since, until)))
 
     def classes(self) -> dict[str, int]:
         return Classes.model_validate(self._call("GET", "/classes")).classes
