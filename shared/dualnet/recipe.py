@@ -59,9 +59,19 @@ def _names(value: object) -> object:
 
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
 PixelRange = Annotated[tuple[float, float], BeforeValidator(split_numbers), AfterValidator(_rising)]
+
+
+def _unless_blank(path: object) -> object:
+    if isinstance(path, str) and not path.strip():
+        raise ValueError('It is empty. Leave it out for the default, or write "." for this folder')
+    return path
+
+
 Probability = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
-FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+FullPath = Annotated[
+    Path, BeforeValidator(_unless_blank), AfterValidator(lambda path: path.expanduser().resolve())
+]
 OptimizerName = Literal["adamw", "sgd"]
 ObjectiveName = Literal["barlow-twins", "simclr", "supcon", "simsiam", "byol", "classification"]
 
@@ -93,7 +103,7 @@ class ModelSettings(Section):
     image_size: int = Field(112, ge=28)
     """Side in pixels of the model's square input; 224 on a GPU. A multiple of a ViT's patch."""
     pixel_range: PixelRange | None = None
-    """The values that become black and white in images of over 8 bits, as in `29000,31000`."""
+    """Black and white in images of over 8 bits, as in `29000,31000`. Unset, the first set it."""
     trainable_share: Share = 1 / 3
     """Share of a pretrained backbone's layers that are trained, counted from the output."""
     gates: Literal["identity", "paper", "none"] = "identity"

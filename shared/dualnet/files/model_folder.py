@@ -119,10 +119,10 @@ def fitted(settings: Settings) -> Settings:
     remembered = {key: made[key] for key in not_given if made.get(key)}
     settings = Settings.of(settings.model_dump(exclude_unset=True) | remembered)
     wanted = settings.architecture()
-    if made.get("pixel_range", wanted["pixel_range"]) != wanted["pixel_range"]:
+    if (made_range := made.pop("pixel_range", None)) and made_range != wanted["pixel_range"]:
         raise SetupError(
             f"The images in {settings.data_dir} were stored with pixel_range="
-            f"{made['pixel_range'] or ''}. For another range, send them to a new --data-dir."
+            f"{made_range}. For another range, send them to a new --data-dir."
         )
     made = made and {"multi_label": False} | made  # Formats 1 to 3 do not say.
     fixed = {key: value for key, value in made.items() if key not in REPLACEABLE}

@@ -22,14 +22,22 @@ from PIL.ImageFile import ImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 
 from dualnet.errors import InputError
-from dualnet.images.high_depth import Narrowed, PixelRange, in_eight_bits, mend_layout
+from dualnet.images.high_depth import (
+    Narrowed,
+    PixelRange,
+    in_eight_bits,
+    is_deep,
+    mend_layout,
+    own_range,
+)
 
-FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM")
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in (
         *("jpg", "jpeg", "jpe", "jfif", "png", "apng", "webp", "avif", "heic", "heif", "hif"),
         *("tif", "tiff", "bmp", "gif", "pbm", "pgm", "ppm", "pnm", "pfm"),
+        *("jp2", "j2k", "j2c", "jpc", "jpf", "jpx"),
     )
 )
 OTHER_MEDIA = "application/octet-stream"
@@ -125,6 +133,20 @@ def decode(file: bytes, sizing: Sizing, pixel_range: PixelRange | None = None) -
         raise InputError(f"The image has over {MAX_PIXELS:,} pixels. Shrink it.") from error
     except Exception as error:  # Decoders report a damaged file with errors of many types.
         raise InputError(f"The image is damaged or cut short: {error}") from error
+
+
+def range_for(files: Iterable[bytes]) -> PixelRange | None:
+    """One scale for these and all like them. None unless an image of over 8 bits shows it."""
+    ranges = []
+    for file in dict.fromkeys(each for each in files if not each.startswith(JPEG)):
+        with contextlib.suppress(Exception):  # `decode` will say what is wrong with it.
+            image = open_header(file)
+            if is_deep(image) and _area_to_decode(image) <= MAX_PIXELS:
+                mend_layout(image)
+                with _one_large_at_a_time:
+                    _turn_upright(image)
+                    ranges.append(own_range(image, file))
+    return max(filter(None, ranges), default=None)
 
 
 def open_header(file: bytes | IO[bytes]) -> ImageFile:

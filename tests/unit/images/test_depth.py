@@ -10,6 +10,7 @@ from PIL import Image
 from dualnet.client.inputs import to_bytes
 from dualnet.errors import InputError
 from dualnet.images import decode, within
+from dualnet.images.decoding import range_for
 from tests.support import encode, png
 from tests.unit.images.test_images import PICTURE, RAMP, deep, in_rgb, scanlines, tiff
 
@@ -82,17 +83,46 @@ def test_a_range_gives_all_images_one_scale():
     assert decoded(THERMAL, (29_000, 31_000)).warning is None
 
 
+@pytest.mark.parametrize("picture", [RAMP, PICTURE], ids=["grey", "colour"])
+@pytest.mark.parametrize(("white", "hot"), [(255, 256), (4095, 4096), (4095, 65535)])
+def test_a_hot_pixel_changes_no_other(picture, white, hot):
+    frame = deep(picture, white)
+    (spoiled := frame.copy())[0, 0] = hot
+    assert np.array_equal(pixels(spoiled)[1:], pixels(frame)[1:])
+    assert range_for([to_bytes(spoiled)]) == (0, white)
+
+
+def test_shares_keep_their_scale_when_they_overshoot_and_beside_counts():
+    shares = RAMP / 255
+    (over := shares.copy())[0, 0] = 1.02
+    assert np.array_equal(pixels(over)[1:], pixels(shares)[1:])
+    assert np.array_equal(pixels(shares, (0, 4095)), in_rgb(RAMP))
+
+
+def test_only_deep_images_that_show_something_suggest_a_range():
+    lens_cap = deep(RAMP, 20)
+    assert range_for([b"", b"text", *map(to_bytes, [PICTURE, lens_cap, RAMP / 255])]) is None
+    assert range_for(map(to_bytes, [GREY, deep(PICTURE, 65535)])) == (0, 65535)
+    assert range_for([netpbm(deep(RAMP, 1023), 1023)]) == (0, 1023)
+
+
+@pytest.mark.parametrize("no_jp2", [False, True], ids=["JP2", "codestream"])
+def test_deep_jpeg_2000(no_jp2):
+    assert np.array_equal(pixels(file := encode(GREY, "JPEG2000", no_jp2=no_jp2)), in_rgb(RAMP))
+    assert range_for([file]) == (0, 4095)
+
+
 def pages(format):
     return encode(RAMP, format, save_all=True, append_images=[Image.fromarray(~RAMP)])
 
 
 WHITE_SHAPE = np.dstack([np.full_like(PICTURE, 255), RAMP])
 LOSSES = {
-    "4100, become only 17 of 256": HOT_PIXEL,
+    "6000, become only 24 of 256": deep(RAMP, 6000),
     "29430 to 29530.*set the setting pixel_range": THERMAL,
     "29530, become only": np.dstack([THERMAL] * 3),
     "-25 to -5, are clipped": COLD,
-    "0 to 1.02, become only 2 of": np.linspace(0, 1.02, 64).reshape(8, 8),
+    "0 to 2.2, become only 3 of": np.linspace(0, 2.2, 64).reshape(8, 8),
     "is a number": COLD * np.nan,
     "leaves it blank": WHITE_SHAPE,
     "several pages": pages("TIFF"),

@@ -1,6 +1,7 @@
 """Sends `/projects/NAME/…` to the bare routes, with that project's service."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from dualnet.errors import NotFoundError
 from dualnet.project import DEFAULT
 from dualnet.runtime.logs import log_project
+from dualnet.schemas import Result
+from dualnet.schemas.messages import Posted
 from dualnet_gateway.http.errors import store_is_down
 from dualnet_gateway.service.projects import Directory, no_such_project
 from dualnet_gateway.service.service import Service
@@ -39,6 +42,7 @@ class ProjectPaths:
         named = NAMED.fullmatch(scope["path"])
         name, route = named.groups() if named else (DEFAULT, scope["path"])
         route = None if route is None or WHOLE_SERVICE.fullmatch(route) else route
+        scope["directory"] = self.directory
         try:
             scope["target"] = Target(name, await self.directory.find(name), route)
         except RedisError:
@@ -55,6 +59,13 @@ async def _service(request: Request) -> Service:
     if not target.service:
         raise NotFoundError(no_such_project(target.name))
     return target.service
+
+
+async def to_store(request: Request, items: Sequence[Posted | Result]) -> Service:
+    """The project's service, once it has a scale for the deep images among these."""
+    files = [each.image for each in items if isinstance(each, Posted)]
+    directory: Directory = request.scope["directory"]
+    return await directory.with_scale(await _service(request), files)
 
 
 ProjectService = Annotated[Service, Depends(_service)]

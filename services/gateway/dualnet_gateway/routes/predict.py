@@ -15,7 +15,7 @@ from dualnet_gateway.http.auth import ONLY_PREDICTS, only_predicts
 from dualnet_gateway.http.bodies import ONLY_STORED, read_images
 from dualnet_gateway.http.disconnects import while_connected
 from dualnet_gateway.http.fields import Fields, GetPredictOptions, PredictOptions, SampleFields
-from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.http.projects import ProjectService, to_store
 from dualnet_gateway.routes.samples import image_reply
 from dualnet_gateway.service.service import Service
 
@@ -42,6 +42,7 @@ async def _predict_body(
         raise InputError(ONLY_STORED)
     defaults = SampleFields.model_construct(**facts, task=options.task) if options.store else None
     images, is_list = await read_images(request, service.settings, defaults)
+    service = await to_store(request, images) if options.store else service
     answers = await while_connected(
         request, service.predictions.predict(images, query, options.store, options.source)
     )

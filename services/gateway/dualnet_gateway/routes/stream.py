@@ -12,7 +12,7 @@ from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import read_body, samples_in
 from dualnet_gateway.http.errors import problem
 from dualnet_gateway.http.fields import SampleFields, StreamOptions
-from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.http.projects import ProjectService, to_store
 
 router = APIRouter(tags=["Teach and ask"])
 
@@ -23,6 +23,7 @@ async def stream(
 ) -> Receipt | Response:
     """Store images to learn from, with or without labels."""
     items = await _read_samples(service, request, options)
+    service = await to_store(request, items)
     intent = Intent(options.by, if_class_exists=options.if_class_exists)
     return _answer(await service.ingest.stream(items, intent, options.overrule))
 
@@ -34,7 +35,9 @@ async def add_tests(
     service: ProjectService, request: Request, defaults: Annotated[SampleFields, Query()]
 ) -> Receipt | Response:
     """Add labelled images that score each version, and are never trained on."""
-    return _answer(await service.ingest.add_tests(await _read_samples(service, request, defaults)))
+    items = await _read_samples(service, request, defaults)
+    service = await to_store(request, items)
+    return _answer(await service.ingest.add_tests(items))
 
 
 @router.get("/test-set")

@@ -52,6 +52,8 @@ def changed(project: Project, given: Given, service: Settings) -> Project:
     given = {name: usual.get(name) if it is None else it for name, it in given.items()}
     after = (result := _with(project, given, service)).settings_in(service)
     fixed = {"preset", "seed", *before.architecture()}
+    if before.pixel_range is None:  # No stored image depends on it yet.
+        fixed.remove("pixel_range")
     if moved := sorted(name for name in fixed if getattr(before, name) != getattr(after, name)):
         remedy = "Make a new project" if project.id else "Set it where the service starts"
         raise ConflictError(f"{moved[0]} cannot change while the model runs. {remedy}.")

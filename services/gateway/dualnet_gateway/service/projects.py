@@ -6,8 +6,16 @@ from collections.abc import Sequence
 from anyio import to_thread
 from redis import RedisError
 
-from dualnet.errors import ConflictError, DualnetError, InputError, NotFoundError, SetupError
+from dualnet.errors import (
+    ConflictError,
+    DualnetError,
+    InputError,
+    NotFoundError,
+    SetupError,
+    UnavailableError,
+)
 from dualnet.files import model_folder, project_folder
+from dualnet.images.decoding import range_for
 from dualnet.names import checked_project_name
 from dualnet.project import DEFAULT, Project
 from dualnet.schemas import ProjectSummary
@@ -62,7 +70,7 @@ class Directory:
     async def create(self, name: str, given: Given) -> bool:
         """False means that it was there, with these settings."""
         if not (project := (await self._read()).get(checked_project_name(name))):
-            new = project_settings.new_project(name, given, self.settings)
+            new = project_settings.new_project(name, given, self._inheritable())
             if (project := await self._add(new)) is new:
                 return True
         project_settings.require_same(project, given, self.settings)
@@ -80,6 +88,17 @@ class Directory:
             self._listed = None
         return self._service(project)
 
+    async def with_scale(self, service: Service, files: Sequence[bytes]) -> Service:
+        """The first deep images that a project stores fix its `pixel_range` for all others."""
+        if service.settings.pixel_range or not (
+            found := await to_thread.run_sync(range_for, files)
+        ):
+            return service
+        # Another request may have been first, and samples are stored while a learner is away.
+        with contextlib.suppress(ConflictError, UnavailableError):
+            await self.change(service, {"pixel_range": found})
+        return self._service(await self._named(service.project.name))
+
     async def delete(self, name: str) -> int:
         """Returns the samples that it had."""
         if not (project := await self._named(name)).id:
@@ -89,6 +108,12 @@ class Directory:
         await self._service(project).predictors.refresh()
         await to_thread.run_sync(project_folder.erase, project.id, self.settings)
         return summary.labeled + summary.unlabeled
+
+    def _inheritable(self) -> Settings:
+        """The data folder remembers the default project's scale, which is no other's."""
+        if "pixel_range" not in self._projects[DEFAULT].settings:
+            return self.settings
+        return self.settings.model_copy(update={"pixel_range": None})
 
     async def _add(self, new: Project) -> Project:
         """It is listed only once it is known to work."""
