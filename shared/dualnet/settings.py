@@ -4,7 +4,6 @@ import difflib
 import logging
 import os
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -23,6 +22,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from dualnet.errors import SetupError
 from dualnet.recipe import STORED_SIDE, FullPath, Names, Recipe, Section, Share
+from dualnet.toml_file import read_toml
 
 PREFIX = "DUALNET_"
 
@@ -234,15 +234,6 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
 def refuse_unknown(where: object, keys: Iterable[str], kind: type[Recipe] = Settings) -> None:
     if unknown := sorted(set(keys) - kind.model_fields.keys()):
         raise SetupError(f"{where} has an unknown key: {', '.join(unknown)}.{_suggest(unknown)}")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise SetupError(f"{path} is not UTF-8. Save it with that encoding.") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise SetupError(f"Cannot read the settings in {path}: {error}") from error
 
 
 def _suggest(keys: Iterable[str]) -> str:

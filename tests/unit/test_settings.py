@@ -28,12 +28,23 @@ def test_flags_beat_variables_beat_the_file_beats_the_preset(tmp_path, monkeypat
         ("task_aware = true", "task_aware needs serving = latest"),
         ('preset = "paper"\nupdate_rule = "learned"', "needs fast_optimizer = adamw"),
         ("port = ", "line 1|end of document"),
+        ("port = 1\nhost = \u201clocal\u201d", "line 2.*curly quotation marks"),
+        ('data_dir = "C:\\Users"', "single quotation marks"),
+        ("host = local\n", "Put text in quotation marks"),
+        ('data_dir = ""', "data_dir: It is empty"),
+        ('update_predictor = " "', "update_predictor: It is empty"),
     ],
 )
 def test_bad_settings_are_named(tmp_path, text, cause):
     (tmp_path / "dualnet.toml").write_text(text)
     with pytest.raises(SetupError, match=cause):
         load_settings(tmp_path / "dualnet.toml")
+
+
+def test_odd_spaces_in_toml_are_spaces_except_in_text(tmp_path):
+    text = '\u3000port\xa0=\u202f1\u200b # It\'s "x\nhost =\xa0"a\xa0#\\"b"\xa0\n'
+    (config := tmp_path / "dualnet.toml").write_text(text)
+    assert (load_settings(config).port, load_settings(config).host) == (1, 'a\xa0#"b')
 
 
 def test_a_misspelt_variable_is_pointed_out(monkeypatch, caplog):

@@ -16,7 +16,15 @@ from dualnet.schemas.cameras import Box
 SOURCE_HELP = "A folder, a zip or tar archive, a video, or a table in CSV, JSON or Parquet."
 REGION_HELP = "The part of the frame to take: left, top, right and bottom, as in 0.1,0,0.9,0.5."
 
-SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP)]
+
+def _path(text: str) -> Path:
+    """An unset variable in a script must not come to mean the current folder."""
+    if not str(text).strip():
+        raise typer.BadParameter("It is empty. For the current folder, write a dot.")
+    return Path(text)
+
+
+SourcePath = Annotated[Path, typer.Argument(metavar="SOURCE", parser=_path, help=SOURCE_HELP)]
 Task = Annotated[str | None, typer.Option(help="The task that the images belong to.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -36,7 +44,9 @@ ProjectName = Annotated[
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")
 ]
-DataDir = Annotated[Path | None, typer.Option(help="By default ./dualnet-data.")]
+DataDir = Annotated[
+    Path | None, typer.Option(metavar="PATH", parser=_path, help="By default ./dualnet-data.")
+]
 RedisUrl = Annotated[str | None, typer.Option(help="Use this Redis.")]
 
 

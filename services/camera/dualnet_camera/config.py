@@ -25,7 +25,7 @@ from dualnet.names import (
     printable,
 )
 from dualnet.regions import WHOLE, Region
-from dualnet.settings import read_toml
+from dualnet.toml_file import read_toml
 from dualnet_camera.address import Address
 
 CAMERA_SCHEMES = "rtsp", "rtsps", "http", "https"

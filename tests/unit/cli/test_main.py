@@ -26,6 +26,11 @@ def test_the_help_lists_every_command_and_up_first():
     assert "--small" in printed("export", "model", "-h")
 
 
+def test_an_empty_path_is_not_the_current_folder():
+    for arguments in (["send", "", "--dry-run"], ["restore", "a.zip", "--data-dir="]):
+        assert "It is empty" in CliRunner().invoke(app, arguments).output
+
+
 def test_a_shell_completes_commands_and_their_flags():
     def completions(line):
         words = {"COMP_WORDS": line, "COMP_CWORD": str(len(line.split()) - 1)}
