@@ -1,10 +1,14 @@
 """The teacher in the running service. It is a small network with random weights."""
 
+from unittest import mock
+
 import pytest
 
+from dualnet import Sample
 from dualnet.names import digest_of
 from dualnet.training.taught import is_spared
 from dualnet_slow.distillation import Distillation
+from dualnet_slow.learner import SlowLearner
 from dualnet_slow.teacher import Teacher
 from tests.http.support import Gate, client_here
 from tests.support import eventually, picture, pictures, save_timm
@@ -101,3 +105,13 @@ def test_other_weights_in_the_teachers_folder_replace_all_that_it_taught(tmp_pat
         client.learn(picture("red", 98))
         eventually(lambda: (it := steps.calls[-1][-1]) and width not in widths(it))
         assert width not in {len(theirs) for _, theirs in list(pull._pairs.values())}
+
+
+def test_the_slow_learner_hears_which_classes_it_may_distort(tmp_path, settings):
+    alike = [Sample(picture("grey", seed), ("odd", "even")[seed % 2]) for seed in range(48)]
+    with (
+        client_here(tmp_path / "data", backbone=settings["teacher"], teacher="") as client,
+        mock.patch.object(SlowLearner, "step", autospec=True, side_effect=SlowLearner.step) as step,
+    ):
+        client.learn(alike + pictures("red", 12))
+        eventually(lambda: step.called and step.call_args.args[0].distortable == {"red"})

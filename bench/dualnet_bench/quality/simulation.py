@@ -136,12 +136,14 @@ class Simulation:
         wanted = favoured(taught, size, self._chance)
         others = self._chance.sample(list(self._store), min(len(self._store), size))
         ids = list(dict.fromkeys(wanted + others))[:size]
+        hidden = held_out if self._recipe.hides_labels else {}
         self.slow.step(
             pixels([self._store[id] for id in ids], self.slow.input_size),
-            [None if id in held_out else self._labels.get(id) for id in ids],
+            [None if id in hidden else self._labels.get(id) for id in ids],
             {at: Target(id, taught[id]) for at, id in enumerate(ids) if id in taught},
         )
         if self.slow.lookahead.between_rounds:
+            self.slow.distortable = self.fast.learner.distortable
             stamp = Stamp(0, 0, self.slow.steps)
             self._slow_side.receive(Snapshot(stamp, self._fast_side.own_sum()))
             self._fast_side.receive(Snapshot(stamp, self._slow_side.own_sum()))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dualnet.model.backbone import Backbone
 from dualnet.recipe import MIN_SLOW_IMAGES, Recipe
 from dualnet.runtime.hardware import Hardware
-from dualnet.training.augment import augment
+from dualnet.training.augment import Distortable, augment, spared
 from dualnet.training.finite_guard import Guard
 from dualnet.training.optimizers import optimizer_kind, optimizer_state, restore_optimizer
 from dualnet_slow.distillation import Distillation, Target
@@ -34,6 +34,7 @@ class SlowLearner:
         self.steps = 0
         self.batch = recipe.slow_batch
         """Images for `step`."""
+        self.distortable: Distortable = None
         self._recipe, self._hardware = recipe, hardware
         self._model = hardware.place(
             nn.ModuleDict({"backbone": backbone, "objective": self.objective})
@@ -69,12 +70,13 @@ class SlowLearner:
         self, pixels: Tensor, labels: Sequence[str | None] = (), targets: Mapping[int, Target] = {}
     ) -> None:
         """Most objectives do not look at the labels. `targets` are by position in `pixels`."""
-        recipe = self._recipe
+        recipe, labels = self._recipe, labels or [None] * len(pixels)
+        spare = spared(labels, self.distortable, self._hardware.device)
         self._guard.before_forward()
         with torch.set_grad_enabled(self.steps >= recipe.projector_warmup):
-            views, *earlier, features = self._see(self._hardware.images(pixels))
+            views, *earlier, features = self._see(self._hardware.images(pixels), spare)
         encode = partial(self._encode, views)
-        loss = self.objective(Views(features, labels or [None] * len(pixels), encode, earlier))
+        loss = self.objective(Views(features, labels, encode, earlier))
         if (distance := self.distillation.loss(features, targets)) is not None:
             loss = loss + recipe.distillation_weight * distance
         elif recipe.neighbour_weight and (centres := self.neighbours.centres(pixels)) is not None:
@@ -91,10 +93,10 @@ class SlowLearner:
         before, self.batch = self.batch, min(self.batch, max(MIN_SLOW_IMAGES, self.batch // 2))
         return self.batch < before
 
-    def _see_twice(self, images: Tensor) -> list[Tensor]:
+    def _see_twice(self, images: Tensor, spare: Tensor | None) -> list[Tensor]:
         """The views, then the features of any earlier stages, then the last stage's."""
         blurs = self._recipe.blur_first_view, self._recipe.blur_second_view
-        views = torch.cat([augment(images, self._recipe, blur) for blur in blurs])
+        views = torch.cat([augment(images, self._recipe, blur, spare) for blur in blurs])
         if not self.objective.stage_projectors:
             return [views, self._encode(views, self.backbone)]
         with self._hardware.autocast():

@@ -220,6 +220,7 @@ class SlowProject:
 
     def _exchange(self) -> None:
         self._link.exchange(self._learner.steps)
+        self._learner.distortable = self._board.fetch_distortable()
         if served := self._link.fetch_served():
             self._learner.neighbours.follow(served)
 

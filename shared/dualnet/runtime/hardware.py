@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Concatenate, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,8 @@ from dualnet.settings import LearnerSettings
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 Outcome = TypeVar("Outcome")
-Pass = Callable[[Tensor], Outcome]
+Pass = Callable[Concatenate[Tensor, ...], Outcome]
+"""It takes a batch of images first."""
 
 IMAGES_A_THREAD = 4
 GPU_BATCH = 32
@@ -117,7 +118,7 @@ class Hardware:
         mode = "reduce-overhead" if self.compiler == "inductor" else None
         options: dict[str, Any] = {"backend": self.compiler, "mode": mode, "dynamic": False}
         fast = torch.compile(function, **options)
-        return lambda images: (fast if len(images) == batch else function)(images)
+        return lambda images, *rest: (fast if len(images) == batch else function)(images, *rest)
 
 
 def _is_x86(device: str) -> bool:

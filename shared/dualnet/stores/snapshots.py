@@ -8,6 +8,7 @@ import torch
 
 from dualnet.files.state_file import from_raw, to_raw
 from dualnet.stores.layout import ProjectRedis, unlink_all
+from dualnet.training.augment import Distortable
 from dualnet.training.exchange import SharedWeights, Snapshot, Stamp, Weights
 from dualnet.training.finite_guard import require_finite
 
@@ -82,6 +83,13 @@ class SnapshotBoard:
     def fetch_held_out(self) -> HeldOut | None:
         text = self._redis.get(f"{self._prefix}held-out")
         return HeldOut(*json.loads(text)) if text else None
+
+    def publish_distortable(self, labels: Distortable) -> None:
+        self._redis.set(f"{self._prefix}distortable", json.dumps(labels, default=list))
+
+    def fetch_distortable(self) -> Distortable:
+        labels = json.loads(self._redis.get(f"{self._prefix}distortable") or "null")
+        return None if labels is None else frozenset(labels)
 
     def _manifest(self, name: Name) -> _Manifest | None:
         key = self._prefix + name

@@ -4,12 +4,14 @@ torchvision's transforms draw once for a batch, and a loop over images would idl
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from dualnet.recipe import Recipe
+from dualnet.runtime.hardware import send
 
 LUMA = (0.299, 0.587, 0.114)
 BLUR_SIGMA = (0.1, 2.0)
@@ -17,8 +19,20 @@ BLUR_RADIUS = 4
 SHIFT = 1 / 8
 """The longest, as a share of the image's side."""
 
+Distortable = frozenset[str | None] | None
+"""The labels that distortions keep, with None among them for unlabelled images. None is all."""
 
-def augment(images: Tensor, recipe: Recipe, blur: float = 0) -> Tensor:
+
+def spared(
+    labels: Sequence[str | None], distortable: Distortable, device: torch.device
+) -> Tensor | None:
+    """Which images must stay as they are, in the form that `augment` takes."""
+    if distortable is None:
+        return None
+    return send([label not in distortable for label in labels], device).view(-1, 1, 1, 1)
+
+
+def augment(images: Tensor, recipe: Recipe, blur: float = 0, spare: Tensor | None = None) -> Tensor:
     """Distort images with values from 0 to 1 into views of the model's input size."""
     views = _crop_and_flip(images, recipe)
     views = _sometimes(recipe.jitter, _jitter(views, recipe), views)
@@ -26,13 +40,19 @@ def augment(images: Tensor, recipe: Recipe, blur: float = 0) -> Tensor:
         views = _sometimes(recipe.grey, _grey(views), views)
     if blur:
         views = _sometimes(blur, _blur(views), views)
-    return views.contiguous(memory_format=torch.channels_last)
+    return _unless(spare, images, views)
 
 
-def augment_labeled(images: Tensor, recipe: Recipe) -> Tensor:
+def augment_labeled(images: Tensor, recipe: Recipe, spare: Tensor | None = None) -> Tensor:
     if recipe.augment_labeled == "shift":
-        return _shift_and_flip(images, recipe).contiguous(memory_format=torch.channels_last)
-    return augment(images, recipe) if recipe.augment_labeled == "all" else images
+        return _unless(spare, images, _shift_and_flip(images, recipe))
+    return augment(images, recipe, spare=spare) if recipe.augment_labeled == "all" else images
+
+
+def _unless(spare: Tensor | None, images: Tensor, views: Tensor) -> Tensor:
+    if spare is not None:
+        views = torch.where(spare, F.interpolate(images, views.shape[2:], mode="bilinear"), views)
+    return views.contiguous(memory_format=torch.channels_last)
 
 
 def _draw(images: Tensor, low: float = 0, high: float = 1) -> Tensor:

@@ -12,6 +12,7 @@ from dualnet_fast.guessing.guesser import Guesser
 from dualnet_fast.index.index import LabelIndex
 from dualnet_fast.promotion.evaluator import Evaluator
 from dualnet_fast.promotion.trial import PromotionGate, Verdict
+from dualnet_fast.training.distortion_check import DistortionCheck
 from dualnet_fast.training.learner import FastLearner
 from dualnet_fast.training.trainer import Trainer
 
@@ -36,6 +37,7 @@ class PromotingTrainer(Trainer):
         assert index.archive
         self._archive, self._clock, self._recipe = index.archive, clock, index.current().recipe
         self._gate, self._guesser = PromotionGate(index, evaluator, guesser), guesser
+        self._distortions = DistortionCheck(index, clock)
         self._trial: Pauses | None = None
         self._updates_at_last_trial = 0
         self._next_trial_at = 0.0
@@ -52,6 +54,10 @@ class PromotingTrainer(Trainer):
         model, updates = self._index.current(), self.updates
         self._follow_model(model)
         if not self.in_trial:
+            is_checking = self._distortions.work()
+            self.learner.distortable = self._distortions.distortable
+            if is_checking:
+                return True
             recipe, untested = self._recipe, updates - self._updates_at_last_trial
             allowed = untested >= recipe.promotion_interval and not busy
             allowed &= self._clock() >= self._next_trial_at

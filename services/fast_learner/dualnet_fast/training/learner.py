@@ -11,7 +11,7 @@ from dualnet.model.head import Class
 from dualnet.model.network import DualNet
 from dualnet.recipe import Recipe
 from dualnet.runtime.hardware import PixelLoader, fetch_later, send
-from dualnet.training.augment import augment_labeled
+from dualnet.training.augment import Distortable, augment_labeled, spared
 from dualnet.training.finite_guard import Guard
 from dualnet.training.loader import Loader, Loading
 from dualnet.training.optimizers import optimizer_state, restore_optimizer
@@ -51,6 +51,7 @@ class FastLearner:
         self.memory = make_memory(recipe)
         self.steps = 0
         self.restarts = 0
+        self.distortable: Distortable = None
         self._recipe, self._loader = recipe, Loader(load, network.hardware)
         self._new_images, self._replayed_images = recipe.fast_batch, recipe.replay_batch
         self._next: Plan | None = None
@@ -275,12 +276,14 @@ class FastLearner:
     def _images(self, examples: list[Example]) -> Tensor:
         return self.network.hardware.images(self._loader.start([it.id for it in examples])())
 
-    def _see_distorted(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        images = augment_labeled(images, self._recipe)
+    def _see_distorted(self, images: Tensor, spare: Tensor | None) -> tuple[Tensor, Tensor]:
+        images = augment_labeled(images, self._recipe, spare)
         return images, self.network(images)
 
     def _forward(self, examples: list[Example], pixels: Tensor) -> Batch:
-        images, features = self._see(self.network.hardware.images(pixels))
+        hardware = self.network.hardware
+        spare = spared([each.label for each in examples], self.distortable, hardware.device)
+        images, features = self._see(hardware.images(pixels), spare)
         head, names = self.network.head, [example.name for example in examples]
         for name in dict.fromkeys(names):
             if name not in head.classes:

@@ -172,6 +172,7 @@ class Training:
 
     def _exchange(self, link: Link) -> None:
         classifier, learner = self._classifier, self._classifier.learner
+        self._board.publish_distortable(learner.distortable)
         with learner.rule.anchors_following():
             has_news = link.exchange(learner.steps + learner.restarts)
         if has_news and classifier.trainer:

@@ -1,0 +1,117 @@
+"""Lets the labels decide which classes training may distort.
+
+A flip turns a left arrow into a right one, and a crop a small part into a large one. So a class is
+distorted only once the read-out has shown that it still knows the class's distorted images.
+"""
+
+import logging
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from dualnet.engine.embedder import CHUNK, Pauses
+from dualnet.serving.model import ServedModel
+from dualnet.serving.readout import ReadOut
+from dualnet.training.augment import Distortable, augment
+from dualnet_fast.index.index import LabelIndex
+
+FEWEST_PROBES, MOST_PROBES, ALL_PROBES = 4, 24, 480
+"""Images of a class, and of all classes unless that leaves each too few."""
+FOLDS = 6
+CONFUSED_SHARE, FEWEST_MISTAKES = 1 / 3, 3
+SAFE_SHARE = 1 / 3
+"""Unlabelled images are distorted while more than this share of the classes is."""
+SHARE_OF_TIME = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class DistortionCheck:
+    """It is due when the weights are new, and when a class has doubled, halved, come or gone."""
+
+    def __init__(self, index: LabelIndex, clock: Callable[[], float]) -> None:
+        self._index, self._clock = index, clock
+        # Random weights know no class yet, and cannot learn one without distortions.
+        is_pretrained = index.current().encoder.network.backbone.pretrained
+        self.distortable: Distortable = frozenset([None]) if is_pretrained else None
+        self._checked: object = None
+        self._steps: Pauses | None = None
+        self._next_at = 0.0
+
+    def work(self) -> bool:
+        """Do one short step. False means that none was due."""
+        if not self._steps and self.distortable is not None and self._clock() >= self._next_at:
+            model = self._index.current()
+            sizes = {label: count.bit_length() for label, count in model.labels.classes().items()}
+            if (subject := (model.version, sizes)) != self._checked:
+                self._steps = self._check(model, subject)
+        if steps := self._steps:
+            next(steps, None)
+        return steps is not None
+
+    def _check(self, model: ServedModel, subject: object) -> Pauses:
+        start, probes = self._clock(), _probes(model)
+        try:
+            answers = yield from self._answers(model, list(probes))
+        finally:  # After an outage of the store, it starts again.
+            self._steps = None
+        self._next_at = start + (self._clock() - start) / SHARE_OF_TIME
+        checked, spared = set(probes.values()), confused(zip(probes.values(), answers, strict=True))
+        safe: set[str | None] = {*(checked - spared)}
+        if len(safe) > SAFE_SHARE * len(checked) or not checked:
+            safe.add(None)
+        if spared:
+            log.info("%d of %d classes are trained without distortions", len(spared), len(checked))
+        self.distortable, self._checked = frozenset(safe), subject
+
+    def _answers(self, model: ServedModel, ids: Sequence[str]) -> Generator[None, None, list[str]]:
+        """What each distorted image is taken for, by a read-out that lacks its original."""
+        features: list[Tensor] = []
+        for start in range(0, len(ids), CHUNK):
+            pixels = self._index.embedder.load(ids[start : start + CHUNK])
+            features += model.encoder.embed(_distorted(pixels, model))
+            yield
+        answers, read_out = [""] * len(ids), model.read_out
+        for fold in range(min(FOLDS, len(ids))):
+            others = read_out.table.summary().moments_without(
+                read_out.table.select(ids[fold::FOLDS])
+            )
+            ridge = ReadOut.solve(others, read_out.calibration)
+            scores = torch.stack(features[fold::FOLDS]).double() @ ridge.coefficients
+            answers[fold::FOLDS] = [ridge.classes[at] for at in scores.argmax(dim=1).tolist()]
+            yield
+        return answers
+
+
+def confused(answers: Iterable[tuple[str, str]]) -> set[str]:
+    """From pairs of label and answer, the classes that are often mixed up, or seldom known.
+
+    Classes that the model cannot tell apart yet count too, as a distortion may be why.
+    """
+    pairs = Counter(answers)
+    sizes, found = Counter(label for label, _ in pairs.elements()), set[str]()
+    for (label, answer), count in pairs.items():
+        if answer != label and count >= max(FEWEST_MISTAKES, CONFUSED_SHARE * sizes[label]):
+            found |= {label, answer}
+    return found | {it for it in sizes if pairs[it, it] < CONFUSED_SHARE * sizes[it]}
+
+
+def _probes(model: ServedModel) -> dict[str, str]:
+    """Labels by id. Held-out samples come first, as training may know the others by heart."""
+    entries, by_class = model.labels.entries, defaultdict[str, list[str]](list)
+    for id in sorted(entries, key=lambda it: (not entries[it].held_out, zlib.crc32(it.encode()))):
+        by_class[entries[id].label].append(id)
+    classes = {label: ids for label, ids in by_class.items() if len(ids) >= FEWEST_PROBES}
+    quota = min(MOST_PROBES, max(FEWEST_PROBES, ALL_PROBES // max(1, len(classes))))
+    return {id: label for label, ids in classes.items() for id in ids[:quota]}
+
+
+def _distorted(pixels: Tensor, model: ServedModel) -> Tensor:
+    """Training flips only half of its images, which would hide half of the harm."""
+    recipe = model.recipe
+    always = {name: 1 for name in ("flip", "jitter") if getattr(recipe, name)}
+    views = augment(pixels.permute(0, 3, 1, 2) / 255, recipe.model_copy(update=always))
+    return (255 * views).round().byte().permute(0, 2, 3, 1)
