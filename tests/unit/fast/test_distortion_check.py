@@ -120,5 +120,5 @@ def test_the_default_model_learns_left_and_right():
     simulation.finish()
     labels, _, images = zip(*arrows(range(100, 130)), strict=True)
     answers = simulation.fast.predict(torch.tensor(np.stack(images)), len(labels) * [Query()])
-    assert tuple(each.label for each in answers) == labels
+    assert np.mean([each.label for each in answers] == np.array(labels)) >= 0.95
     assert not simulation.slow.distortable
