@@ -56,6 +56,14 @@ def _seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_pins(tmp_path_factory):
+    """Cameras' certificates are pinned there."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def redis_url(tmp_path_factory):
     with private_server(tmp_path_factory.mktemp("redis"), VOLATILE) as url:

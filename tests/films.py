@@ -36,7 +36,8 @@ def save_sparse_film(path, colours):
     """It has a frame only at those seconds."""
     with av.open(path, "w") as file:
         width, height = scene("red").size
-        stream = file.add_stream("libx264", rate=RATE, width=width, height=height)
+        stream = file.add_stream("libx264", RATE, {"qp": "0"}, width=width, height=height)
+        stream.pix_fmt = "yuv444p"
         for seconds, colour in colours.items():
             frame = av.VideoFrame.from_image(scene(colour))
             frame.pts = round(seconds * RATE)

@@ -25,6 +25,8 @@ SECTIONS = {
         "predict": Entry("answers:predict", "Name the class of each image."),
         "sort": Entry("sort:sort", "Copy the sure images into a folder for each class."),
         "watch": Entry("watch:watch", "Report a camera's changes of state."),
+        "record": Entry("watch:record", "Save a camera's frame, or a short video."),
+        "frigate": Entry("watch:frigate", "Name the objects that Frigate tracks."),
         "label-studio": Entry("label_studio:label_studio", "Work with a Label Studio project."),
     },
     "Find and fix labels": {

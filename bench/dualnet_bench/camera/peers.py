@@ -62,7 +62,7 @@ def program(name: str) -> str:
     return found
 
 
-def rtsp_server(mediamtx: Path, folder: Path) -> Peer:
+def rtsp_server(mediamtx: Path, folder: Path, **more: Any) -> Peer:
     """Anyone may publish, and reading needs the password."""
     port = free_port()
     settings = {
@@ -74,16 +74,17 @@ def rtsp_server(mediamtx: Path, folder: Path) -> Peer:
         ],
         "paths": {"all_others": {}},
     } | dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False)
+    settings |= more
     (file := folder / "mediamtx.yml").write_text(json.dumps(settings))
     return Peer([str(mediamtx), str(file)], port)
 
 
-def broker(folder: Path) -> Peer:
+def broker(folder: Path, more: str = "") -> Peer:
     port, passwords, file = free_port(), folder / "passwords", folder / "mosquitto.conf"
     command = [program("mosquitto_passwd"), "-c", "-b", str(passwords), USER, PASSWORD]
     subprocess.run(command, check=True, capture_output=True)
     # Started by root, it would become a user who cannot read the passwords.
-    file.write_text(f"listener {port} {LOOPBACK}\npassword_file {passwords}\nuser root\n")
+    file.write_text(f"listener {port} {LOOPBACK}\npassword_file {passwords}\nuser root\n{more}")
     return Peer([program("mosquitto"), "-c", str(file)], port)
 
 

@@ -2,13 +2,11 @@
 
 import functools
 import logging
+import threading
 import time
-import uuid
 from collections import deque
 from collections.abc import Callable, Container, Sequence
-from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Protocol
 
 from PIL import Image
 
@@ -16,13 +14,18 @@ from dualnet.errors import DualnetError, UnavailableError
 from dualnet.images import PixelRange
 from dualnet.images.frames import NOISE_LEVELS, Thumbnail
 from dualnet_camera.config import CameraConfig, RegionConfig
+from dualnet_camera.counts import Tally
 from dualnet_camera.feeds.feed import FRAMES_A_LOOK, Frame
 from dualnet_camera.link import Connect, Link
+from dualnet_camera.outputs import Output
 from dualnet_camera.region import Region, look_at
-from dualnet_camera.states import OFFLINE, Change, State
+from dualnet_camera.states import FAILED, OFFLINE, State
 
 FRAMES_KEPT = 3 * FRAMES_A_LOOK
+FRESH_SECONDS = 3
+"""At least. An answer that takes longer says nothing of the present."""
 NO_SERVICE = "The service does not answer."
+TOO_SLOW = "The service takes over {:g} s to answer. If that is usual, raise --every or --hold."
 
 log = logging.getLogger(__name__)
 
@@ -30,28 +33,24 @@ Pictures = Callable[[int, PixelRange | None], Image.Image]
 """Gives a frame by its position, and converts each once for all regions."""
 
 
-class Output(Protocol):
-    """No call may wait for the network."""
-
-    def announce(self, change: Change) -> None: ...
-
-    def withdraw(self, source: str) -> None:
-        """The region is no more."""
-
-
 class Camera:
+    """One thread calls `look` and `miss`. Another calls `expire`, while the first one waits."""
+
     def __init__(
         self, name: str, config: CameraConfig, connect: Connect, outputs: Sequence[Output]
     ) -> None:
         self.name, self.config, self._outputs = name, config, outputs
         self._is_live = not config.is_film
         projects = dict.fromkeys(it.project or config.project for it in config.regions.values())
-        self.links = {each: Link(name, each, connect, self._is_live) for each in projects}
+        self.links = {it: Link(name, it, connect, self._is_live, config.count) for it in projects}
         self._regions: dict[str, Region] = {}
         self._looked_at: float | None = None
         self._before: Sequence[Frame] = ()
         """A look may have met an odd frame, and missed a change that began before it."""
         self._looks: deque[float] = deque(maxlen=FRAMES_KEPT)
+        self._fresh_seconds = max(FRESH_SECONDS, config.every + config.hold)
+        self._asked_at: float | None = None
+        self._lock = threading.RLock()
 
     @property
     def due(self) -> float:
@@ -61,85 +60,108 @@ class Camera:
         holds = (each.hold.due for each in self._regions.values())
         return min([self._looked_at + self.config.every, *holds])
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return any(each.hold.candidate for each in self._regions.values())
+
     def look(self, frames: Sequence[Frame]) -> None:
         """At the last of the frames that have come since the look before."""
         self._follow_drawings()
         frames = [*self._before, *frames][-FRAMES_KEPT:]
         pictures: Pictures = functools.cache(lambda at, pixel_range: frames[at].image(pixel_range))
         at = self._looked_at = frames[-1].at
-        for link in self.links.values():
-            regions = self._regions_of(link)
-            try:
-                look_at(pictures(-1, link.briefing.pixel_range), regions, link)
-            except DualnetError as error:
-                if not self._is_live:
-                    raise
-                trouble = NO_SERVICE if isinstance(error, UnavailableError) else str(error)
-                changes = [self._miss(each, trouble, at) for each in regions]
-            else:
-                changes = [self._see(each, frames, pictures) for each in regions]
-            link.note([each.state() for each in regions], frames[-1], any(changes))
+        self._asked_at = time.monotonic() if self._is_live else None
+        troubles = {link: self._ask(link, pictures) for link in self.links.values()}
+        with self._lock:
+            is_late, self._asked_at = self.expire(), None
+            changed = []
+            for region in self._regions.values():
+                if trouble := troubles[region.link]:
+                    changed += [region] * self._miss(region, trouble, at)
+                elif not is_late:
+                    changed += [region] * self._see(region, frames, pictures)
+            self._tell(changed, frames[-1], at)
         self._looks.append(at)
-        is_in_doubt = any(each.hold.candidate for each in self._regions.values())
-        self._before = frames if is_in_doubt else frames[-FRAMES_A_LOOK - 1 :]
+        self._before = frames if self.is_in_doubt else frames[-FRAMES_A_LOOK - 1 :]
+        if is_late:
+            self._looked_at, self._before = None, ()
 
     def miss(self, trouble: str, since: float) -> None:
         """The camera gives no frame."""
         self._follow_drawings()
-        self._looked_at, self._before = None, ()
-        for link in self.links.values():
-            changes = [self._miss(each, trouble, since) for each in self._regions_of(link)]
-            link.note([each.state() for each in self._regions_of(link)], None, any(changes))
+        with self._lock:
+            self._looked_at, self._asked_at, self._before = None, None, ()
+            self._tell([it for it in self._regions.values() if self._miss(it, trouble, since)])
+
+    def expire(self) -> bool:
+        """Take the states offline if the look under way is late, and say whether it is."""
+        with self._lock:
+            since = self._asked_at
+            if since is None or time.monotonic() - since < self._fresh_seconds:
+                return False
+            trouble = TOO_SLOW.format(self._fresh_seconds)
+            if not any(each.hold.state or each.trouble for each in self._regions.values()):
+                log.warning("%s has no state yet. %s", self.name, trouble)
+            for region in self._regions.values():
+                region.trouble = region.trouble or trouble
+            stale = (each for each in self._regions.values() if each.hold.state)
+            self._tell([each for each in stale if each.hold.force(OFFLINE, since)])
+            return True
 
     def finish(self) -> None:
         """A video that is shorter than the hold time still gets a first state."""
-        for region in self._regions.values():
-            if region.hold.state is None and region.hold.settle():
-                self._announce(region, self._looked_at or 0)
+        fresh = [it for it in self._regions.values() if not it.hold.state and it.hold.settle()]
+        self._tell(fresh, at=self._looked_at or 0)
         for link in self.links.values():
-            link.note([each.state() for each in self._regions_of(link)], None, is_news=True)
-            link.sync()
+            link.sync(is_news=True)
+
+    def _ask(self, link: Link, pictures: Pictures) -> str | None:
+        """Returns the trouble, if there is any."""
+        try:
+            look_at(pictures(-1, link.briefing.pixel_range), self._regions_of(link), link)
+        except DualnetError as error:
+            if not self._is_live:
+                raise
+            return NO_SERVICE if isinstance(error, UnavailableError) else str(error)
+        return None
 
     def _see(self, region: Region, frames: Sequence[Frame], pictures: Pictures) -> bool:
         look, at, region.trouble = region.look, frames[-1].at, None
         assert look is not None
+        state = State.of(look.answer, is_counted=self.config.count)
         began = partial(_first_alike, region, look.thumbnail, frames, pictures, self._looks)
-        if is_change := region.hold.see(State.of(look.answer), at, began):
-            self._announce(region, at)
+        if state == FAILED:  # Or a part that soon moves on would go by under the last one's `pass`.
+            is_change = region.hold.force(state, at)
+        else:
+            is_change = region.hold.see(state, at, began)
         if reason := region.budget.spend(look, at, is_change):
             region.link.keep(look, region.source, reason)
         return is_change
 
     def _miss(self, region: Region, trouble: str, since: float) -> bool:
-        now, region.look, region.trouble = time.monotonic(), None, trouble[:1000]
-        if is_change := region.hold.see(OFFLINE, now, lambda: since):
-            self._announce(region, now)
-        return is_change
+        region.look, region.trouble = None, trouble[:1000]
+        return region.hold.see(OFFLINE, time.monotonic(), lambda: since)
 
-    def _announce(self, region: Region, at: float) -> None:
-        state, since = region.hold.state, region.hold.since
-        assert state is not None
-        answer = region.look.answer if region.look else None
-        age = (time.monotonic() if self._is_live else at) - since
-        region.changed_at = datetime.now(UTC) - timedelta(seconds=age)
-        region.change = Change(
-            id=uuid.uuid4().hex,
-            source=region.source,
-            camera=self.name,
-            region=region.name,
-            project=region.link.project,
-            label=state.label,
-            kind=state.kind,
-            previous=region.change.label if region.change else None,
-            confidence=answer.confidence if answer else None,
-            at=round(region.changed_at.timestamp() if self._is_live else since, 3),
-            best=answer.label if answer else None,
-            score=answer.defect.score if answer and answer.defect else None,
-            revision=answer.revision if answer else None,
-            trouble=region.trouble,
-        )
+    def _tell(self, changed: Sequence[Region], frame: Frame | None = None, at: float = 0) -> None:
+        counted = (link for link in self.links.values() if link.classes is not None)
+        tallies = {link.project: self._tally(link) for link in counted}
+        for region in changed:
+            tally = tallies.get(region.link.project)
+            change = region.note_change(
+                None if self._is_live else at, tally.counts if tally else None
+            )
+            for output in self._outputs:
+                output.announce(change)
         for output in self._outputs:
-            output.announce(region.change)
+            output.sum_up([each.source for each in self._regions.values()], tallies)
+        for link in self.links.values():
+            is_news = any(each.link is link for each in changed)
+            link.note([each.state() for each in self._regions_of(link)], frame, is_news)
+
+    def _tally(self, link: Link) -> Tally:
+        regions = self._regions_of(link)
+        unknown = sum(look.answer.unknown for each in regions if (look := each.look))
+        return Tally.of(link.classes or (), [each.hold.state for each in regions], unknown)
 
     def _regions_of(self, link: Link) -> list[Region]:
         return [each for each in self._regions.values() if each.link is link]
@@ -153,8 +175,6 @@ class Camera:
                 if (own.project or config.project) == project:
                     wanted[name] = own.model_copy(update={"box": box})
         for name in self._regions.keys() - wanted.keys():
-            for output in self._outputs:
-                output.withdraw(self._regions[name].source)
             del self._regions[name]
         for name, own in wanted.items():
             link, region = self.links[own.project or config.project], self._regions.get(name)

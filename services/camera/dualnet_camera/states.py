@@ -8,10 +8,12 @@ from pydantic import BaseModel
 
 from dualnet.schemas import Prediction
 from dualnet.schemas.cameras import Kind
+from dualnet.tags import shown
 
 LOOKS_A_HOLD = 3
 """At least. With only its two ends, two odd frames could pass for a change."""
 ROUNDING = 1e-4
+LABEL_LENGTH = 200
 
 
 class State(NamedTuple):
@@ -20,15 +22,23 @@ class State(NamedTuple):
     """It tells a class that is named "unknown" or "offline" from those states."""
 
     @classmethod
-    def of(cls, answer: Prediction) -> Self:
+    def of(cls, answer: Prediction, is_counted: bool = False) -> Self:
+        """A region that is counted takes its best class, however unusual it looks."""
         if answer.defect:
             return cls(answer.defect.verdict, "verdict")
-        if answer.unknown or answer.label is None:
+        if answer.answer is None or (answer.unknown and not is_counted):
             return cls("unknown", "unknown")
-        return cls(answer.label, "class")
+        return cls(answer.answer, "class" if answer.tags is None else "tags")
+
+    @property
+    def text(self) -> str:
+        if self.kind != "tags":
+            return self.label
+        return shown(self.label)[:LABEL_LENGTH].strip() or "none"
 
 
 OFFLINE = State("offline", "offline")
+FAILED = State("fail", "verdict")
 
 
 class Change(BaseModel):
@@ -49,6 +59,11 @@ class Change(BaseModel):
     score: float | None = None
     revision: str | None = None
     trouble: str | None = None
+    unknown: bool | None = None
+    accepted: bool | None = None
+    tags: list[str] | None = None
+    counts: dict[str, int] | None = None
+    """Of the camera's regions in this project, after the change."""
 
 
 class Hold:
@@ -87,6 +102,14 @@ class Hold:
             self.candidate, self._has_forgiven = seen, False
             self.since = odd[1] if odd and odd[0] == seen else began() if began else at
         return at - self.since >= self.seconds - ROUNDING and self.settle()
+
+    def force(self, state: State, since: float) -> bool:
+        """Take a state at once. Returns whether that is a change."""
+        is_change = state != self.state
+        self.state, self.candidate, self._odd = state, None, None
+        if is_change:
+            self.since = since
+        return is_change
 
     def is_brief(self, seconds: float) -> bool:
         """Whether an odd frame that lasts so long can be forgiven."""

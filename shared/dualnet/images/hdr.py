@@ -37,7 +37,8 @@ def _table(curve: int) -> ImageFilter.Color3DLUT:
 
 def _pq_nits(signal: Levels) -> Levels:
     root = signal ** (1 / 78.84375)
-    return 10_000 * ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** (16384 / 2610)
+    light: Levels = ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** (16384 / 2610)
+    return 10_000 * light
 
 
 def _hlg_nits(signal: Levels) -> Levels:

@@ -45,7 +45,8 @@ class VideoFrame:
 
 def _is_mirrored(frame: av.VideoFrame) -> bool:
     # `frame.side_data` would make a cycle, which holds the pixels until a full collection.
-    if (matrix := SideDataContainer(frame).get(Type.DISPLAYMATRIX)) is None:
+    side_data = SideDataContainer(frame)  # type: ignore[call-arg]
+    if (matrix := side_data.get(Type.DISPLAYMATRIX)) is None:
         return False
     a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
     return bool(a * d < b * c)

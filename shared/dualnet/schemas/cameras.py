@@ -17,7 +17,7 @@ def _numbers(count: int) -> WithJsonSchema:
 
 Box = Annotated[tuple[float, float, float, float], _numbers(4)]
 """Left, top, right and bottom, as shares of the upright image."""
-Kind = Literal["class", "unknown", "verdict", "offline"]
+Kind = Literal["class", "tags", "unknown", "verdict", "offline"]
 Reason = Literal["change", "doubtful", "new"]
 
 
@@ -94,3 +94,5 @@ class Briefing(Reply):
     side: int | None
     """A small copy has the area of this square. Null if all of an image's detail matters."""
     pixel_range: Annotated[tuple[float, float], _numbers(2)] | None
+    multi_label: bool = False
+    inspects: bool = False

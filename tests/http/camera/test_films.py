@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dualnet import Client
+from dualnet import Client, Sample
 from dualnet.errors import ServiceError
-from tests.films import LEFT, save_film, scene
+from tests.films import LEFT, save_film, save_sparse_film, scene
 from tests.http.camera.support import watch_once, webhook
 from tests.support import picture, pictures
 
@@ -96,3 +96,67 @@ def test_a_stored_prediction_keeps_its_answer(client):
         client.predict(images[0], source="phone")
     with pytest.raises(ServiceError, match="clock"):
         client.history.keep(images[0], answers[0], start + timedelta(days=2))
+
+
+def changes_in(service, *arguments):
+    run = watch_once(service.url, *arguments, "--json")
+    assert run.returncode == 0, run.stderr
+    return list(map(json.loads, run.stdout.splitlines()))
+
+
+def test_a_frame_lasts_until_the_next(service, tmp_path):
+    colours = {
+        0: "red",
+        10: "blue",
+        10.1: "red",
+        20.5: "blue",
+        5000: "red",
+        5000.1: "blue",
+        5009: "red",
+    }
+    film = save_sparse_film(tmp_path / "gate.mp4", colours)
+    assert [(it["best"], it["at"]) for it in changes_in(service, film, "--region", LEFT)] == [
+        ("red", 0),
+        ("blue", 20.5),
+        ("red", 5009),
+    ]
+
+
+def test_a_broken_video_or_a_missing_project_stops_no_other_camera(service, tmp_path):
+    film_of(tmp_path / "good.mp4", ("red", 30))
+    (tmp_path / "broken.mp4").write_text("no video")
+    (file := tmp_path / "cameras.toml").write_text(
+        'cameras.broken.source = "broken.mp4"\n'
+        'cameras.lost = { source = "good.mp4", project = "absent" }\n'
+        'cameras.good = { source = "good.mp4", region = [0, 0, 0.5, 1] }'
+    )
+    run = watch_once(service.url, file)
+    assert (run.returncode, "good: red" in run.stdout) == (1, True)
+    assert ("broken.mp4" in run.stderr, "absent" in run.stderr) == (True, True)
+
+
+def test_tags_are_a_state_and_each_is_counted(service, client, tmp_path):
+    client.projects.create("tagged", multi_label=True, target_error=0.02)
+    tags = {"red": ["lit", "warm"], "blue": ["lit"], "grey": []}
+    with Client(service.url, project="tagged") as tagged:
+        tagged.learn([Sample(picture(it, at), labels=tags[it]) for it in tags for at in range(20)])
+        tagged.wait()
+    film = film_of(tmp_path / "lamp.mp4", *((colour, 30) for colour in tags))
+    changes = changes_in(service, film, "--region", LEFT, "--project=tagged")
+    assert [(it["label"], it["tags"], it["counts"], it["accepted"]) for it in changes] == [
+        ("lit, warm", ["lit", "warm"], {"lit": 1, "warm": 1}, False),
+        ("lit", ["lit"], {"lit": 1, "warm": 0}, False),
+        ("none", [], {"lit": 0, "warm": 0}, False),
+    ]
+
+
+def test_a_failed_part_is_not_good_and_keeps_its_score_and_map(service, client, tmp_path):
+    client.projects.create("line", good_classes=["good"])
+    with Client(service.url, project="line") as line:
+        line.learn([each.image for each in pictures("red", 30)], "good")
+        line.wait()
+        film = film_of(tmp_path / "belt.mp4", ("blue", 5))
+        [change] = changes_in(service, film, "--region", LEFT, "--project=line")
+        [kept] = line.history.list(heatmap=True)
+    assert (change["label"], change["best"]) == (kept.verdict, kept.label) == ("fail", "defect")
+    assert (kept.score, bool(kept.heatmap)) == (pytest.approx(change["score"], rel=0.01), True)

@@ -11,11 +11,13 @@ from urllib.parse import quote
 
 import av
 import pytest
+from PIL import Image
 
 from dualnet import Client
 from dualnet.runtime.ports import free_port
 from dualnet_bench.camera.peers import PASSWORD, Listener, filming
 from dualnet_cli.launch.processes import child
+from tests.cameras import save_coco
 from tests.films import LEFT, RATE, scene
 from tests.http.camera.support import Watcher, watch_once
 from tests.http.support import commands_in
@@ -64,7 +66,7 @@ def test_the_guide_leads_from_an_address_to_a_state_on_mqtt(
     variables = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "DUALNET_URL": service.url,
-        "CAMERA": rtsp.url("rtsp", "/gate", quote(PASSWORD)),
+        "CAMERA": rtsp.url("rtsp", "/gate"),
         "BROKER": broker.url("mqtt"),
     }
     options = {"cwd": tmp_path, "env": variables, "text": True, "stdout": subprocess.PIPE}
@@ -181,3 +183,57 @@ def test_labels_and_drawings_reach_a_still_picture_and_names_stay_text(service, 
             lambda: late.last(f"{topic}/availability") == "offline" and late.last(f"{topic}/state")
         )
         assert (late.last(f"{topic}/state"), late.last(f"{topic}/right/state")) == (label, None)
+
+
+def sensors_on(broker):
+    """By name, each with its state, as a Home Assistant that starts now would find them."""
+    with Listener(broker) as late:
+        late.client.publish("over", "1")
+        eventually(lambda: late.last("over"))
+    found = [json.loads(it.payload) for it in late.messages if it.topic.endswith("/config")]
+    states = {it["name"]: late.last(it["state_topic"]) for it in found}
+    assert len({it.topic for it in late.messages if it.topic.endswith("/state")}) <= len(states)
+    return states
+
+
+def test_a_renamed_region_leaves_no_sensor_and_no_state_behind(service, client, broker, tmp_path):
+    scene("red", "blue").save(tmp_path / "now.png")
+
+    def run(camera, *regions, expected):
+        lines = [f'[cameras.{camera}]\nsource = "now.png"\nhold = 0']
+        lines += [
+            f"regions.{name} = {{ box = [0, 0, 0.5, 1], hold = {hold} }}" for name, hold in regions
+        ]
+        (file := tmp_path / "cameras.toml").write_text("\n".join(lines))
+        with Watcher(
+            tmp_path, service.url, file, "--project=plain", f"--mqtt={broker.url('mqtt')}"
+        ):
+            eventually(lambda: sensors_on(broker) == expected)
+
+    run("hall", ("door", 0), expected={"door": "red"})
+    run("yard", ("old", 0), ("slow", 0), expected=dict.fromkeys(["door", "old", "slow"], "red"))
+    run("yard", ("new", 0), ("slow", 999), expected={"door": "red", "new": "red", "slow": None})
+
+
+def test_boxes_are_counted_by_their_best_class(service, broker, tmp_path):
+    def show(*colours):
+        frame = Image.new("RGB", (32 * len(colours), 32))
+        for at, colour in enumerate(colours):
+            frame.paste(scene(colour).crop((0, 0, 32, 32)), (32 * at, 0))
+        frame.save(tmp_path / "lot.png")
+
+    def counts():
+        found = sensors_on(broker)
+        return [found.get(f"{name} count") for name in ("red", "blue", "unknown")]
+
+    show(*["red"] * 12)
+    boxes = save_coco(tmp_path / "lot.json", (384, 32), [(32 * at, 0, 32, 32) for at in range(12)])
+    flags = f"--boxes={boxes}", f"--mqtt={broker.url('mqtt')}", "--hold=0.5", "--budget=0"
+    with Watcher(tmp_path, service.url, tmp_path / "lot.png", *flags) as it:
+        eventually(lambda: counts() == ["12", "0", "0"])
+        show("green", *["blue"] * 4, *["red"] * 7)
+        eventually(lambda: counts() in (["8", "4", "1"], ["7", "5", "1"]))
+        assert "unknown" not in {each["kind"] for each in it.changes}
+        assert sum(it.changes[-1]["counts"].values()) == 12
+        (tmp_path / "lot.png").unlink()
+        eventually(lambda: counts() == ["None"] * 3)

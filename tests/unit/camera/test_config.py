@@ -1,10 +1,12 @@
 """Addresses and the TOML file, as people type them."""
 
+import httpx
 import pytest
 
 from dualnet.errors import DualnetError
 from dualnet_camera.address import Address
 from dualnet_camera.config import CAMERA_SCHEMES, load_config
+from tests.cameras import save_coco
 
 GOOD = """
 mqtt = "mqtt://broker"
@@ -91,3 +93,40 @@ def test_a_fault_in_the_file_is_named(tmp_path, old, new, cause):
 def test_another_encoding_is_named(tmp_path):
     with pytest.raises(DualnetError, match="not UTF-8"):
         load(tmp_path, GOOD, "cp1252")
+
+
+def test_secrets_come_from_the_environment_as_they_are(monkeypatch):
+    monkeypatch.setenv("SECRET", secret := "a/b@c#d%41&e {X}")
+    monkeypatch.setenv("PLACE", "cam:8080")
+    address = Address.parse("http://me:{SECRET}@{PLACE}/snap?key=${SECRET}", CAMERA_SCHEMES)
+    assert (address.password, address.endpoint) == (secret, ("cam", 8080))
+    assert httpx.URL(address.with_secrets()).params["key"] == secret
+    monkeypatch.setenv("CAMERA", address.with_secrets())
+    assert load_config("{CAMERA}", None, {}).cameras["cam"].source == address
+    with pytest.raises(DualnetError, match="Set the variable ABSENT_SECRET"):
+        load_config("rtsp://me:{ABSENT_SECRET}@cam", None, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent.pem", "Cannot read"), ("cameras.toml", "PEM")]
+)
+def test_a_wrong_file_of_authorities_is_named(tmp_path, name, cause):
+    with pytest.raises(DualnetError, match=cause):
+        load(tmp_path, f'ca_file = "{name}"{GOOD}')
+
+
+def test_regions_come_from_the_boxes_of_one_frame_or_of_several_alike(tmp_path):
+    def regions(*frames):
+        save_coco(tmp_path / "lot.json", (200, 100), *frames)
+        camera = load(tmp_path, GOOD + 'boxes = "lot.json"').cameras["line"]
+        assert camera.count
+        return {name: each.box for name, each in camera.regions.items()}
+
+    stalls, expected = [(0, 0, 2, 1), (100, 50, 100, 50)], [(0, 0, 0.01, 0.01), (0.5, 0.5, 1, 1)]
+    assert (
+        regions(stalls) == regions(stalls, stalls[::-1]) == dict(zip("12", expected, strict=True))
+    )
+    with pytest.raises(DualnetError, match="different boxes"):
+        regions(stalls, stalls[:1])
+    with pytest.raises(DualnetError, match="box 3: The box is outside"):
+        regions([*stalls, (300, 0, 9, 9)])

@@ -1,34 +1,20 @@
-"""Folders, HTTP cameras, and keeping up with a stream."""
+"""Folders, and keeping up with a stream."""
 
-import base64
-import contextlib
 import os
-import ssl
-import subprocess
-import threading
+import shutil
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from dualnet.errors import UnavailableError
-from dualnet_camera.address import Address
+from dualnet_camera.config import load_config
+from dualnet_camera.feeds import feed_of
 from dualnet_camera.feeds.folder import Folder
-from dualnet_camera.feeds.stream import MOST_LAG_SECONDS, Pace
-from dualnet_camera.feeds.web import WebCamera
-from tests.support import COLOURS, encode, eventually
-
-
-def photo(colour, format="JPEG"):
-    noise = np.random.default_rng(0).normal(COLOURS[colour], 20, (96, 128, 3))
-    return encode(noise.clip(0, 255).astype(np.uint8), format)
-
-
-def colour_of(feed):
-    """By the last rows, which a half-written file lacks."""
-    mean = np.asarray(feed.take(0)[-1].image())[-8:].mean(axis=(0, 1))
-    return next(name for name, it in COLOURS.items() if np.abs(mean - it).max() < 10)
+from dualnet_camera.feeds.stream import MOST_LAG_SECONDS, Pace, Stream
+from tests.cameras import colour_of, photo
+from tests.support import eventually
 
 
 def polled(folder):
@@ -79,90 +65,62 @@ def test_files_that_never_stop_coming_are_still_read(tmp_path):
         assert polled(folder) == colour
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        login = b"Basic " + base64.b64encode(b"me:p@ss")
-        if self.headers.get("Authorization", "").encode() != login:
-            self.send_response(401)
-            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-            return self.end_headers()
-        self.server.requests += 1
-        self.send_response(404 if self.path == "/absent" else 200)
-        if self.path != "/stream":
-            self.end_headers()
-            return self.wfile.write(b"<html>" if self.path == "/" else photo(self.server.colour))
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-        self.end_headers()
-        with contextlib.suppress(OSError):
-            while not self.server.over.wait(0.05):
-                self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\n\r\n")
-                self.wfile.write(photo(self.server.colour) + b"\r\n")
-        return None
-
-    def log_message(self, *arguments):
-        pass
-
-
-def self_signed(folder):
-    key, certificate = folder / "key.pem", folder / "certificate.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=camera"]
-    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    return context
-
-
-@pytest.fixture
-def camera(request, tmp_path):
-    """Its feeds' threads end with it."""
-    scheme = getattr(request, "param", "http")
-
-    class Ending(WebCamera):
-        def _read(self):
-            if server.over.is_set():
-                threading.Event().wait()
-            return super()._read()
-
-    def feed(path, password="p@ss"):
-        url = f"{scheme}://me:{password}@127.0.0.1:{server.server_port}{path}"
-        stream = Ending(Address.parse(url, [scheme]), every=1)
-        threading.Thread(target=stream.run, daemon=True).start()
-        return stream
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if scheme == "https":
-            server.socket = self_signed(tmp_path).wrap_socket(server.socket, server_side=True)
-        vars(server).update(colour="red", requests=0, over=threading.Event(), feed=feed)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.over.set()
-        server.shutdown()
-
-
-@pytest.mark.parametrize("camera", ["http", "https"], indirect=True)
-@pytest.mark.parametrize("path", ["/snapshot.jpg", "/cgi-bin/snap.cgi?channel=1%20a", "/stream"])
-def test_snapshots_and_mjpeg_show_the_newest_picture(camera, path):
-    feed = camera.feed(path)
-    assert colour_of(feed) == "red"
-    camera.colour = "blue"
-    eventually(lambda: colour_of(feed) == "blue", seconds=20)
-
-
-def test_a_snapshot_is_fetched_only_when_it_is_due(camera):
-    feed = camera.feed("/snapshot.jpg")
-    feed.take(0)
-    assert feed.take(due := time.monotonic() + 0.3)[-1].at >= due
-    assert camera.requests == 2
-
-
+@pytest.mark.parametrize("is_restarted", [False, True])
 @pytest.mark.parametrize(
-    ("path", "password", "cause"),
-    [("/a", "hunter2", "the password"), ("/absent", "p@ss", "that path"), ("/", "p@ss", "Check")],
+    "handle",
+    [
+        lambda old: old.chmod(0o600),
+        lambda old: os.link(old, old.with_name("backup.jpg")),
+        lambda old: old.rename(old.parent / "archive/renamed.jpg"),
+        lambda old: shutil.copy2(old, old.parent / "archive"),
+    ],
 )
-def test_a_fault_is_named_without_the_password(camera, path, password, cause):
-    with pytest.raises(UnavailableError, match=cause) as raised:
-        camera.feed(path, password).take(0)
-    assert password not in str(raised.value)
+def test_an_old_picture_that_a_backup_handles_is_not_new(tmp_path, handle, is_restarted):
+    (tmp_path / "archive").mkdir()
+    (old := tmp_path / "old.jpg").write_bytes(photo("red"))
+    os.utime(old, (time.time() - 86400,) * 2)
+    assert polled(folder := Folder(tmp_path, every=1)) == "red"
+    (tmp_path / "new.jpg").write_bytes(photo("blue"))
+    assert polled(folder) == "blue"
+    handle(old)
+    assert polled(Folder(tmp_path, every=1) if is_restarted else folder) == "blue"
+
+
+def test_a_picture_that_is_only_touched_is_not_new(tmp_path):
+    folder = Folder(tmp_path, every=1)
+    for colour in ("red", "blue"):
+        (tmp_path / f"{colour}.jpg").write_bytes(photo(colour))
+        assert polled(folder) == colour
+    (tmp_path / "red.jpg").touch()
+    assert polled(folder) == "blue"
+
+
+def test_one_file_that_is_overwritten_is_a_camera(tmp_path):
+    (file := tmp_path / "snapshot.jpg").write_bytes(photo("red"))
+    config = load_config(str(file), None, {}).cameras["snapshot"]
+    assert not config.is_film
+    feed = feed_of(config.source, 1, config.trust)
+    for colour in ("red", "blue", "red"):
+        file.write_bytes(photo(colour))
+        (tmp_path / "other.jpg").write_bytes(photo("green"))
+        assert polled(feed) == colour
+
+
+def frame_at(at):
+    return SimpleNamespace(at=at, image=lambda _=None: at)
+
+
+def test_a_frame_lasts_until_the_next_unless_a_steady_stream_falls_silent():
+    def after_silence(*gaps):
+        stream, at = Stream(Path("/dev/video0"), 1), time.monotonic() - 8 - sum(gaps)
+        for gap in gaps:
+            stream.put(frame_at(at := at + gap))
+        return stream.take(time.monotonic())[-1].image() == at
+
+    assert after_silence(0)
+    assert after_silence(0, 10, *[0.1] * 50)
+    with pytest.raises(UnavailableError, match="sends no picture"):
+        after_silence(*[0.1] * 50)
 
 
 @pytest.mark.parametrize(("cost", "key_every"), [(0.01, 50), (0.1, 50), (0.1, 1), (0.3, 250)])

@@ -1,18 +1,14 @@
-"""The newest whole image in a folder that files arrive in."""
+"""The newest whole image in a folder that files arrive in, or in one file that is overwritten."""
 
-import contextlib
-import heapq
 import logging
-import os
 import time
-from collections.abc import Iterator
+from collections import OrderedDict
 from pathlib import Path
-from typing import NamedTuple, Self
 
 from dualnet.errors import InputError
-from dualnet.images import SUFFIXES
-from dualnet.names import printable
-from dualnet.sources.files import LARGEST_FILE, is_litter, suffix_of
+from dualnet.names import digest_of, printable
+from dualnet.sources.files import LARGEST_FILE
+from dualnet_camera.feeds.arrivals import Arrivals, Listed, Rank
 from dualnet_camera.feeds.feed import Feed
 from dualnet_camera.feeds.still import Decode, Still, decoder_of
 
@@ -20,32 +16,24 @@ SETTLE_SECONDS = 0.1
 SHARE_OF_TIME = 0.2
 """At most, for listing a folder of very many files."""
 CANDIDATES = 4
+REMEMBERED = 10_000
 COMPLAINT_SECONDS = 10
 UNFILLED = bytes(64)
 
 log = logging.getLogger(__name__)
 
 
-class Listed(NamedTuple):
-    arrived_ns: int
-    """By the inode, as a copy may keep its original's time of change."""
-    modified_ns: int
-    path: str
-    size: int
-
-    @classmethod
-    def of(cls, path: str, stat: os.stat_result) -> Self:
-        return cls(stat.st_ctime_ns, stat.st_mtime_ns, path, stat.st_size)
-
-
 class Folder(Feed):
     """A file is whole if it has stayed the same for a moment, and decodes to its end."""
 
-    def __init__(self, folder: Path, every: float) -> None:
+    def __init__(self, place: Path, every: float) -> None:
         super().__init__(every)
-        self._folder = folder
-        self._unreadable: dict[Listed, tuple[float, str] | None] = {}
-        self._shown: tuple[Listed, Decode] | None = None
+        self._place, self._arrivals = place, Arrivals(place)
+        self._passed_over: dict[Listed, tuple[float, str] | None] = {}
+        self._digests: OrderedDict[str, str] = OrderedDict()
+        """Of the last picture that was shown under each path."""
+        self._read_to: Rank | None = None
+        self._shown: Decode | None = None
 
     def run(self) -> None:
         while True:
@@ -55,41 +43,42 @@ class Folder(Feed):
 
     def poll(self) -> None:
         try:
-            listed = heapq.nlargest(CANDIDATES, _images_in(self._folder))
+            listed = self._arrivals.newest(CANDIDATES)
         except OSError as error:
-            self._shown = None
-            self.fail(f"The folder {self._folder} cannot be read: {error.strerror}.")
+            self.fail(f"{self._place} cannot be read: {error.strerror}.")
             time.sleep(SETTLE_SECONDS)
             return
         time.sleep(SETTLE_SECONDS)
-        self._unreadable = {each: it for each, it in self._unreadable.items() if each in listed}
-        for file in filter(_is_unchanged, listed):
-            if (self._shown and file <= self._shown[0]) or self._show(file):
+        self._passed_over = {each: it for each, it in self._passed_over.items() if each in listed}
+        fresh = [each for each in listed if not self._read_to or each.rank > self._read_to]
+        for file in fresh:
+            if file.is_unchanged and self._show(file):
+                self._read_to = file.rank
                 break
         if self._shown:
-            self.put(Still(time.monotonic(), self._shown[1]))
+            self.put(Still(time.monotonic(), self._shown))
 
     def _show(self, file: Listed) -> bool:
-        if file not in self._unreadable:
+        if file not in self._passed_over:
             try:
-                self._shown = file, _read(file)
+                data = _read(file)
+                if self._digests.get(file.path) == (digest := digest_of(data)):
+                    self._passed_over[file] = None  # It was only touched.
+                    return False
+                self._shown, self._digests[file.path] = decoder_of(data), digest
             except (InputError, OSError) as error:
-                self._unreadable[file] = time.monotonic() + COMPLAINT_SECONDS, str(error)
+                self._passed_over[file] = time.monotonic() + COMPLAINT_SECONDS, str(error)
             else:
+                if len(self._digests) > REMEMBERED:
+                    self._digests.popitem(last=False)
                 return True
-        if (complaint := self._unreadable[file]) and time.monotonic() > complaint[0]:
+        if (complaint := self._passed_over[file]) and time.monotonic() > complaint[0]:
             log.warning("Passed over %s. %s", printable(file.path), complaint[1])
-            self._unreadable[file] = None
+            self._passed_over[file] = None
         return False
 
 
-def _is_unchanged(file: Listed) -> bool:
-    with contextlib.suppress(OSError):
-        return Listed.of(file.path, Path(file.path).stat()) == file
-    return False
-
-
-def _read(file: Listed) -> Decode:
+def _read(file: Listed) -> bytes:
     if file.size > LARGEST_FILE:
         raise InputError("It is too large for an image.")
     data = Path(file.path).read_bytes()
@@ -97,14 +86,4 @@ def _read(file: Listed) -> Decode:
     is_jpeg, filled = data.startswith(b"\xff\xd8"), data.rstrip(b"\0")
     if is_jpeg and data.endswith(UNFILLED) and not filled.endswith(b"\xff\xd9"):
         raise InputError("The image is cut short.")
-    return decoder_of(data)
-
-
-def _images_in(folder: Path | str) -> Iterator[Listed]:
-    with os.scandir(folder) as entries:
-        for entry in (each for each in entries if not is_litter(each.name)):
-            with contextlib.suppress(OSError):  # It may have gone meanwhile.
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _images_in(entry.path)
-                elif suffix_of(entry.name) in SUFFIXES and entry.is_file():
-                    yield Listed.of(entry.path, entry.stat())
+    return data

@@ -9,6 +9,8 @@ from PIL import Image
 from dualnet.images import PixelRange, decode, within
 from dualnet.regions import LARGEST_INSPECTED_SIDE
 
+CHECKED_SIDE = 16
+
 Decode = Callable[[PixelRange | None], Image.Image]
 
 
@@ -20,12 +22,15 @@ class Still(NamedTuple):
         return self.decode(pixel_range)
 
 
-def decoder_of(file: bytes) -> Decode:
-    """Raises at once if the file is no whole image."""
+def decoder_of(file: bytes, is_seldom_used: bool = False) -> Decode:
+    """Raises at once if the file is no whole image. A small size shows that at less cost."""
 
     @functools.lru_cache(2)
     def decoded(pixel_range: PixelRange | None) -> Image.Image:
         return decode(file, within(LARGEST_INSPECTED_SIDE), pixel_range).image
 
-    decoded(None)
+    if is_seldom_used:
+        decode(file, within(CHECKED_SIDE), None)
+    else:
+        decoded(None)
     return decoded

@@ -1,4 +1,4 @@
-"""Frames that FFmpeg reads: RTSP, MJPEG and local devices."""
+"""A camera that sends its frames unasked, and how FFmpeg's decoder keeps up with it."""
 
 import contextlib
 import math
@@ -11,36 +11,55 @@ from av.error import HTTPForbiddenError, HTTPNotFoundError, HTTPUnauthorizedErro
 
 from dualnet.images.video import VideoFrame, open_video
 from dualnet_camera.address import Address
-from dualnet_camera.feeds.feed import Feed
+from dualnet_camera.feeds.feed import Feed, Frame
 
-OPEN_SECONDS, READ_SECONDS = 10, 5
+OPEN_SECONDS, READ_SECONDS, PAUSE_SECONDS = 10, 5, 30
+"""A camera that sends only when something changes may pause. It is then asked anew."""
+STEADY_FRAMES, STEADY_GAP_SECONDS, PAUSE_MEMORY_SECONDS = 10, 2, 600
 RETRY_SECONDS, LOGIN_RETRY_SECONDS = 1, 30
 """Many cameras lock an account after a few wrong passwords in a row."""
 MOST_LAG_SECONDS, WAITED_SECONDS = 0.5, 0.01
 WRONG_LOGIN = "refuses the user name or the password."
+TOO_MANY_LOGINS = "refuses more logins for now."
+NO_PICTURE = "answers with text, and no picture. Check the address, the user name and the password."
 WRONG_PATH = "has no stream at that path."
 SILENT = "does not answer."
-OPTIONS = {
-    "rtsp_transport": "tcp",
-    "allowed_media_types": "video",
-    "analyzeduration": "500000",  # In microseconds. Frames pile up meanwhile.
-    "http_proxy": "",
-    "tls_verify": "0",  # Cameras sign their own certificates.
-}
+ENDED = "has ended its stream."
+OPTIONS = {"analyzeduration": "500000"}  # In microseconds. Frames pile up meanwhile.
 
 
 class Stream(Feed):
+    """By itself, it reads a local device."""
+
     silent_seconds = 15  # Nothing can be decoded before a key frame, and those may be rare.
 
     def __init__(self, source: Address | Path, every: float) -> None:
         super().__init__(every)
-        self._source = source
+        self._source, self.silence = source, f"The camera at {source} sends no picture."
+        self._in_a_row, self._paused_at = 0, -math.inf
 
     def run(self) -> None:
         while True:
-            cause = self._read()
+            if (cause := self._read()) == SILENT and time.monotonic() < self._stands_until:
+                continue
             self.fail(f"The camera at {self._source} {cause}")
-            time.sleep(LOGIN_RETRY_SECONDS if cause == WRONG_LOGIN else RETRY_SECONDS)
+            may_lock = cause in (WRONG_LOGIN, TOO_MANY_LOGINS, NO_PICTURE)
+            time.sleep(LOGIN_RETRY_SECONDS if may_lock else RETRY_SECONDS)
+
+    def put(self, frame: Frame) -> None:
+        """Silence means a fault if frames have come steadily, and otherwise no change."""
+        gap = frame.at - self.standing.at if self.standing else 0
+        self._in_a_row = self._in_a_row + 1 if gap < STEADY_GAP_SECONDS else 0
+        if gap > READ_SECONDS:
+            self._paused_at = frame.at
+        has_paused = frame.at - self._paused_at < PAUSE_MEMORY_SECONDS
+        is_steady = self._in_a_row >= STEADY_FRAMES and not has_paused
+        self.lasts = READ_SECONDS if is_steady else PAUSE_SECONDS + OPEN_SECONDS
+        super().put(frame)
+
+    @property
+    def _stands_until(self) -> float:
+        return self.standing.at + self.lasts if self.standing else 0
 
     def _read(self) -> str:
         """For as long as frames come. Returns why they have stopped."""
@@ -57,10 +76,7 @@ class Stream(Feed):
             return f"cannot be read: {error.strerror}. Check the address."
 
     def _open(self) -> InputContainer:
-        if isinstance(self._source, Path):
-            return open_video(str(self._source), format="v4l2")
-        url, waits = self._source.with_secrets(), (OPEN_SECONDS, READ_SECONDS)
-        return open_video(url, options=OPTIONS, timeout=waits)
+        return open_video(str(self._source), format="v4l2")
 
     def _play(self, container: InputContainer) -> str:
         if not container.streams.video:
@@ -75,8 +91,10 @@ class Stream(Feed):
                 with contextlib.suppress(av.InvalidDataError):  # The next key frame mends it.
                     for frame in stream.decode(packet):
                         self.put(VideoFrame(frame, time.monotonic(), stream.sample_aspect_ratio))
+            else:
+                self.standing = None
             pace.done(time.monotonic())
-        return "has ended its stream."
+        return ENDED
 
 
 class Pace:

@@ -1,159 +1,125 @@
-"""One camera's states on an MQTT broker, with Home Assistant's discovery.
+"""One camera's states and counts on an MQTT broker.
 
 Every message is retained, and all are sent again on each connection. So they need no QoS, under
 which a message from before an outage would be resent after the newer one.
 """
 
 import json
-import logging
-import re
 import threading
-from typing import Any
-from urllib.parse import quote
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Self
 
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.client import MQTTMessage
 
-from dualnet.errors import SetupError
-from dualnet.names import digest_of
 from dualnet_camera.address import Address
+from dualnet_camera.broker import Broker
+from dualnet_camera.counts import Tally
+from dualnet_camera.outputs import Output
+from dualnet_camera.outputs.sensors import ALL_SENSORS, DISCOVERY, Sensor, availability_of, key_of
 from dualnet_camera.states import Change
 
-ROOT, DISCOVERY = "dualnet", "homeassistant"
-PORTS = {"mqtt": 1883, "mqtts": 8883}
-KEEPALIVE_SECONDS, CONNECT_SECONDS = 5, 10
-RESERVED = {"None", "unavailable", "unknown", "offline"}
+NO_VALUE = "None"
+RESERVED = {NO_VALUE, "unavailable", "unknown", "offline"}
 """Home Assistant takes the first three for no value, and the last two are states of our own."""
 
-log = logging.getLogger(__name__)
 
-
-class Mqtt:
+class Mqtt(Output):
     """It has a connection to itself, as a connection has only one will."""
 
-    def __init__(self, broker: Address, camera: str) -> None:
-        self._broker, self._camera = broker, camera
-        self._availability = f"{_topic(camera)}/availability"
-        self._changes: dict[str, Change | None] = {}
-        """The last of each source, or None for one that is no more."""
-        self._lock, self._answered = threading.RLock(), threading.Event()
-        self._trouble: str | None = None
-        self._is_open = False
+    def __init__(self, broker: Address, camera: str, ca_file: Path | None = None) -> None:
+        self._camera, self._availability = camera, availability_of(camera)
+        self._lock = threading.RLock()
+        self._retained: dict[str, str] = {}
+        """What the broker should hold for the sensors, by topic."""
+        self._sensors: dict[str, Sensor] = {}
+        """Those that the broker holds, of this run or an earlier one, by their config's topic."""
+        self._is_online: dict[str, bool] = {}
+        self._said: str | None = None
+        self._summed_up: object = None
         # With a fixed id, a new connection ends the old one, whose will would otherwise come later.
-        client = self._client = Client(CallbackAPIVersion.VERSION2, f"dualnet{_key(camera)}")
-        client.will_set(self._availability, "offline", retain=True)
-        client.reconnect_delay_set(1, KEEPALIVE_SECONDS)
-        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        client.on_message = self._on_message
-        if broker.user is not None:
-            client.username_pw_set(broker.user, broker.password)
-        if broker.scheme == "mqtts":
-            client.tls_set()
+        self._broker = Broker(broker, ca_file, self._greet, self._hear, f"dualnet{key_of(camera)}")
+        self._broker.client.will_set(self._availability, "offline", retain=True)
 
-    def __enter__(self) -> "Mqtt":
-        broker = self._broker
-        try:
-            port = broker.port or PORTS[broker.scheme]
-            self._client.connect(broker.bare_host, port, KEEPALIVE_SECONDS)
-        except OSError as error:
-            raise SetupError(f"Cannot reach the MQTT broker at {broker}: {error}") from error
-        self._client.loop_start()
-        if not self._answered.wait(CONNECT_SECONDS) or self._trouble:
-            raise SetupError(f"The MQTT broker at {broker} {self._trouble or 'does not answer'}.")
-        self._is_open = True
+    def __enter__(self) -> Self:
+        self._broker.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            self._is_open = False
             self._publish(self._availability, "offline")
-            self._client.disconnect()
-        self._client.loop_stop()
+            self._broker.client.disconnect()
+        self._broker.__exit__()
 
     def announce(self, change: Change) -> None:
+        label = _unreserved(change.label) if change.kind in ("class", "tags") else change.label
         with self._lock:
-            is_new, self._changes[change.source] = not self._changes.get(change.source), change
-            if self._is_open:
-                self._send(change.source, with_discovery=is_new)
-                self._send_availability()
+            self._is_online[change.source] = change.kind != "offline"
+            self._set(
+                Sensor.of_region(self._camera, change.source), change.model_dump_json(), label
+            )
 
-    def withdraw(self, source: str) -> None:
+    def sum_up(self, sources: Collection[str], tallies: Mapping[str, Tally]) -> None:
+        """The camera comes online last, so that no state of an earlier time looks live."""
         with self._lock:
-            self._changes[source] = None
-            self._send(source, with_discovery=True)
+            if self._summed_up != (now := (list(sources), dict(tallies))):
+                self._summed_up = now
+                wanted = [Sensor.of_region(self._camera, each) for each in sources]
+                wanted += [it for each in tallies.items() for it in self._count(*each)]
+                self._sweep({each.config_topic for each in wanted})
+            said = "online" if any(map(self._is_online.get, sources)) else "offline"
+            if self._is_online and said != self._said:
+                self._said = said
+                self._publish(self._availability, said)
+
+    def _count(self, project: str, tally: Tally) -> list[Sensor]:
+        values = {_unreserved(it): tally.counts and tally.counts[it] for it in tally.classes}
+        sensors = []
+        for label, value in (values | {"unknown": tally.unknown}).items():
+            sensors.append(sensor := Sensor.of_count(self._camera, project, label))
+            self._set(sensor, NO_VALUE if value is None else str(value))
+        return sensors
+
+    def _set(self, sensor: Sensor, *payloads: str) -> None:
+        self._sensors[sensor.config_topic] = sensor
+        topics, config = [sensor.config_topic, *sensor.topics], json.dumps(sensor.config)
+        for topic, payload in zip(topics, [config, *payloads], strict=True):
+            if self._retained.get(topic) != payload:
+                self._retained[topic] = payload
+                self._publish(topic, payload)
+
+    def _sweep(self, wanted: Collection[str]) -> None:
+        """Clear each sensor that is no more, and each state that is left from an earlier run."""
+        for key, sensor in list(self._sensors.items()):
+            if key not in wanted or key not in self._retained:
+                for topic in sensor.topics if key in wanted else [key, *sensor.topics]:
+                    self._retained.pop(topic, None)
+                    self._publish(topic, "")
+                del self._sensors[key]
 
     def _send_all(self) -> None:
         with self._lock:
-            if self._is_open:
-                for source in self._changes:
-                    self._send(source, with_discovery=True)
-                self._send_availability()
-
-    def _send(self, source: str, with_discovery: bool) -> None:
-        """An empty message clears its topic."""
-        change, topic = self._changes[source], _topic(source)
-        if with_discovery:
-            sensor = json.dumps(self._sensor(change)) if change else ""
-            self._publish(f"{DISCOVERY}/sensor/{ROOT}/{_key(source)}/config", sensor)
-        self._publish(f"{topic}/change", change.model_dump_json() if change else "")
-        self._publish(f"{topic}/state", _payload(change) if change else "")
-
-    def _send_availability(self) -> None:
-        is_online = any(each and each.kind != "offline" for each in self._changes.values())
-        self._publish(self._availability, "online" if is_online else "offline")
-
-    def _sensor(self, change: Change) -> dict[str, Any]:
-        """It has no template, so no label or name is ever evaluated."""
-        return {
-            "name": change.region or None,
-            "unique_id": f"{ROOT}_{_key(change.source)}",
-            "state_topic": f"{_topic(change.source)}/state",
-            "json_attributes_topic": f"{_topic(change.source)}/change",
-            "availability_topic": self._availability,
-            "device": {"identifiers": [f"{ROOT}_{_key(self._camera)}"], "name": self._camera},
-            "origin": {"name": ROOT},
-        }
+            for topic, payload in self._retained.items():
+                self._publish(topic, payload)
+            self._publish(self._availability, self._said or "offline")
 
     def _publish(self, topic: str, payload: str) -> None:
-        if self._client.is_connected():
-            self._client.publish(topic, payload, retain=True)
+        """An empty payload clears its topic."""
+        if self._broker.client.is_connected():
+            self._broker.client.publish(topic, payload, retain=True)
 
-    def _on_connect(self, client: Client, _: Any, flags: Any, code: ReasonCode, more: Any) -> None:
-        if code.is_failure:
-            is_login = code in ("Not authorized", "Bad user name or password")
-            self._note("refuses the user name or the password" if is_login else f"says: {code}")
-        else:
-            self._note(None)
-            client.subscribe(f"{DISCOVERY}/status")
-            self._send_all()
-        self._answered.set()
+    def _greet(self) -> None:
+        self._broker.client.subscribe([(f"{DISCOVERY}/status", 0), (ALL_SENSORS, 0)])
+        self._send_all()
 
-    def _on_disconnect(self, *_: Any) -> None:
-        self._note(self._trouble or "is offline")
-
-    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+    def _hear(self, message: MQTTMessage) -> None:
         if message.payload == b"online" and not message.retain:  # Home Assistant has started.
             self._send_all()
-
-    def _note(self, trouble: str | None) -> None:
-        if self._is_open and trouble != self._trouble:
-            log.warning(
-                "%s: the MQTT broker at %s %s.", self._camera, self._broker, trouble or "is back"
-            )
-        self._trouble = trouble
+        elif message.retain and (it := Sensor.found(self._camera, message)):
+            with self._lock:
+                self._sensors.setdefault(it.config_topic, it)
+                self._summed_up = None
 
 
-def _topic(source: str) -> str:
-    """A wildcard or a character that brokers refuse is percent-encoded."""
-    return f"{ROOT}/" + re.sub(r"[^\w /.-]", lambda found: quote(found[0]), source)
-
-
-def _key(name: str) -> str:
-    """Ids allow few characters, and two names must not share one."""
-    return digest_of(name.encode())[:16]
-
-
-def _payload(change: Change) -> str:
-    is_reserved = change.kind == "class" and change.label in RESERVED
-    return f"{change.label} (class)" if is_reserved else change.label
+def _unreserved(label: str) -> str:
+    return f"{label} (class)" if label in RESERVED else label

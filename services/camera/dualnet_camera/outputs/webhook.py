@@ -4,13 +4,16 @@ import logging
 import threading
 import time
 from collections import deque
+from pathlib import Path
 
 import httpx
 
 from dualnet.errors import UnavailableError
 from dualnet.runtime.ports import is_loopback
 from dualnet_camera.address import Address
+from dualnet_camera.outputs import Output
 from dualnet_camera.states import Change
+from dualnet_camera.tls import authorities, refusal_in, untrusted
 
 MOST_WAITING = 1000
 TIMEOUT_SECONDS = 10
@@ -20,11 +23,12 @@ MAY_PASS = 408, 425, 429
 log = logging.getLogger(__name__)
 
 
-class Webhook:
-    def __init__(self, address: Address) -> None:
+class Webhook(Output):
+    def __init__(self, address: Address, ca_file: Path | None = None) -> None:
         self._address = address
         is_direct = is_loopback(address.bare_host)
-        self._http = httpx.Client(timeout=TIMEOUT_SECONDS, trust_env=not is_direct)
+        verify = authorities(ca_file) if ca_file else True
+        self._http = httpx.Client(timeout=TIMEOUT_SECONDS, verify=verify, trust_env=not is_direct)
         self._waiting: deque[Change] = deque(maxlen=MOST_WAITING)
         self._changed = threading.Condition()
         self._trouble: str | None = None
@@ -33,9 +37,6 @@ class Webhook:
         with self._changed:
             self._waiting.append(change)
             self._changed.notify_all()
-
-    def withdraw(self, source: str) -> None:
-        pass
 
     def run(self) -> None:
         pause = FIRST_PAUSE_SECONDS
@@ -68,8 +69,9 @@ class Webhook:
             ) as reply:
                 may_pass = reply.is_server_error or reply.status_code in MAY_PASS
                 trouble = None if reply.is_success else f"answers {reply.status_code}"
-        except (httpx.TransportError, httpx.InvalidURL):
-            may_pass, trouble = True, "is offline"
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            refusal = refusal_in(error)
+            may_pass, trouble = True, untrusted(refusal).rstrip(".") if refusal else "is offline"
         if trouble and trouble != self._trouble:
             fate = "Changes wait for it" if may_pass else "Changes that it refuses are dropped"
             log.warning("The webhook at %s %s. %s.", self._address, trouble, fate)

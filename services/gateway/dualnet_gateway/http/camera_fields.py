@@ -32,6 +32,13 @@ def _a_map(heatmap: str) -> str:
         raise ValueError("Must be the `heatmap` of an answer") from error
 
 
+def _a_box(box: Box) -> Box:
+    """One from a file of boxes may be smaller than a region that is typed or drawn."""
+    if not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1):
+        raise ValueError("Give left, top, right and bottom as shares of the image")
+    return box
+
+
 PlaceName = Annotated[str, AfterValidator(checked_place_name)]
 
 
@@ -84,7 +91,7 @@ class NewPrediction(Fields):
 
 class ReportedRegion(Fields):
     name: PlaceName = ""
-    box: Region
+    box: Annotated[Box, AfterValidator(_a_box)]
     label: Name | None = None
     kind: Kind | None = None
     confidence: Probability | None = None

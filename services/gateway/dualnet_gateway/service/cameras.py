@@ -37,6 +37,8 @@ class Cameras:
             drawn=self._store.drawn()[name],
             side=None if settings.least_scale else settings.side_to_store,
             pixel_range=settings.pixel_range,
+            multi_label=settings.multi_label,
+            inspects=bool(settings.good_classes),
         )
 
     def all(self) -> list[Camera]:

@@ -1,0 +1,1 @@
+"""`dualnet frigate`: names the objects that Frigate tracks, as their sub-labels."""
