@@ -94,6 +94,15 @@ def test_tags_are_corrected_undone_renamed_and_deleted_one_by_one(taught):
     assert (taught.classes(), taught.status().stream.labeled) == ({"green": 20, "warm": 20}, 35)
 
 
+def test_a_list_of_names_in_place_of_a_label_is_tags(client):
+    empty(client)
+    sent = client.learn(lit(TAGS, 0), ["red", "blue"]).results
+    sent += client.learn(
+        [lit(TAGS, seed) for seed in range(1, 5)], [{"a"}, ["b"], [], None]
+    ).results
+    assert [client.sample(it.id).labels for it in sent] == [["blue", "red"], ["a"], ["b"], [], None]
+
+
 def test_a_wrong_set_is_a_suspect(taught):
     taught.label("red+blue 1", ["green"])
     [first] = taught.suspects(1)

@@ -9,7 +9,7 @@ from dualnet.client.batches import TOO_LARGE, Item, in_batches
 from dualnet.client.calls import Label
 from dualnet.client.cameras import CameraCalls, HistoryCalls
 from dualnet.client.http import Connection
-from dualnet.client.inputs import ImageLike, Sample, is_one_image
+from dualnet.client.inputs import ImageLike, Sample, is_one_image, to_tags
 from dualnet.client.items import sample_item, with_labels, without_repeats
 from dualnet.client.labelling import LabellingCalls
 from dualnet.client.projects import ProjectCalls
@@ -61,7 +61,7 @@ class Client(AskingCalls, LabellingCalls, SteeringCalls):
     def learn(
         self,
         images: ImageLike | Sample | Iterable[ImageLike | Sample],
-        label: Label | Iterable[Label | None] | None = None,
+        label: Label | Iterable[Label | Iterable[str] | None] | None = None,
         *,
         id: str | None = None,
         task: str | None = None,
@@ -72,6 +72,7 @@ class Client(AskingCalls, LabellingCalls, SteeringCalls):
     ) -> Receipt:
         """Stream an image or any number, with no label, one for all, or one for each.
 
+        With tags, a label is a list of names.
         A lone image that is rejected raises. Among several, its result says why.
         `by` goes in their history. With `overrule`, a label counts even if it was corrected since.
         """
@@ -115,6 +116,7 @@ class Client(AskingCalls, LabellingCalls, SteeringCalls):
         is_lone = isinstance(images, Sample) or is_one_image(images)
         if fields.get("id") is not None and not is_lone:
             raise InputError("One id cannot name several images. Give each a Sample of its own.")
+        label = [label] if is_lone and to_tags(label) is not None else label
         pairs = with_labels([images] if is_lone else images, label)
         results = in_batches(post, (sample_item(it, label=its, **fields) for it, its in pairs))
         if is_lone and results[0].error:

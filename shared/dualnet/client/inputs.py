@@ -75,13 +75,21 @@ def name_of(image: ImageLike) -> str | None:
     return printable(Path(path).name) or None if isinstance(path, str | os.PathLike) else None
 
 
+def to_tags(label: Any) -> list[str] | None:
+    """None unless it is a list of names. A list of one is a label, and numbers may be one-hot."""
+    label = label.tolist() if hasattr(label, "tolist") else label
+    is_list = isinstance(label, set) or (isinstance(label, list | tuple) and len(label) != 1)
+    return sorted(label) if is_list and all(isinstance(each, str) for each in label) else None
+
+
 def to_label(label: Any) -> str | int | None:
     """From an element of a list, an array, a tensor or a data frame. NaN marks a gap."""
     label = label.tolist() if hasattr(label, "tolist") else label
     if isinstance(label, list | tuple):
         if len(label) != 1:
             raise InputError(
-                f"An image has one label, and got {len(label)}. For one-hot rows, pass argmax(1)."
+                f"An image has one label, and got {len(label)}. For one-hot rows, pass argmax(1). "
+                "For tags, pass their names."
             )
         return to_label(label[0])
     if isinstance(label, float) and (math.isnan(label) or label.is_integer()):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 from dualnet.client.batches import Item, shares_image
-from dualnet.client.inputs import Sample, name_of, to_bytes, to_label
+from dualnet.client.inputs import Sample, name_of, to_bytes, to_label, to_tags
 from dualnet.errors import InputError
 from dualnet.images.boxes import checked
 
@@ -21,7 +21,7 @@ def with_labels(images: Iterable[Any], labels: Any) -> Iterator[tuple[Any, Any]]
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         return zip(images, itertools.repeat(to_label(labels)))
     if isinstance(labels, Sized):
-        labels = list(map(to_label, labels))
+        labels = [to_label(each) if to_tags(each) is None else each for each in labels]
         if isinstance(images, Sized) and len(images) != len(labels):
             raise InputError(f"There are {len(images)} images and {len(labels)} labels.")
     return itertools.starmap(_pair, itertools.zip_longest(images, labels, fillvalue=NONE_LEFT))
@@ -66,6 +66,8 @@ def sample_item(given: Any, **defaults: Any) -> Item:
     fields: Item = {"name": name_of(sample.image)}
     for source in (defaults, sample._replace(image=None)._asdict()):  # type: ignore[arg-type]
         fields |= {key: value for key, value in source.items() if value is not None}
+    if (tags := to_tags(fields.get("label"))) is not None:
+        fields |= {"label": None, "labels": tags}
     fields["label"] = to_label(fields.get("label"))
     if isinstance(sample.labels, set | frozenset):
         fields["labels"] = sorted(sample.labels, key=str)
