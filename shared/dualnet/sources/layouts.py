@@ -237,7 +237,7 @@ class _Reading:
         if not row.label or row.label == earlier.label:
             return earlier
         before, now = earlier.label or "", row.label
-        if self._hints.multi_label and not listing.gives_whole_sets:
+        if self._hints.multi_label and not listing.labels.are_whole:
             return earlier._replace(label=joined(tags_in(before) + tags_in(now)))
         conflict = (
             f"{listing.table.at(row.number)} gives {row.file} the label {shown(now)!r}, and an "

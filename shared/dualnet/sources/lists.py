@@ -18,7 +18,7 @@ QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 BRACKETS = re.compile(r"(?s)\[(.*)\]|\{(.*)\}|(?:c|set)?\((.*)\)")
 NUMBER = re.compile(r"-?\d+(\.0*)?")
 PACKED = re.compile(r"\d+( \d+)+|[^\d ,]+(,[^\d ,]+)+")
-BARS, COMMAS, SPACES = (re.compile(rf"\s*[{each}]\s*") for each in ("|;\n", ",", r"\s"))
+BARS, COMMAS, SPACES = (re.compile(rf"\s*[{each}]\s*") for each in ("|;", ",", r"\s"))
 
 
 def parsed(cell: object, where: str, hints: Hints) -> Cell:

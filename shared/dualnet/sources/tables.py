@@ -7,17 +7,18 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from dualnet.errors import InputError, SeveralLabelsError
+from dualnet.errors import InputError
 from dualnet.images.boxes import checked
 from dualnet.names import METADATA_BYTES, Metadata, metadata_bytes, printable
 from dualnet.schemas.cameras import Box
-from dualnet.sources import columns, labels, lists
+from dualnet.sources import columns
 from dualnet.sources.csv_file import read_csv
 from dualnet.sources.files import Files, suffix_of
 from dualnet.sources.json_file import read_json, read_json_lines
 from dualnet.sources.labels import to_text
 from dualnet.sources.locator import Locator
-from dualnet.sources.source import Hints, listed, plain_word
+from dualnet.sources.row_labels import RowLabels
+from dualnet.sources.source import Hints, listed
 from dualnet.sources.splits import split_of_table
 from dualnet.sources.table import Table
 
@@ -36,7 +37,6 @@ FORMATS: dict[str, Callable[[Files, str, Hints], Table]] = {
     ".ndjson": read_json_lines,
     ".parquet": _read_parquet,
 }
-NO_CLASS = -1
 
 
 class Entry(NamedTuple):
@@ -68,12 +68,9 @@ class Listing:
         self.table, self._locator = table, locator
         self._folder, self._split = posixpath.dirname(name), split_of_table(name)
         self._is_export = columns.METADATA in table.columns or columns.ID in table.columns
-        self._hints = hints._replace(literal=True) if self._is_export else hints
         if hints.boxes and columns.BOX not in table.columns:
             raise InputError(f"{table.where} is a table with no boxes. Omit --boxes.")
         self._columns = found = columns.assign(table, hints)
-        self._cell_hints = self._hints if found.label == "label" else hints
-        """An export's `label` is one name, whatever it looks like. Its `labels` are lists."""
         self.doubt, self.images = found.doubt, table.images.get(found.image)
         self.has_labels = bool(found.label or found.one_hot) and not hints.unlabeled
         self.has_ids = found.id is not None
@@ -85,14 +82,10 @@ class Listing:
         """And not only numbers, which may be those of something else."""
 
         wanted = {*table.columns} - (self._dropped - {found.split})
-        self._written: list[lists.Cell] = []
-        """Each entry's labels, as its row has them."""
-        self._first_rows: dict[lists.Cell, tuple[lists.Cell, int]] = {}
+        self.labels = RowLabels(table, found, hints, self._is_export)
         self.entries = [self._entry(number, cells) for number, cells in table.rows(wanted)]
-        self.gives_whole_sets = columns.ANNOTATION in table.columns or bool(found.one_hot)
-        """No row has only one of its image's tags, and leaves the others to further rows."""
-        if self.has_labels:
-            self._add_labels()
+        for at, label in enumerate(self.labels.finish(self.warnings) if self.has_labels else ()):
+            self.entries[at] = self.entries[at]._replace(label=label)
         if self._dropped:
             self.warnings.append(
                 f"{table.where}: Cells of {listed(sorted(self._dropped))} are not kept, as "
@@ -103,11 +96,8 @@ class Listing:
         found, where = self._columns, self.table.at(number)
         cell = to_text(cells.get(found.image))
         split = found.split and columns.split_in(found.split, cells.get(found.split))
-        written = self._labels_in(cells, where) if self.has_labels else None
-        written, _ = self._first_rows.setdefault(written, (written, number))
-        self._written.append(written)
-        label = self._only_name(written)
-        if "\n" in f"{cell}{'' if self._hints.multi_label else label}":
+        label = self.labels.add(cells, where) if self.has_labels else None
+        if cell and "\n" in cell:
             raise InputError(f"{where} has a line break or an open quote in a cell.")
         split = sys.intern(split) if split else self._split
         metadata = {each: cells.get(each) for each in self._kept}
@@ -128,61 +118,6 @@ class Listing:
         kept = self._fitted(metadata) or None
         about = [*facts, kept, _box(cells.get(columns.BOX), where)]
         return Entry(number, file, None, split, json.dumps(about) * any(about))
-
-    def _labels_in(self, cells: Mapping[str, Any], where: str) -> lists.Cell:
-        found = self._columns
-        if found.label is None:
-            is_blank = not any(to_text(cells.get(each)) for each in found.one_hot)
-            hot = tuple(each for each in found.one_hot if columns.is_hot(cells.get(each)))
-            return None if is_blank else hot
-        cell = lists.parsed(cells.get(found.label), where, self._cell_hints)
-        return () if cell is None and to_text(cells.get(columns.ANNOTATION)) else cell
-
-    def _only_name(self, written: lists.Cell) -> str | None:
-        """It may be the name of the image's folder too."""
-        names = written if isinstance(written, tuple) else [written]
-        return self._name(names[0], written) if len(names) == 1 else None
-
-    def _name(self, label: lists.Cell, cell: lists.Cell) -> str | None:
-        names = self.table.class_names.get(self._columns.label or "")
-        if not (names and isinstance(label, int | float)):
-            return to_text(label)
-        if label != NO_CLASS and label not in range(len(names)):
-            raise InputError(
-                f"{self._where(cell)} has the label {to_text(label)}, but no name for it."
-            )
-        return None if label == NO_CLASS else to_text(names[int(label)])
-
-    def _where(self, cell: lists.Cell) -> str:
-        return self.table.at(self._first_rows[cell][1])
-
-    def _add_labels(self) -> None:
-        hints, found, cells = self._hints, self._columns, self._first_rows.keys() - {None}
-        is_plural = plain_word(found.label or "") in ("labels", "tags") and not self.images
-        has_names = found.one_hot or self.table.class_names.get(found.label or "")
-        reading = hints._replace(literal=True) if has_names and not hints.multi_label else hints
-        split = lists.as_lists(cells, self.table.where, is_plural, reading, self.warnings)
-        names = {cell: [self._name(each, cell) for each in its] for cell, its in split.items()}
-        written = {each for its in names.values() for each in its if each}
-        classes = labels.spell(written, hints, self.warnings)
-        by_cell: dict[lists.Cell, str | None] = {None: None}
-        for cell in (each for each in self._first_rows if each is not None):
-            its = [each and classes[each] for each in names[cell]]
-            if len(several := dict.fromkeys(filter(None, its))) > 1:
-                if not hints.multi_label:
-                    where = self._where(cell)
-                    raise SeveralLabelsError(
-                        f"{where} has several labels: {listed(several)}. {labels.ONE_LABEL}"
-                    )
-                self.gives_whole_sets = True
-            by_cell[cell] = labels.as_one(its, hints)
-        for at, label in enumerate(map(by_cell.__getitem__, self._written)):
-            self.entries[at] = self.entries[at]._replace(label=label)
-        if found.unticked:
-            self.warnings.append(
-                f"{self.table.where}: {listed(found.unticked)} say more than yes or no, so they "
-                "are metadata and not tags."
-            )
 
     def _fitted(self, cells: Mapping[str, Any]) -> Metadata:
         """The longest values go, until the rest fit."""

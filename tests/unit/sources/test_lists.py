@@ -88,6 +88,12 @@ def test_spaces_are_read_one_way_with_a_word_about_the_other(tmp_path):
     assert tags_in(path) == [["hot dog"], ["salad"]]
 
 
+def test_an_open_quote_does_not_turn_rows_into_tags(tmp_path):
+    lay_out(tmp_path, "1 2", {"set.csv": 'id,tags\n1,"cat;dog\n2,dog'})
+    with pytest.raises(InputError, match="open quote"):
+        tags_in(tmp_path / "set.csv")
+
+
 def test_rows_add_up_unless_each_claims_to_be_whole(tmp_path):
     path = table(tmp_path, ".csv", id=[1, 2, 3, 1], label=["cat", "cat", "dog", "dog"])
     assert tags_in(path) == PETS
