@@ -9,11 +9,12 @@ from dualnet.project import folder_of
 from dualnet.settings import LearnerSettings
 from dualnet.stores import connect
 from dualnet.stores.projects import ProjectStore
-from dualnet.stores.sweep import sweep
+from dualnet.stores.sweep import rewrite_log, sweep
 
 ERASE_SECONDS = 600
 """A request that began before its project was deleted may still store something."""
 SWEEP_SECONDS = 3600
+REWRITE_SECONDS = 24 * 3600
 STEP_REST = 0.01
 
 log = logging.getLogger(__name__)
@@ -37,4 +38,9 @@ def housekeeping(service: LearnerSettings, projects: ProjectStore) -> list[Job]:
                 log.warning("Cannot sweep the files of %s: %s", project.name, error)
         return SWEEP_SECONDS
 
-    return [Job(Lane.JOBS, erase_deleted), Job(Lane.JOBS, sweep_all)]
+    def rewrite() -> Steps[float]:
+        yield SWEEP_SECONDS  # A start has enough to do.
+        rewrite_log(redis)
+        return REWRITE_SECONDS - SWEEP_SECONDS
+
+    return [Job(Lane.JOBS, each) for each in (erase_deleted, sweep_all, rewrite)]

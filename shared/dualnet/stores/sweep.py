@@ -1,9 +1,12 @@
 """Removes the files that no sample has, such as those that a crash left without their record."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from redis import ResponseError
 
 from dualnet.files import atomic
 from dualnet.files.originals import DRAFTS
@@ -32,6 +35,14 @@ def sweep(redis: ProjectRedis, settings: LearnerSettings) -> Iterator[None]:
             if old := [each for each in unused if _is_old(part / each)]:
                 images.remove_unused(old)
             yield
+
+
+def rewrite_log(redis: Any) -> None:
+    """Until then, Redis's append-only file keeps the names and labels of deleted samples."""
+    with contextlib.suppress(ResponseError):  # A managed Redis may not allow it.
+        info = redis.info("persistence")
+        if info.get("aof_current_size", 0) > info.get("aof_base_size", 0):
+            redis.bgrewriteaof()
 
 
 def _is_owner(redis: Any, folder: Path) -> bool:
