@@ -9,7 +9,7 @@ from dualnet.engine.scheduler import Job, Lane, Steps
 from dualnet.engine.signal import Signal
 from dualnet.engine.streams import Streams
 from dualnet.stores.samples import SampleStore
-from dualnet.tags import shown
+from dualnet.tags import tags_in
 from dualnet_fast.classifier import Classifier
 from dualnet_fast.index.published import Published
 
@@ -42,8 +42,10 @@ class Feed:
         if event > applied:
             yield from self._index.prepare(changes)
             self._index.apply(changes, event)
-            for label in {sample.label for sample in changes.samples} - known.keys():
-                log.info("New class %r", shown(label))
+            if new := {sample.label for sample in changes.samples} - known.keys():
+                old = {each for label in known for each in tags_in(label)}
+                for name in {each for label in new for each in tags_in(label)} - old:
+                    log.info("New class %r", name)
         return event > applied
 
     def is_busy(self) -> bool:
