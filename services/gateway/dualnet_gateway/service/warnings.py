@@ -30,11 +30,7 @@ def about_status(status: Status, settings: Settings) -> Iterator[str]:
     yield from _about_store(status, settings)
     yield from _about_inspection(status, settings)
     if status.acceptance and (cause := status.acceptance.narrowed):
-        why = (
-            "the latest audits differ from the earlier ones"
-            if cause == "audits"
-            else "the images have changed"
-        )
+        why = "the latest audits look worse" if cause == "audits" else "the images have changed"
         yield f"Fewer answers are accepted, as {why}. Check some on Review's Audit tab."
     if status.lighting:
         yield (
