@@ -10,7 +10,6 @@ from dualnet.errors import ConflictError
 from dualnet.inspection.distances import edge_weights, vote
 from dualnet.inspection.inspector import Inspector
 from dualnet.inspection.thresholds import defect_share
-from dualnet.inspection.view import Cut
 from dualnet.schemas.inspection import ANY_DEFECT
 from dualnet.serving.readout import gaps
 
@@ -28,6 +27,8 @@ class InspectorGraph(nn.Module):
         self.backbone, self._fit = inspector.encoder.network.backbone, fit
         self._threshold, self._band = inspector.threshold[0], inspector.band
         self.sizes = [each.whole for each in self._cuts]
+        self.stretches = inspector.view.stretches
+        """Otherwise the one size has each image's own shape."""
         self.classes = list(dict.fromkeys([*classes, *(fit.types or [ANY_DEFECT])]))
         """With the name for a failed part, if no type of defect is known."""
 
@@ -42,8 +43,11 @@ class InspectorGraph(nn.Module):
 
     def forward(self, probabilities: Tensor, *resized: Tensor) -> tuple[Tensor, ...]:
         """The probabilities as the score bears on them, the score, the map and the verdict."""
-        looks = [self._look(*each) for each in zip(resized, self._cuts, strict=True)]
-        cells, whole = self._cuts[0].grid.join(looks[0][0]), looks[-1][1]
+        if self.stretches:
+            looks = [self._look(cut.tiles(it)) for it, cut in zip(resized, self._cuts, strict=True)]
+            cells, whole = self._cuts[0].grid.join(looks[0][0]), looks[-1][1]
+        else:
+            cells, whole = self._look(*resized)
         patches, grid = cells.flatten(1, 2), cells.shape[1:3]
         by_photo = 1 - (patches @ self.rows).unflatten(2, (len(self._ballot[0]), -1)).amax(dim=3)
         whole_apart = gaps(whole, self.wholes).amin(dim=1)
@@ -65,6 +69,6 @@ class InspectorGraph(nn.Module):
         scores = heat.unflatten(1, grid) / self._threshold
         return (1 - share) * as_good + share * as_defect, score, scores, verdict
 
-    def _look(self, levels: Tensor, cut: Cut) -> tuple[Tensor, Tensor]:
-        patches, whole = self.backbone.patch_features(cut.tiles(levels).permute(0, 3, 1, 2) / 255)
+    def _look(self, levels: Tensor) -> tuple[Tensor, Tensor]:
+        patches, whole = self.backbone.patch_features(levels.permute(0, 3, 1, 2) / 255)
         return F.normalize(patches, dim=3), F.normalize(whole)

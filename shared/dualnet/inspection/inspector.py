@@ -54,7 +54,8 @@ class Inspector:
 
     @classmethod
     def blank(cls, untrained: DualNet, settings: InspectionSettings) -> Self:
-        view, bank = View(settings.region or WHOLE), Bank(untrained.hardware)
+        view = View(settings.region or WHOLE, any_shape=untrained.backbone.exports_any_shape)
+        bank = Bank(untrained.hardware)
         return cls(PatchEncoder(untrained), settings.good_classes, Aim.of(settings), view, bank)
 
     def continuing(self, earlier: Self | None) -> Self:
@@ -156,7 +157,7 @@ class Inspector:
         return {
             "good_classes": self.good_classes,
             "aim": self.aim,
-            "view": self.view,
+            "view": self.view[:3],
             "bank": self.bank.state(),
             "fit": self.fit and self.fit.state(),
         }
@@ -168,7 +169,7 @@ class Inspector:
             PatchEncoder(untrained),
             tuple(state["good_classes"]),
             Aim(*state["aim"]),
-            View(tuple(region), tuple(size), is_lossy),
+            View(tuple(region), tuple(size), is_lossy, untrained.backbone.exports_any_shape),
             Bank.restore(untrained.hardware, state["bank"]),
             state["fit"] and Fit.restore(state["fit"]),
         )

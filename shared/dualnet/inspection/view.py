@@ -68,10 +68,18 @@ class View(NamedTuple):
     """That of a typical good image."""
     is_lossy: bool = False
     """Most good images are small JPEG copies, so every image gets such a copy's artefacts."""
+    any_shape: bool = False
+    """The backbone can be exported for images of any shape."""
 
     @property
     def side(self) -> float:
         return side_of(self.size)
+
+    @property
+    def stretches(self) -> bool:
+        """Images get the shape of `size`, as an exported model's tiles and regions are fixed."""
+        is_one_pass = self.side**2 <= LARGEST_PASS * INSPECTED_SIDE**2
+        return not (self.any_shape and self.region == WHOLE and is_one_pass)
 
     def suiting(self, details: Sequence[Detail], is_in_use: bool) -> "View":
         """For these good images. To change a view that is in use costs its whole bank."""
@@ -89,16 +97,17 @@ class View(NamedTuple):
         is_same = is_in_use and _count_like(self.size, [typical])
         return self if is_same else self._replace(size=typical)
 
-    def grids(self, patch: int) -> tuple[Grid, Grid | None]:
-        """For the tiles, and for their overview if there are several."""
+    def grids(self, patch: int, own: Size | None = None) -> tuple[Grid, Grid | None]:
+        """For the tiles, and for their overview if there are several. `own` is an image's size."""
         left, top, right, bottom = self.region
-        width, height = self.size[0] * (right - left), self.size[1] * (bottom - top)
+        size = own if own and not self.stretches else self.size
+        width, height = size[0] * (right - left), size[1] * (bottom - top)
         side = max(INSPECTED_SIDE, self.side * math.sqrt((right - left) * (bottom - top)))
         grid, overview = (Grid.over(width, height, patch, it) for it in (side, INSPECTED_SIDE))
         return grid, overview if grid.down * grid.across > 1 else None
 
-    def cuts(self, patch: int) -> list["Cut"]:
-        return [Cut.of(grid, patch, self.region) for grid in self.grids(patch) if grid]
+    def cuts(self, patch: int, own: Size | None = None) -> list["Cut"]:
+        return [Cut.of(grid, patch, self.region) for grid in self.grids(patch, own) if grid]
 
     def frame(
         self,
@@ -107,10 +116,9 @@ class View(NamedTuple):
         pixel_range: PixelRange | None = None,
         variation: int | None = None,
     ) -> Framed:
-        """An image of any shape is stretched to the good ones', as an exported model does."""
         image = Detail(self.size, self.is_lossy).of(file, pixel_range)
         image = image if variation is None else _varied(image, variation)
-        cuts = self.cuts(patch)
+        cuts = self.cuts(patch, image.size)
         tiles, *overview = (
             it.tiles(torch.from_numpy(np.array(image.resize(it.whole)))[None]) for it in cuts
         )

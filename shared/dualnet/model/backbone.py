@@ -31,6 +31,8 @@ class Backbone(nn.Module):
     std: Tensor
     patch_side = 16
     """Pixels along a side of what `patch_features` gives a feature for."""
+    exports_any_shape = False
+    """Whether `patch_features` can be traced with the image's height and width left free."""
 
     def __init__(
         self,

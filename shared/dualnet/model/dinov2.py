@@ -39,6 +39,8 @@ RENAMES = {
 class Dinov2(Backbone):
     """Its stages are the four quarters of its blocks."""
 
+    exports_any_shape = True
+
     def __init__(self, folder: Path, config: dict[str, Any], image_size: int) -> None:
         width, depth = config["hidden_size"], config["num_hidden_layers"]
         patch, registers = config["patch_size"], config.get("num_register_tokens", 0)
@@ -96,7 +98,7 @@ class Dinov2(Backbone):
             len(self.network.blocks),
         )
         cells = network.patch_embed.proj(self.normalize(images))
-        grid = cells.shape[2:]
+        grid = cells.shape[2], cells.shape[3]
         leading = [each for each in (network.cls_token, network.reg_token) if each is not None]
         parts = [each.expand(cells.shape[0], -1, -1) for each in leading]
         tokens, middle = torch.cat([*parts, cells.flatten(2).mT + self._positions(*grid)], 1), []

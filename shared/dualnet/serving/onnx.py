@@ -3,9 +3,8 @@
 import json
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -18,8 +17,10 @@ from dualnet.errors import ConflictError
 from dualnet.images import Size
 from dualnet.inspection.detail import Detail
 from dualnet.inspection.graph import VERDICTS, InspectorGraph
+from dualnet.regions import INSPECTED_SIDE
 from dualnet.serving.local_torch import decoding_of
 from dualnet.serving.model import ServedModel
+from dualnet.serving.onnx_resizing import OwnShape, resize_first
 from dualnet.serving.readout import Evidence, ReadOut, gaps
 from dualnet.serving.scorers import HeadScorer
 from dualnet.serving.tag_readout import TagReadOut
@@ -51,21 +52,24 @@ def write(model: ServedModel, path: Path, small: bool = False) -> None:
     classifier = nn.Sequential(_Pixels(), model.encoder.network, scorer)
     facts = {"classes": classes, "image_size": side, "decoding": decoding_of(model)._asdict()}
     sizes, outputs = {"resized": (side, side)}, ["probabilities", "novelty", "embedding"]
-    inspector = None
+    inspector, shaped = None, {}
     if model.tags:
         facts["thresholds"] = model.tags.thresholds.tolist()
     if model.inspector:
         inspector, view = InspectorGraph(model.inspector, classes), model.inspector.view
         sizes.update(zip(["detail", "overview"], inspector.sizes, strict=False))
+        if not view.stretches:
+            patch = model.inspector.encoder.patch_side
+            shaped["detail"] = OwnShape(max(INSPECTED_SIDE, view.side), patch)
         outputs += ["score", "heatmap", "verdict_number"]
         facts |= {"region": view.region, "detail": Detail(view.size, view.is_lossy)._asdict()}
         facts |= {"good_classes": model.inspector.good_classes, "classes": inspector.classes}
         classes = inspector.classes
-    graph = _trace(_Whole(classifier, inspector).eval(), sizes, outputs)
+    graph = _trace(_Whole(classifier, inspector).eval(), sizes, shaped, outputs)
     if small:
         _shrink(graph)
     _refuse_oversize(graph, small)
-    _resize_first(graph, sizes)
+    resize_first(graph, {**sizes, **shaped})
     _name_the_best(graph, classes)
     if inspector:
         _name_the_verdict(graph)
@@ -152,7 +156,10 @@ class _HeadScorer(nn.Module):
         return logits.softmax(dim=1), torch.zeros_like(logits[:, 0]), F.normalize(features)
 
 
-def _trace(module: nn.Module, sizes: Mapping[str, Size], outputs: list[str]) -> onnx.ModelProto:
+def _trace(
+    module: nn.Module, sizes: Mapping[str, Size], shaped: Container[str], outputs: list[str]
+) -> onnx.ModelProto:
+    free = {1: "detail_rows", 2: "detail_columns"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -160,7 +167,7 @@ def _trace(module: nn.Module, sizes: Mapping[str, Size], outputs: list[str]) -> 
             ([torch.zeros(2, rows, columns, 3) for columns, rows in sizes.values()],),
             input_names=list(sizes),
             output_names=outputs,
-            dynamic_shapes=[[{0: "images"} for _ in sizes]],
+            dynamic_shapes=[[{0: "images"} | (free if it in shaped else {}) for it in sizes]],
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
@@ -204,41 +211,6 @@ def _refuse_oversize(model: onnx.ModelProto, small: bool) -> None:
             f"The model's weights take {size / 2**30:.1f} GiB, and an ONNX file holds under 2. "
             f"{'Export' if small else 'Add --small, or export'} to a .safetensors file."
         )
-
-
-def _resize_first(model: onnx.ModelProto, sizes: Mapping[str, Size]) -> None:
-    """As Pillow's bicubic filter does: across, then down, with whole levels after each."""
-    graph = model.graph
-    bicubic: dict[str, Any] = {
-        "mode": "cubic",
-        "cubic_coeff_a": -0.5,
-        "antialias": 1,
-        "exclude_outside": 1,
-    }
-    for name, level in {"half": 0.5, "black": 0, "white": 255}.items():
-        graph.initializer.append(helper.make_tensor(name, TensorProto.FLOAT, [], [level]))
-    nodes = [helper.make_node("Cast", ["image"], ["levels"], to=TensorProto.FLOAT)]
-    passes = [
-        each
-        for name, (columns, rows) in sizes.items()
-        for each in [(2, columns, "levels", f"{name}_narrow"), (1, rows, f"{name}_narrow", name)]
-    ]
-    for axis, length, source, result in passes:
-        side, smooth, raised, whole = (
-            f"{result}_{it}" for it in ("side", "smooth", "raised", "whole")
-        )
-        graph.initializer.append(helper.make_tensor(side, TensorProto.INT64, [1], [length]))
-        nodes += [
-            helper.make_node("Resize", [source, "", "", side], [smooth], axes=[axis], **bicubic),
-            helper.make_node("Add", [smooth, "half"], [raised]),
-            helper.make_node("Floor", [raised], [whole]),
-            helper.make_node("Clip", [whole, "black", "white"], [result]),
-        ]
-    for position, node in enumerate(nodes):
-        graph.node.insert(position, node)
-    shape: list[str | int] = ["images", "rows", "columns", 3]
-    del graph.input[:]
-    graph.input.append(helper.make_tensor_value_info("image", TensorProto.UINT8, shape))
 
 
 def _name_the_best(model: onnx.ModelProto, classes: Sequence[str]) -> None:

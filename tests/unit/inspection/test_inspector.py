@@ -269,3 +269,16 @@ def test_the_export_gives_the_services_score_verdict_and_type(tmp_path):
         assert local.predict(image).defect.score == pytest.approx(
             line.ask(image).defect.score, rel=0.03
         )
+
+
+def test_an_image_keeps_its_shape_in_the_service_and_in_the_export(tmp_path):
+    save_dinov2(tmp_path)
+    line = Line(good_parts(8), backbone=str(tmp_path), image_size=28)
+    onnx.write(line.model, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for size, cells in {(200, 200): (28, 28), (100, 400): (56, 14), (450, 50): (9, 84)}.items():
+        image = part(100, "rust", size=size)
+        pixels = np.asarray(open_stored(image, lambda own: own))[None]
+        [score], [heat] = session.run(["score", "heatmap"], {"image": pixels})
+        assert heat.shape == cells
+        assert score == pytest.approx(line.ask(image).defect.score, rel=0.03)
