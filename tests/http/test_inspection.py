@@ -1,19 +1,16 @@
-"""Inspection through the routes, the commands and the console."""
+"""Inspection through the routes and the commands."""
 
 import csv
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 import dualnet
 from dualnet import Client
 from dualnet.errors import ServiceError
-from tests.browser import chromium, drop
 from tests.http.support import client_here, run_guide, service_here
 from tests.parts import AT, flawed_parts, good_parts, part
 from tests.service.support import dualnet as command
-from tests.service.support import needs
 from tests.support import eventually
 
 STILL = {"slow_learning": False, "promotion_interval": 10**6}
@@ -83,31 +80,3 @@ def test_with_inspection_off_answers_say_nothing_of_it(service, client):
     assert "defect" not in httpx.post(f"{service.url}/predict?heatmap=true", content=part(0)).json()
     with pytest.raises(ServiceError, match="Set good_classes"):
         client.inspection()
-
-
-@needs("chromium")
-def test_the_console_turns_it_on_shows_the_place_and_moves_the_threshold(service):
-    with Client(service.url, project="console") as client, chromium() as browser:
-        client.projects.create("console")
-        page, troubles = browser.new_page(base_url=f"{client.url}/"), []
-        page.on("pageerror", lambda error: troubles.append(error.message))
-        page.goto("#inspect")
-        page.get_by_role("button", name="Turn inspection on").click()
-        expect(page.get_by_text("at least six good photos")).to_be_visible()
-        client.learn(good_parts(10))
-        client.learn(part(50, "rust"))
-        client.wait()
-        expect(page.get_by_text("10 good", exact=True)).to_be_visible()
-        page.get_by_role("slider").click(position={"x": 1, "y": 20})
-        expect(page.get_by_text("False alarms: 5 of 10")).to_be_visible()
-        page.get_by_role("button", name="Aim for 50% false alarms").click()
-        expect(page.get_by_text("a false-alarm rate of 0.5.")).to_be_visible()
-
-        heat = page.get_by_role("img", name="Where it looks wrong")
-        page.goto("#review")
-        expect(heat).to_be_visible()
-        page.goto("#predict")
-        drop(page.get_by_text("Drop or paste a photo here"), [part(51, "rust")])
-        expect(page.get_by_text("Fail", exact=True)).to_be_visible()
-        expect(heat).to_be_visible()
-    assert troubles == []

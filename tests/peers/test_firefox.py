@@ -83,16 +83,16 @@ def test_photos_are_added_labelled_predicted_and_fixed(tmp_path):
     ):
         person = Person(browser)
         browser.get(service.url)
-        person.fills("dialog input", KEY + Keys.ENTER)
+        person.fills(".gate input", KEY + Keys.ENTER)
         for colour in ("red", "blue"):
-            person.fills(".card.new input[list]", colour)
-            person.fills(".card.new input[type=file]", "\n".join(files(colour, range(8))))
+            person.fills(".adder input[list]", colour)
+            person.fills(".adder input[type=file]", "\n".join(files(colour, range(8))))
             person.reads(f"8 files added to “{colour}”")
 
         add_unlabelled(client, green=20)
         person.opens("review/groups")
-        size = int(person.reads("photos", "form .primary").text.split()[1])
-        person.fills("form input", "green" + Keys.ENTER)
+        size = int(person.reads("photos", ".field .primary").text.split()[1])
+        person.fills(".field input", "green" + Keys.ENTER)
         person.reads(f"{size} photos done")
         assert client.classes() == {"blue": 8, "green": size, "red": 8}
 
@@ -101,14 +101,14 @@ def test_photos_are_added_labelled_predicted_and_fixed(tmp_path):
         person.types("/lime" + Keys.ENTER)
         person.reads("1 photo done")
         assert client.sample(first).label == "lime"
-        person.types("u")
+        person.clicks("button", "Undo")
         person.does(f".stage[data-id='{first}']")
 
         person.opens("predict")
         person.fills("input[type=file]", next(files("red", [99])))
         person.reads("red", ".bars bdi:first-child")
         person.clicks("button", "Camera")
-        person.does(".halves:has(video) .answer")
+        person.does(".desk:has(video) .answer")
 
         person.opens("class/red")
         person.clicks(".tile")
@@ -124,4 +124,4 @@ def test_photos_are_added_labelled_predicted_and_fixed(tmp_path):
         person.reads("blue", "table")
         person.opens("versions")
         person.clicks("button", "Pin")
-        person.reads("Pinned at v", "#state")
+        person.reads("pinned", ".model")

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import uuid
 
 import pytest
 
@@ -44,8 +45,9 @@ def visit(browser, service):
     troubles, urls = [], []
     with contextlib.ExitStack() as contexts:
 
-        def opened(key=KEY):
-            page = contexts.enter_context(browser.new_context(base_url=service.url)).new_page()
+        def opened(key=KEY, base_url=service.url, **options):
+            context = browser.new_context(base_url=base_url, **options)
+            page = contexts.enter_context(context).new_page()
             page.on("pageerror", lambda error: troubles.append(error.message))
             page.on("dialog", lambda it: it.type == "beforeunload" or troubles.append(it.message))
             page.on("request", lambda request: urls.append(request.url.removeprefix("blob:")))
@@ -56,6 +58,26 @@ def visit(browser, service):
         yield opened
     assert troubles == []
     assert [url for url in urls if not url.startswith(service.url)] == []
+
+
+@pytest.fixture
+def project(service, visit):
+    """Makes a project with some settings, and gives a client and a page for it."""
+    with contextlib.ExitStack() as stack:
+
+        def made(**settings):
+            name = f"p-{uuid.uuid4().hex[:8]}"
+            client = stack.enter_context(Client(service.url, KEY, project=name))
+            client.projects.create(name, **{"slow_learning": False} | settings)
+            stack.callback(client.projects.delete, name)
+            return client, stack.enter_context(visit(base_url=f"{service.url}/projects/{name}/"))
+
+        yield made
+
+
+@pytest.fixture
+def phone(visit):
+    return visit(viewport={"width": 390, "height": 664}, has_touch=True, is_mobile=True)
 
 
 @pytest.fixture

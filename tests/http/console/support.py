@@ -13,7 +13,7 @@ def press(within, name):
 
 
 def answer(page, text, button):
-    page.get_by_role("dialog").locator("input").fill(text)
+    page.get_by_role("dialog").locator("input").first.fill(text)
     press(page.get_by_role("dialog"), button)
 
 
@@ -47,3 +47,24 @@ def until(page, condition):
 
 def file_of(image, name="photo.png"):
     return {"name": name, "mimeType": "image/png", "buffer": image}
+
+
+def shown(page, after=None):
+    """The id of the photo that Review shows, once it takes answers."""
+    stage = page.locator(f".review:not(:has([aria-disabled])) .stage:not([data-id='{after}'])")
+    return stage.get_attribute("data-id")
+
+
+def chosen(page):
+    """The ids of the ticked photos of a group, once it takes an answer."""
+    expect(page.locator(".field .primary")).to_be_enabled()
+    return [it.get_attribute("data-id") for it in page.locator(".tile[aria-pressed=true]").all()]
+
+
+def is_uncovered(target):
+    """Whether all of it is on screen, with nothing over it."""
+    return target.evaluate("""element => {
+        const { left, top, right, bottom } = element.getBoundingClientRect();
+        return [top + 2, bottom - 2].every((y) =>
+            element.contains(document.elementFromPoint((left + right) / 2, y)));
+    }""")

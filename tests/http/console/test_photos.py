@@ -1,6 +1,9 @@
 """Photos on their way in: on Teach, on Predict, and from the camera."""
 
+import io
+
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from dualnet.stores.samples import SampleStore
@@ -38,12 +41,13 @@ def test_every_file_is_accounted_for_in_a_list_that_stays(page, client, tmp_path
         (folder / name).write_bytes(content)
     page.goto("/#teach")
     page.get_by_label("Name of a new class").fill("red")
-    drop_from_disk(page.locator(".card.new"), folder)
+    drop_from_disk(page.locator(".adder"), folder)
     says(page, "14 files added to “red”")
-    expect(page.get_by_role("button", name="Clear")).to_be_visible()
+    says(page, "4 files not stored")
+    press(page, "Dismiss")
     page.goto("/#versions")
     page.goto("/#teach")
-    says(page, "4 files not stored")
+    press(page, "Uploads")
     for name in bad:
         says(page, f"red/{name}: ")
     expect(page.locator(".receipt li")).to_have_count(18)
@@ -76,7 +80,7 @@ def test_a_folder_of_class_folders_gives_a_class_for_each(page, client, tmp_path
     if split:
         fill_folder(root / "test" / "red", "red", 4, start=10)
     page.goto("/#teach")
-    drop_from_disk(page.locator(".card.new"), root)
+    drop_from_disk(page.locator(".adder"), root)
     expect(page.get_by_role("dialog")).to_contain_text("blue2 files")
     assert client.classes() == {}
     press(page, "Add")
@@ -123,3 +127,104 @@ def test_the_camera_clears_a_stale_answer_and_goes_on(page, client, fault):
     expect(page.locator(".answer")).to_have_count(0)
     page.unroute_all(behavior="ignoreErrors")
     expect(page.locator(".answer")).to_be_visible()
+
+
+def test_a_folder_is_chosen_and_a_class_may_be_called_train(page, client, tmp_path):
+    for name, colour in {"bus": "red", "car": "blue", "train": "green"}.items():
+        fill_folder(tmp_path / "vehicles" / name, colour, 2)
+    (tmp_path / "vehicles" / "bus" / "Thumbs.db").write_text("litter")
+    page.goto("/#teach")
+    with page.expect_file_chooser() as chooser:
+        press(page.locator(".adder"), "Add a folder")
+    chooser.value.set_files(tmp_path / "vehicles")
+    press(page, "Add")
+    says(page, "6 files added.")
+    assert client.classes() == {"bus": 2, "car": 2, "train": 2}
+
+
+@pytest.mark.parametrize("dropped", ["photos/plastic", "photos"])
+def test_a_test_folder_within_a_class_is_not_learned(page, client, tmp_path, dropped):
+    client.learn(picture("grey"), "plastic")
+    fill_folder(tmp_path / "photos" / "plastic" / "train", "red", 3)
+    fill_folder(tmp_path / "photos" / "plastic" / "test", "red", 2, start=10)
+    fill_folder(tmp_path / "photos" / "glass" / "val", "blue", 2)
+    page.goto("/#teach")
+    drop_from_disk(card(page, "plastic"), tmp_path / dropped)
+    press(page, "Add")
+    says(page, "3 files added to “plastic”.")
+    assert client.classes() == {"plastic": 4}
+
+
+@pytest.fixture
+def halted_upload(page, client):
+    """Six of 18 photos have been added on the page of red. Calling it lets the upload go on."""
+    client.learn(picture("red", 99), "red")
+    held = []
+    page.route("**/stream?*", lambda route: held.append(route), times=2)
+    page.goto("/#class/red")
+    says(page, "1 photo.")
+    drop(page.locator("h1"), [picture("red", seed) for seed in range(18)])
+    until(page, lambda: held)[0].continue_()
+    return until(page, lambda: held[1:])[0].continue_
+
+
+def test_an_upload_follows_a_rename_and_the_class_page_keeps_count(page, client, halted_upload):
+    says(page, "7 photos.")
+    client.rename_class("red", "crimson")
+    halted_upload()
+    says(page, "19 photos.")
+    expect(page.locator(".tile")).to_have_count(19)
+    assert client.classes() == {"crimson": 19}
+
+
+def test_an_upload_ends_with_its_class(page, client, halted_upload):
+    client.delete_class("red")
+    halted_upload()
+    says(page, "12 files not stored")
+    assert list(client.samples()) == []
+
+
+def test_an_upload_is_cancelled(page, client, halted_upload):
+    says(page, "Sent 6 of 18 files")
+    press(page, "Cancel")
+    halted_upload()
+    says(page, "12 files added to “red”. 6 files cancelled.")
+    assert client.classes() == {"red": 13}
+
+
+def test_every_drop_says_what_came_of_it(page, client):
+    teach_colours(client, 1)
+    page.goto("/#teach")
+    drop(card(page, "Unlabelled"), [picture("red")])
+    says(page, "1 file left with the label “red”")
+    drop(page.locator("h1"), [picture("green")])
+    answer(page, "green", "Add")
+    says(page, "1 file added to “green”")
+    page.goto("/#versions")
+    drop(page.get_by_role("heading", name="Versions"), [picture("grey")])
+    says(page, "Nothing was added")
+    assert client.classes() == {"blue": 1, "green": 1, "red": 1}
+
+
+def test_what_is_tried_on_predict_is_not_watched_for_drift(project):
+    client, page = project()
+    teach_colours(client)
+    client.predict(picture("red", 99))
+    inputs = client.quality().inputs
+    page.goto("#predict")
+    press(page, "Camera")
+    expect(page.locator(".answer")).to_be_visible()
+    assert client.quality().inputs == inputs > 0
+
+
+@pytest.mark.parametrize("format", ["TIFF", "HEIF"])
+def test_a_photo_that_browsers_cannot_show_is_previewed_after_an_outage(page, client, format):
+    teach_colours(client)
+    Image.open(io.BytesIO(picture("red", 99))).save(file := io.BytesIO(), format)
+    page.goto("/#predict")
+    page.route("**/pre*", lambda route: route.abort())
+    drop(page.locator(".stage"), [file.getvalue()])
+    says(page, "Trying again")
+    page.unroute_all()
+    expect(page.locator(".bars bdi").first).to_have_text("red")
+    expect(page.locator(".stage img")).to_have_js_property("naturalWidth", 32)

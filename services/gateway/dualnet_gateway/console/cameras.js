@@ -1,83 +1,115 @@
-// Each camera's last frame with its regions and their states. Dragging on a frame draws a region.
+// Each camera's state, and its last frame with its regions.
 
-import { call, segment } from "./api.js";
-import { button, dateAndTime, dialog, fill, h, heading, live, name, percent, toast } from "./dom.js";
+import { call, nullOn, segment } from "./api.js";
+import { VERDICTS } from "./defects.js";
+import { button, fill, h, live } from "./dom.js";
 import { showBlob } from "./images.js";
+import { tell } from "./messages.js";
+import { chip, commandLine, empty, heading, link, name, scroller } from "./parts.js";
+import { askAboutRegion, onDrag, outline } from "./regions.js";
+import { state } from "./state.js";
+import { dateAndTime, moment, percent } from "./words.js";
 
-const LEAST_SIDE = 0.02;
-const TINTS = { offline: ".warn", unknown: ".warn", fail: ".warn", review: ".warn" };
-
-export const cameraTabs = (current) =>
-  h(".tabs", Object.entries({ cameras: "Now", history: "History" }).map(([page, text]) => h("a", { href: `#${page}`, "aria-current": page === current && "page" }, text)));
+/** With more regions than this, a camera's card counts their states. */
+const MOST_IN_FULL = 3;
+const MIDDLE = [0.25, 0.25, 0.75, 0.75];
 
 export const sourceOf = (camera, region) => (region.name ? `${camera.name}/${region.name}` : camera.name);
 
 export function cameras() {
-  const list = h(".halves");
-  const none = h(".panel.hint", { hidden: true }, h("p", "No camera is being watched. Start one with"), h("code", "dualnet watch rtsp://user:password@camera/stream --name gate"));
-  let panels = new Map();
+  const list = h(".cameras");
+  const none = h(".panel", { hidden: true }, empty("cameras", "No camera is being watched", "Start one with this command."), commandLine("watch rtsp://user:password@camera/stream --name gate"));
+  let cards = new Map();
 
   async function update() {
     const { cameras: found } = await call("GET", "cameras");
-    const before = panels;
-    panels = new Map(found.map((camera) => [camera.name, before.get(camera.name) ?? panel(camera.name, update)]));
-    if (JSON.stringify([...before.keys()]) !== JSON.stringify([...panels.keys()])) fill(list, [...panels.values()]);
+    const before = cards;
+    cards = new Map(found.map((camera) => [camera.name, before.get(camera.name) ?? card(camera.name, update)]));
+    if (JSON.stringify([...before.keys()]) !== JSON.stringify([...cards.keys()])) fill(list, [...cards.values()]);
     none.hidden = found.length > 0;
-    await Promise.all(found.map((camera) => panels.get(camera.name).show(camera)));
+    await Promise.all(found.map((camera) => cards.get(camera.name).show(camera)));
   }
 
-  return { view: [heading("Cameras", "Drag on a frame to draw a region.", cameraTabs("cameras")), none, list], update };
+  return { view: [heading("Cameras", "What each camera sees now."), none, list], update, offline: () => cards.forEach((each) => each.draw()) };
 }
 
-function panel(cameraName, update) {
+/** A region's state in words, with its tone. What was heard before a silence is no longer its state. */
+function stateOf({ label, kind }, { watched }) {
+  if (state.isOffline) return { word: "No connection", tone: "neutral" };
+  if (!watched || kind === "offline") return { word: "Offline", tone: "neutral" };
+  if (label == null) return { word: "Waiting…", tone: "neutral" };
+  if (kind === "verdict") return VERDICTS.get(label);
+  return kind === "unknown" ? { word: "Unknown", tone: "warn" } : { word: label, tone: "busy" };
+}
+
+function card(cameraName, update) {
   const path = `cameras/${segment(cameraName)}`;
   const image = h("img", { alt: `The last frame of ${cameraName}`, draggable: "false" });
-  const boxes = live("", (regions) => regions.map((region) => outline(region.box, name(region.name))));
+  const boxes = live("", (regions) => regions.map((region) => outline(region.box, regions.length <= 12 && name(region.name))));
   const frame = h(".frame", { hidden: true }, image, boxes);
-  const heard = live("p.quiet", ({ watched, heardAt, frameAt }) => (watched
-    ? frameAt ? `Frame of ${new Date(frameAt).toLocaleTimeString()}` : "No frame yet"
-    : [`Nothing has watched it since ${dateAndTime(heardAt)}. `, button(".plain", "Forget", forget)]));
-  const states = live("ul.regions", ({ regions, watched }) => regions.map((region) => row(region, watched)));
+  const heard = live("p.quiet", (text) => text);
+  const headline = live(".states", (states) => states.map(({ word, tone, title }) => h("", h(`p.answer.${tone}`, name(word)), h("p.quiet", title))));
+  const rows = live("ul.regions", (regions) => regions.map(row));
+  const forget = button(".plain", "Forget this camera", () => call("DELETE", path).then(update));
+  // A finger scrolls the page, unless the person has asked to draw.
+  const drawer = button(".touch-only", "Draw", () => arm(!frame.classList.contains("armed")), { "aria-pressed": "false" });
+  const arm = (isArmed) => (drawer.ariaPressed = frame.classList.toggle("armed", isArmed));
   let camera, shownAt;
 
-  function row({ name: regionName, label, kind, confidence, since, trouble, isDrawn }, watched) {
-    const state = watched ? label : "offline";
-    const tint = (kind !== "class" || !watched) && TINTS[state];
+  function row({ name: regionName, word, tone, isDrawn }) {
     return h("li.row",
-      h("a", { href: `#history/${encodeURIComponent(sourceOf(camera, { name: regionName }))}` }, name(regionName || cameraName)),
-      state && h(`span.chip${tint || ".good"}`, name(state)),
-      watched && h("span.quiet", trouble ?? [kind === "class" && confidence && `${percent(confidence)}, `, since && `since ${dateAndTime(since)}`]),
-      isDrawn && button(".plain", "Remove drawing", () => draw(regionName, null)));
+      link(`#history/${encodeURIComponent(sourceOf(camera, { name: regionName }))}`, regionName ? name(regionName) : "Its history"),
+      regionName && chip(tone, name(word)),
+      isDrawn && button(".plain", "Remove drawing", () => place({ name: regionName, box: null })));
   }
 
-  async function draw(regionName, box) {
-    await call("PUT", `${path}/region`, { json: { name: regionName, box } });
+  async function place(region) {
+    await call("PUT", `${path}/region`, { json: region });
     await update();
   }
 
-  async function forget() {
-    await call("DELETE", path);
-    await update();
+  async function choose(box) {
+    arm(false);
+    if (await askAboutRegion(() => regionsOf(camera), cameraName, box, place)) tell("Saved. Labels from another box may no longer fit.");
   }
 
-  onDrag(frame, async (box) => {
-    const regionName = await askWhichRegion(regionsOf(camera), cameraName, box);
-    if (regionName === null) return;
-    await draw(regionName, box);
-    toast("Saved. Labels from another box may no longer fit.");
-  });
+  function draw() {
+    if (!camera) return;
+    const regions = regionsOf(camera).map((region) => ({ ...region, ...stateOf(region, camera) }));
+    const isLive = camera.watched && !state.isOffline;
+    boxes.show(regions.map((region) => ({ name: region.name, box: region.box })));
+    headline.show(summary(regions.length ? regions : [stateOf({}, camera)], isLive));
+    rows.show(regions.map((region) => ({ name: region.name, word: region.word, tone: region.tone, isDrawn: region.isDrawn })));
+    heard.show(!isLive ? `Last heard ${dateAndTime(camera.heard_at)}` : camera.frame_at ? `Frame of ${new Date(camera.frame_at).toLocaleTimeString()}` : "No frame yet");
+    frame.classList.toggle("stale", !isLive);
+    forget.hidden = camera.watched;
+    drawer.hidden = frame.hidden;
+  }
 
-  return Object.assign(h("section.panel", h(".spread", h("h2", name(cameraName)), heard), frame, states), {
+  onDrag(frame, choose);
+  const actions = h(".row", button("", "Place a region…", () => choose(MIDDLE)), drawer, h("span.quiet.mouse-only", "or drag on the frame"), forget);
+  return Object.assign(h("section.panel", h(".spread", h("h2", name(cameraName)), heard), headline, frame, scroller("", "Regions", rows), actions), {
+    draw,
     async show(now) {
       camera = now;
-      const regions = regionsOf(camera);
-      boxes.show(regions.map((region) => ({ name: region.name, box: region.box })));
-      states.show({ regions, watched: camera.watched });
-      heard.show({ watched: camera.watched, heardAt: !camera.watched && camera.heard_at, frameAt: camera.frame_at });
-      if (!camera.frame_at || camera.frame_at === shownAt) return;
-      showBlob(image, await call("GET", `${path}/frame`, { as: "blob" }));
-      [shownAt, frame.hidden] = [now.frame_at, false];
+      draw();
+      if (!now.frame_at || now.frame_at === shownAt) return;
+      const blob = await call("GET", `${path}/frame`, { as: "blob" }).catch(nullOn(404));
+      if (blob) showBlob(image, blob);
+      [shownAt, frame.hidden] = [now.frame_at, !blob];
+      draw();
     },
+  });
+}
+
+function summary(regions, isLive) {
+  if (!isLive) return [{ word: regions[0].word, tone: "neutral" }];
+  if (regions.length > MOST_IN_FULL) {
+    return [...Map.groupBy(regions, ({ word }) => word)].map(([word, some]) => ({ word: `${some.length} ${word}`, tone: some[0].tone }));
+  }
+  return regions.map(({ name: regionName, word, tone, kind, confidence, since, trouble }) => {
+    const facts = [regionName, trouble, !trouble && kind === "class" && confidence && `${percent(confidence)} sure`, since && `since ${moment(since)}`];
+    return { word, tone, title: facts.filter(Boolean).join(", ") };
   });
 }
 
@@ -86,47 +118,4 @@ function regionsOf({ regions, drawn }) {
   const byName = new Map(regions.map((region) => [region.name, region]));
   for (const [regionName, box] of Object.entries(drawn)) byName.set(regionName, { name: regionName, ...byName.get(regionName), box, isDrawn: true });
   return [...byName.values()];
-}
-
-const outline = ([left, top, right, bottom], ...children) => h(".outline", { "--left": left, "--top": top, "--right": right, "--bottom": bottom }, children);
-
-function onDrag(frame, done) {
-  let start, sketch;
-  function point({ clientX, clientY }) {
-    const { left, top, width, height } = frame.getBoundingClientRect();
-    return [(clientX - left) / width, (clientY - top) / height].map((share) => Math.round(1000 * Math.min(1, Math.max(0, share))) / 1000);
-  }
-  const boxTo = ([x, y]) => [Math.min(x, start[0]), Math.min(y, start[1]), Math.max(x, start[0]), Math.max(y, start[1])];
-  function end() {
-    sketch?.remove();
-    start = null;
-  }
-  frame.onpointerdown = (event) => {
-    if (event.button) return;
-    start = point(event);
-    frame.setPointerCapture(event.pointerId);
-  };
-  frame.onpointermove = (event) => {
-    if (!start) return;
-    sketch?.remove();
-    frame.append((sketch = outline(boxTo(point(event)))));
-  };
-  frame.onpointercancel = end;
-  frame.onpointerup = async (event) => {
-    if (!start) return;
-    const box = boxTo(point(event));
-    end();
-    if (Math.min(box[2] - box[0], box[3] - box[1]) > LEAST_SIDE) await done(box);
-  };
-}
-
-/** Resolves to a region's name, old or new, or to null. */
-async function askWhichRegion(regions, cameraName, box) {
-  const fresh = h("input", { "aria-label": "Name of the new region", placeholder: "Name", maxlength: 80, pattern: "[^\\/]*[^\\/\\s][^\\/]*", title: "A name with no slash" });
-  const isNew = () => which.selectedIndex === regions.length;
-  const onchange = () => Object.assign(fresh, { hidden: !isNew(), disabled: !isNew(), required: true });
-  const which = h("select", { "aria-label": "Region", onchange }, regions.map((region) => h("option", `Move ${region.name || cameraName} here`)), h("option", "Add a region"));
-  onchange();
-  if (!(await dialog("Use this box", [h("p.quiet", "For --region, it is ", h("code", box.join(","))), which, fresh], { confirm: "Save" }))) return null;
-  return isNew() ? fresh.value : regions[which.selectedIndex].name;
 }

@@ -1,6 +1,8 @@
-// A line chart and a confusion matrix.
+// A line chart, an interval and a confusion matrix.
 
-import { classLink, dateAndTime, h, name, percent } from "./dom.js";
+import { h } from "./dom.js";
+import { classLink, name, scroller } from "./parts.js";
+import { brief, moment, percent } from "./words.js";
 
 const MOST_CLASSES = 30;
 
@@ -29,17 +31,14 @@ export function lineChart(title, points, { format = brief, top } = {}) {
     h(".times", h("span", moment(points[0].time)), reading, h("span", moment(points.at(-1).time))));
 }
 
-export const brief = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
-
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
   return value && unit * [1, 2, 3, 4, 6, 8, 10].find((steps) => steps * unit >= value);
 }
 
-function moment(time) {
-  const date = new Date(time);
-  return Date.now() - date < 20 * 3600e3 ? date.toLocaleTimeString([], { timeStyle: "short" }) : dateAndTime(date);
-}
+/** An estimate on a scale from 0 to 100%, with the span that it likely lies in. */
+export const interval = ({ accuracy, low, high }) =>
+  h(".interval", { "--at": accuracy, "--low": low, "--high": high, "aria-hidden": "true" }, h(".track", h("i"), h("b")), h(".spread", ["0%", "50%", "100%"].map((text) => h("span", text))));
 
 /** With many classes, it shows those with the most mistakes. A last column completes the rows. */
 export function confusionMatrix(confusion) {
@@ -57,7 +56,7 @@ export function confusionMatrix(confusion) {
     return h(column[0] === label ? "td.hit" : "td.miss", { "--share": times / size(label), title }, times > 0 && String(times));
   }
   return [
-    h(".scroll", h("table.matrix", { "--classes": columns.length },
+    scroller("", "Confusion matrix", h("table.matrix", { "--classes": columns.length },
       h("tr", h("td"), labels.map((label) => h("th", { scope: "col" }, h("span", { title: label }, name(label)))),
         rest.length > 0 && h("th", { scope: "col" }, h("span.quiet", { title: rest.join(", ") }, "All others"))),
       labels.map((label) =>

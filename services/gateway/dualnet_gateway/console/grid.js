@@ -1,76 +1,107 @@
 // A grid of photos to choose from, one at a time or by range, each with a large view.
 
-import { call, segment } from "./api.js";
-import { button, dateAndTime, dialog, h, name, similarLink, sleep } from "./dom.js";
+import { button, fill, h, SETTLING_SECONDS, sleep } from "./dom.js";
+import { icon } from "./icons.js";
 import { isLoaded, sampleImage } from "./images.js";
+import { name } from "./parts.js";
+import { showLarge } from "./viewer.js";
+import { dateAndTime } from "./words.js";
 
-/** `onchange` hears of each choice, and of each photo that has been seen or is gone. */
-export function photoGrid(onchange) {
+const fileName = (photo) => photo.name?.split("/").at(-1);
+const isChosen = ({ tile }) => tile.ariaPressed === "true";
+const isOpen = ({ tile }) => !tile.disabled;
+
+/** `onchange` hears of each choice, and of each photo that has been seen or is gone. `eager` loads them all at once. */
+export function photoGrid(onchange, { caption = fileName, eager = false } = {}) {
   let cells = [];
   let anchor;
   const seen = new WeakSet();
-  // A bar may cover the window's foot. In the first moment, a press was meant for what stood there before.
+  // The observer knows what each scrolling area cuts off, and no bar lies over one.
   const watcher = new IntersectionObserver(async (entries) => {
-    await sleep(0.3);
-    for (const { target, isIntersecting } of entries) if (isIntersecting) seen.add(target);
+    await sleep(SETTLING_SECONDS);
+    for (const { target, intersectionRatio } of entries) if (intersectionRatio >= 0.6) seen.add(target);
     onchange();
-  }, { rootMargin: "0px 0px -110px", threshold: 0.5 });
+  }, { threshold: 0.6 });
+  const find = (id) => cells.find(({ photo }) => photo.id === id);
 
-  function choose(some, isChosen) {
-    for (const { tile } of some) tile.ariaPressed = isChosen;
+  function choose(some, chosen) {
+    for (const { tile } of some.filter(isOpen)) tile.ariaPressed = chosen;
     onchange();
   }
 
-  function cell(photo, { chosen = () => false, eager = false, caption = ({ name: file }) => file?.split("/").at(-1) }) {
+  function enlarge(id) {
+    const choice = { has: (each) => isChosen(find(each)), set: (each, chosen) => choose([find(each)], chosen) };
+    return showLarge(cells.filter(isOpen).map(({ photo }) => photo.id), id, { choice });
+  }
+
+  function cell(photo, chosen) {
     function onclick({ shiftKey }) {
       const [from, to] = [cells.indexOf(shiftKey && cells.includes(anchor) ? anchor : self), cells.indexOf(self)].sort((a, b) => a - b);
       choose(cells.slice(from, to + 1), shiftKey && from < to ? isChosen(anchor) : !isChosen(self));
       anchor = self;
     }
     const image = sampleImage(photo.id, "", photo.name);
-    if (photo.labeled_at) image.title += `, labelled ${dateAndTime(photo.labeled_at)}`;
+    if (photo.labeled_at) image.title += `\nLabelled ${dateAndTime(photo.labeled_at)}`;
     for (const [key, value] of Object.entries(photo.metadata ?? {})) image.title += `\n${key}: ${value}`;
-    // A click leaves the focus where it is, so that Enter still labels.
-    const attributes = { onclick, onmousedown: (event) => event.preventDefault(), "aria-label": photo.name ?? photo.id, "aria-pressed": String(chosen(photo)) };
-    const tile = h("button.tile", attributes, eager ? image.load() : image, caption(photo) && h("span.file", name(caption(photo))));
-    const zoom = button(".zoom", "⤢", () => showLarge(photo.id), { "aria-label": "Large view", title: "Large view" });
-    const self = { photo, image, tile, element: h(".cell", { ongone: () => grid.drop([photo.id]) }, tile, zoom) };
+    const text = caption(photo);
+    const attributes = { onclick, "data-id": photo.id, "aria-label": text ?? "Photo", "aria-pressed": String(chosen), tabindex: -1 };
+    const tile = h("button.tile", attributes, eager ? image.load() : image, h("span.tick", icon("tick")), text && h("span.file", name(text)));
+    const zoom = button(".zoom", icon("enlarge"), () => void enlarge(photo.id), { "aria-label": "Large view", title: "Large view", tabindex: -1 });
+    const self = { photo, image, tile, zoom, element: h(".cell", { ongone: () => grid.withdraw([photo.id]) }, tile, zoom) };
     return self;
   }
 
-  const grid = Object.assign(h(".samples"), {
-    allOrNone: h(".row.end", button(".plain", "All", () => choose(cells, true)), button(".plain", "None", () => choose(cells, false))),
-    chosen: () => cells.filter(isChosen).map(({ photo }) => photo),
-    /** The chosen photos that have been on screen. */
-    seen: () => cells.filter((each) => isChosen(each) && seen.has(each.image)).map(({ photo }) => photo),
-    add(photos, options = {}) {
-      const added = photos.map((photo) => cell(photo, options));
-      cells.push(...added);
-      grid.append(...added.map(({ element }) => element));
+  /** Tab stops at one photo, and the arrows lead to the others. */
+  function stopAt(one) {
+    for (const each of cells) each.tile.tabIndex = each.zoom.tabIndex = each === one ? 0 : -1;
+  }
+
+  function onkeydown(event) {
+    const columns = getComputedStyle(grid).gridTemplateColumns.split(" ").length;
+    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    let at = cells.findIndex(({ element }) => element.contains(event.target)) + step;
+    while (cells[at] && !isOpen(cells[at])) at += step;
+    if (!cells[at]) return;
+    stopAt(cells[at]);
+    cells[at].tile.focus();
+  }
+
+  // They are watched all at once, or an early Enter would label only the first few.
+  function watch() {
+    const open = cells.filter(isOpen);
+    if (eager && open.every(({ image }) => isLoaded(image))) for (const { image } of open) watcher.observe(image);
+  }
+
+  const photosOf = (some) => some.map(({ photo }) => photo);
+  // A click leaves the focus where it is, so that Enter still labels.
+  const grid = Object.assign(h(".samples", { onkeydown, onmousedown: (event) => event.preventDefault() }), {
+    allOrNone: h(".row", button(".plain", "All", () => choose(cells, true)), button(".plain", "None", () => choose(cells, false))),
+    chosen: () => photosOf(cells.filter(isChosen)),
+    unchosen: () => photosOf(cells.filter((each) => isOpen(each) && !isChosen(each))),
+    /** Whether the photo has been on screen. */
+    wasSeen: ({ id }) => seen.has(find(id).image),
+    /** A photo that is shown already, and has not changed, keeps its tile and its tick. */
+    show(photos, chosen = () => false) {
+      const old = new Map(cells.map((each) => [JSON.stringify(each.photo), each]));
+      cells = photos.map((photo) => old.get(JSON.stringify(photo)) ?? cell(photo, chosen(photo)));
+      if (cells.length !== grid.children.length || cells.some(({ element }, at) => grid.children[at] !== element)) {
+        fill(grid, cells.map(({ element }) => element));
+        stopAt(cells[0]);
+      }
+      onchange();
     },
-    /** By default, all of them. */
-    drop(ids = cells.map(({ photo }) => photo.id)) {
-      for (const { photo, element } of cells) if (ids.includes(photo.id)) element.remove();
-      cells = cells.filter(({ photo }) => !ids.includes(photo.id));
+    /** They can no longer be chosen, and keep their place so that no other moves. */
+    withdraw(ids) {
+      const going = cells.filter((each) => isOpen(each) && ids.includes(each.photo.id));
+      if (!going.length) return;
+      for (const { tile } of going) Object.assign(tile, { ariaPressed: false, disabled: true });
+      stopAt(cells.find(isOpen));
+      watch();
       onchange();
     },
   });
-  // All at once, or an early Enter would label only the first few.
-  const watch = () => cells.every(({ image }) => isLoaded(image)) && cells.forEach(({ image }) => watcher.observe(image));
   grid.addEventListener("load", watch, { capture: true });
-  grid.addEventListener("gone", watch);
   return grid;
-}
-
-const isChosen = ({ tile }) => tile.ariaPressed === "true";
-
-export async function showLarge(id) {
-  const { name: file, metadata, history } = await call("GET", `samples/${segment(id)}`);
-  const given = ({ label, time, by }) => h("li", label ? name(label) : "No label", h("span.quiet", ` ${dateAndTime(time)}`, by && [", by ", name(by)]));
-  await dialog(name(file ?? "Photo"), [
-    h(".stage.large", sampleImage(id, "The photo", file).load()),
-    Object.keys(metadata).length > 0 && h("p.quiet", Object.entries(metadata).map(([key, value]) => `${key}: ${value}`).join(", ")),
-    history.length > 0 && h("ol.history", history.toReversed().map(given)),
-    h("a", { href: similarLink(id) }, "More like this"),
-  ], { cancel: "Close" });
 }

@@ -1,29 +1,53 @@
-// The kept predictions of one day, by camera and class. Each can be confirmed or corrected where it stands.
+// The kept answers of one day, or of one part. Each can be confirmed or corrected where it stands.
 
 import { call } from "./api.js";
-import { cameraTabs, sourceOf } from "./cameras.js";
-import { Change } from "./changes.js";
-import { askForClass, button, fill, h, heading, name, percent } from "./dom.js";
-import { showLarge } from "./grid.js";
-import { sampleImage } from "./images.js";
+import { sourceOf } from "./cameras.js";
+import { VERDICTS } from "./defects.js";
+import { button, fill, h, hasMouse, isDialogOpen } from "./dom.js";
+import { keptCard } from "./kept.js";
+import { empty, heading, iconButton, options } from "./parts.js";
+import { classNames, isInspecting, isTagging } from "./state.js";
+import { showLarge } from "./viewer.js";
+import { count } from "./words.js";
 
 const PAGE = 60;
+const localDay = (date) => new Date(date - 60000 * date.getTimezoneOffset()).toISOString().slice(0, 10);
+const keyOf = ({ id, time, source }) => JSON.stringify([id, time, source]);
 
-export function history({ status, argument: firstSource }) {
-  const day = h("input", { type: "date", value: localDay(new Date()), "aria-label": "Day", onchange: () => load() });
-  const [source, label] = ["Camera", "Class"].map((what) => h("select", { "aria-label": what, onchange: () => load() }));
-  const [grid, foot] = [h(".moments"), h(".row.centre")];
-  let classes = Object.keys(status.classes);
-  let asked, opening;
+export function history({ argument: firstSource }) {
+  const reload = () => load();
+  const day = h("input", { type: "date", value: localDay(new Date()), min: "1970-01-02", max: "9998-12-31", "aria-label": "Day", onchange: reload });
+  const [source, answer] = [["Camera", "All cameras"], ["Answer", "All answers"]].map(([what, all]) => h("select", { "aria-label": what, onchange: reload }, options([["", all]])));
+  const part = h("input", { type: "search", placeholder: "Part number or file name", "aria-label": "Part number or file name", maxlength: 200, onchange: reload });
+  const news = button(".primary", "", reload, { hidden: true });
+  const [grid, foot] = [h(".moments"), h("")];
+  let shown = [];
+  let asked, isLoaded;
+
+  /** A part is looked for on all days: by its number, or else by its file's name. */
+  async function find(more) {
+    const text = part.value.trim();
+    const [since, until] = ["00:00:00", "23:59:59.999"].map((time) => (day.value && day.validity.valid && !text ? new Date(`${day.value}T${time}`).toISOString() : null));
+    const query = { since, until, source: source.value || null, ...JSON.parse(answer.value || "{}"), limit: PAGE, ...more };
+    const page = await call("GET", "predictions", { query: { ...query, id: text || null } });
+    return text && !page.predictions.length ? call("GET", "predictions", { query: { ...query, name: text } }) : page;
+  }
 
   async function load(cursor) {
-    const [since, until] = ["00:00:00", "23:59:59.999"].map((time) => (day.value ? new Date(`${day.value}T${time}`).toISOString() : null));
-    const query = (asked = { since, until, source: source.value || null, label: label.value || null, limit: PAGE, cursor });
-    const { predictions, next } = await call("GET", "predictions", { query });
-    if (query !== asked) return;
+    const mine = (asked = {});
+    const { predictions, next } = await find({ cursor, heatmap: true });
+    if (mine !== asked) return;
     if (!cursor) fill(grid);
-    grid.append(...predictions.map((kept) => moment(kept, () => classes, () => load())));
-    fill(foot, next ? button("", "Show more", () => load(next)) : !grid.children.length && h("p.hint", "No answer was kept that matches."));
+    [shown, isLoaded, news.hidden] = [cursor ? [...shown, ...predictions] : predictions, true, !cursor || news.hidden];
+    grid.append(...predictions.map((kept) => keptCard(kept, enlarge, reload)));
+    offer(source, predictions.flatMap((kept) => (kept.source ? [kept.source.split("/")[0], kept.source] : [])).map((each) => [each, each]));
+    fill(foot, next ? h(".row.centre", button("", "Show more", () => load(next))) : !shown.length && h(".panel", nothing()));
+  }
+
+  function enlarge(kept) {
+    const stored = shown.filter((each) => each.stored);
+    const findDefect = (id) => (id === kept.id ? kept : stored.find((each) => each.id === id));
+    return void showLarge([...new Set(stored.map(({ id }) => id))], kept.id, { findDefect });
   }
 
   function step(days) {
@@ -33,60 +57,39 @@ export function history({ status, argument: firstSource }) {
     return load();
   }
 
-  async function open() {
+  async function update() {
     const { cameras } = await call("GET", "cameras");
-    const sources = cameras.flatMap((camera) => [camera.name, ...camera.regions.map((region) => sourceOf(camera, region))]);
-    offer(source, "All cameras", new Set([...sources, firstSource].filter(Boolean)), firstSource);
-    await load();
+    offer(source, cameras.flatMap((camera) => [camera.name, ...camera.regions.map((region) => sourceOf(camera, region))]).map((each) => [each, each]));
+    offer(answer, answers());
+    if (!isLoaded) return load();
+    const [mine, known] = [asked, new Set(shown.map(keyOf))];
+    const fresh = (await find()).predictions.filter((kept) => !known.has(keyOf(kept))).length;
+    if (mine !== asked || !fresh) return;
+    // New cards move the others, so they wait while the person may be about to press one.
+    const isIdle = hasMouse() && !grid.matches(":hover, :focus-within") && !isDialogOpen() && !grid.closest("main")?.scrollTop;
+    if (isIdle || !shown.length) return load();
+    fill(news, fresh < PAGE ? `Show ${count(fresh, "new answer")}` : "Show new answers").hidden = false;
   }
 
-  function update(now) {
-    const isNews = !label.options.length || JSON.stringify(classes) !== JSON.stringify(Object.keys(now.classes));
-    classes = Object.keys(now.classes);
-    if (isNews) offer(label, "All answers", new Set([...classes, label.value].filter(Boolean)), label.value);
-    return (opening ??= open().catch((error) => {
-      opening = null;
-      throw error;
-    }));
-  }
-
-  const filters = h(".row.filters", button("", "‹", () => step(-1), { "aria-label": "Day before" }), day, button("", "›", () => step(1), { "aria-label": "Day after" }), source, label);
-  return { view: [heading("History", "What the model answered. A correction teaches it.", cameraTabs("history")), filters, grid, foot], update };
+  if (firstSource) offer(source, [[firstSource, firstSource]]).value = firstSource;
+  const days = h(".row.days", iconButton("before", "Day before", () => step(-1)), day, iconButton("after", "Day after", () => step(1)));
+  const lead = isTagging() ? "What the model answered. Only its likeliest tag is kept." : "What the model answered. A correction teaches it.";
+  return { view: [h(".history-top", heading("History", lead, news)), h(".row.filters", days, source, answer, part), grid, foot], update };
 }
 
-function offer(select, all, values, chosen) {
-  fill(select, h("option", { value: "" }, all), [...values].map((value) => h("option", { value, selected: value === chosen }, value)));
+const nothing = () => empty("history", "No answer was kept that matches", "Cameras keep theirs, and so does a prediction with store=true.");
+
+/** Each is a filter as JSON, and its text. A part that was doubtful has the class of the good ones, so inspection goes by verdict. */
+function answers() {
+  const choices = isInspecting()
+    ? [...VERDICTS].map(([verdict, { word }]) => [{ verdict }, word])
+    : [...classNames().map((label) => [{ label, unknown: false }, label]), [{ unknown: true }, "Unknown"]];
+  return choices.map(([filter, text]) => [JSON.stringify(filter), text]);
 }
 
-const localDay = (date) => new Date(date - 60000 * date.getTimezoneOffset()).toISOString().slice(0, 10);
-
-function moment(kept, classes, reload) {
-  const tools = h(".row");
-  const answer = kept.verdict ?? (kept.unknown ? "unknown" : kept.label);
-
-  async function give(label) {
-    const change = new Change();
-    if (!label) return showTools();
-    if (!(await change.label([kept.id], label, { was: kept.given_label })).length) return reload();
-    kept.given_label = label;
-    showTools();
-    change.offerUndo(["Labelled as ", name(label)], reload);
-  }
-
-  function showTools() {
-    const known = [...new Set([...classes(), kept.given_label].filter(Boolean))];
-    const onchange = async ({ target: { selectedIndex } }) => give(known[selectedIndex - 1] ?? (await askForClass("Label this frame", "Name a class, old or new.", "Label")));
-    const options = [h("option", { disabled: true, selected: !kept.given_label }, "Label…"), known.map((each) => h("option", { selected: each === kept.given_label }, each)), h("option", "Other…")];
-    const mayConfirm = !kept.given_label && !kept.unknown && !kept.verdict;
-    fill(tools, h("select", { "aria-label": "Label", onchange }, options), mayConfirm && button("", "✓", () => give(kept.label), { "aria-label": "Right", title: "The answer is right" }));
-    card.classList.toggle("corrected", Boolean(kept.given_label) && kept.given_label !== kept.label);
-  }
-
-  const card = h("article.moment",
-    kept.stored ? button(".tile", sampleImage(kept.id), () => showLarge(kept.id), { "aria-label": "Large view" }) : h("p.sample.hint", "The image is no longer stored"),
-    h(".spread", h("strong", name(answer)), answer === kept.label && h("span.quiet", percent(kept.confidence))),
-    h("p.quiet", new Date(kept.time).toLocaleTimeString(), kept.source && [", ", name(kept.source)]),
-    kept.stored && tools);
-  showTools();
-  return card;
+/** Adds the choices that a menu lacks. */
+function offer(select, choices) {
+  const has = new Set([...select.options].map(({ value }) => value));
+  select.append(...options([...new Map(choices)].filter(([value]) => !has.has(value))));
+  return select;
 }

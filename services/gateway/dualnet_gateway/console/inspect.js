@@ -1,99 +1,118 @@
-// Turns inspection on and off, and sets its threshold on a picture of the scores.
+// Turns inspection on and off, asks about doubtful photos, and says what the photos can support.
 
-import { call } from "./api.js";
-import { button, count, fill, h, heading, live, name, toast } from "./dom.js";
+import { call, nullOn, segment } from "./api.js";
+import { Change } from "./changes.js";
+import { button, form, h, live } from "./dom.js";
+import { sampleImage } from "./images.js";
+import { ANY_DEFECT, askForClass, classInput } from "./labels.js";
+import { fail, tell } from "./messages.js";
+import { check, checkbox, empty, heading, link, name, panel } from "./parts.js";
+import { classNames, goodClasses, isInspecting, isTagging, state } from "./state.js";
+import { thresholdPanel } from "./threshold.js";
+import { showLarge } from "./viewer.js";
+import { count } from "./words.js";
 
-const BINS = 50;
-const AIMS = { false_alarm_rate: "a false-alarm rate", target_recall: "a target recall", cost_ratio: "a cost ratio" };
+const title = () => heading("Inspect", "Find defects from photos of good parts alone, and choose how strict to be.");
 
 export function inspect({ refresh }) {
+  if (isTagging()) {
+    return { view: [title(), h(".panel", empty("inspect", "Inspection has no meaning for tags", "A part is good or it is not. Make a project in which each photo has one class."))] };
+  }
+
   async function change(settings, done) {
     await call("PATCH", "settings", { json: settings });
-    toast(done);
+    tell(state.status.pinned ? "Saved. The pinned version answers as before, until you release it." : done);
     await refresh();
   }
 
-  const classes = live("section.panel", (shown) => goodClasses(shown, change));
-  const progress = live("p.quiet", (it) =>
-    it && `Examined ${count(it.good, "good photo")} and ${count(it.defective, "defective one")}.${it.waiting ? ` ${it.waiting} to go.` : ""}`);
-  // New scores draw the chart again, which must not drop a drag that is not saved.
-  const dragged = {};
-  const scores = live("section.panel", (shown) => shown && threshold(shown, change, dragged));
+  const notes = live(".stack", aboutState);
+  const odd = live("", (photos) => photos.length > 0 && oddPhotos(photos, refresh));
+  const threshold = thresholdPanel((rate) => change({ false_alarm_rate: rate, target_recall: null, cost_ratio: null }, "The threshold is set"));
+  const support = live("", (lines) => lines && panel("What these photos can support", "", lines.map((line) => h("p", line))));
+  const classes = classesPanel(change);
 
-  async function update(status) {
-    const settings = await call("GET", "settings");
-    const good = settings.good_classes;
-    classes.show({ good, labels: [...new Set([...Object.keys(status.classes), ...good])].sort() });
-    progress.show(status.inspection);
-    // A version that was pinned before inspection was on has no scores.
-    const found = good.length > 0 && (await call("GET", "inspection").catch((error) => error.status === 409 ? null : Promise.reject(error)));
-    scores.show(found && { ...found, pinned: status.pinned, aim: settings[found.set_by] });
+  async function update() {
+    const { pinned, inspection } = state.status;
+    classes.update();
+    // This describes the version that answers. Under a pin, that may differ from the settings.
+    const found = (isInspecting() || pinned) && (await call("GET", "inspection").catch(nullOn(409)));
+    const photos = await Promise.all((inspection?.odd ?? []).map((id) => call("GET", `samples/${segment(id)}`).catch(nullOn(404))));
+    notes.show({ pinned, isOn: isInspecting(), answers: Boolean(found), isReady: Boolean(found?.set_by), drifted: inspection?.drifted });
+    odd.show(photos.filter((photo) => photo && !photo.confirmed && goodClasses().includes(photo.label)));
+    threshold.show(found?.set_by ? { ...found, pinned } : null);
+    support.show(inspection && [examined(inspection), ...(found?.advice ?? [])]);
   }
 
-  return { view: [heading("Inspect", "Find defects from photos of good parts alone, and choose how strict to be."), classes, progress, scores], update };
+  return { view: [title(), notes, odd, threshold.view, h(".halves", classes.view, support)], update };
 }
 
-function goodClasses({ good, labels }, change) {
-  const first = h("input", { value: "good", required: true, "aria-label": "The class of good parts" });
-  const boxes = labels.map((label) => Object.assign(h("input", { type: "checkbox", checked: good.includes(label) }), { label }));
-  function onsubmit(event) {
-    event.preventDefault();
-    const chosen = labels.length ? boxes.filter((box) => box.checked).map((box) => box.label) : [first.value];
-    if (!chosen.length) return toast("Tick at least one class.", "bad");
-    change({ good_classes: chosen }, "Inspection is on");
-  }
-  return h("form.stack", { onsubmit },
-    h("h2", "Which classes are good parts?"),
-    h("p.quiet", "Every other class counts as a type of defect. Turn inspection on before you add photos, so that they are stored in full detail."),
-    labels.length ? h(".row", boxes.map((box) => h("label.check", box, name(box.label)))) : first,
-    h(".row",
-      h("button.primary", good.length ? "Save" : "Turn inspection on"),
-      good.length > 0 && button("", "Turn off", () => change({ good_classes: [] }, "Inspection is off"))));
+/** `waiting` counts passes, of which a photo may need more than one. */
+function examined({ good, defective, waiting }) {
+  const { labeled } = state.status.stream;
+  if (waiting) return `Examined ${Math.min(good + defective, labeled)} of ${count(labeled, "photo")}, and still at work.`;
+  return `Examined ${count(good, "good photo")} and ${count(defective, "defective one")}.`;
 }
 
-function threshold({ good, defective, choices, set_by, aim, review_band, pinned }, change, dragged) {
-  if (!set_by) return h(".hint", h("p", "It needs at least six good photos that differ. ", h("a", { href: "#teach" }, "Add some"), "."));
-  const top = 1.1 * Math.max(1, good.at(-1), Math.min(defective.at(-1) ?? 0, 3));
-  const slider = h("input", { type: "range", min: 0, max: top, step: "any", value: 1, disabled: pinned, "aria-label": "Threshold" });
-  const [line, expected] = [h(".cut"), h("p", { role: "status" })];
-
-  function show(level) {
-    line.style.setProperty("--at", level / top);
-    line.style.setProperty("--band", (2 * review_band * level) / top);
-    const tally = (found, all) => `${found.length} of ${all.length} (${Math.round((100 * found.length) / all.length)}%)`;
-    fill(expected,
-      h("strong", "False alarms: "), tally(good.filter((score) => score > level), good), ". ",
-      h("strong", "Misses: "), defective.length ? `${tally(defective.filter((score) => score <= level), defective)}.` : "unknown, until you label some defects.");
-  }
-
-  const save = button(".primary", "Use this threshold", () =>
-    change({ false_alarm_rate: dragged.rate, target_recall: null, cost_ratio: null }, "The threshold is set"), { hidden: true });
-  slider.addEventListener("input", () => {
-    const off = (each) => Math.abs(each.threshold - slider.value);
-    choose(choices.reduce((best, each) => (off(each) < off(best) ? each : best)));
-  });
-  function choose(choice) {
-    dragged.rate = choice.false_alarm_rate;
-    show(choice.threshold);
-    save.hidden = false;
-    save.textContent = `Aim for ${(100 * choice.false_alarm_rate).toLocaleString("en")}% false alarms`;
-  }
-  if (dragged.rate && dragged.rate !== aim) choose(choices.find((each) => each.false_alarm_rate === dragged.rate));
-  else show(1);
+function aboutState({ pinned, isOn, answers, isReady, drifted }) {
+  const release = link("#versions", "release the pin");
   return [
-    h("h2", "The threshold"),
-    h("p.quiet", `Each photo is scored as if it were new. The threshold is set by ${AIMS[set_by]} of ${aim}. `,
-      pinned ? "It is pinned, and stays where it is." : "Drag the line to move it."),
-    h(".spectrum", histogram("good", good, top), histogram("defective", defective, top), line, slider),
-    h(".spread.quiet", h("span", "0"), h("span", "Score"), h("span", top.toFixed(1))),
-    expected,
-    h(".row", save),
+    pinned && answers && !isOn && h("p.note.warn", "Verdicts go on, as the pinned version inspects. Inspection ends when you ", release, "."),
+    pinned && !answers && isOn && h("p.note.warn", "There are no verdicts, as the pinned version does not inspect. Inspection begins when you ", release, "."),
+    isOn && answers && !isReady && h("p.note", "It needs at least six good photos that differ. ", link("#teach", "Add some"), "."),
+    drifted && h(".note.warn.spread",
+      h("p", h("strong", "Most of the latest parts do not pass. "), "If they are good, the parts or the camera have changed."),
+      h("a.button", { href: "#review/not-passed" }, "Confirm the good ones")),
   ];
 }
 
-function histogram(kind, scores, top) {
-  const counts = Array(BINS).fill(0);
-  for (const score of scores) counts[Math.min(BINS - 1, Math.floor((BINS * score) / top))] += 1;
-  const most = Math.max(3, ...counts);
-  return h(`.histogram.${kind}`, h("span.quiet", `${scores.length} ${kind}`), counts.map((size) => h("i", { "--share": size / most })));
+function oddPhotos(photos, refresh) {
+  async function relabel(photo, label, done) {
+    const change = new Change();
+    if (label !== "" && (await change.label([photo.id], label, { was: photo.label })).length) change.offerUndo(done, refresh);
+    await refresh();
+  }
+
+  const askForType = () => askForClass("What is wrong with it?", "Label", { advice: `Name its type, or leave “${ANY_DEFECT}”.`, value: ANY_DEFECT });
+  const ids = photos.map(({ id }) => id);
+  return panel(photos.length > 1 ? "Are these photos good?" : "Is this photo good?", "", photos.map((photo) => h(".odd",
+    button(".tile", sampleImage(photo.id), () => void showLarge(ids, photo.id), { "aria-label": "Large view" }),
+    h(".stack.close",
+      h("p", h("strong", name(photo.name ?? photo.id)), " is unlike all the other good photos, so it sets no threshold."),
+      h(".row",
+        button("", "This is good", () => relabel(photo, photo.label, "Confirmed as good")),
+        button("", "This is a defect", async () => relabel(photo, await askForType(), "Labelled as a defect")),
+        button(".plain", "Remove its label", () => relabel(photo, null, "Removed its label")))))));
+}
+
+/** The boxes are added to and never drawn again, so that a new class does not drop a tick. */
+function classesPanel(change) {
+  const boxes = new Map();
+  const [list, input] = [h(".toggles"), classInput({ placeholder: "A new good class", "aria-label": "A new good class" })];
+  const submit = h("button.primary");
+  const off = button("", "Turn off", () => change({ good_classes: [] }, "Inspection is off"));
+  let saved;
+
+  async function save() {
+    const chosen = [...new Set([...[...boxes].filter(([, box]) => box.checked).map(([label]) => label), input.value.trim()].filter(Boolean))];
+    if (!chosen.length) return fail("Tick a class, or name a new one.");
+    await change({ good_classes: chosen }, "Inspection is on");
+    input.value = "";
+  }
+
+  if (!isInspecting() && !state.classes.size) input.value = "good";
+  return {
+    view: form(".panel", save,
+      h("h2", "Which classes are good parts?"),
+      h("p.quiet", "Every other class counts as a type of defect."),
+      list, input, h(".row", submit, off)),
+    update() {
+      for (const label of [...goodClasses(), ...classNames()]) {
+        if (!boxes.has(label)) list.append(check(boxes.set(label, checkbox(false)).get(label), name(label)));
+      }
+      if (saved !== JSON.stringify(goodClasses())) for (const [label, box] of boxes) box.checked = goodClasses().includes(label);
+      saved = JSON.stringify(goodClasses());
+      submit.textContent = isInspecting() ? "Save" : "Turn inspection on";
+      off.hidden = !isInspecting();
+    },
+  };
 }

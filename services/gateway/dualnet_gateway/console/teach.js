@@ -1,111 +1,110 @@
 // A card for each class, to drop photos on.
 
 import { call } from "./api.js";
-import { button, classInput, classLink, count, h, heading, live, name } from "./dom.js";
-import { askForClasses, byFolder } from "./folders.js";
+import { button, h, live } from "./dom.js";
+import { icon } from "./icons.js";
 import { sampleImage } from "./images.js";
-import { acceptDrops, chooser, shootInto } from "./photos.js";
-import { receipts, upload } from "./upload.js";
+import { classInput } from "./labels.js";
+import { chip, classLink, commandLine, empty, heading, link, name } from "./parts.js";
+import { acceptDrops, addPhotos, photoButtons } from "./photos.js";
+import { classNames, classWord, goodClasses, isInspecting, isTagging, state } from "./state.js";
+import { hasUploads, showUploads } from "./uploads.js";
+import { count } from "./words.js";
 
 const MOST_CARDS = 48;
-const PREVIEWS = 4;
-const STEPS = [
-  ["Name a class, and add photos of it", "Five to ten are enough to start with."],
-  ["Add a second class", "A class exists as soon as a photo has its name."],
-  ["Try a new photo", "Predictions follow your labels at once, and improve while it runs."],
-];
+const PREVIEWS = 6;
+const FEWEST_GOOD = 6;
 
 export function teach({ refresh }) {
-  const input = classInput({ placeholder: "Name of a new class", "aria-label": "Name of a new class" });
-  const adder = card(".new", input, h(".hint", "Drop photos here, or a folder of class folders"), () => input.value.trim() || undefined);
+  const prompt = isInspecting() ? "Name of a type of defect" : `Name of a new ${classWord()}`;
+  const input = classInput({ placeholder: prompt, "aria-label": prompt, required: true, pattern: ".*\\S.*" });
+  const typed = () => input.value.trim() || undefined;
+  const add = (adding) => adding.finally(refresh);
+  function addNew(adding) {
+    input.value = "";
+    return add(adding);
+  }
+  const dropOnNew = (files) => addNew(addPhotos(files, typed()));
+  const invitation = empty("photo", "Drop photos here", "Or a folder that has a folder for each class.");
+  const buttons = photoButtons(typed, addNew, { spec: ".primary", ready: () => input.reportValidity() });
+  const adder = acceptDrops(h("section.panel.adder", input, h(".row", buttons), invitation), dropOnNew);
   input.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && adder.querySelector(".primary").click());
-  const unlabelled = classCard(null);
-  const filter = h("input", { type: "search", placeholder: "Find a class", "aria-label": "Find a class", oninput: draw });
-  const grid = h(".cards", adder, unlabelled);
-  const more = h("p.quiet");
-  const cards = new Map();
-  let sizes = new Map();
 
-  const welcome = live("", (done) => done != null && h("section.panel.welcome",
-    h("h2", "Teach it your first two classes"),
-    h("ol", STEPS.map(([step, why], at) =>
-      h(at < done ? "li.done" : at === done ? "li.next" : "li",
-        at === 2 && done === 2 ? h("a", { href: "#predict" }, step) : h("strong", step), h("span.quiet", why)))),
-    h("p.quiet", "For a whole data set, run ", h("code", "dualnet send photos/"), " on a folder of class folders."),
-  ));
+  const filter = h("input", { type: "search", placeholder: `Find a ${classWord()}`, "aria-label": `Find a ${classWord()}`, oninput: update });
+  const uploads = button("", "Uploads", showUploads);
+  const [grid, more] = [h(".cards"), h("p.quiet")];
+  const welcome = live("", (steps) => steps && firstSteps(steps));
+  const cards = new Map();
   let isNewcomer = false;
 
-  /** `label` gives the class, null for none, or undefined if the user has yet to name it. */
-  function card(spec, title, body, label) {
-    function isNamed() {
-      if (label() !== undefined) return true;
-      input.value = "";
-      return input.reportValidity();
-    }
-    async function add(adding) {
-      if (title === input) input.value = "";
-      await adding.finally(refresh);
-    }
-    async function take(files) {
-      const folders = byFolder(files);
-      const parts = folders.size > 1 ? await askForClasses(folders, label()) : isNamed() ? [{ files, label: label() }] : [];
-      if (parts.length) await add(upload(parts));
-    }
-    const choose = chooser("Add photos", take, { ready: isNamed, spec: title === input ? ".primary" : "" });
-    const actions = h(".row", choose, button("", "Camera", () => isNamed() && add(shootInto(label()))));
-    return acceptDrops(h(`section.panel.card${spec}`, title, body, actions), take);
-  }
-
-  function classCard(label) {
-    const href = label === null ? "#unlabelled" : classLink(label);
-    const size = h("span.quiet");
-    const previews = live("a.previews", (ids) =>
-      ids.length ? ids.map((id) => sampleImage(id)) : h(".hint", "It learns from these too, and picks some for you to label"));
-    Object.assign(previews, { href, tabIndex: -1 });
-    const title = h("h2.spread", h("a", { href }, label === null ? "Unlabelled" : name(label)), size);
-    const element = card(label === null ? ".loose" : "", title, previews, () => label);
-    const toReview = h("a", { href: "#review", hidden: true }, "Label them");
-    if (label === null) element.querySelector(".row").append(toReview);
-    let previewed;
-    element.resize = async (photos) => {
-      size.textContent = count(photos, "photo");
-      toReview.hidden = !photos;
-      if (previewed === photos) return;
-      const query = { limit: PREVIEWS, ...(label === null ? { unlabeled: true } : { label }) };
-      const page = await call("GET", "samples", { query }).catch(() => null);
-      if (!page) return;
-      previewed = photos;
-      previews.show(page.samples.map(({ id }) => id));
-    };
-    return element;
-  }
-
-  function draw() {
+  /** A class that is made meanwhile gets the last place, so that no card moves under a drop. */
+  function update() {
     const wanted = filter.value.trim().toLowerCase();
-    const matches = [...sizes.keys()].filter((label) => label.toLowerCase().includes(wanted));
-    const shown = matches.slice(0, MOST_CARDS);
-    for (const label of cards.keys()) {
+    const matches = [...new Set([...goodClasses(), ...classNames()])].filter((label) => label.toLowerCase().includes(wanted));
+    const shown = [...(wanted ? [] : [null]), ...matches.slice(0, MOST_CARDS)];
+    for (const [label, card] of cards) {
       if (shown.includes(label)) continue;
-      cards.get(label).remove();
+      card.remove();
       cards.delete(label);
     }
-    shown.reduce((before, label) => {
-      if (!cards.has(label)) before.after(cards.set(label, classCard(label)).get(label));
-      cards.get(label).resize(sizes.get(label));
-      return cards.get(label);
-    }, adder);
-    filter.hidden = sizes.size < 12;
-    more.textContent = matches.length > shown.length ? `Search to find the other ${matches.length - shown.length}.` : "";
+    for (const label of shown) {
+      if (!cards.has(label)) grid.append(cards.set(label, classCard(label, add)).get(label));
+      cards.get(label).resize(label === null ? state.status.stream.unlabeled : state.classes.get(label) ?? 0);
+    }
+    invitation.hidden = state.classes.size > 0 || isInspecting() || state.status.stream.unlabeled > 0;
+    filter.hidden = state.classes.size < 12;
+    uploads.hidden = !hasUploads();
+    more.textContent = matches.length > MOST_CARDS ? `Search to find the other ${matches.length - MOST_CARDS}.` : "";
+    const steps = stepsSoFar();
+    isNewcomer ||= steps.done < steps.all.length - 1;
+    welcome.show(isNewcomer && steps);
   }
 
-  return {
-    view: [heading("Teach", "Drop photos on a class. Open one to browse and fix it.", filter), welcome, receipts, grid, more],
-    async update(status) {
-      sizes = new Map(Object.entries((await call("GET", "classes")).classes));
-      isNewcomer ||= sizes.size < 2;
-      welcome.show(isNewcomer ? Math.min(sizes.size, 2) : null);
-      unlabelled.resize(status.stream.unlabeled);
-      draw();
-    },
+  const lead = isTagging() ? "Drop photos on each tag that they have. Open a tag to toggle its photos' tags." : "Drop photos on a class. Open one to browse and fix it.";
+  return { view: [heading("Teach", lead, filter, uploads), adder, grid, more, welcome], update, drop: dropOnNew };
+}
+
+function classCard(label, add) {
+  const [href, size] = [classLink(label), h("span.quiet")];
+  const hint = label === null ? "Photos with no label teach it too. It picks some for you to label." : "Drop photos of good parts here.";
+  const previews = live("a.previews", (ids) => (ids.length ? ids.map((id) => sampleImage(id)) : h(".hint", icon("photo"), hint)));
+  Object.assign(previews, { href, tabIndex: -1, ariaHidden: true });
+  const toReview = h("a", { href: "#review", hidden: true }, "Label them");
+  const title = h("h2", link(href, label === null ? "Unlabelled" : name(label)));
+  const card = h(`section.panel.card${label === null ? ".loose" : ""}`,
+    previews,
+    h(".about", title, h(".row", size, goodClasses().includes(label) && chip("good", "Good parts"), toReview)),
+    h(".row", photoButtons(() => label, add)));
+  let previewed;
+  card.resize = async (photos) => {
+    size.textContent = count(photos, "photo");
+    toReview.hidden = label !== null || !photos;
+    if (previewed === photos) return;
+    const query = { limit: PREVIEWS, ...(label === null ? { unlabeled: true } : { label }) };
+    const page = photos ? await call("GET", "samples", { query }).catch(() => null) : { samples: [] };
+    if (!page) return;
+    previewed = photos;
+    previews.show(page.samples.map(({ id }) => id));
   };
+  return acceptDrops(card, (files) => add(addPhotos(files, label)));
+}
+
+function stepsSoFar() {
+  if (isInspecting()) {
+    const good = goodClasses().reduce((sum, label) => sum + (state.classes.get(label) ?? 0), 0);
+    const all = [["Add photos of good parts", "Six are the least, and forty are better. It needs no defects."], ["Try a new part", "It shows where the part looks wrong."]];
+    return { all, done: Number(good >= FEWEST_GOOD) };
+  }
+  const all = [
+    [`Name a ${classWord()}, and add photos of it`, "Five to ten are enough to start with."],
+    [`Add a second ${classWord()}`, "Or drop a folder of class folders."],
+    ["Try a new photo", "Predictions follow your labels at once."],
+  ];
+  return { all, done: Math.min(state.classes.size, 2) };
+}
+
+function firstSteps({ all, done }) {
+  const step = ([title, why], at) => h(at < done ? "li.done" : at === done ? "li.next" : "li",
+    at === done && at === all.length - 1 ? link("#predict", title) : h("strong", title), h("span.quiet", why));
+  return h("section.panel.welcome", h("h2", "First steps"), h("ol", all.map(step)), h("p.quiet", "For a whole data set, use the command line:"), commandLine("send photos/"));
 }
