@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
 HOT, COLD = {"1", "1.0", "1,0", "true"}, {"0", "0.0", "0,0", "false", "none"}
 TICKS = ({"yes", "y", "x"}, {"no", "n", "none"}), ({"1", "1.0"}, {"-1", "-1.0", "none"})
 """Other ways in which a tag's column says that it applies, and that it does not."""
+FEW_STRAYS = 0.02
 PEEKED_ROWS = 20
 MOST_LISTED = 30
 
@@ -175,14 +177,25 @@ def _is_one_hot(table: Table, columns: list[str], label: str | None) -> bool:
 
 def _ticked(table: Table, columns: list[str]) -> list[str]:
     """The columns that say only yes or no. One alone is a tag only if no other could be."""
-    values = {each: set[str]() for each in columns if each not in {*table.nested, ANNOTATION}}
-    for _, row in table.rows(values):
-        for column, seen in values.items():
-            if len(seen) <= len(HOT | COLD):
-                seen.add(str(to_text(row.get(column))).lower())
     ways = [hot | cold for hot, cold in [(HOT, COLD), *TICKS]]
-    found = [each for each, seen in values.items() if any(seen <= way for way in ways)]
-    has_ticks = any(is_hot(it) for each in found for it in values[each])
+    ticks = set[str]().union(*ways)
+    counts = {each: Counter[str]() for each in columns if each not in {*table.nested, ANNOTATION}}
+    strays: dict[str, str] = {}
+    for number, row in table.rows(counts):
+        for column, seen in counts.items():
+            cell = str(to_text(row.get(column))).lower()
+            seen[cell if cell in ticks else ""] += 1
+            if cell not in ticks and column not in strays:
+                strays[column] = f"{table.at(number)} has {cell[:40]!r} in the column {column}"
+    for column, stray in strays.items():
+        seen = counts[column]
+        if (
+            any(map(is_hot, seen))
+            and seen[""] <= max(1, FEW_STRAYS * seen.total()) < seen.total() / 2
+        ):
+            raise InputError(f"{stray}, which otherwise says yes or no. Correct that cell.")
+    found = [each for each, seen in counts.items() if any(seen.keys() <= way for way in ways)]
+    has_ticks = any(is_hot(it) for each in found for it in counts[each])
     return found if has_ticks and (len(found) > 1 or found == columns) else []
 
 

@@ -94,6 +94,12 @@ def test_an_open_quote_does_not_turn_rows_into_tags(tmp_path):
         tags_in(tmp_path / "set.csv")
 
 
+def test_a_stray_cell_does_not_cost_a_whole_tag(tmp_path):
+    path = table(tmp_path, ".csv", id=[1, 2, 3], a=[1, 0, 1], b=[0, 1, 1], c=["1", "#N/A", "0"])
+    with pytest.raises(InputError, match="line 3 has '#n/a' in the column c"):
+        tags_in(path)
+
+
 def test_rows_add_up_unless_each_claims_to_be_whole(tmp_path):
     path = table(tmp_path, ".csv", id=[1, 2, 3, 1], label=["cat", "cat", "dog", "dog"])
     assert tags_in(path) == PETS
