@@ -70,6 +70,10 @@ def test_review_toggles_tags_one_by_one_in_groups_and_among_suspects(taught):
     page.get_by_role("link", name="Groups").click()
     expect(page.locator(".tile")).to_have_count(1)
     assert chosen(page) == [id]
+    page.keyboard.press("Enter")
+    says(page, "Tick the tags that apply")
+    assert client.sample(id).label is None
+    press(page, "No tag applies")
     press(page, "Tag 1 photo")
     until(page, lambda: client.sample(id).labels == [])
 

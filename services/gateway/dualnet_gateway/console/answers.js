@@ -13,6 +13,10 @@ const MOST_BUTTONS = 100;
 /** A digit waits so long for a second key, which would make it the start of a name such as 2x4. */
 const DIGIT_MS = 500;
 
+/** A click leaves the focus where it is, so that Enter still saves. */
+const keepFocus = (event) => event.preventDefault();
+const isTicked = (element) => element.ariaPressed === "true";
+
 /**
  * `store(label, isOffered)` takes the answer. `verb()` gives the text of the main button, or null while no answer can be stored.
  * With `hasDigits`, the first nine buttons have keys.
@@ -24,6 +28,8 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
   // The field is never drawn again, so that nothing takes the focus from a person who is typing.
   const input = classInput({ placeholder: `Type a ${classWord()}`, "aria-label": fieldName, enterkeyhint: "done", oninput: () => draw() });
   const submit = h("button.primary");
+  // That no tag applies is an answer of its own, so that a stray Enter cannot store it.
+  const none = button(".choice", [h("span.tick", icon("tick")), "No tag applies"], tickNone, { onmousedown: keepFocus, hidden: true });
   const skip = () => queue.items.length && queue.skip();
   const undo = () => void work.undo();
   const [skipper, undoer] = [button("", ["Skip", key("→")], skip), button("", ["Undo", key("Ctrl Z")], undo)];
@@ -34,22 +40,25 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
   let asked, typedFor, digit;
   let buttons = new Map();
 
-  function addButton({ label, probability, remark, isTicked = false, isNew = false }) {
+  function addButton({ label, probability, remark, startsTicked = false }) {
     const number = hasDigits && buttons.size < 9 && key(String(buttons.size + 1));
     const detail = remark ? h("span.quiet", remark) : probability != null && h("span.odds", bar(probability), h("span.figure", percent(probability)));
-    const element = button(".choice", [number, isTagging() && h("span.tick", icon("tick")), name(label), detail], () => isSettled() && choose(label));
-    if (isTagging()) element.ariaPressed = isTicked;
-    // A click leaves the focus where it is, so that Enter still saves.
-    element.onmousedown = (event) => event.preventDefault();
-    buttons.set(label, Object.assign(element, { isNew }));
+    const element = button(".choice", [number, isTagging() && h("span.tick", icon("tick")), name(label), detail], () => isSettled() && choose(label), { onmousedown: keepFocus });
+    if (isTagging()) element.ariaPressed = startsTicked;
+    buttons.set(label, element);
     list.append(element);
   }
 
   function choose(label) {
     const element = buttons.get(label);
     if (element.disabled) return;
-    if (isTagging()) element.ariaPressed = element.ariaPressed !== "true";
+    if (isTagging()) [element.ariaPressed, none.ariaPressed] = [!isTicked(element), false];
     else if (verb()) answer(label, !inspectionClasses().includes(label));
+  }
+
+  function tickNone() {
+    for (const element of buttons.values()) element.ariaPressed = false;
+    none.ariaPressed = !isTicked(none);
   }
 
   function answer(label, isOffered) {
@@ -68,13 +77,15 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
     if (isTagging() && typed) return addTag(typed);
     if (!verb()) return;
     if (!isTagging()) return typed ? answer(typed, typed === asked.offer) : tell("Type a class first, or choose one.");
-    const ticked = [...buttons].filter(([, element]) => element.ariaPressed === "true");
+    const ticked = [...buttons].filter(([, element]) => isTicked(element));
+    if (!ticked.length && !isTicked(none)) return tell("Tick the tags that apply, or “No tag applies”.");
     if (isSettled()) answer(ticked.map(([label]) => label), !ticked.some(([, element]) => element.isNew));
   }
 
   function addTag(label) {
     if (!buttons.has(label)) addButton({ label });
     Object.assign(buttons.get(label), { ariaPressed: true, disabled: false, isNew: true }).scrollIntoView({ block: "nearest" });
+    none.ariaPressed = false;
     input.value = "";
     if (hasDigits) input.blur();
     draw();
@@ -146,7 +157,7 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
 
   return {
     view: h("section.panel.answers", { "aria-label": "Your answer" },
-      h(".question", question, note), form(".field", onsubmit, input, submit), scroller("", "Classes", list), h(".foot", last, skipper, undoer)),
+      h(".question", question, note), form(".field", onsubmit, input, submit), scroller("", "Classes", list, none), h(".foot", last, skipper, undoer)),
     draw,
     /** `next` is {question, note, choices, offer}, or null while there is nothing to answer. The offer starts in the field. */
     ask(next) {
@@ -157,6 +168,7 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
       fill(note, next?.note);
       fill(list).parentElement.scrollTo(0, 0);
       for (const choice of next?.choices ?? []) addButton(choice);
+      Object.assign(none, { hidden: !next || !isTagging(), ariaPressed: Boolean(next?.choices) && ![...buttons.values()].some(isTicked) });
       list.ariaDisabled = true;
       sleep(SETTLING_SECONDS).then(() => asked === next && (list.ariaDisabled = null));
       if (next?.offer && !input.value) [input.value, typedFor] = [next.offer, next];

@@ -39,7 +39,7 @@ function stateOf({ label, kind }, { watched }) {
   if (!watched || kind === "offline") return { word: "Offline", tone: "neutral" };
   if (label == null) return { word: "Waiting…", tone: "neutral" };
   if (kind === "verdict") return VERDICTS.get(label);
-  return kind === "unknown" ? { word: "Unknown", tone: "warn" } : { word: label, tone: "busy" };
+  return kind === "unknown" ? { word: "Unknown", tone: "warn" } : { word: label || "No tags", tone: "busy" };
 }
 
 function card(cameraName, update) {

@@ -53,7 +53,7 @@ export const confident = {
     const lots = found.groups.map((group) => together(group.ids, {
       question: ["Are these all ", labelName(labelOf(group)), "?"],
       note: "It is sure of them. Untick the wrong ones.",
-      ...(isTagging() ? { choices: group.labels.map((label) => ({ label, isTicked: true })) } : { offer: group.label }),
+      ...(isTagging() ? { choices: group.labels.map((label) => ({ label, startsTicked: true })) } : { offer: group.label }),
     }));
     return { lots, waiting: found.waiting, left: found.groups.reduce((sum, { size }) => sum + size, 0) };
   },
@@ -85,7 +85,7 @@ export const unlabelled = {
 function suggest({ top, tags, unknown, defect }) {
   if (defect) return { question: "Is this part good?", note: [verdictChip(defect.verdict), " ", scoreText(defect.score)], hasHeat: true };
   if (tags) {
-    const choices = top.map((each) => ({ ...each, isTicked: tags.some(({ label }) => label === each.label) }));
+    const choices = top.map((each) => ({ ...each, startsTicked: tags.some(({ label }) => label === each.label) }));
     return { question: "Which tags apply?", note: "Its own guesses are ticked.", choices };
   }
   return { question: "What is this?", note: unknown ? "It resembles no class. Is it a new one?" : "Its label would teach the model most.", choices: top };
@@ -106,7 +106,7 @@ function doubt({ label, labels, suggested, suggested_labels: others }) {
   const question = ["Labelled ", labelName(labels ?? label), ", but it looks like ", labelName(others ?? suggested), "."];
   if (!labels) return { question, choices: [{ label, remark: "keep" }, { label: suggested, remark: "change" }], hasHeat: true };
   const remark = (tag) => (!labels.includes(tag) ? "missing?" : !others.includes(tag) && "wrong?");
-  return { question, choices: [...new Set([...labels, ...others])].map((tag) => ({ label: tag, isTicked: labels.includes(tag), remark: remark(tag) })) };
+  return { question, choices: [...new Set([...labels, ...others])].map((tag) => ({ label: tag, startsTicked: labels.includes(tag), remark: remark(tag) })) };
 }
 
 /** A person who sees the model's answer tends to agree with it, so an audit shows none. */
