@@ -6,8 +6,10 @@ import pytest
 import dualnet
 from dualnet import Client
 from dualnet.errors import ServiceError
+from tests.http.camera.support import Watcher
 from tests.http.support import client_here
 from tests.service.support import dualnet as command
+from tests.support import encode, eventually
 
 RAMP = np.linspace(0, 1, 1024).reshape(32, 32)
 
@@ -36,3 +38,10 @@ def test_the_first_frames_fix_the_scale_for_cameras_exports_and_later_starts(tmp
             other.change_settings(pixel_range=[100, 900])
             other.learn(frame(4000), "down")
             assert other.settings()["pixel_range"] == [100, 900]
+
+
+def test_a_cameras_frames_fix_the_scale_too(tmp_path):
+    (folder := tmp_path / "frames").mkdir()
+    (folder / "1.png").write_bytes(encode(frame(4000)))
+    with client_here(tmp_path / "data") as client, Watcher(tmp_path, client.url, folder):
+        assert eventually(lambda: client.settings()["pixel_range"]) == [0, 4095]

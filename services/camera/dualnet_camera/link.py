@@ -1,5 +1,6 @@
 """One camera's dealings with one project."""
 
+import contextlib
 import logging
 import threading
 from collections import deque
@@ -8,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dualnet.client import Client
 from dualnet.errors import DualnetError, ServiceError, UnavailableError
 from dualnet.images import encode
+from dualnet.images.decoding import range_for
 from dualnet.images.frames import cut
 from dualnet.regions import WHOLE
 from dualnet.runtime.interval import Interval
@@ -16,6 +18,7 @@ from dualnet.schemas.cameras import Box, Reason
 from dualnet.schemas.messages import SMALL_REQUEST
 from dualnet_camera.budget import Look
 from dualnet_camera.feeds.feed import Frame
+from dualnet_camera.feeds.still import Still
 
 REPORT_SECONDS, FRAME_SECONDS = 1, 5
 REPORT_PATIENCE, PREDICT_PATIENCE, FILM_PATIENCE = 3, 10, 120
@@ -101,9 +104,17 @@ class Link:
             if self.classes is None or briefing.revision != self.briefing.revision:
                 self.classes = self._classes(briefing)
             self.briefing = briefing
+            if with_frame and not briefing.pixel_range:
+                self._offer_scale()
         except DualnetError:
             self.briefing = self.briefing.model_copy(update={"revision": None})
             raise
+
+    def _offer_scale(self) -> None:
+        """The service gets only 8-bit cuts, so it cannot take its scale from deep frames itself."""
+        if isinstance(frame := self._frame, Still) and (found := range_for([frame.decode.file])):
+            with contextlib.suppress(ServiceError):  # Another camera may have been first.
+                self._reporter.change_settings(pixel_range=found)
 
     def _classes(self, briefing: Briefing) -> Sequence[str] | None:
         if not self.is_counted and not briefing.multi_label:

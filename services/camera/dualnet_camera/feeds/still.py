@@ -11,7 +11,10 @@ from dualnet.regions import LARGEST_INSPECTED_SIDE
 
 CHECKED_SIDE = 16
 
-Decode = Callable[[PixelRange | None], Image.Image]
+
+class Decode(NamedTuple):
+    file: bytes
+    image: Callable[[PixelRange | None], Image.Image]
 
 
 class Still(NamedTuple):
@@ -19,7 +22,7 @@ class Still(NamedTuple):
     decode: Decode
 
     def image(self, pixel_range: PixelRange | None = None) -> Image.Image:
-        return self.decode(pixel_range)
+        return self.decode.image(pixel_range)
 
 
 def decoder_of(file: bytes, is_seldom_used: bool = False) -> Decode:
@@ -33,4 +36,4 @@ def decoder_of(file: bytes, is_seldom_used: bool = False) -> Decode:
         decode(file, within(CHECKED_SIDE), None)
     else:
         decoded(None)
-    return decoded
+    return Decode(file, decoded)
