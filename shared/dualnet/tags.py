@@ -42,10 +42,10 @@ def as_label(label: str | None, tags: Sequence[str] | None, multi_label: bool) -
     return joined(tags) if multi_label else tags[0]
 
 
-def replaced(label: str, old: str, new: str | None) -> str:
-    """With one class under a new name. None takes a tag away."""
+def replaced(label: str, old: str, new: str) -> str:
+    """With one class under a new name. An empty one takes a tag away."""
     tags = [new if each == old else each for each in tags_in(label)]
-    return joined(filter(None, tags)) if is_joined(label) else new or ""
+    return joined(filter(None, tags)) if is_joined(label) else new
 
 
 def counted(sizes: Mapping[str, int]) -> dict[str, int]:

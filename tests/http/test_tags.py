@@ -103,6 +103,34 @@ def test_a_list_of_names_in_place_of_a_label_is_tags(client):
     assert [client.sample(it.id).labels for it in sent] == [["blue", "red"], ["a"], ["b"], [], None]
 
 
+def test_the_history_keeps_all_the_tags_of_an_answer(taught):
+    id = taught.predict(lit(TAGS[:2], 97), store=True).id
+    taught.rename_class("green", "leaf")
+    for tag, expected in [("red", [["leaf", "red"]]), ("leaf", [["leaf", "red"]]), ("blue", [])]:
+        assert [sorted(it.labels) for it in taught.history.list(label=tag, id=id)] == expected
+
+
+def test_a_task_has_only_its_tags_and_a_look_alike_tag_is_pointed_out(taught):
+    [result] = taught.learn(lit(["red"], 96), ["Blue", "red"], task="a").results
+    assert "'Blue' and 'blue' differ only by case" in result.warning
+    assert {it.label for it in taught.predict(lit(TAGS, 99), task="a").top} == {"Blue", "red"}
+
+
+def test_an_old_name_does_not_come_back_from_a_set_that_no_sample_has(client):
+    empty(client)
+    client.learn(tagged([0], [["red"], ["blue"], list(TAGS)]))
+    client.add_tests(tagged([1], [["red", "blue"]]))
+    change = client.label_all([id := "red+green+blue 0"], ["green"]).change
+    client.rename_class("red", "Ä")
+    client.rename_class("green", "Z")
+    assert client.test_classes() == {"blue": 1, "Ä": 1}
+    client.delete_class("blue")
+    client.undo(change)
+    assert client.sample(id).labels == ["Z", "Ä"]
+    assert client.label_all([id], ["Z"], if_label=["Ä", "Z"]).changed == 1
+    client.clear_tests()
+
+
 def test_a_wrong_set_is_a_suspect(taught):
     taught.label("red+blue 1", ["green"])
     [first] = taught.suspects(1)

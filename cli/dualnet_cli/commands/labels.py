@@ -130,12 +130,17 @@ def delete_class(
     url: Url = DEFAULT_URL,
     project: ProjectName = None,
 ) -> None:
-    """Delete a class with its samples. A tag is only taken off its samples."""
+    """Delete a class with its samples. One that has other tags only loses this one."""
+    what = "labels" if keep_images else "samples"
     with connect(url, project) as client:
-        what = "labels" if keep_images or client.settings()["multi_label"] else "samples"
+        question, done = f"Delete all {what} of {name}?", f"Deleted {{}} {what}"
+        if client.settings()["multi_label"]:
+            fate = "unlabel" if keep_images else "delete"
+            question = f"Take {name} off all samples, and {fate} those that have no other tag?"
+            done = "Changed or deleted {} samples"
         if not yes:
-            typer.confirm(f"Delete all {what} of {name}?", abort=True)
-        out.print(f"Deleted {client.delete_class(name, keep_images=keep_images)} {what}")
+            typer.confirm(question, abort=True)
+        out.print(done.format(client.delete_class(name, keep_images=keep_images)))
 
 
 def take_back(

@@ -31,6 +31,8 @@ class KeptPrediction(Reply):
     """The camera, and after a slash its region if that has a name."""
     label: str | None
     """The answer of that time, under the name that the class has now."""
+    labels: list[str] | None = optional()
+    """With `multi_label`, all the tags of that answer. `label` is the likeliest."""
     confidence: float
     unknown: bool
     accepted: bool | None = optional()

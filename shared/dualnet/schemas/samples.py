@@ -120,7 +120,8 @@ class Prediction(Reply):
         found = self.defect and self.defect.model_dump(
             include={"verdict", "score", "box", "heatmap"}
         )
-        return self.model_dump(include=kept) | (found or {})
+        tags = {} if self.tags is None else {"labels": [each.label for each in self.tags]}
+        return self.model_dump(include=kept) | (found or {}) | tags
 
 
 class Predictions(Reply):

@@ -4,6 +4,7 @@ import functools
 import hashlib
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from operator import call
 from typing import Any, NamedTuple, Self
 
@@ -170,17 +171,23 @@ class ServedModel:
                     similar=similar,
                 )
             )
-        return self._tagged(features, predictions) if self.recipe.multi_label else predictions
+        if self.recipe.multi_label:
+            self._set_tags(features, predictions, [query.task for query in queries])
+        return predictions
 
-    def _tagged(self, features: Tensor, predictions: list[Prediction]) -> list[Prediction]:
+    def _set_tags(self, features: Tensor, predictions: list[Prediction], tasks: Tasks) -> None:
         """In place of the sets of tags, which are classes only inside the model."""
         names, thresholds = (
             (self.tags.tags, self.tags.thresholds.tolist()) if self.tags else ([], [])
         )
         rows = self.tags.probabilities(features).tolist() if self.tags else [[]] * len(features)
-        for each, row in zip(predictions, rows, strict=True):
-            each.set_tags(names, row, thresholds)
-        return predictions
+        masks = {}
+        for task in set(tasks):
+            used = {tag for label in self.labels.classes(task) for tag in tags_in(label)}
+            masks[task] = [each in used for each in names]
+        for each, row, task in zip(predictions, rows, tasks, strict=True):
+            kept: list[Any] = [list(compress(it, masks[task])) for it in (names, row, thresholds)]
+            each.set_tags(*kept)
 
     def _top(
         self,

@@ -55,7 +55,7 @@ class RowLabels:
                 f"{table.where}: Cells of {listed(unticked)} say more than yes or no, so they are "
                 "metadata and not tags."
             )
-        return list(map(by_cell.get, self._cells))
+        return [None if cell is None else by_cell[cell] for cell in self._cells]
 
     def _cell_in(self, row: Mapping[str, Any], where: str) -> Cell:
         if (column := self._columns.label) is None:

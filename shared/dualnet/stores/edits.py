@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple
 
 from dualnet.stores.layout import Bounds, ProjectRedis, run_script
+from dualnet.tags import replaced
 
 PART = 1000
 NO_CAMERA = "\n"
@@ -124,11 +125,16 @@ class Edits:
         outcome: Outcome = self._run("delete", id, *_expected(label)).decode()
         return outcome
 
-    def rename(self, old: str, new: str, change: str | None = None) -> int:
-        """With a change's name, it can be undone."""
+    def rename(self, old: str, new: str, change: str | None = None, within: str = "") -> int:
+        """With a change's name, it can be undone.
+
+        A tag is renamed `within` one set of tags at a time, and an empty new name takes it away.
+        """
+        label = within or old
         if old == new:
-            return int(self._redis.zcard(self._keys.members + old))
-        return self._run_in_parts("rename", old, new, *self._journal(change))
+            return int(self._redis.zcard(self._keys.members + label))
+        labels = label, replaced(label, old, new)
+        return self._run_in_parts("rename", *labels, *self._journal(change), old, new)
 
     def delete_class(self, name: str, keep_images: bool) -> int:
         return self._run_in_parts("delete_class", name, int(keep_images))

@@ -34,10 +34,11 @@ class Search(NamedTuple):
     def admits(self, kept: KeptPrediction) -> bool:
         is_its = not self.source or f"{kept.source or ''}/".startswith(f"{self.source}/")
         is_named = not self.name or f"/{kept.name or ''}".endswith(f"/{self.name}")
-        equal = ("label", "id", "verdict", "unknown")
+        equal = ("id", "verdict", "unknown")
         return (
             is_its
             and is_named
+            and self.label in (None, kept.label, *(kept.labels or ()))
             and all(getattr(self, it) in (None, getattr(kept, it)) for it in equal)
         )
 
@@ -124,8 +125,12 @@ class History:
             found = (own[at].model_copy(update={"heatmap": None}) for at in wanted)
         for kept in found if own else self._listed(before, oldest):
             for old, new, renamed_at, *_ in renames:
-                if new and old == kept.label and float(renamed_at) > kept.time.timestamp():
-                    kept.label = new
+                if new and float(renamed_at) > kept.time.timestamp():
+                    kept.label = new if kept.label == old else kept.label
+                    if kept.labels:
+                        kept.labels = list(
+                            dict.fromkeys(new if it == old else it for it in kept.labels)
+                        )
             if kept.verdict == "fail" and kept.label in self._good_classes:  # As format 3 has it.
                 kept.label = ANY_DEFECT
             yield kept

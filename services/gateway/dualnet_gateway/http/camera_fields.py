@@ -14,7 +14,7 @@ from dualnet.schemas import Verdict
 from dualnet.schemas.cameras import Box, Kind, Reason
 from dualnet.stores.cameras import MOST_REGIONS
 from dualnet.stores.history import CURSOR, Search
-from dualnet_gateway.http.fields import Base64Image, Fields, FileName, FormName, Name, Time
+from dualnet_gateway.http.fields import Base64Image, Fields, FileName, FormName, Name, Tags, Time
 
 MAX_FRAME_BYTES = 2**25
 
@@ -77,6 +77,7 @@ class NewPrediction(Fields):
     source: Name | None = None
     label: Name | None
     """This and all but `reason` below are from the answer of `POST /predict`."""
+    labels: Tags | None = None
     confidence: Probability
     unknown: bool
     accepted: bool | None = None

@@ -196,8 +196,9 @@ class Ingest:
         results = []
         for (sample, _, _, warning, _), outcome in zip(good, outcomes, strict=True):
             results.append(result := self._result(sample, outcome))
-            if outcome == "founded" and sample.label in alike:
-                result.warning = alike[sample.label]
+            names = tags_in(sample.label or "") if outcome == "founded" else []
+            if doubts := [alike[each] for each in names if each in alike]:
+                result.warning = doubts[0]
                 log.warning("%s", result.warning)
             result.warning = " ".join(filter(None, [result.warning, warning])) or None
         return results

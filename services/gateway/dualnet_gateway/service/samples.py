@@ -20,7 +20,7 @@ from dualnet.stores.catalogue import Catalogue
 from dualnet.stores.edits import Edits, Intent, Outcome
 from dualnet.stores.fixed_tests import FixedTests
 from dualnet.stores.images import ImageStore
-from dualnet.tags import replaced, shown, tags_in
+from dualnet.tags import shown, tags_in
 from dualnet_gateway.service.ingest import Ingest
 
 
@@ -121,16 +121,14 @@ class Samples:
         is_merge = new != name and self._catalogue.size_of(new) > 0
         change = change or uuid.uuid4().hex if is_merge else None
         labels = self._catalogue.labels_with(name)
-        if not (
-            count := sum(self._edits.rename(it, replaced(it, name, new), change) for it in labels)
-        ):
+        if not (count := sum(self._edits.rename(name, new, change, it) for it in labels)):
             raise _no_class(name)
         return Renamed(changed=count, change=change)
 
     def delete_class(self, name: str, keep_images: bool) -> int:
         """An image that has other tags only loses this one."""
         count = sum(
-            self._edits.rename(label, replaced(label, name, None))
+            self._edits.rename(name, "", within=label)
             if tags_in(label)[1:]
             else self._edits.delete_class(label, keep_images)
             for label in self._catalogue.labels_with(name)
@@ -170,6 +168,7 @@ class Samples:
         return Relabeled(changed=len(outcomes) - len(refused), refused=refused)
 
     def _class_is_gone(self, label: str) -> str:
+        label = next((it for it in tags_in(label) if not self._catalogue.size_of(it)), label)
         if now := self._catalogue.name_now(label):
             return f"The class {label!r} is now called {now!r}."
         return f"There is no class {shown(label)!r} any more."
@@ -178,6 +177,7 @@ class Samples:
 def _changed_since(sample: StoredSample) -> str:
     last = sample.history[-1] if sample.history else None
     what = f"the label {sample.label!r}" if sample.label else "no label"
+    what = "no tags" if sample.labels == [] else what
     who = f" from {last.by}" if last and last.by and sample.label else ""
     return f"{sample.name or 'The sample'} was changed meanwhile, and now has {what}{who}."
 

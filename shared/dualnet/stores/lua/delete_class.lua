@@ -9,7 +9,7 @@ for _, id in ipairs(ids) do
   end
 end
 if #ids > 0 then
-  note_rename(ARGV[8], "")
+  note_rename((ARGV[8]:gsub(MARK, "")), "")
 end
 announce(ids)
 return finish(#ids)

@@ -9,6 +9,7 @@ local HISTORY, RENAMES, UNDO_SECONDS = 20, 1000, 24 * 3600
 local MOST_JOURNALS, MOST_JOURNAL_ENTRIES = 10000, 1000000
 local NO_CAMERA = "\n" -- The source of a stored prediction that names none.
 local TEST = "\n" -- In a journal, this stands before the digest of a test image.
+local MARK = "\31" -- In a label, this stands before each tag.
 local last_in_backup = tonumber(redis.call("GET", moment))
 
 local function fields(id, ...)
@@ -46,11 +47,38 @@ local function renames()
   return cjson.decode(redis.call("HGET", meta, "renames") or "[]")
 end
 
--- The name that a class of that time has now, which is empty if the class was deleted.
+-- In the order of their bytes, as Python sorts. Lua's own order depends on the locale.
+local function comes_first(one, other)
+  for at = 1, math.min(#one, #other) do
+    if one:byte(at) ~= other:byte(at) then
+      return one:byte(at) < other:byte(at)
+    end
+  end
+  return #one < #other
+end
+
+-- A label, or a set of tags, with one class under a new name. It is empty if no class is left.
+local function with_name(label, old, new)
+  if label:sub(1, 1) ~= MARK then
+    return label == old and new or label
+  elseif not (label .. MARK):find(MARK .. old .. MARK, 1, true) then
+    return label
+  end
+  local tags = { new ~= "" and new or nil }
+  for tag in label:gmatch("[^" .. MARK .. "]+") do
+    if tag ~= old and tag ~= new then
+      table.insert(tags, tag)
+    end
+  end
+  table.sort(tags, comes_first)
+  return #tags > 0 and MARK .. table.concat(tags, MARK) or ""
+end
+
+-- The name that a label of that time has now, which is empty if its class was deleted.
 local function name_now(label, time, all_renames)
   for _, rename in ipairs(all_renames) do
-    if rename[1] == label and tonumber(rename[3]) > tonumber(time) then
-      label = rename[2]
+    if tonumber(rename[3]) > tonumber(time) then
+      label = with_name(label, rename[1], rename[2])
     end
   end
   return label
@@ -61,8 +89,14 @@ local function with_latest(list, item, most)
   return cjson.encode({ unpack(list, math.max(1, #list - most + 1)) })
 end
 
+-- A rename in many parts is noted once.
 local function note_rename(old, new, change)
-  redis.call("HSET", meta, "renames", with_latest(renames(), { old, new, now, change }, RENAMES))
+  local known = renames()
+  local last = known[#known]
+  if last and last[1] == old and last[2] == new and last[4] == change then
+    table.remove(known)
+  end
+  redis.call("HSET", meta, "renames", with_latest(known, { old, new, now, change }, RENAMES))
 end
 
 -- No name holds a line break.
