@@ -161,6 +161,8 @@ class PredictorStatus(Reply):
 
 class Status(Reply):
     project: str = "default"
+    store: str | None = None
+    """It changes when the project is made anew or restored, or Redis has lost writes."""
     multi_label: bool = False
     stream: StreamStatus
     classes: dict[str, int]

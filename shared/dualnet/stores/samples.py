@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from dualnet.errors import SetupError
 from dualnet.files.formats import FORMAT, refuse_newer
+from dualnet.names import digest_of
 from dualnet.schemas import Acceptance, FastStatus, Served, SlowStatus, Status, StreamStatus
 from dualnet.schemas.messages import Changes, Labeled
 from dualnet.schemas.reply import Reply
@@ -211,10 +212,10 @@ class SampleStore:
             self._redis.pipeline()
             .zcard(self._keys.all)
             .zcard(self._keys.unlabeled)
-            .hmget(self._keys.meta, "event", "paused", "lost at")
+            .hmget(self._keys.meta, "event", "paused", "lost at", "id", "restored at")
         )
         total, unlabeled, meta, reports = reads.hgetall(self._keys.reports).execute()
-        event, paused, lost_at = meta
+        event, paused, lost_at, id, restored_at = meta
         served = Served.model_validate_json(reports.get(b"served", "{}"))
         slow = SlowStatus.model_validate_json(reports.get(b"slow", "{}"))
         slow.paused = bool(int(paused or 0))
@@ -224,6 +225,7 @@ class SampleStore:
         )
         pending = max(0, unread) + served.lag
         return Status(
+            store=digest_of(repr((id, restored_at, lost_at)).encode()),
             stream=StreamStatus(labeled=total - unlabeled, unlabeled=unlabeled, pending=pending),
             slow=slow,
             fast=FastStatus.model_validate_json(reports.get(b"fast", "{}")),

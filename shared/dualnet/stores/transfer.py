@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -79,6 +80,6 @@ def finish(
             writes.hset(keys.sample + id, "event", event := event + 1)
             writes.xadd(keys.events, {"ids": json.dumps([id])}, event)
         writes.execute()
-    now = {"event": event, "arrival": last_place, "format": FORMAT}
+    now = {"event": event, "arrival": last_place, "format": FORMAT, "restored at": time.time()}
     writes = redis.pipeline().hset(keys.meta, mapping=meta | now)
     return int(writes.delete(keys.restoring).zcard(keys.all).execute()[-1])
