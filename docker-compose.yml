@@ -27,6 +27,7 @@ x-as-owner: &as-owner
 x-client: &client
   <<: *zone
   HOME: /tmp
+  XDG_STATE_HOME: /var/tmp
   DUALNET_URL: http://dualnet:8000
   DUALNET_API_KEY: "${DUALNET_API_KEY:-}"
   no_proxy: dualnet,label-studio
@@ -246,10 +247,18 @@ services:
       - 127.0.0.1:${LABEL_STUDIO_PORT:-8080}:8080
     volumes:
       - label-studio:/label-studio/data
+    networks: [default, label-studio]
     environment:
-      # Or it refuses to call the backend, whose address is a private one.
-      ML_BLOCK_LOCAL_IP: "false"
-      SSRF_PROTECTION_ENABLED: "false"
+      # From `dualnet label-studio-env 198.51.100.6`: it may call no other private address.
+      SSRF_PROTECTION_ENABLED: "true"
+      ML_BLOCK_LOCAL_IP: "true"
+      USE_DEFAULT_BANNED_SUBNETS: "false"
+      USER_ADDITIONAL_BANNED_SUBNETS: "\
+        0.0.0.0/8,10.0.0.0/8,100.64.0.0/10,127.0.0.0/8,169.254.0.0/16,172.16.0.0/12,\
+        192.0.0.0/24,192.0.2.0/24,192.88.99.0/24,192.168.0.0/16,198.18.0.0/15,198.51.100.0/30,\
+        198.51.100.4/31,198.51.100.7/32,198.51.100.8/29,198.51.100.16/28,198.51.100.32/27,\
+        198.51.100.64/26,198.51.100.128/25,203.0.113.0/24,224.0.0.0/3,::/3,2001::/23,\
+        2001:db8::/32,2002::/16,4000::/2,8000::/1"
       COLLECT_ANALYTICS: "false"
       LATEST_VERSION_CHECK: "false"
       SENTRY_DSN: ""
@@ -264,10 +273,14 @@ services:
     restart: unless-stopped
     depends_on: [dualnet, label-studio]
     networks:
-      default:
+      default: {}
+      label-studio:
+        ipv4_address: 198.51.100.6
         # Label Studio sends no webhooks to a name that has no dot.
         aliases: [label-studio-backend.internal]
-    volumes: [*zone-file]
+    volumes:
+      - annotations-learned:/var/tmp
+      - *zone-file
     environment:
       <<: *client
       LABEL_STUDIO_PROJECT_URL: http://label-studio:8080/projects/${LABEL_STUDIO_PROJECT:-1}
@@ -281,7 +294,11 @@ services:
     restart: unless-stopped
     volumes:
       - .:/here:ro
+      - certificates:/var/tmp
       - *zone-file
+    env_file:
+      - path: cameras.env
+        required: false
     depends_on:
       dualnet:
         condition: service_healthy
@@ -290,8 +307,16 @@ services:
 networks:
   stores:
     internal: true
+  # These addresses are reserved for examples, so they are on nobody's own network.
+  label-studio:
+    internal: true
+    ipam:
+      config:
+        - subnet: 198.51.100.0/29
 
 volumes:
+  annotations-learned:
+  certificates:
   label-studio:
   metrics:
   model:

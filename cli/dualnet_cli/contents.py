@@ -28,6 +28,7 @@ SECTIONS = {
         "record": Entry("watch:record", "Save a camera's frame, or a short video."),
         "frigate": Entry("watch:frigate", "Name the objects that Frigate tracks."),
         "label-studio": Entry("label_studio:label_studio", "Work with a Label Studio project."),
+        "label-studio-env": Entry("label_studio:label_studio_env", "Let Label Studio call it."),
     },
     "Find and fix labels": {
         "samples": Entry("labels:samples", "List the newest samples."),

@@ -1,12 +1,15 @@
 """The Label Studio backend, beside a mock of Label Studio. tests/peers has the real one."""
 
+import base64
 import json
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
+from dualnet import Client
 from dualnet.errors import InputError, SetupError, UnavailableError
+from dualnet_label_studio import suggestions
 from dualnet_label_studio.backend import create_app
 from dualnet_label_studio.mirror import Mirror
 from dualnet_label_studio.studio import Studio
@@ -22,6 +25,7 @@ class Mock:
     def __init__(self):
         self.tasks, self.asked, self.is_down, self.edits = {}, [], False, 0
         self.interface, self.made = {"colour": CHOICES}, "1970-01-01T00:00:07.1Z"
+        self.mode, self.predictions = "single", []
 
     def annotate(self, id, *choices, image=None, **more):
         self.edits += 1
@@ -36,13 +40,26 @@ class Mock:
         self.asked.append(request.url)
         if self.is_down:
             return httpx.Response(502)
+        if request.url.host == "storage.test":
+            assert "authorization" not in request.headers
+            return httpx.Response(200, content=picture(request.url.path.strip("/"), 500))
         if request.headers.get("authorization") != "Token legacy":
             return httpx.Response(401)
         match request.url.path.strip("/").split("/"):
             case ["api", "projects", "1"]:
-                return httpx.Response(
-                    200, json={"parsed_label_config": self.interface, "created_at": self.made}
-                )
+                project = {"parsed_label_config": self.interface, "created_at": self.made}
+                config = f'<View><Choices name="colour" choice="{self.mode}"/></View>'
+                return httpx.Response(200, json=project | {"label_config": config})
+            case ["api", "projects", "1", "import", "predictions"]:
+                if any(each["task"] not in self.tasks for each in json.loads(request.content)):
+                    return httpx.Response(400)
+                self.predictions += json.loads(request.content)
+                return httpx.Response(201)
+            case ["tasks", _, "resolve"]:
+                uri = base64.urlsafe_b64decode(request.url.params["fileuri"]).decode()
+                return httpx.Response(303, headers={"location": f"https://storage.test/{uri[5:]}"})
+            case ["data", "local-files"] | ["data", "upload", _, _]:
+                return httpx.Response(200, content=picture("red", 500))
             case ["api", "tasks"]:
                 last = json.loads(request.url.params["query"])["filters"]["items"][1]["value"]
                 later = [it for id, it in sorted(self.tasks.items()) if id > last]
@@ -71,7 +88,8 @@ def studio(mock):
 
 
 @pytest.fixture
-def mirror(studio, client):
+def mirror(studio, client, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     empty(client)
     return Mirror(studio, client)
 
@@ -96,6 +114,68 @@ def test_the_annotation_that_counts_is_learned_once(mock, mirror, client):
     mirror.step()
     assert labels(client) == {1: "corrected here", 2: "blue"}
     assert client.original("label-studio-1.7-2") == picture("blue", 502)
+
+
+def test_a_sample_that_is_deleted_here_stays_away_until_its_annotation_changes(
+    mock, studio, mirror, client
+):
+    mock.annotate(1, "red")
+    mirror.step()
+    client.delete("label-studio-1.7-1")
+    Mirror(studio, client).step()
+    assert labels(client) == {}
+    client.projects.create("fresh")
+    with Client(client.url, project="fresh") as fresh:
+        Mirror(studio, fresh).step()
+        assert labels(fresh) == {1: "red"}
+    client.projects.delete("fresh")
+    mock.annotate(1, "blue")
+    Mirror(studio, client).step()
+    assert labels(client) == {1: "blue"}
+
+
+def test_images_are_found_in_storage_and_under_label_studios_public_name(mock, mirror, client):
+    local = "https://label.example.org/studio/data/local-files/?d=cats/1.png"
+    for id, image in enumerate(["s3://red", "gs://red", "upload/1/a.png", local], 1):
+        mock.annotate(id, "red", image=image)
+    mirror.step()
+    assert labels(client) == dict.fromkeys([1, 2, 3, 4], "red")
+    assert {url.host for url in mock.asked} == {"127.0.0.1", "storage.test"}
+
+
+def test_tasks_that_would_be_late_get_their_predictions_afterwards(
+    mock, studio, mirror, client, monkeypatch
+):
+    monkeypatch.setattr(suggestions, "ANSWER_SECONDS", 0)
+    client.learn([picture("red"), picture("blue")], ["red", "blue"])
+    tasks = [{"id": id, "data": {"image": f"/data/red/{id}"}} for id in range(25)]
+    mock.tasks = {each["id"]: each for each in tasks[1:]}
+    backend = TestClient(create_app(studio, client, mirror))
+    reply = backend.post("/predict", json={"project": "1.0", "tasks": tasks})
+    assert reply.json() == {"results": [[]] * 25}
+    stored = [(it["task"], it["result"][0]["value"]["choices"]) for it in mock.predictions]
+    assert stored == [(id, ["red"]) for id in range(1, 25)]
+
+
+def test_multiple_choices_are_tags_both_ways(mock, studio, mirror, client):
+    mock.mode, tags = "multiple", {"red": ["blue", "red"], "green": ["red"], "grey": []}
+    for id, colour in enumerate(list(tags) * 15, 1):
+        mock.annotate(id, *tags[colour], image=f"/data/{colour}/{id}")
+    client.projects.create("tagged", multi_label=True)
+    with Client(client.url, project="tagged") as tagged:
+        Mirror(studio, tagged).step()
+        tagged.wait()
+        assert [tagged.sample(f"label-studio-1.7-{id}").labels for id in (1, 2, 3)] == [
+            *tags.values()
+        ]
+        asked = {"project": "1.0", "tasks": [mock.tasks[1]]}
+        [[both]] = (
+            TestClient(create_app(studio, tagged, mirror))
+            .post("/predict", json=asked)
+            .json()["results"]
+        )
+    client.projects.delete("tagged")
+    assert sorted(both["result"][0]["value"]["choices"]) == ["blue", "red"]
 
 
 def test_an_odd_task_holds_up_no_other(mock, mirror, client):

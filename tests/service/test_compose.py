@@ -21,6 +21,7 @@ from dualnet import Client
 from dualnet.errors import SetupError
 from dualnet_cli.launch import conda_forge
 from dualnet_cli.launch.processes import child
+from dualnet_label_studio.guard import settings_allowing
 from tests.service.hosts import make_hosts
 from tests.service.support import WITH_DASHBOARD, names, needs
 from tests.support import eventually, picture, pictures
@@ -50,6 +51,8 @@ def test_files_are_valid_and_publish_only_on_loopback(gpu):
     assert published == {(name, "127.0.0.1", port) for name, port in ports}
     for service in services.values():
         assert service["user"] != "root" or "exec setpriv --reuid" in service["entrypoint"][2]
+    backend = services["label-studio-backend"]["networks"]["label-studio"]["ipv4_address"]
+    assert settings_allowing([backend]).items() <= services["label-studio"]["environment"].items()
     assert ("deploy" in services["dualnet"]) == gpu
     [builder] = [name for name, service in services.items() if "build" in service]
     ours = {name: it for name, it in services.items() if it["image"].startswith("dualnet")}

@@ -1,4 +1,4 @@
-"""`dualnet label-studio`."""
+"""`dualnet label-studio` and `label-studio-env`."""
 
 import logging
 import os
@@ -45,3 +45,16 @@ def label_studio(
         if key := api_key():
             err.print("Choose Basic Authentication there, with any user and dualnet's API key.")
         serve(studio, client, listener, key)
+
+
+def label_studio_env(
+    addresses: Annotated[
+        list[str],
+        typer.Argument(help="The backend's IPv4 address, and that of any private storage."),
+    ],
+) -> None:
+    """Print the variables that let Label Studio call these private addresses, and no others."""
+    from dualnet_label_studio.guard import settings_allowing
+
+    for name, value in settings_allowing(addresses).items():
+        print(f"{name}={value}")

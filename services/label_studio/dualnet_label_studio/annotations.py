@@ -1,4 +1,4 @@
-"""Which label a task's annotations give it."""
+"""Which labels a task's annotations give it."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from dualnet_label_studio.studio import Question, Task
 
 
 class Answer(NamedTuple):
-    label: str
+    labels: list[str]
     by: str | None
     stamp: str
     """It changes whenever the annotation does."""
@@ -29,8 +29,9 @@ class Value(BaseModel):
     choices: list[str | int]
 
 
-def answer_of(task: Task, question: Question) -> Answer | None:
-    """The ground truth, or else the newest annotation that makes a choice."""
+def answer_of(task: Task, question: Question, multi_label: bool) -> Answer | None:
+    """The ground truth, or else the newest annotation that answers. With tags, no choice does."""
+    may_be_empty = multi_label and question.is_multiple
 
     def choices(annotation: Annotation) -> list[str | int]:
         parts = (it for it in annotation.result or () if it.get("from_name") == question.from_name)
@@ -38,14 +39,15 @@ def answer_of(task: Task, question: Question) -> Answer | None:
 
     try:  # An imported annotation can hold anything.
         annotations = TypeAdapter(list[Annotation]).validate_python(task["annotations"])
-        made = [each for each in annotations if not each.was_cancelled and choices(each)]
+        made = [it for it in annotations if not it.was_cancelled and (choices(it) or may_be_empty)]
     except ValidationError as error:
         raise InputError(f"Its annotation is malformed. {explain(error.errors())}") from error
     if not made:
         return None
     best = max(made, key=lambda each: (each.ground_truth, each.updated_at))
-    label, *others = choices(best)
-    if others:
-        raise InputError("Its annotation makes several choices, and a sample has one label.")
+    if len(labels := list(map(str, choices(best)))) > 1 and not multi_label:
+        raise InputError(
+            "Its annotation makes several choices, which needs a project with multi_label = true."
+        )
     by = best.created_username.rpartition(",")[0].strip()
-    return Answer(str(label), by or None, f"{best.id} {best.updated_at}")
+    return Answer(labels, by or None, f"{best.id} {best.updated_at}")

@@ -8,16 +8,16 @@ import threading
 from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi import BackgroundTasks, Depends, FastAPI, HTTPException, Request
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 from pydantic import BaseModel
 
 from dualnet.client import Client
-from dualnet.errors import ConflictError, DualnetError, InputError, NotFoundError, ServiceError
-from dualnet.names import normalize_name
-from dualnet_label_studio.mirror import REJECTED, Mirror
-from dualnet_label_studio.studio import Question, Studio
+from dualnet.errors import ConflictError, DualnetError
+from dualnet_label_studio.mirror import Mirror
+from dualnet_label_studio.studio import Studio
+from dualnet_label_studio.suggestions import Suggestions
 
 ONE_TASK = {"ANNOTATION_CREATED", "ANNOTATION_UPDATED"}
 ANY_TASK = {"ANNOTATIONS_CREATED", "ANNOTATIONS_DELETED", "TASKS_DELETED", "START_TRAINING"}
@@ -49,7 +49,7 @@ def create_app(studio: Studio, client: Client, mirror: Mirror, key: str = "") ->
 
     Label Studio gives a webhook no password. A webhook only makes the backend read Label Studio.
     """
-    app = FastAPI(openapi_url=None)
+    app, suggestions = FastAPI(openapi_url=None), Suggestions(studio, client)
 
     def require_key(login: Annotated[HTTPBasicCredentials, Depends(HTTPBasic())]) -> None:
         if not secrets.compare_digest(login.password.encode(), key.encode()):
@@ -79,10 +79,14 @@ def create_app(studio: Studio, client: Client, mirror: Mirror, key: str = "") ->
         return {"model_version": client.status().revision or ""}
 
     @app.post("/predict", dependencies=guards)
-    def predict(asked: Tasks) -> dict[str, Any]:
+    def predict(asked: Tasks, later: BackgroundTasks) -> dict[str, Any]:
         check(asked)
         question = studio.question()
-        return {"results": [_predict(task, question, studio, client) for task in asked.tasks]}
+        tasks = [(each.id, each.data.get(question.field)) for each in asked.tasks]
+        ready, left = suggestions.in_time(tasks, question)
+        if left:
+            later.add_task(suggestions.send, left, question)
+        return {"results": [[it] if it else [] for it in ready] + [[]] * (len(tasks) - len(ready))}
 
     @app.post("/webhook")
     async def webhook(event: Event) -> dict[str, str]:
@@ -93,25 +97,6 @@ def create_app(studio: Studio, client: Client, mirror: Mirror, key: str = "") ->
         return {}
 
     return app
-
-
-def _predict(task: Task, question: Question, studio: Studio, client: Client) -> list[Any]:
-    """A choice is ticked for the annotator, so an image that resembles none gets no prediction."""
-    try:
-        prediction = client.predict(studio.image(task.data.get(question.field)), top_k=1)
-    except (InputError, NotFoundError, ServiceError) as error:
-        if isinstance(error, ServiceError) and error.status != REJECTED:
-            raise
-        log.warning("Task %d gets no prediction. %s", task.id, error)
-        return []
-    choices = {normalize_name(each): each for each in question.choices}
-    if prediction.unknown or prediction.label not in choices:
-        return []
-    tags = {"from_name": question.from_name, "to_name": question.to_name}
-    result = tags | {"type": "choices", "value": {"choices": [choices[prediction.label]]}}
-    return [
-        {"result": [result], "score": prediction.confidence, "model_version": prediction.revision}
-    ]
 
 
 def serve(studio: Studio, client: Client, listener: socket.socket, key: str) -> None:
