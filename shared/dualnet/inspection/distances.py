@@ -10,6 +10,8 @@ from dualnet.runtime.hardware import Hardware, send
 
 PATCHES_AT_ONCE = 512
 MANY_PHOTOS = 20
+EDGE = 2
+"""In patches. A patch's feature also tells of its neighbours."""
 FAR = 2.0
 """No two features of unit length have a larger cosine distance."""
 
@@ -67,7 +69,7 @@ def edge_weights(apart: Tensor) -> Tensor:
     for along, across in [(2, 1), (1, 2)]:
         places = torch.arange(length := apart.shape[across])
         lines = (usual / _upper_quartile(apart, along).clamp(min=1e-6)).clamp(max=1)
-        lines = torch.where((places == 0) | (places == length - 1), lines, 1)
+        lines = torch.where((places < EDGE) | (places >= length - EDGE), lines, 1)
         weights = weights.minimum(lines.unsqueeze(along))
     return weights
 
