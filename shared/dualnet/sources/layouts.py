@@ -80,11 +80,11 @@ class _Reading:
         for name in files.names:
             (images if files.is_image(name) else others).append(name)
         self._skipped += files.unreadable
-        if not hints.depth and (masks := find_masks(files, images, self._warnings)):
+        if masks := find_masks(files, images, hints.depth, self._warnings):
             images = [name for name in images if name not in masks]
             self._warnings.append(
-                f"Left out {len(masks)} masks: {listed(sorted(masks), 3)}. If they are images to "
-                "learn from, pass --depth for the level of folders that names the classes."
+                f"Left out {len(masks)} masks: {listed(sorted(masks), 3)}. If their folder is a "
+                "class, pass --depth for its level."
             )
         folders = Folders(files, set(map(_folder_of, images)), hints, self._splits)
         sidecars = Sidecars(files, images, () if hints.depth else others, hints)

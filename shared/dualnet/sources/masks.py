@@ -20,8 +20,13 @@ PEEKED_FILES, PEEKED_SIDE = 5, 64
 FEW_COLOURS, MOST_OF_IT = 8, 0.9
 
 
-def find_masks(files: Files, images: Sequence[str], warnings: list[str]) -> set[str]:
-    """Names suggest them, and their pixels must agree: a folder `mask` may hold photos of masks."""
+def find_masks(
+    files: Files, images: Sequence[str], depth: int | None, warnings: list[str]
+) -> set[str]:
+    """Names suggest them, and their pixels must agree: a folder `mask` may hold photos of masks.
+
+    A folder at the `depth` that a person has given is a class, whatever it holds.
+    """
     folders = defaultdict(list)
     for name in images:
         folders[posixpath.dirname(name)].append(name)
@@ -29,14 +34,16 @@ def find_masks(files: Files, images: Sequence[str], warnings: list[str]) -> set[
     for names in folders.values():
         if (beside := _beside_their_images(names)) and not _are_photos(files, beside):
             found.update(beside)
-    for top, names in _suspect_folders(folders).items():
-        if len(names) == len(images) or _are_photos(files, names):
-            continue
-        own = set(names)
-        others = {_key(each) for each in images if each not in own}
+    suspects = {
+        top: names
+        for top, names in _suspect_folders(folders).items()
+        if top.count("/") + 1 != depth and not _are_photos(files, names)
+    }
+    others = set(map(_key, set(images).difference(*suspects.values()))) if suspects else set()
+    for top, names in suspects.items() if others else ():
         is_paired = 2 * sum(_key(each) in others for each in names) > len(names)
         if is_paired or not CLASS_NAME.fullmatch(posixpath.basename(top).lower()):
-            found |= own
+            found.update(names)
         else:
             warnings.append(f"The pictures in {top} look like masks. If they are, move it away.")
     return found

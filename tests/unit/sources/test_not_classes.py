@@ -30,6 +30,14 @@ def test_masks_are_left_out_with_a_word(tmp_path, masks, kind):
     assert "Left out 1 masks" in source.warnings[0]
 
 
+def test_a_depth_makes_a_class_of_a_folder_but_not_of_other_masks(tmp_path):
+    pictures(tmp_path, "a/OK/1", "a/OK/1_mask a/MASK/1 masks/OK/1")
+    assert [it.file for it in open_source(tmp_path, Hints(depth=2))] == [
+        "a/MASK/1.png",
+        "a/OK/1.png",
+    ]
+
+
 def test_photos_of_masks_and_labels_are_classes(tmp_path):
     source = open_source(pictures(tmp_path, "helmet/1 mask/1 label/1 label/1_label"))
     assert (source.labels, source.warnings) == (["helmet", "label", "label", "mask"], [])
