@@ -105,7 +105,7 @@ def data(
 
 @app.command()
 def labels(
-    file: Target = Path("labels.csv"),
+    file: Target = Path("dualnet-labels.csv"),
     one_hot: Annotated[
         bool, typer.Option("--one-hot", help="Give each class a column of 0 and 1.")
     ] = False,
