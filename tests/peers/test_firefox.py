@@ -99,7 +99,7 @@ def test_photos_are_added_labelled_predicted_and_fixed(tmp_path):
         person.opens("review/unlabelled")
         first = person.does(".stage").get_attribute("data-id")
         person.types("/lime" + Keys.ENTER)
-        person.reads("1 photo done")
+        person.reads(f"{size + 1} photos done")
         assert client.sample(first).label == "lime"
         person.clicks("button", "Undo")
         person.does(f".stage[data-id='{first}']")

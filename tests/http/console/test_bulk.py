@@ -1,9 +1,13 @@
 """Labelling and fixing many photos at once."""
 
+import time
 from datetime import timedelta
+from types import SimpleNamespace
+from unittest import mock
 
 from playwright.sync_api import expect
 
+from dualnet.stores import layout
 from tests.http.console.support import (
     add_unlabelled,
     answer,
@@ -194,14 +198,15 @@ def test_what_was_counted_is_taken_back_and_can_be_undone(page, client):
 
 
 def test_a_take_back_offers_the_last_minutes_and_ends_a_keep(page, client):
-    id = client.learn(picture("red"), "red").results[0].id
-    client.label(id, "red")
+    with mock.patch.object(layout, "time", SimpleNamespace(time=lambda: time.time() - 3600)):
+        id = client.learn(picture("red"), "red").results[0].id
+    assert client.label(id, "red").confirmed
     page.goto("/#versions")
     expect(page.get_by_label("Span of time")).to_have_value("10")
     press(page, "Count them…")
     press(page, "Take back")
     says(page, "Took back 1 label")
-    assert (client.sample(id).label, client.sample(id).confirmed) == (None, False)
+    assert (client.sample(id).label, client.sample(id).confirmed) == ("red", False)
     page.get_by_label("Span of time").select_option("Between two times…")
     page.get_by_label("Given since").fill("2026-03-02T10:00")
     page.get_by_label("Until").fill("2026-03-01T10:00")

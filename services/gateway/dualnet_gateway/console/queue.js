@@ -9,6 +9,8 @@ import { allSaved, save } from "./outbox.js";
 import { count } from "./words.js";
 
 const RETRY_SECONDS = 2;
+/** Each act holds on to its photos. */
+const MOST_UNDOS = 200;
 const LOOKING = { title: "Looking through the photos…" };
 const decline = (ids, declined) => ids.length && save(() => call("PUT", "review/declined", { json: { ids, declined }, seconds: 10 }));
 
@@ -17,9 +19,8 @@ export const work = {
   acts: [],
   /** Says what the last action stored. */
   last: "",
-  get done() {
-    return this.acts.reduce((sum, { saved = [] }) => sum + saved.length, 0);
-  },
+  /** The photos that have been labelled. */
+  done: 0,
   undo() {
     const act = this.acts.pop();
     return act?.queue.putBack(act);
@@ -38,7 +39,7 @@ export class Queue {
   /** Photos that the service is still looking at. */
   waiting = 0;
   #source; #address; #desk;
-  #found = {};
+  #left = null;
   #kept = [];
   #skipped = new Set();
 
@@ -52,8 +53,7 @@ export class Queue {
 
   /** How many photos the source has left, if it knows. */
   get left() {
-    const { left, done } = this.#found;
-    return left == null ? null : Math.max(0, left - (work.done - done));
+    return this.#left === null ? null : Math.max(0, this.#left);
   }
 
   /** `desk` is {draw, refresh, signal}. What was on it last time comes back, if it is still to be had. */
@@ -76,6 +76,7 @@ export class Queue {
     const saving = act.change ? act.change.label(ids, label, { was: act.item.label, isOffered }) : declining.then(() => []);
     saving.then((saved) => {
       Object.assign(act, { saved, text: act.change ? describe(saved) : `${count(strays.length, "photo")} turned down` });
+      if (work.acts.includes(act)) this.#count(act, 1);
       if (act === work.acts.at(-1) && work.last === "Saving…") work.last = act.text;
       this.#desk.draw();
       this.#desk.refresh();
@@ -90,12 +91,14 @@ export class Queue {
   }
 
   /** Reverses an act, and shows its photos again, on their own tab. */
-  async putBack({ item, change, saved, declined, text }) {
+  async putBack(act) {
+    const { item, change, saved, declined, text } = act;
     if (change && saved?.length === 0) {
       work.last = "That label was not saved, so there is nothing to undo";
       return this.#desk.draw();
     }
     work.last = saved || !change ? `Undone: ${text}` : "Undone";
+    if (saved) this.#count(act, -1);
     for (const id of item.ids) this.#skipped.delete(id);
     const undoing = change && change.undo();
     decline(declined, false);
@@ -139,9 +142,14 @@ export class Queue {
     this.lose(held.filter((id) => !ids.includes(id)), "Someone else has that now");
   }
 
+  #count({ saved, declined }, sign) {
+    work.done += sign * saved.length;
+    if (this.#left !== null) this.#left -= sign * (saved.length + declined.length);
+  }
+
   #settle(how, text) {
     const act = { queue: this, item: this.items.shift(), text, ...how };
-    work.acts.push(act);
+    work.acts = [...work.acts.slice(1 - MOST_UNDOS), act];
     work.last = text;
     this.notice = { title: "Choosing the next ones…" };
     return act;
@@ -175,9 +183,8 @@ export class Queue {
       const kept = this.#kept.map((item) => ({ ...item, ids: item.ids.filter((id) => mine.includes(id)) }));
       return { items: kept.filter(({ ids }) => ids.length) };
     }
-    const { lots, waiting, left } = await this.#source.find(others + this.#skipped.size);
-    this.waiting = waiting;
-    this.#found = { left, done: work.done };
+    const { lots, waiting, left = null } = await this.#source.find(others + this.#skipped.size);
+    [this.waiting, this.#left] = [waiting, left];
     for (const how of [{ whole: true }, {}, { skipped: true }]) {
       const items = await this.#choose(lots, take, how);
       if (items) return { items };

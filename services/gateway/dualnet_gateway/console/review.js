@@ -55,7 +55,7 @@ export function review({ argument, refresh, signal }) {
   queue.open({ draw, refresh, signal });
   const links = [...tabs].map(([tab, { title }]) => h("a", { href: `#review/${tab}`, "aria-current": tab === current && "page" }, title));
   return {
-    view: h(".whole.review", h(".top", h("h1", "Review"), h(".tabs", links), tally), h(".desk", left, answers.view)),
+    view: h(".whole.review", h(".top", h("h1", "Review"), h(".tabs", links), tally), h(makeDesk === byGroup ? ".desk.many" : ".desk", left, answers.view)),
     async update() {
       draw();
       await queue.update();

@@ -31,7 +31,7 @@ export function teach({ refresh }) {
   input.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && adder.querySelector(".primary").click());
 
   const filter = h("input", { type: "search", placeholder: `Find a ${classWord()}`, "aria-label": `Find a ${classWord()}`, oninput: update });
-  const uploads = button("", "Uploads", showUploads);
+  const uploads = h(".row", button("", "Uploads", showUploads));
   const [grid, more] = [h(".cards"), h("p.quiet")];
   const welcome = live("", (steps) => steps && firstSteps(steps));
   const cards = new Map();
@@ -61,7 +61,7 @@ export function teach({ refresh }) {
   }
 
   const lead = isTagging() ? "Drop photos on each tag that they have. Open a tag to toggle its photos' tags." : "Drop photos on a class. Open one to browse and fix it.";
-  return { view: [heading("Teach", lead, filter, uploads), adder, grid, more, welcome], update, drop: dropOnNew };
+  return { view: [heading("Teach", lead, filter), adder, grid, more, uploads, welcome], update, drop: dropOnNew };
 }
 
 function classCard(label, add) {
