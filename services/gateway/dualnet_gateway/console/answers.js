@@ -157,7 +157,7 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
 
   return {
     view: h("section.panel.answers", { "aria-label": "Your answer" },
-      h(".question", question, note), form(".field", onsubmit, input, submit), scroller("", "Classes", list, none), h(".foot", last, skipper, undoer)),
+      h(".question", question, note), form(".field", onsubmit, input, submit), scroller("", "Classes", list, isTagging() && none), h(".foot", last, skipper, undoer)),
     draw,
     /** `next` is {question, note, choices, offer}, or null while there is nothing to answer. The offer starts in the field. */
     ask(next) {
@@ -168,7 +168,7 @@ export function answerPanel(queue, { store, verb, hasDigits, signal }) {
       fill(note, next?.note);
       fill(list).parentElement.scrollTo(0, 0);
       for (const choice of next?.choices ?? []) addButton(choice);
-      Object.assign(none, { hidden: !next || !isTagging(), ariaPressed: Boolean(next?.choices) && ![...buttons.values()].some(isTicked) });
+      Object.assign(none, { hidden: !next, ariaPressed: Boolean(next?.choices) && ![...buttons.values()].some(isTicked) });
       list.ariaDisabled = true;
       sleep(SETTLING_SECONDS).then(() => asked === next && (list.ariaDisabled = null));
       if (next?.offer && !input.value) [input.value, typedFor] = [next.offer, next];
