@@ -1,5 +1,7 @@
 """Training never distorts an image into another class. Most backbones here have random weights."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,7 @@ from dualnet.recipe import Recipe
 from dualnet.schemas.messages import Query
 from dualnet_bench.pictures import Picture
 from dualnet_bench.quality.simulation import Simulation
-from dualnet_fast.training.distortion_check import confused
+from dualnet_fast.training.distortion_check import Probe, confused
 from dualnet_slow.learner import SlowLearner
 from tests.support import COLOURS, CPU, encode, load_pictures, save_timm, tiny
 from tests.unit.support import colours, make, settle, work
@@ -100,11 +102,19 @@ def test_the_slow_learner_spares_the_same_images():
     assert list(map(torch.allclose, views, stored)) == 2 * [True, False, True]
 
 
-def test_an_odd_mistake_spares_no_class_and_guessing_among_many_spares_all():
-    known = 4 * [("a", "a"), ("b", "b")]
-    assert confused(known + 2 * [("a", "b")]) == set()
-    assert confused(known + 3 * [("a", "b")] + [("c", "c")]) == {"a", "b"}
-    assert confused((label, answer) for label in "abcd" for answer in "abcd") == set("abcd")
+@pytest.mark.parametrize(
+    ("probes", "spared"),
+    [
+        ({"aaa": 4, "aab": 2, "bbb": 4}, ""),
+        ({"aaa": 4, "abb": 3, "bbb": 4, "ccc": 4}, "ab"),
+        ({"aaa": 20, "aab": 3, "abb": 1, "bbb": 24}, ""),
+        ({"aaa": 20, "aab": 4, "bbb": 24}, "ab"),
+        ({"aaa": 1, "abb": 1, "acc": 1, "add": 1}, "a"),
+    ],
+    ids=["odd mistakes", "look alike", "a hard class", "a detail is cropped away", "guessing"],
+)
+def test_which_mistakes_spare_a_class(probes, spared):
+    assert confused([Probe(*each) for each in Counter(probes).elements()]) == set(spared)
 
 
 @pytest.mark.long

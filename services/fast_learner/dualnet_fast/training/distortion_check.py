@@ -7,7 +7,8 @@ distorted only once the read-out has shown that it still knows the class's disto
 import logging
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,11 +23,21 @@ FEWEST_PROBES, MOST_PROBES, ALL_PROBES = 4, 24, 480
 """Images of a class, and of all classes unless that leaves each too few."""
 FOLDS = 6
 CONFUSED_SHARE, FEWEST_MISTAKES = 1 / 3, 3
+HARMED_SHARE = 1 / 8
+"""In place of `CONFUSED_SHARE`, for a class whose whole images are all known."""
 SAFE_SHARE = 1 / 3
 """Unlabelled images are distorted while more than this share of the classes is."""
 SHARE_OF_TIME = 0.1
 
 log = logging.getLogger(__name__)
+
+
+class Probe(NamedTuple):
+    """An image's label, and what it is taken for when it is whole and when it is distorted."""
+
+    label: str
+    whole: str
+    distorted: str
 
 
 class DistortionCheck:
@@ -53,13 +64,13 @@ class DistortionCheck:
         return steps is not None
 
     def _check(self, model: ServedModel, subject: object) -> Pauses:
-        start, probes = self._clock(), _probes(model)
+        start = self._clock()
         try:
-            answers = yield from self._answers(model, list(probes))
+            probes = yield from self._answers(model, _chosen(model))
         finally:  # After an outage of the store, it starts again.
             self._steps = None
         self._next_at = start + (self._clock() - start) / SHARE_OF_TIME
-        checked, spared = set(probes.values()), confused(zip(probes.values(), answers, strict=True))
+        checked, spared = {each.label for each in probes}, confused(probes)
         safe: set[str | None] = {*(checked - spared)}
         if len(safe) > SAFE_SHARE * len(checked) or not checked:
             safe.add(None)
@@ -67,46 +78,49 @@ class DistortionCheck:
             log.info("%d of %d classes are trained without distortions", len(spared), len(checked))
         self.distortable, self._checked = frozenset(safe), subject
 
-    def _answers(self, model: ServedModel, ids: Sequence[str]) -> Generator[None, None, list[str]]:
-        """What each distorted image is taken for, by a read-out that lacks its original."""
+    def _answers(
+        self, model: ServedModel, ids: Sequence[str]
+    ) -> Generator[None, None, list[Probe]]:
+        """Each image is judged by a read-out that lacks it."""
         features: list[Tensor] = []
         for start in range(0, len(ids), CHUNK):
             pixels = self._index.embedder.load(ids[start : start + CHUNK])
             features += model.encoder.embed(_distorted(pixels, model))
             yield
-        answers, read_out = [""] * len(ids), model.read_out
+        answers, table = list[Probe](), model.read_out.table
         for fold in range(min(FOLDS, len(ids))):
-            others = read_out.table.summary().moments_without(
-                read_out.table.select(ids[fold::FOLDS])
-            )
-            ridge = ReadOut.solve(others, read_out.calibration)
-            scores = torch.stack(features[fold::FOLDS]).double() @ ridge.coefficients
-            answers[fold::FOLDS] = [ridge.classes[at] for at in scores.argmax(dim=1).tolist()]
+            rows = table.select(ids[fold::FOLDS])
+            ridge = ReadOut.solve(table.summary().moments_without(rows), model.read_out.calibration)
+            both = torch.stack([rows.features, torch.stack(features[fold::FOLDS])]).double()
+            found = torch.stack([rows.targets, *(both @ ridge.coefficients).argmax(dim=2)], dim=1)
+            answers += [Probe(*(ridge.classes[at] for at in each)) for each in found.tolist()]
             yield
         return answers
 
 
-def confused(answers: Iterable[tuple[str, str]]) -> set[str]:
-    """From pairs of label and answer, the classes that are often mixed up, or seldom known.
+def confused(probes: Sequence[Probe]) -> set[str]:
+    """The classes whose distorted images are often mixed up, or seldom known.
 
     Classes that the model cannot tell apart yet count too, as a distortion may be why.
     """
-    pairs = Counter(answers)
-    sizes, found = Counter(label for label, _ in pairs.elements()), set[str]()
+    sizes, found = Counter(each.label for each in probes), set[str]()
+    pairs = Counter((each.label, each.distorted) for each in probes)
+    unsure = {each.label for each in probes if each.whole != each.label}
     for (label, answer), count in pairs.items():
-        if answer != label and count >= max(FEWEST_MISTAKES, CONFUSED_SHARE * sizes[label]):
+        share = CONFUSED_SHARE if label in unsure else HARMED_SHARE
+        if answer != label and count >= max(FEWEST_MISTAKES, share * sizes[label]):
             found |= {label, answer}
     return found | {it for it in sizes if pairs[it, it] < CONFUSED_SHARE * sizes[it]}
 
 
-def _probes(model: ServedModel) -> dict[str, str]:
-    """Labels by id. Held-out samples come first, as training may know the others by heart."""
+def _chosen(model: ServedModel) -> list[str]:
+    """Ids, class by class. Held-out samples come first, as training may know the others by heart."""
     entries, by_class = model.labels.entries, defaultdict[str, list[str]](list)
     for id in sorted(entries, key=lambda it: (not entries[it].held_out, zlib.crc32(it.encode()))):
         by_class[entries[id].label].append(id)
-    classes = {label: ids for label, ids in by_class.items() if len(ids) >= FEWEST_PROBES}
+    classes = [ids for ids in by_class.values() if len(ids) >= FEWEST_PROBES]
     quota = min(MOST_PROBES, max(FEWEST_PROBES, ALL_PROBES // max(1, len(classes))))
-    return {id: label for label, ids in classes.items() for id in ids[:quota]}
+    return [id for ids in classes for id in ids[:quota]]
 
 
 def _distorted(pixels: Tensor, model: ServedModel) -> Tensor:
