@@ -18,7 +18,6 @@ from dualnet.schemas import Status
 from dualnet.sources import Source
 from dualnet_bench.memory import PeakMemory
 
-PROBES = 60
 PROBE_PAUSE_SECONDS = 0.5
 PROBE_PATIENCE_SECONDS = 10
 
@@ -60,7 +59,9 @@ class Report(BaseModel):
     peak_pss_gigabytes: float
 
 
-def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: float) -> Report:
+def measure(
+    client: Client, pid: int, lesson: Lesson, test: Source, minutes: float, probes: int
+) -> Report:
     """The service must be new, and is left with made-up classes."""
     train = lesson.labeled
     if not (classes := train.classes):
@@ -92,8 +93,8 @@ def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: flo
         learned = milestone("Learned every label")
         time.sleep(60 * minutes)
         consolidated = milestone("Consolidated")
-        latency = _label_latency(client, test)
-        changes = [_time_changes(client, item.read()) for item in test.spread(PROBES)]
+        latency = _label_latency(client, test.spread(probes))
+        changes = [_time_changes(client, item.read()) for item in test.spread(probes)]
     return Report(
         first_prediction_is_right=first_is_right,
         learned=learned,
@@ -107,7 +108,7 @@ def measure(client: Client, pid: int, lesson: Lesson, test: Source, minutes: flo
 def _label_latency(client: Client, unseen: Source) -> Latency:
     """Give unseen images a class of their own each, so that no earlier model could name it."""
     before, times = client.status(), []
-    for number, item in enumerate(unseen.spread(PROBES)):
+    for number, item in enumerate(unseen):
         image, label = item.read(), f"probe {number}"
         times.append(_time(client, partial(client.learn, image, label), image, label))
     after = client.status()

@@ -67,7 +67,7 @@ class Live:
     def __init__(self, client: Client, url: str, pid: int, settings: Settings, seconds: float):
         self._client, self._url, self._pid = client, url, pid
         self._settings, self._seconds = settings, seconds
-        self._hardware, self._photos = Hardware.detect(settings.precision), Photos()
+        self._hardware, self._photos = Hardware.of(settings), Photos()
         self._asked, self._stored = self._photos.files(100), self._photos.pictures(FIRST_LABELS)
         client.pause()
         client.learn([each.image for each in self._stored], [each.label for each in self._stored])
@@ -96,10 +96,11 @@ class Live:
 
     def throughput(self, rivals: Rivals) -> Iterator[Row]:
         self._rest()
+        plain_route = 1.5 if self._hardware.device.type == "cpu" else 3
         for rival, started in rivals.items():
             with started() as url:
                 yield self._race_to_many(
-                    {Rival.fastapi: 1.5, Rival.ray_serve: 1.1}[rival], rival, url
+                    {Rival.fastapi: plain_route, Rival.ray_serve: 1.1}[rival], rival, url
                 )
         bare = self._bare_images_a_second
         ours = self._predictions_a_second(self._url, self._seconds / 2)
@@ -203,9 +204,13 @@ class Live:
         """With the service's own engine, and pixels that are already decoded."""
         settings, engine = self._settings, own_engine.Engine(self._hardware)
         inference = Inference.of(self._network(self._hardware))
-        if self._hardware.is_x86 and inference.network.backbone.pretrained:
+        if (
+            self._hardware.is_x86 or self._hardware.fills
+        ) and inference.network.backbone.pretrained:
             list(compile_for(engine, inference, settings, locate(settings.backbone)))
-        pixels = pictures.pixels(self._stored[:BATCH_IMAGES], settings.image_size)
+        pixels = pictures.pixels(
+            self._stored[: max(BATCH_IMAGES, engine.batch)], settings.image_size
+        )
         [seconds] = race(partial(engine.run, inference.embed, pixels), seconds=self._seconds / 2)
         return len(pixels) / seconds
 

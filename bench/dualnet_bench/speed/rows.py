@@ -20,11 +20,20 @@ class Work(enum.StrEnum):
     ingest = "ingest"
     training_share = "training-share"
     path = "path"
+    peak = "peak"
     small_projects = "small-projects"
     projects = "projects"
 
 
-APART = {Work.training, Work.jpeg, Work.loaders, Work.path, Work.small_projects, Work.projects}
+APART = {
+    Work.training,
+    Work.jpeg,
+    Work.loaders,
+    Work.path,
+    Work.peak,
+    Work.small_projects,
+    Work.projects,
+}
 """The other rows share one service."""
 
 

@@ -32,7 +32,7 @@ def measure(recipe: Recipe, seconds: float) -> Iterator[Row]:
         jobs = plain, eager, _ours(recipe, hardware, pictures)
         baseline, *ours = race(*jobs, seconds=seconds, warm_ups=WARM_UPS_TO_COMPILE)
         for kind, each in zip(["GPU", "GPU, compiled"], ours, strict=True):
-            yield at_least(6, f"{name}, {kind}", "1/s", 1 / each, "A plain loop", 1 / baseline)
+            yield at_least(10, f"{name}, {kind}", "1/s", 1 / each, "A plain loop", 1 / baseline)
         return
     with FlopCounter() as counter:
         eager()

@@ -19,6 +19,7 @@ from dualnet_cli.launch.processes import child
 from dualnet_cli.launch.up import READY
 
 POLL_SECONDS = 0.1
+PASSED_ON = {*Recipe.model_fields, "compile", "fill_gpu"}
 
 
 class Service(NamedTuple):
@@ -35,11 +36,11 @@ class Service(NamedTuple):
 def service_in(
     folder: Path, flags: Sequence[str] = (), port: int = 0, **variables: str
 ) -> Iterator[Service]:
-    """Of the caller's settings only the recipe is passed on, so no real service is touched."""
+    """Only the caller's settings for the model are passed on, so no real service is touched."""
     environment = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(PREFIX) or name.removeprefix(PREFIX).lower() in Recipe.model_fields
+        if not name.startswith(PREFIX) or name.removeprefix(PREFIX).lower() in PASSED_ON
     }
     port = port or free_port()
     command = [sys.executable, "-m", "dualnet_cli", "up", f"--data-dir={folder}"]

@@ -88,6 +88,7 @@ def service(
         int | None, typer.Option(min=1, help="How many of those keep their label. By default, all.")
     ] = None,
     minutes: Annotated[float, typer.Option(min=0, help="How long the learners then run.")] = 15,
+    probes: Annotated[int, typer.Option(min=1, help="Images to time changes of labels on.")] = 60,
 ) -> None:
     """Teach a new service one SOURCE and score it on another. Prints JSON."""
     from dualnet_bench import service
@@ -97,7 +98,7 @@ def service(
     source = source.at_most(per_class or len(source))
     lesson = service.Lesson(*source.divide(lambda size: labels or size), classes_at_a_time)
     with throwaway_service() as up, Client(up.url) as client:
-        report = service.measure(client, up.process.pid, lesson, scored, minutes)
+        report = service.measure(client, up.process.pid, lesson, scored, minutes, probes)
         err.print(up.log)
     print(report.model_dump_json(indent=2))
 

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def speed(
     only: Annotated[
-        list[Work] | None, typer.Option(help="Repeatable. By default, all but projects.")
+        list[Work] | None, typer.Option(help="Repeatable. By default, all but projects and peak.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=1, help="About how long to time each row.")] = 20,
     as_json: AsJson = False,
@@ -44,7 +44,8 @@ def speed(
     keep_freed_memory()
     hardware = Hardware.detect(recipe.precision)
     report = Report(machine=hardware.describe(), rows=[])
-    work = only or set(Work) - {Work.projects}  # Those rows take a quarter of an hour.
+    # The rows on projects take a quarter of an hour, and the peak's goal is for a GPU.
+    work = only or set(Work) - {Work.projects, Work.peak}
     for row in _measure(work, recipe, hardware.device.type == "cuda", seconds):
         log.info("%s: %s beside %s, ratio %s, target %s", *row.cells()[:5])
         report.rows.append(row)
@@ -60,7 +61,8 @@ def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: floa
     from dualnet_cli.launch.redis_servers import redis_servers
     from dualnet_cli.launch.temporary_service import RestartableService, throwaway_service
 
-    settings = Settings(**(recipe.for_gpu() if on_gpu else recipe).model_dump())
+    fills = load_settings().fill_gpu
+    settings = Settings(**(recipe.for_gpu() if on_gpu else recipe).model_dump(), fill_gpu=fills)
     if Work.training in work:
         changes = recipe.model_dump(exclude_unset=True)
         yield from training.measure(Recipe.of(changes | {"preset": "paper"}), seconds)
@@ -77,6 +79,11 @@ def _measure(work: Collection[Work], recipe: Recipe, on_gpu: bool, seconds: floa
     if Work.path in work:
         with throwaway_service(**path.VARIABLES) as up:
             yield from path.measure(up.url, seconds)
+    if Work.peak in work:
+        count = path.count_gateways()
+        spread = {"DUALNET_GATEWAYS": str(count), "DUALNET_PREDICTORS": str(count * fills)}
+        with throwaway_service(**spread) as up:
+            yield path.peak(up.url, seconds)
     if Work.small_projects in work:
         with (
             tempfile.TemporaryDirectory(prefix="dualnet-") as folder,

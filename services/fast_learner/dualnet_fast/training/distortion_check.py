@@ -114,7 +114,7 @@ def confused(probes: Sequence[Probe]) -> set[str]:
 
 
 def _chosen(model: ServedModel) -> list[str]:
-    """Ids, class by class. Held-out samples come first, as training may know the others by heart."""
+    """Ids by class. Held-out samples come first, as training may know the others by heart."""
     entries, by_class = model.labels.entries, defaultdict[str, list[str]](list)
     for id in sorted(entries, key=lambda it: (not entries[it].held_out, zlib.crc32(it.encode()))):
         by_class[entries[id].label].append(id)
