@@ -190,9 +190,12 @@ def sensors_on(broker):
     with Listener(broker) as late:
         late.client.publish("over", "1")
         eventually(lambda: late.last("over"))
-    found = [json.loads(it.payload) for it in late.messages if it.topic.endswith("/config")]
-    states = {it["name"]: late.last(it["state_topic"]) for it in found}
-    assert len({it.topic for it in late.messages if it.topic.endswith("/state")}) <= len(states)
+    held = {it.topic: it.payload for it in late.messages if late.last(it.topic)}
+    found = [json.loads(it) for topic, it in held.items() if topic.endswith("/config")]
+    states = {it["name"]: held.get(it["state_topic"]) for it in found}
+    # A state whose sensor is gone shows under its topic.
+    named = {it["state_topic"] for it in found}
+    states |= {it: held[it] for it in held.keys() - named if it.endswith("/state")}
     return states
 
 

@@ -106,7 +106,7 @@ def is_needed(camera: Address) -> bool:
         connection.sendall(request.encode())
         with connection.makefile("rb") as reply:
             lines = itertools.islice(reply, MOST_HEADERS)
-            head = b"".join(itertools.takewhile(lambda line: line.strip(), lines))
+            head = b"".join(itertools.takewhile(lambda line: line not in (b"\r\n", b"\n"), lines))
     return any(hash_of(each) not in (None, "md5") for each in _offers_in(head))
 
 
