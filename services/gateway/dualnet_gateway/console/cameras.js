@@ -18,7 +18,7 @@ export const sourceOf = (camera, region) => (region.name ? `${camera.name}/${reg
 
 export function cameras() {
   const list = h(".cameras");
-  const none = h(".panel", { hidden: true }, empty("cameras", "No camera is being watched", "Start one with this command."), commandLine("watch rtsp://user:password@camera/stream --name gate"));
+  const none = h(".panel", { hidden: true }, empty("cameras", "No camera is being watched", "Start one with this command."), commandLine("watch 'rtsp://user:{CAMERA_PASSWORD}@camera/stream' --name gate"));
   let cards = new Map();
 
   async function update() {
