@@ -66,7 +66,11 @@ def test_audits_let_answers_be_accepted_and_a_folder_be_sorted(tmp_path):
         assert client.predict(picture("red", 99)).accepted is False
         assert client.audit().due == 22
         by_id = {digest_of(image): label for image, label in truths.items()}
-        for each in client.audit(40).samples:
+        drawn = client.audit(40).samples
+        offered = {id for each in client.confident(0).groups for id in each.ids}
+        assert offered
+        assert offered.isdisjoint(each.id for each in drawn)
+        for each in drawn:
             client.label(each.id, by_id[each.id])
         client.wait()
         assert client.audit().audits == 40

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import zipfile
 from collections import Counter
 from datetime import datetime
 
@@ -24,10 +25,13 @@ from tests.stored.make import (
     CORRECTED,
     HERE,
     LINE,
+    PART,
     PART_SIZE,
     PROJECT,
     PROJECT_KEY,
+    SCENE,
     SMALLEST,
+    TAGGED,
     TAUGHT,
 )
 from tests.support import picture
@@ -54,12 +58,23 @@ def assert_the_project_is_whole(url):
 
 def assert_the_line_is_whole(url):
     with Client(url, project=LINE) as client:
+        [kept] = client.history.list(id=PART, heatmap=True)
+        assert (kept.verdict, kept.score > 1, bool(kept.heatmap)) == ("fail", True, True)
         client.unpin()
         client.wait()
+        client.download_model(pinned := io.BytesIO(), kept.revision)
+        assert zipfile.is_zipfile(pinned)
         assert client.status().classes == {"good": 8}
         verdicts = client.predict([part(0, size=PART_SIZE), part(99, "rust", size=PART_SIZE)])
         assert [each.defect.verdict for each in verdicts] == ["pass", "fail"]
         assert client.original("good-0") == small_copy(part(0, size=PART_SIZE), 256)
+
+
+def assert_the_tags_are_whole(url):
+    with Client(url, project=TAGGED) as client:
+        assert [each.labels for each in client.samples()] == [[], ["sea", "sky"], ["sky"]]
+        assert (client.sample(SCENE.id).box, client.original(SCENE.id)) == (BOX, SCENE.image)
+        assert {each.label for each in client.predict(picture("green")).tags} == {"sea", "sky"}
 
 
 def assert_the_traces_are_whole(client):
@@ -67,6 +82,9 @@ def assert_the_traces_are_whole(client):
     assert client.original(kept.id) == picture("grey", 400)
     assert client.cameras.report(CAMERA, []).drawn == {"gate": BOX}
     assert [each.label for each in client.sample(CLEARED.id).history] == ["red", None]
+    assert client.sample(CORRECTED.id).confirmed
+    assert client.audit(1).audits == 1
+    assert CLEARED.id not in {id for each in client.confident(0).groups for id in each.ids}
 
 
 @pytest.mark.parametrize("format", range(1, FORMAT + 1))
@@ -106,6 +124,7 @@ def test_every_format_opens_whole(tmp_path, format, bring):
             assert_the_project_is_whole(client.url)
         if format >= 4 and bring is from_data_folder:
             assert_the_line_is_whole(client.url)
+            assert_the_tags_are_whole(client.url)
         if format >= 4:
             assert_the_traces_are_whole(client)
         assert all(Image.open(io.BytesIO(client.original(it.id))).load() for it in client.samples())

@@ -9,12 +9,13 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
+import httpx
 import psutil
 
 from dualnet import Client, Sample
 from dualnet.files.formats import FORMAT
 from dualnet_cli.launch.temporary_service import service_in
-from tests.parts import good_parts
+from tests.parts import good_parts, part
 from tests.service.faults import kill
 from tests.service.support import VARIABLES, family
 from tests.support import eventually, picture, pictures, save_timm
@@ -27,6 +28,11 @@ PROJECT, PROJECT_KEY = "line-2", "its own key"
 TEST = Sample(picture("red", 200), "red")
 CLEARED = Sample(picture("red", 500), "red", "cleared")
 LINE, PART_SIZE, CAMERA, BOX = "line-3", (140, 140), "yard", (0, 0, 0.5, 1)
+TAGGED, PART, SCENE = (
+    "scenes",
+    "part 7",
+    Sample(picture("red", 600), id="box", box=BOX, labels=["sky"]),
+)
 
 
 def add_project(client):
@@ -45,6 +51,20 @@ def add_line(client):
         line.learn(good_parts(8, size=PART_SIZE))
         line.wait()
         line.pin()
+        line.predict(part(99, "rust", size=PART_SIZE), store=True, id=PART)
+
+
+def add_tags(client):
+    client.projects.create(TAGGED, multi_label=True, slow_learning=False)
+    with Client(client.url, project=TAGGED) as tagged:
+        tagged.learn(
+            [
+                SCENE,
+                Sample(picture("green"), labels=["sea", "sky"]),
+                Sample(picture("grey"), labels=[]),
+            ]
+        )
+        tagged.wait()
 
 
 def add_traces(client):
@@ -55,6 +75,10 @@ def add_traces(client):
     client.cameras.draw(CAMERA, BOX, "gate")
     client.learn(CLEARED)
     client.label(CLEARED.id, None)
+    client.label(CORRECTED.id, CORRECTED.label)
+    client.wait()
+    client.label(client.audit(1).samples[0].id, "red")
+    httpx.put(f"{client.url}/review/declined", json={"ids": [CLEARED.id]}).raise_for_status()
 
 
 def main():
@@ -78,6 +102,7 @@ def main():
             eventually(lambda: client.status().fast.guesses.followed)
             add_project(client)
             add_line(client)
+            add_tags(client)
             client.pin()
             client.pause()
             (target / "status.json").write_text(client.status().model_dump_json(indent=2) + "\n")

@@ -110,9 +110,10 @@ class Catalogue:
         places = self._redis.zmscore(self._keys.unlabeled, ids) if ids else []
         return [id for id, place in zip(ids, places, strict=True) if place is not None]
 
-    def not_declined(self, ids: Sequence[str]) -> list[str]:
-        rows = read_fields(self._redis, ids, "declined")
-        return [id for id, (declined,) in zip(ids, rows, strict=True) if not declined]
+    def to_confirm(self, ids: Sequence[str]) -> list[str]:
+        """Not those that were declined, or drawn for an audit, which a mere nod would flatter."""
+        rows = read_fields(self._redis, ids, "declined", "audited")
+        return [id for id, marks in zip(ids, rows, strict=True) if not any(marks)]
 
     def add_names(self, samples: Iterable[Named]) -> None:
         """The learners know only ids."""

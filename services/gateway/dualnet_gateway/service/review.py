@@ -39,7 +39,7 @@ class Reviewing:
     async def confident(self, limit: int, wait: float, least: float) -> Groups:
         found = await self._learners.confident(limit, wait, least, await self._recency.last_event())
         for group in found.groups:
-            group.ids = await to_thread.run_sync(self._catalogue.not_declined, group.ids)
+            group.ids = await to_thread.run_sync(self._catalogue.to_confirm, group.ids)
             group.size = len(group.ids)
         found.groups = sorted((it for it in found.groups if it.ids), key=lambda it: -it.size)
         return found
