@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from dualnet.errors import InputError, SetupError
 from dualnet_bench.pictures import Picture
+from dualnet_bench.quality import trusting
 from dualnet_bench.quality.drift import MISHAPS
 from dualnet_bench.quality.metrics import auroc, calibration_error
 from dualnet_bench.quality.report import labels_needed
@@ -51,10 +52,8 @@ def bench(tmp_path, monkeypatch):
 
 def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     file = tmp_path / "dualnet-quality" / "quality.json"
-    table = bench(
-        "--other=other",
-        *(f"--case={case}" for case in Case if case not in (Case.guesses, Case.compiled)),
-    )
+    apart = (Case.guesses, Case.careful, Case.compiled, Case.estimate, Case.accepting)
+    table = bench("--other=other", *(f"--case={case}" for case in Case if case not in apart))
     comparisons, _, scores = table.partition("Test images")
     assert comparisons.count("100.0") == 20
     assert "suspects, after training (%): 100.0" in scores
@@ -73,10 +72,25 @@ def test_a_run_prints_writes_and_resumes(bench, tmp_path):
         bench("--per-class=5")
 
 
+def test_the_cases_with_audits_say_how_many_images_they_need(bench, monkeypatch):
+    for case, least in {Case.estimate: 550, Case.accepting: 700}.items():
+        with pytest.raises(InputError, match=f"needs {least} training images"):
+            bench(f"--case={case}")
+    for name, value in {"LABELS": 12, "AUDITS": 12, "ROUND": 6, "INPUTS": 6}.items():
+        monkeypatch.setattr(trusting, name, value)
+    monkeypatch.setattr(trusting, "AFTER_CHANGE", 2)
+    figures = json.loads(bench("--case=estimate", "--case=accepting", "--json"))["figures"]
+    assert figures["estimate"]["0"]["random labels: holds the truth"] == 100
+    # Twelve audits cannot vouch for so low an error, although every answer is right.
+    assert figures["accepting"]["0"]["at 2%: accepted"] == 0
+    assert figures["accepting"]["0"]["at 2%: accepted in hindsight"] == 100
+
+
 def test_the_teacher_looks_once_for_all_runs(bench, tmp_path, monkeypatch, caplog):
     caplog.set_level("INFO")
-    with pytest.raises(SetupError, match="needs a teacher"):
-        bench("--case=guesses")
+    for case in (Case.guesses, Case.careful):
+        with pytest.raises(SetupError, match=f"`{case}` needs a teacher"):
+            bench(f"--case={case}")
     save_timm(tmp_path / "teacher", "test_resnet")
     for name, value in {"TEACHER": "teacher", "TEACHER_IMAGE_SIZE": "32"}.items():
         monkeypatch.setenv(f"DUALNET_{name}", value)
@@ -86,6 +100,8 @@ def test_the_teacher_looks_once_for_all_runs(bench, tmp_path, monkeypatch, caplo
     caplog.clear()
     figures = json.loads(bench("--case=few-labels", "--out=second", "--json"))["figures"]
     assert figures["few-labels"]["0"]["slow_on"] == 100
+    figures = json.loads(bench("--case=careful", "--out=third", "--json"))["figures"]
+    assert figures["careful"]["0"]["all labels, careful: accuracy"] == 100
     assert "The teacher is looking" not in caplog.text
 
 

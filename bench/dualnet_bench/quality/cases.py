@@ -149,8 +149,7 @@ class Cases:
         return self._against_slow_off(on, off)
 
     def guesses(self) -> Figures:
-        if not self.recipe.has_teacher:
-            raise SetupError("The case `guesses` needs a teacher. Set DUALNET_TEACHER.")
+        self._require_teacher("guesses")
         figures = self._new_class()
         for name, pool in self._pools.items():
             known = self._half if name == "half" else self._classes
@@ -272,6 +271,7 @@ class Cases:
         return figures
 
     def careful(self) -> Figures:
+        self._require_teacher("careful")
         pictures, figures = self._train + self.data.test, Figures()
         features = self.grader.untrained_features(pictures), self.teacher.by_id(pictures)
         for name, labeled in {"few labels": self._few, "all labels": self._train}.items():
@@ -288,6 +288,10 @@ class Cases:
         darker = random.Random(self.recipe.seed).sample(darker, len(darker))
         features = self.grader.untrained_features(self._train + self.data.test + darker)
         return trusting.accepting(self._read_out, self._train, self.data.test, darker, features)
+
+    def _require_teacher(self, case: str) -> None:
+        if not self.recipe.has_teacher:
+            raise SetupError(f"The case `{case}` needs a teacher. Set DUALNET_TEACHER.")
 
     def _read_out(self, pictures: Sequence[Picture] = ()) -> Classifier:
         """With no training."""

@@ -7,6 +7,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from dualnet.errors import InputError
 from dualnet.schemas import Guesses, Prediction
 from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving.model import ServedModel
@@ -73,6 +74,7 @@ def estimates(
     blank: Blank, pool: Sequence[Picture], test: Sequence[Picture], features: Features
 ) -> Figures:
     """For each way of labelling: whether the interval holds the truth, and how wide it is."""
+    _require(pool, ROUND + LABELS + 2 * INPUTS, "training")
     figures = Figures()
 
     def note(way: str, classifier: Classifier) -> None:
@@ -118,6 +120,8 @@ def accepting(
     features: Features,
 ) -> Figures:
     """It teaches some of the pool and audits more. Then the light changes, and audits go on."""
+    _require(pool, LABELS + AUDITS, "training")
+    _require(darker, 2 * AFTER_CHANGE, "test")
     teach(classifier := blank(), pool[:LABELS], features)
     _audit(classifier, pool[LABELS : LABELS + AUDITS], features)
     figures, unseen = Figures(), [*pool[LABELS + AUDITS :], *test]
@@ -142,6 +146,11 @@ def accepting(
     _audit(classifier, darker[:AFTER_CHANGE], features)
     note("in other light, ", darker[AFTER_CHANGE:])
     return figures
+
+
+def _require(pictures: Sequence[Picture], least: int, kind: str) -> None:
+    if len(pictures) < least:
+        raise InputError(f"This case needs {least} {kind} images, and there are {len(pictures)}.")
 
 
 def _audit(classifier: Classifier, pictures: Sequence[Picture], features: Features) -> None:
