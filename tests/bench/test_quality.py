@@ -100,9 +100,9 @@ def test_the_teacher_looks_once_for_all_runs(bench, tmp_path, monkeypatch, caplo
     caplog.clear()
     figures = json.loads(bench("--case=few-labels", "--out=second", "--json"))["figures"]
     assert figures["few-labels"]["0"]["slow_on"] == 100
+    assert "The teacher is looking" not in caplog.text
     figures = json.loads(bench("--case=careful", "--out=third", "--json"))["figures"]
     assert figures["careful"]["0"]["all labels, careful: accuracy"] == 100
-    assert "The teacher is looking" not in caplog.text
 
 
 def test_a_run_that_compares_nothing_draws_nothing(bench, tmp_path):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -59,7 +60,7 @@ class Graphs:
 
 
 def record(
-    forward: Callable[[], Tensor], pool: "torch.cuda._POOL_HANDLE", stream: torch.cuda.Stream
+    forward: Callable[[], Tensor], pool: Any, stream: torch.cuda.Stream
 ) -> Callable[[], Tensor]:
     """Each replay overwrites the result of the last."""
     graph = torch.cuda.CUDAGraph()

@@ -10,6 +10,7 @@ from dualnet import load_model
 from dualnet.errors import ConflictError, InputError
 from dualnet.schemas.messages import Labeled, Query
 from dualnet.serving import onnx
+from dualnet.serving.onnx_resizing import resize_first
 from dualnet_cli.export_check import check_export
 from tests.support import load_pictures, picture
 from tests.unit.support import colours, make, settle
@@ -64,7 +65,7 @@ def test_images_of_any_size_are_resized_as_the_service_does():
     model = helper.make_model(
         graph, opset_imports=[helper.make_opsetid("", onnx.OPSET)], ir_version=9
     )
-    onnx._resize_first(model, {"resized": (32, 32)})
+    resize_first(model, {"resized": (32, 32)})
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for size in [(8, 8), (32, 32), (20, 50), (101, 77), (32, 90)]:
         pixels = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
