@@ -88,9 +88,11 @@ def commands_in(page):
     return re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def run_guide(page, service, folder):
-    """Run a page's shell commands as they stand, and give what they print."""
+def run_guide(page, service, folder, examples=()):
+    """Run a page's shell commands, with real values for its examples, and give what they print."""
     script = "".join(commands_in(page))
+    for example, value in [*examples, ("http://127.0.0.1:8000", service.url)]:
+        script = script.replace(example, value)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     variables = os.environ | {"DUALNET_URL": service.url, "PATH": path}
     run = subprocess.run(

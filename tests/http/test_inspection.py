@@ -28,11 +28,16 @@ def test_the_guide_does_what_it_says(service, tmp_path):
     files |= {f"test/rust/{seed}.jpg": part(seed, "rust") for seed in range(60, 62)}
     files |= {f"defects/rust/{it.id}.jpg": it.image for it in flawed_parts("rust", 5)}
     files |= {"new-part.jpg": part(70, "rust"), "false-alarms/good/a.jpg": part(71, "paint")}
+    files |= {"part.png": part(72, "rust")}
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content)
-    printed = run_guide("using/inspection.md", service, tmp_path)
+    record = f"{service.url}/projects/tiles/predictions?id=A-1042"
+    revision = f"""$(curl -s '{record}' | grep -o '"revision":"[^"]*' | cut -d '"' -f 4)"""
+    printed = run_guide("using/inspection.md", service, tmp_path, [("9c1e44d07b3a52f8", revision)])
 
+    assert (tmp_path / "A-1042.png").read_bytes() == files["part.png"]
+    assert (tmp_path / "then.onnx").exists()
     assert "new-part.jpg: fail, score" in printed
     assert [each.name for each in (tmp_path / "maps").iterdir()] == ["fail-new-part.jpg"]
     assert "AUROC 1.000, recall 100.0%" in printed

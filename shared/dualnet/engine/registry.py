@@ -246,7 +246,8 @@ class Registry(Generic[LoadedT]):
     def _fail(self, entry: _Entry[LoadedT] | None, error: Exception) -> float:
         """A project fails alone. The only one takes the process down, which may mend more."""
         if isinstance(error, RedisError):
-            if self._complaining.due():
+            # A step that is under way can outlast the service, and so its Redis.
+            if not self._is_stopped and self._complaining.due():
                 log.warning("Redis is out of reach: %s", error)
             return RETRY_SECONDS
         if entry and entry.settings is None:  # A starved step can outlast its project.
