@@ -18,7 +18,7 @@ import httpx
 from dualnet import Client
 from dualnet.engine import registry
 from dualnet.files import model_folder
-from dualnet.runtime import ports
+from dualnet.runtime import ports, starvation
 from dualnet.settings import PREFIX, Settings
 from dualnet_cli.launch import stores
 from dualnet_cli.launch.redis_servers import redis_servers
@@ -45,6 +45,8 @@ def service_here(folder: Path, ready=True, **changes):
     with contextlib.ExitStack() as stack:
         # A job that fails would end this process without a word. This way, it fails the test.
         stack.enter_context(mock.patch.object(registry, "os", SimpleNamespace(_exit=_raise_again)))
+        # Whether training is starved depends on what else this machine runs, and on no test.
+        stack.enter_context(mock.patch.object(starvation, "STARVED_SHARE", 0))
         settings = model_folder.prepare(Settings.of(values | {"data_dir": folder}))
         settings = stack.enter_context(redis_servers(settings))
         stores.prepare(settings)
