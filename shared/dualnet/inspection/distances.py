@@ -12,6 +12,8 @@ PATCHES_AT_ONCE = 512
 MANY_PHOTOS = 20
 EDGE = 2
 """In patches. A patch's feature also tells of its neighbours."""
+USUAL_EDGE = 1.3
+"""Times the image's distances. A part's own rim varies more than its face, and often breaks."""
 FAR = 2.0
 """No two features of unit length have a larger cosine distance."""
 
@@ -68,7 +70,8 @@ def edge_weights(apart: Tensor) -> Tensor:
     usual, weights = _upper_quartile(apart.flatten(1))[:, None], torch.ones_like(apart)
     for along, across in [(2, 1), (1, 2)]:
         places = torch.arange(length := apart.shape[across])
-        lines = (usual / _upper_quartile(apart, along).clamp(min=1e-6)).clamp(max=1)
+        lines = usual / _upper_quartile(apart, along).clamp(min=1e-6)
+        lines = lines.maximum((USUAL_EDGE * lines).square()).clamp(max=1)
         lines = torch.where((places < EDGE) | (places >= length - EDGE), lines, 1)
         weights = weights.minimum(lines.unsqueeze(along))
     return weights

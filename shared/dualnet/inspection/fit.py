@@ -19,8 +19,8 @@ FLAWED = 4
 """So many of a defective photo's worst patches are taken to show its flaw."""
 BACKGROUND = 0.5
 """This share of all patches' mean distance is taken off, as a flaw must stand out."""
-WHOLE_HANDICAP = 0.5
-"""In spreads. The whole image is the noisier witness."""
+ALIKE_WHOLES = 0.15
+"""The whole image tells less, the more good parts differ: by a spread for each such distance."""
 USUAL_SPREAD, USUAL_IMAGES = 0.15, 2
 """A spread that is this share of the median counts as much as so many images. Few tell little."""
 SAME_IMAGE = 0.4
@@ -78,7 +78,8 @@ class Fit(NamedTuple):
 
     def severity(self, heat: Tensor, whole_apart: Tensor) -> Tensor:
         """For each image, from its patches' heat and the distance of its whole feature."""
-        spreads = (whole_apart - self.whole.median) / self.whole.spread - WHOLE_HANDICAP
+        handicap = self.whole.median / ALIKE_WHOLES
+        spreads = (whole_apart - self.whole.median) / self.whole.spread - handicap
         return _top_mean(heat).maximum(self.patch.median + spreads * self.patch.spread).clamp(min=0)
 
     def type_logits(self, patches: Tensor, apart: Tensor) -> Tensor:

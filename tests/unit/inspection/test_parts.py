@@ -10,7 +10,7 @@ from dualnet.client.defects import auroc
 from dualnet.errors import SetupError
 from dualnet.inspection.bank import Bank
 from dualnet.inspection.distances import edge_weights
-from dualnet.inspection.fit import fit
+from dualnet.inspection.fit import Scale, fit
 from dualnet.inspection.patches import Look
 from dualnet.inspection.thresholds import Aim, for_false_alarms
 from dualnet.inspection.view import Grid
@@ -59,6 +59,24 @@ def test_a_whole_edge_counts_for_less_and_a_flaw_at_the_edge_does_not():
     apart = torch.ones(2, 12, 12)
     apart[0, 0], apart[1, 0, :2] = 3, 3
     assert (apart * edge_weights(apart)).amax(dim=(1, 2)).tolist() == [1, 3]
+
+
+def test_a_flaw_counts_fully_on_a_rim_that_is_a_little_more_distant_than_the_face():
+    apart = torch.ones(1, 12, 12)
+    apart[0, 0] = 1.25
+    apart[0, 0, 5] = 2
+    assert (apart * edge_weights(apart)).max() == 2
+
+
+def test_the_whole_image_counts_only_where_good_parts_look_alike():
+    fitted = fit(bank_of([look() for _ in range(8)]))._replace(patch=Scale(0.1, 0.01))
+
+    def severity(usual):
+        among = fitted._replace(whole=Scale(usual, 0.1 * usual))
+        return among.severity(torch.full((1, 64), 0.1), torch.tensor(1.3 * usual)).item()
+
+    assert severity(0.1) > 0.12
+    assert severity(0.5) == pytest.approx(0.1)
 
 
 def test_near_duplicates_do_not_vouch_for_each_other():
