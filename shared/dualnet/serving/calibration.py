@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from dualnet.serving.near_duplicates import merge_near_duplicates
 from dualnet.serving.readout import Calibration, Evidence, ReadOut, Rows, Summary
 from dualnet.serving.table import Table
+from dualnet.serving.tag_sets import TagSets
 
 PENALTIES = [4.0**power for power in range(-5, 4)]
 NEARNESSES = [0, 0.25, 0.5, 1, 2, 4, 8]
@@ -52,6 +53,9 @@ def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
         # Where the rows stand for many more samples, these need less of a penalty.
         share = torch.cat(table.weights).mean().item() / table.mean_weight
         evidences = {share * each: at(share * each) for each in PENALTIES}
+        if sets := TagSets.of(table.classes):
+            chosen = min(evidences, key=lambda it: sets.loss(evidences[it].ridge, rows.targets))
+            evidences = {chosen: evidences[chosen]}
         fits = (
             at_best_temperature(evidence, rows, Calibration(penalty, nearness))
             for penalty, evidence in evidences.items()

@@ -1,7 +1,4 @@
-"""Reads tags out of a table in which each set of tags is a class.
-
-Ridge regression is linear, so a tag's score is the sum of the scores of the sets that have it.
-"""
+"""Reads tags out of a table in which each set of tags is a class."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -14,12 +11,12 @@ from dualnet.serving.calibration import MAX_ROWS, left_out
 from dualnet.serving.labels import Labels
 from dualnet.serving.readout import Calibration, Evidence, ReadOut
 from dualnet.serving.scorers import ReadOutScorer
-from dualnet.tags import tags_in
+from dualnet.serving.tag_sets import MIDDLE, SLOPE, TagSets
 
 NEARNESS = 1.5
 """The weight of the nearest row with a tag, against the nearest without."""
-SLOPE, MIDDLE, PRIOR_ROWS = 8.0, 0.45, 4
-"""From a score to a logit, before any fit. That counts as much as so many rows."""
+PRIOR_ROWS = 4
+"""The usual curve from a score to a logit counts as much as so many rows."""
 THRESHOLDS = torch.linspace(0.2, 0.8, 25)
 LATE_BY = 3
 """A tag is late if it would have come so many times among the rows before its first."""
@@ -45,8 +42,9 @@ class TagReadOut(NamedTuple):
     def of(cls, scorer: ReadOutScorer, labels: Labels, is_trained: bool) -> Self:
         readout, table = scorer.readout, scorer.table
         assert readout
-        tags = sorted({tag for label in readout.classes for tag in tags_in(label)})
-        members = torch.tensor([[it in tags_in(label) for it in tags] for label in readout.classes])
+        sets = TagSets.of(readout.classes)
+        assert sets
+        tags, members = sets
         ids = [id for id in labels.entries if id in table.rows]
         places = {label: at for at, label in enumerate(readout.classes)}
         given = members[[places[table.rows[id].label] for id in ids]].double()

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from dualnet.schemas.messages import Changes, Labeled, Query, Seen
 from dualnet.serving import onnx
+from dualnet.tags import joined
 from dualnet.training.taught import is_spared
 from dualnet_fast.index import versions
 from dualnet_fast.monitoring.suspects import rank_suspects
@@ -164,3 +165,31 @@ def test_a_winner_comes_with_its_guesses_and_a_rollback_has_its_own(good_weights
     assert accuracy(classifier) > before[1]
     finish(versions.roll_back(classifier.index, "v1"))
     assert [each.label for each in ask(classifier)] == [each.label for each in before[0]]
+
+
+def tagged(seen, count=60):
+    """Nearly every digit has a set of tags of its own."""
+    classifier = make(load_digit_pixels, seen=lambda: seen, clock=lambda: 0, multi_label=True)
+    classifier.record([Labeled(str(at), joined(tags_of(at))) for at in range(count)])
+    guess(classifier)
+    return classifier
+
+
+def tags_of(at):
+    return {f"bit {bit}" for bit in range(4) if DIGITS.target[at] >> bit & 1}
+
+
+def test_guesses_raise_the_share_of_right_lists_of_tags():
+    def right(classifier):
+        found = ({tag.label for tag in each.tags} for each in ask(classifier))
+        return sum(tags == tags_of(at) for tags, at in zip(found, TESTED, strict=True)) / 300
+
+    plain, guided = tagged({}), tagged(teacher_of(STORED))
+    assert right(guided) > right(plain) + 0.05
+    assert guided.guesser.report.followed
+    assert not guided.guesser.report.weak_teacher
+
+
+def test_a_teacher_that_knows_nothing_of_the_tags_is_not_followed():
+    report = tagged(teacher_of(STORED, noise=100), count=100).guesser.report
+    assert (report.followed, report.weak_teacher) == (False, True)

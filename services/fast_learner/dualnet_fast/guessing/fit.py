@@ -21,6 +21,7 @@ from dualnet.serving.calibration import (
 from dualnet.serving.model import ServedModel
 from dualnet.serving.near_duplicates import merge_near_duplicates
 from dualnet.serving.readout import Calibration, Evidence, Guidance, ReadOut, Rows
+from dualnet.serving.tag_sets import TagSets
 from dualnet_fast.guessing.readouts import StudentReadOut, TeacherReadOut
 
 MIN_POOL = 8
@@ -66,7 +67,8 @@ def fit_guesses(
         return Outcome({}, None)
     logits = plain.evidence(served[kept])._replace(guessed=None).logits(model.read_out.calibration)
     answers = F.one_hot(logits.argmax(dim=1), len(plain.classes))
-    teacher = TeacherReadOut(features, targets, pool[kept].float(), answers)
+    sets = TagSets.of(plain.classes)
+    teacher = TeacherReadOut(features, targets, pool[kept].float(), answers, sets)
     guesses, _ = teacher.guess(left_out=torch.zeros(len(labeled), dtype=torch.bool))
     student = StudentReadOut(table.summary(), served[kept], guesses)
     names = {at: plain.classes[it.argmax()] for at, it in zip(kept.tolist(), guesses, strict=True)}
@@ -82,7 +84,7 @@ def fit_guesses(
     before = judge(alone, rows, model.read_out.calibration).accuracy
     ours = misses(alone.logits(model.read_out.calibration), rows.targets)
     is_weaker = clearly_lower(ours, to_beat=misses(teachers, rows.targets))
-    trust, best = _choose(validation)
+    trust, best = _choose(validation, sets)
     if is_weaker or not trust:
         return Outcome(names, None, before, before)
     return Outcome(names, guidance(trust, best.calibration), best.accuracy, before)
@@ -125,7 +127,7 @@ def _folds(targets: Tensor) -> Tensor:
     return ranks * FOLDS // members.sum(dim=0)[targets]
 
 
-def _choose(validation: Validation) -> tuple[float, Fit]:
+def _choose(validation: Validation, sets: TagSets | None) -> tuple[float, Fit]:
     """Few labels can favour anything by luck, so straying from the default has a price."""
     rows, alone, students, _ = validation
 
@@ -137,4 +139,8 @@ def _choose(validation: Validation) -> tuple[float, Fit]:
         trust, fit = choice
         return float(fit.losses.sum()) + TRUSTS[trust] + math.log2(1 + fit.calibration.nearness)
 
-    return min((fit(trust, nearness) for trust in TRUSTS for nearness in NEARNESSES), key=cost)
+    trusts = list(TRUSTS)
+    if sets:
+        losses = {it: sets.loss(alone.ridge.lerp(students, it), rows.targets) for it in TRUSTS}
+        trusts = [min(TRUSTS, key=lambda it: losses[it] + TRUSTS[it])]
+    return min((fit(trust, nearness) for trust in trusts for nearness in NEARNESSES), key=cost)

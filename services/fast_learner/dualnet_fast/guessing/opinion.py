@@ -12,6 +12,7 @@ from dualnet.serving.model import ServedModel
 from dualnet.serving.readout import Calibration, ReadOut
 from dualnet.serving.row import Row
 from dualnet.serving.table import Table
+from dualnet.serving.tag_sets import TagSets
 
 PENALTY = 1
 
@@ -38,10 +39,15 @@ def second_opinion(model: ServedModel, seen: Mapping[str, Tensor]) -> Opinion:
     if len(tested) >= MIN_ROWS:
         truths = torch.tensor(list(map(classes.index, labels.values())))
         is_tested = torch.tensor([id in tested for id in rows])
-        ours = misses(_left_out(rows, table.features(rows)), truths)
-        if clearly_lower(ours[is_tested], to_beat=misses(theirs, truths)[is_tested]):
+        ours = _left_out(rows, table.features(rows))
+        if clearly_lower(*(_errors(it, truths, classes)[is_tested] for it in (ours, theirs))):
             return Opinion(is_weak=True)
     return Opinion(classes, dict(zip(rows, theirs, strict=True)))
+
+
+def _errors(scores: Tensor, truths: Tensor, classes: list[str]) -> Tensor:
+    sets = TagSets.of(classes)
+    return sets.misrankings(scores, truths) if sets else misses(scores, truths)
 
 
 def _left_out(rows: Mapping[str, Row], features: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """From the teacher's features to guesses, and from guesses to a read-out of the served ones."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional as F
 
 from dualnet import ridge
 from dualnet.serving.readout import Calibration, ReadOut, Rows, Summary
+from dualnet.serving.tag_sets import TagSets
 
 TEACHER_PENALTY = 0.3
 SHARPNESS = 12
@@ -24,24 +26,33 @@ class TeacherReadOut:
     `answers` are the served model's, one-hot. They stand where only it has the class.
     """
 
-    def __init__(self, labeled: Tensor, targets: Tensor, pool: Tensor, answers: Tensor) -> None:
+    def __init__(
+        self, labeled: Tensor, targets: Tensor, pool: Tensor, answers: Tensor, sets: TagSets | None
+    ) -> None:
         centre = labeled.mean(dim=0)
         labeled, pool = F.normalize(labeled - centre), F.normalize(pool - centre)
         self._among, self._to_pool = labeled @ labeled.T, pool @ labeled.T
         self._labels = F.one_hot(targets, answers.shape[1]).float()
         self._standing = answers * (self._labels.sum(dim=0) == 0)
+        self._sets = sets
 
     def guess(self, left_out: Tensor) -> tuple[Tensor, Tensor]:
-        """Without the labels in the mask: the pool's probabilities, and those labels' scores."""
+        """Without the labels in the mask: the pool's probabilities, and those labels' logits."""
         kept = ~left_out
-        labels = self._labels[kept]
-        sizes = labels.sum(dim=0)
-        weights = 1 / (labels @ sizes)
-        penalties = TEACHER_PENALTY * weights.mean() / weights
-        solution, _ = ridge.solve(self._among[kept][:, kept], labels, penalties)
-        logits = (SHARPNESS * self._to_pool[:, kept] @ solution).masked_fill(sizes == 0, -torch.inf)
+        scores = self._fit(self._among[kept][:, kept], labels := self._labels[kept])
+        logits = scores(self._to_pool[:, kept]).masked_fill(~labels.any(dim=0), -torch.inf)
         guesses = self._standing + (1 - self._standing.sum(dim=1, keepdim=True)) * logits.softmax(1)
-        return guesses, self._among[left_out][:, kept] @ solution
+        return guesses, scores(self._among[left_out][:, kept])
+
+    def _fit(self, among: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
+        """Gives the classes' logits, from images' similarities to the labelled ones."""
+        if sets := self._sets:  # Each tag is a yes or a no, which needs an intercept.
+            usual = labels.mean(dim=0)
+            slopes, _ = ridge.solve(among, labels - usual, TEACHER_PENALTY)
+            return lambda alike: SHARPNESS * sets.likelihoods(alike @ slopes + usual)
+        weights = 1 / (labels @ labels.sum(dim=0))
+        solution, _ = ridge.solve(among, labels, TEACHER_PENALTY * weights.mean() / weights)
+        return lambda alike: SHARPNESS * alike @ solution
 
 
 class StudentReadOut:
