@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from dualnet import ridge
 from dualnet.inspection.bank import WORST, Bank
-from dualnet.inspection.left_out import MIN_GOOD, Measured, leave_out
+from dualnet.inspection.left_out import MIN_GOOD, LeftOut, Measured, leave_out
 from dualnet.inspection.thresholds import without_odd
 
 TOP = 8
@@ -65,6 +65,8 @@ class Fit(NamedTuple):
     """The good photos that set the thresholds: one of each part, and none that is odd."""
     odd: list[str]
     """Those that lie far above all the others."""
+    familiar: list[float]
+    """The severities that limit `pass`. Photos that only may show one part count as two here."""
 
     def is_known(self, whole_apart: Tensor) -> Tensor:
         """All but the same as a good image, whose one vote is then enough to end a false alarm."""
@@ -73,8 +75,7 @@ class Fit(NamedTuple):
     def heat(self, patches: Tensor, apart: Tensor, background: Tensor) -> Tensor:
         """The probe has learned from each image's worst patches, and can judge no others."""
         least = apart.topk(min(WORST, apart.shape[-1])).values[..., -1:]
-        above = apart - BACKGROUND * background[..., None]
-        return above + (apart >= least) * _affine(patches, self.probe)
+        return _above(apart, background) + (apart >= least) * _affine(patches, self.probe)
 
     def severity(self, heat: Tensor, whole_apart: Tensor) -> Tensor:
         """For each image, from its patches' heat and the distance of its whole feature."""
@@ -101,38 +102,55 @@ _BY_ID = "good", "defective"
 
 def fit(bank: Bank, setters: Collection[str] | None = None) -> Fit | None:
     """None with too few good images that differ. Only the `setters` may set the thresholds."""
-    measured, parts = leave_out(bank)
-    if len({bank.photos[id].original for id in measured if id in bank.good}) < MIN_GOOD:
+    sure, wary = leave_out(bank)
+    if len({bank.photos[id].original for id in sure.measured if id in bank.good}) < MIN_GOOD:
         return None
-    ids, is_good = list(measured), torch.tensor([id in bank.good for id in measured])
-    patches, apart, background, whole_apart = Measured.stacked(measured.values())
+    ids, is_good = list(sure.measured), torch.tensor([id in bank.good for id in sure.measured])
+    patches, apart, background, whole_apart = Measured.stacked(sure.measured.values())
+    probed = _probed(patches, apart, is_good)
 
-    # An image is scored by a probe that has not seen it, as new images will be.
-    heat, folds = apart - BACKGROUND * background[:, None], torch.empty(len(ids), dtype=torch.long)
-    folds[is_good.argsort(stable=True)] = torch.arange(len(ids)) % FOLDS
-    for fold in range(FOLDS):
-        is_out = folds == fold
-        probe = _probe(patches[~is_out], apart[~is_out], is_good[~is_out])
-        heat[is_out] += _affine(patches[is_out], probe)
+    def setting(left: LeftOut) -> list[str]:
+        parts = [id for id in left.parts if setters is None or id in setters]
+        return parts if len(parts) >= MIN_GOOD // 2 else [id for id in ids if id in bank.good]
 
-    parts = [id for id in parts if setters is None or id in setters]
-    parts = parts if len(parts) >= MIN_GOOD // 2 else [id for id in ids if id in bank.good]
-    is_part = torch.tensor([id in parts for id in ids])
+    is_part = torch.tensor(list(map(setting(sure).__contains__, ids)))
     labels = [bank.photos[id].label for id in ids if id not in bank.good]
-    result = Fit(
-        Scale.of(_top_mean(heat[is_part])),
+    blank = Fit(
+        Scale.of(_top_mean(_above(apart, background) + probed)[is_part]),
         Scale.of(whole_apart[is_part]),
         _probe(patches, apart, is_good),
         *_typing(_place(patches[~is_good], apart[~is_good]), labels),
-        good={},
-        defective={},
-        usual=[],
-        odd=[],
+        *({}, {}, [], [], []),
     )
-    for id, severity in zip(ids, result.severity(heat, whole_apart).tolist(), strict=True):
-        (result.good if id in bank.good else result.defective)[id] = severity
-    usual = without_odd({id: result.good[id] for id in parts})
-    return result._replace(usual=usual, odd=[id for id in parts if id not in usual])
+
+    def severities(left: LeftOut) -> tuple[dict[str, float], list[str]]:
+        images = Measured.stacked(left.measured.values())
+        found = blank.severity(_above(images.apart, images.background) + probed, images.whole_apart)
+        by_id = dict(zip(ids, found.tolist(), strict=True))
+        return by_id, without_odd({id: by_id[id] for id in setting(left)})
+
+    (lower, familiar), (higher, usual) = severities(sure), severities(wary)
+    return blank._replace(
+        good={id: each for id, each in higher.items() if id in bank.good},
+        defective={id: each for id, each in higher.items() if id not in bank.good},
+        usual=usual,
+        odd=[id for id in setting(wary) if id not in usual],
+        familiar=[lower[id] for id in familiar],
+    )
+
+
+def _above(apart: Tensor, background: Tensor) -> Tensor:
+    return apart - BACKGROUND * background[..., None]
+
+
+def _probed(patches: Tensor, apart: Tensor, is_good: Tensor) -> Tensor:
+    """An image is scored by a probe that has not seen it, as new images will be."""
+    added, folds = torch.empty_like(apart), torch.empty(len(apart), dtype=torch.long)
+    folds[is_good.argsort(stable=True)] = torch.arange(len(apart)) % FOLDS
+    for is_out in (folds == fold for fold in range(FOLDS)):
+        probe = _probe(patches[~is_out], apart[~is_out], is_good[~is_out])
+        added[is_out] = _affine(patches[is_out], probe)
+    return added
 
 
 def _probe(patches: Tensor, apart: Tensor, is_good: Tensor) -> Tensor:

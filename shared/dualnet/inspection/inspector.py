@@ -69,7 +69,7 @@ class Inspector:
 
     @property
     def usual(self) -> list[float]:
-        """The severities that set the thresholds."""
+        """The severities that set the threshold."""
         assert self.fit
         return [self.fit.good[id] for id in self.fit.usual]
 
@@ -80,7 +80,8 @@ class Inspector:
 
     @functools.cached_property
     def band(self) -> Band:
-        return self.aim.band([each / self.threshold[0] for each in self.usual])
+        assert self.fit
+        return self.aim.band([each / self.threshold[0] for each in self.fit.familiar])
 
     @functools.cached_property
     def signature(self) -> str:

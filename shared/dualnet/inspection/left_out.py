@@ -12,8 +12,10 @@ from dualnet.inspection.bank import SAMPLED, Bank, Excerpt
 MIN_GOOD = 6
 MOST_SHOTS = 8
 """More photos that look alike are a kind of part, which will come again."""
-SAME_PART = 0.75
-"""Of the distance that takes in more photos than that."""
+SAME_PART, MAYBE_SAME_PART = 0.75, 0.8
+"""Shots of one part share its oddest patches, even if their light and their place differ."""
+SHARED = 0.25
+"""The bank has only some of a photo's patches, so only this share need find their match."""
 
 
 class Measured(NamedTuple):
@@ -24,6 +26,10 @@ class Measured(NamedTuple):
     background: Tensor
     """The mean distance of all its patches."""
     whole_apart: Tensor
+
+    @property
+    def oddness(self) -> float:
+        return float(self.apart.mean() * self.whole_apart)
 
     @classmethod
     def of(cls, bank: Bank, excerpt: Excerpt, apart: Tensor, whole_apart: Tensor) -> Self:
@@ -42,31 +48,57 @@ def patches_of(excerpt: Excerpt) -> Tensor:
     return F.normalize(torch.cat([excerpt.worst, excerpt.sample[:SAMPLED]]).float())
 
 
-def leave_out(bank: Bank) -> tuple[dict[str, Measured], list[str]]:
-    """All photos by id, and the id of one photo of each good part."""
+class LeftOut(NamedTuple):
+    measured: dict[str, Measured]
+    """All photos by id."""
+    parts: list[str]
+    """The id of one photo of each good part."""
+
+
+def leave_out(bank: Bank) -> tuple[LeftOut, LeftOut]:
+    """Without the photos that surely show the same part, and without all that may.
+
+    Shots of one part cannot always be told from parts of one kind. Both have the same ids.
+    """
     if len(good := bank.good) < MIN_GOOD:
-        return {}, []
+        return LeftOut({}, []), LeftOut({}, [])
     excerpts = {id: it.excerpt for id, it in sorted(bank.photos.items()) if it.excerpt}
     by_photo = {id: bank.rows.distances(patches_of(each)) for id, each in excerpts.items()}
-    of_worst = torch.stack([by_photo[id][: len(it.worst)].mean(dim=0) for id, it in good.items()])
-    duplicates = torch.stack([bank.duplicates(id, each.whole) for id, each in good.items()])
-    hidden = dict(zip(good, duplicates | _of_one_part(of_worst), strict=True))
+    wholes = {id: bank.whole_distances(each.whole) for id, each in excerpts.items()}
 
-    measured, parts, covered = {}, [], torch.zeros(len(good), dtype=torch.bool)
-    for id, excerpt in excerpts.items():
-        if not (own := hidden.get(id, torch.zeros_like(covered))).all():
-            whole_apart = bank.whole_distances(excerpt.whole)[~own].amin()
-            apart = bank.rows.vote(by_photo[id], own)
-            measured[id] = Measured.of(bank, excerpt, apart, whole_apart)
-    for at, id in enumerate(good):
-        if id in measured and not covered[at]:
-            parts.append(id)
-            covered |= hidden[id]
-    return measured, parts
+    def without(same: Tensor, by_worst_shot: bool) -> LeftOut:
+        hidden, covered = dict(zip(good, same, strict=True)), torch.zeros_like(same[0])
+        measured, parts = {}, []
+        for id, excerpt in excerpts.items():
+            if not (own := hidden.get(id, torch.zeros_like(covered))).all():
+                apart = bank.rows.vote(by_photo[id], own)
+                measured[id] = Measured.of(bank, excerpt, apart, wholes[id][~own].amin())
+        photos = [(at, id) for at, id in enumerate(good) if id in measured]
+        if by_worst_shot:
+            photos.sort(key=lambda it: -measured[it[1]].oddness)
+        for at, id in photos:
+            if not covered[at]:
+                parts.append(id)
+                covered |= hidden[id]
+        return LeftOut(measured, parts)
+
+    worst = torch.stack([by_photo[id][: len(it.worst)] for id, it in good.items()])
+    surely = torch.stack([bank.duplicates(id, each.whole) for id, each in good.items()])
+    surely |= _relative(worst.mean(dim=1)) < SAME_PART
+    maybe = _may_be_one_part(worst, torch.stack([wholes[id] for id in good]))
+    sure, wary = without(surely, by_worst_shot=False), without(surely | maybe, by_worst_shot=True)
+    return sure, wary._replace(measured=sure.measured | wary.measured)
 
 
-def _of_one_part(apart: Tensor) -> Tensor:
-    """Shots of one part share its oddest patches, even if their light and their place differ."""
+def _may_be_one_part(worst: Tensor, wholes: Tensor) -> Tensor:
+    """Two shots that differ much are still joined by a shot that lies between them."""
+    apart = (_relative(worst.quantile(SHARED, dim=1)) * _relative(wholes)).sqrt()
+    near = (apart < MAYBE_SAME_PART).float()
+    return near @ near > 0
+
+
+def _relative(apart: Tensor) -> Tensor:
+    """Each pair's distance, over the one that takes in more photos than a part has shots."""
     apart = ((apart + apart.T) / 2).fill_diagonal_(0)
     usual = apart.kthvalue(min(MOST_SHOTS, len(apart) // 2) + 1).values
-    return apart < SAME_PART * (usual[:, None] * usual).sqrt()
+    return apart / (usual[:, None] * usual).sqrt()

@@ -55,6 +55,16 @@ def test_shots_of_one_part_count_once_even_if_their_whole_images_differ():
     assert np.median([*often.good.values()]) > 0.95 * np.median([*once.good.values()])
 
 
+def test_photos_that_only_may_show_one_part_raise_the_threshold_and_not_the_limit_of_a_pass():
+    def shot(part):
+        patches = F.normalize(part.patches + 0.07 * torch.randn(8, 8, WIDTH), dim=2)
+        return Look(patches, F.normalize(part.whole + 0.025 * torch.randn(WIDTH), dim=0))
+
+    fitted = fit(bank_of([shot(part) for part in [look() for _ in range(6)] for _ in range(5)]))
+    assert (len(fitted.usual), len(fitted.familiar)) == (6, 30)
+    assert min(fitted.good[id] for id in fitted.usual) > np.median(fitted.familiar)
+
+
 def test_a_whole_edge_counts_for_less_and_a_flaw_at_the_edge_does_not():
     apart = torch.ones(2, 12, 12)
     apart[0, 0], apart[1, 0, :2] = 3, 3
