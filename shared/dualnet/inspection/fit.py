@@ -120,7 +120,11 @@ def fit(bank: Bank, setters: Collection[str] | None = None) -> Fit | None:
         Scale.of(whole_apart[is_part]),
         _probe(patches, apart, is_good),
         *_typing(_place(patches[~is_good], apart[~is_good]), labels),
-        *({}, {}, [], [], []),
+        good={},
+        defective={},
+        usual=[],
+        odd=[],
+        familiar=[],
     )
 
     def severities(left: LeftOut) -> tuple[dict[str, float], list[str]]:

@@ -39,8 +39,8 @@ def second_opinion(model: ServedModel, seen: Mapping[str, Tensor]) -> Opinion:
     if len(tested) >= MIN_ROWS:
         truths = torch.tensor(list(map(classes.index, labels.values())))
         is_tested = torch.tensor([id in tested for id in rows])
-        ours = _left_out(rows, table.features(rows))
-        if clearly_lower(*(_errors(it, truths, classes)[is_tested] for it in (ours, theirs))):
+        ours = _errors(_left_out(rows, table.features(rows)), truths, classes)
+        if clearly_lower(ours[is_tested], to_beat=_errors(theirs, truths, classes)[is_tested]):
             return Opinion(is_weak=True)
     return Opinion(classes, dict(zip(rows, theirs, strict=True)))
 
