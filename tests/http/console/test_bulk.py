@@ -308,3 +308,22 @@ def test_a_group_is_worked_from_the_keyboard_with_its_large_view(page, client):
     page.keyboard.type("sun\n")
     says(page, "2 photos done")
     assert labels(client, ids) == ["sun", None, None, "sun"]
+
+
+def test_a_letter_typed_as_the_large_view_closes_reaches_the_name(page, client):
+    add_unlabelled(client, red=4)
+    page.route("**/groups?*", in_groups(list(client.samples())))
+    page.goto("/#review/groups")
+    chosen(page)
+    page.locator(".tile").first.focus()
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    # The browser tells of the closing only later, and a key can come first.
+    focused = page.get_by_role("dialog").evaluate(
+        """dialog => {
+            dialog.close();
+            document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "s", bubbles: true }));
+            return document.activeElement.tagName;
+        }"""
+    )
+    assert focused == "INPUT"

@@ -286,7 +286,7 @@ def test_a_phone_has_the_photo_and_its_answers_on_one_screen_and_a_steady_header
     )
     press(phone, "More")
     phone.get_by_role("link", name="Versions").click()
-    press(phone, "Pin")
+    press(phone.locator(".versions > li").first, "Pin")  # Training may have added versions.
     try:
         says(phone, "Predictions are fixed")
         assert phone.locator("main").bounding_box() == place

@@ -62,4 +62,4 @@ export function form(spec, action, ...children) {
 
 export const sleep = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));
 export const hasMouse = () => matchMedia("(hover: hover)").matches;
-export const isDialogOpen = () => Boolean(document.querySelector("dialog"));
+export const isDialogOpen = () => Boolean(document.querySelector("dialog[open]"));
