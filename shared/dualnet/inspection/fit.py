@@ -29,6 +29,7 @@ LEAST_MEDIAN = 0.0025
 PROBE_WEIGHT, PROBE_PENALTY, DEFECT_MASS = 0.2, 0.003, 0.3
 HARD_NEGATIVES = 16
 FOLDS = 5
+FEWEST_PARTS = MIN_GOOD // 2
 TYPE_PENALTY, TYPE_TEMPERATURE = 0.1, 0.15
 
 
@@ -109,11 +110,10 @@ def fit(bank: Bank, setters: Collection[str] | None = None) -> Fit | None:
     patches, apart, background, whole_apart = Measured.stacked(sure.measured.values())
     probed = _probed(patches, apart, is_good)
 
-    def setting(left: LeftOut) -> list[str]:
-        parts = [id for id in left.parts if setters is None or id in setters]
-        return parts if len(parts) >= MIN_GOOD // 2 else [id for id in ids if id in bank.good]
-
-    is_part = torch.tensor(list(map(setting(sure).__contains__, ids)))
+    may_set = bank.good.keys() if setters is None else setters
+    parts = [id for id, *_ in sure.parts if id in may_set]
+    parts = parts if len(parts) >= FEWEST_PARTS else [id for id in ids if id in bank.good]
+    is_part = torch.tensor([id in parts for id in ids])
     labels = [bank.photos[id].label for id in ids if id not in bank.good]
     blank = Fit(
         Scale.of(_top_mean(_above(apart, background) + probed)[is_part]),
@@ -127,19 +127,26 @@ def fit(bank: Bank, setters: Collection[str] | None = None) -> Fit | None:
         familiar=[],
     )
 
-    def severities(left: LeftOut) -> tuple[dict[str, float], list[str]]:
+    def severities(left: LeftOut) -> dict[str, float]:
         images = Measured.stacked(left.measured.values())
         found = blank.severity(_above(images.apart, images.background) + probed, images.whole_apart)
-        by_id = dict(zip(ids, found.tolist(), strict=True))
-        return by_id, without_odd({id: by_id[id] for id in setting(left)})
+        return dict(zip(ids, found.tolist(), strict=True))
 
-    (lower, familiar), (higher, usual) = severities(sure), severities(wary)
+    found = severities(sure)
+    usual = without_odd({id: found[id] for id in parts})
+    odd, familiar = [id for id in parts if id not in usual], [found[id] for id in usual]
+    if wary:
+        higher, allowed = severities(wary), {*may_set} - {*odd}
+        shots = ([id for id in part if id in allowed and id in higher] for part in wary.parts)
+        worst = {(id := max(it, key=higher.__getitem__)): higher[id] for it in shots if it}
+        if len(worst) >= FEWEST_PARTS:
+            found, usual = higher, without_odd(worst)
     return blank._replace(
-        good={id: each for id, each in higher.items() if id in bank.good},
-        defective={id: each for id, each in higher.items() if id not in bank.good},
+        good={id: each for id, each in found.items() if id in bank.good},
+        defective={id: each for id, each in found.items() if id not in bank.good},
         usual=usual,
-        odd=[id for id in setting(wary) if id not in usual],
-        familiar=[lower[id] for id in familiar],
+        odd=odd,
+        familiar=familiar,
     )
 
 

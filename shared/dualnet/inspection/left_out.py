@@ -1,6 +1,7 @@
 """Measures each labelled photo as if it were new: against the photos of all other parts."""
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple, Self
 
 import torch
@@ -14,6 +15,8 @@ MOST_SHOTS = 8
 """More photos that look alike are a kind of part, which will come again."""
 SAME_PART, MAYBE_SAME_PART = 0.75, 0.8
 """Shots of one part share its oddest patches, even if their light and their place differ."""
+FEW_PARTS = 2 / 3
+"""For each photo. With no more, people take several shots, of which some will be missed."""
 SHARED = 0.25
 """The bank has only some of a photo's patches, so only this share need find their match."""
 
@@ -26,10 +29,6 @@ class Measured(NamedTuple):
     background: Tensor
     """The mean distance of all its patches."""
     whole_apart: Tensor
-
-    @property
-    def oddness(self) -> float:
-        return float(self.apart.mean() * self.whole_apart)
 
     @classmethod
     def of(cls, bank: Bank, excerpt: Excerpt, apart: Tensor, whole_apart: Tensor) -> Self:
@@ -51,42 +50,42 @@ def patches_of(excerpt: Excerpt) -> Tensor:
 class LeftOut(NamedTuple):
     measured: dict[str, Measured]
     """All photos by id."""
-    parts: list[str]
-    """The id of one photo of each good part."""
+    parts: list[list[str]]
+    """The ids of each good part's photos."""
 
 
-def leave_out(bank: Bank) -> tuple[LeftOut, LeftOut]:
+def leave_out(bank: Bank) -> tuple[LeftOut, LeftOut | None]:
     """Without the photos that surely show the same part, and without all that may.
 
-    Shots of one part cannot always be told from parts of one kind. Both have the same ids.
+    Shots cannot always be told from parts of one kind. The second is None unless shots are common.
     """
     if len(good := bank.good) < MIN_GOOD:
-        return LeftOut({}, []), LeftOut({}, [])
+        return LeftOut({}, []), None
     excerpts = {id: it.excerpt for id, it in sorted(bank.photos.items()) if it.excerpt}
     by_photo = {id: bank.rows.distances(patches_of(each)) for id, each in excerpts.items()}
     wholes = {id: bank.whole_distances(each.whole) for id, each in excerpts.items()}
 
-    def without(same: Tensor, by_worst_shot: bool) -> LeftOut:
+    def without(same: Tensor) -> LeftOut:
         hidden, covered = dict(zip(good, same, strict=True)), torch.zeros_like(same[0])
         measured, parts = {}, []
         for id, excerpt in excerpts.items():
             if not (own := hidden.get(id, torch.zeros_like(covered))).all():
                 apart = bank.rows.vote(by_photo[id], own)
                 measured[id] = Measured.of(bank, excerpt, apart, wholes[id][~own].amin())
-        photos = [(at, id) for at, id in enumerate(good) if id in measured]
-        if by_worst_shot:
-            photos.sort(key=lambda it: -measured[it[1]].oddness)
-        for at, id in photos:
-            if not covered[at]:
-                parts.append(id)
+        for at, id in enumerate(good):
+            if id in measured and not covered[at]:
+                parts.append(
+                    [id, *(it for it in compress(good, hidden[id] & ~covered) if it != id)]
+                )
                 covered |= hidden[id]
         return LeftOut(measured, parts)
 
     worst = torch.stack([by_photo[id][: len(it.worst)] for id, it in good.items()])
     surely = torch.stack([bank.duplicates(id, each.whole) for id, each in good.items()])
     surely |= _relative(worst.mean(dim=1)) < SAME_PART
-    maybe = _may_be_one_part(worst, torch.stack([wholes[id] for id in good]))
-    sure, wary = without(surely, by_worst_shot=False), without(surely | maybe, by_worst_shot=True)
+    if len((sure := without(surely)).parts) > FEW_PARTS * len(good):
+        return sure, None
+    wary = without(surely | _may_be_one_part(worst, torch.stack([wholes[id] for id in good])))
     return sure, wary._replace(measured=sure.measured | wary.measured)
 
 

@@ -56,12 +56,13 @@ def test_shots_of_one_part_count_once_even_if_their_whole_images_differ():
 
 
 def test_photos_that_only_may_show_one_part_raise_the_threshold_and_not_the_limit_of_a_pass():
-    def shot(part):
-        patches = F.normalize(part.patches + 0.07 * torch.randn(8, 8, WIDTH), dim=2)
+    def shot(part, noise):
+        patches = F.normalize(part.patches + noise * torch.randn(8, 8, WIDTH), dim=2)
         return Look(patches, F.normalize(part.whole + 0.025 * torch.randn(WIDTH), dim=0))
 
-    fitted = fit(bank_of([shot(part) for part in [look() for _ in range(6)] for _ in range(5)]))
-    assert (len(fitted.usual), len(fitted.familiar)) == (6, 30)
+    parts, noises = [look() for _ in range(6)], [0.02, 0.02, 0.02, 0.02, 0.07]
+    fitted = fit(bank_of([shot(part, noise) for part in parts for noise in noises]))
+    assert len(fitted.usual) == 6 < len(fitted.familiar)
     assert min(fitted.good[id] for id in fitted.usual) > np.median(fitted.familiar)
 
 
