@@ -27,8 +27,7 @@ SMOOTH, LIKELY = 1, 0.6
 class TagReadOut(NamedTuple):
     tags: list[str]
     readout: ReadOut
-    members: Tensor
-    """Whether each set has each tag."""
+    sets: TagSets
     offsets: Tensor
     """To the coefficients, for the earlier images that seem to have a late tag."""
     slopes: Tensor
@@ -50,7 +49,7 @@ class TagReadOut(NamedTuple):
         given = members[[places[table.rows[id].label] for id in ids]].double()
         offsets, added, own_shares = _for_late_tags(scorer, ids, given)
         none = torch.empty(0)
-        blank = cls(tags, readout, members, offsets, none, none, none, (none, none))
+        blank = cls(tags, readout, sets, offsets, none, none, none, (none, none))
 
         # Rows that the network was trained on would make it look surer than it is.
         unseen = [at for at, id in enumerate(ids) if not is_trained or id in labels.held_out]
@@ -65,7 +64,7 @@ class TagReadOut(NamedTuple):
         probabilities = (slopes * scores + biases).sigmoid()
         thresholds = _best_thresholds(probabilities, truths)
         return cls(
-            tags, readout, members, offsets, slopes, biases, thresholds, (probabilities, truths)
+            tags, readout, sets, offsets, slopes, biases, thresholds, (probabilities, truths)
         )
 
     def probabilities(self, features: Tensor) -> Tensor:
@@ -79,12 +78,12 @@ class TagReadOut(NamedTuple):
         ridge = evidence.ridge if evidence.guessed is None else evidence.ridge + evidence.guessed
         apart = evidence.distances.clamp(max=2)[:, :, None]
         near, other = (
-            apart.masked_fill(~it, 2).amin(dim=1) for it in (self.members, ~self.members)
+            apart.masked_fill(~it, 2).amin(dim=1) for it in (self.sets.members, ~self.sets.members)
         )
         lead = (other - near) / (other + near).clamp(min=1e-6)
         # A late tag's nearest row may lack it only for being early.
         lead = torch.where(self.offsets.abs().sum(dim=0) > 0, lead.clamp(min=0), lead)
-        return ridge @ self.members.to(ridge.dtype) + NEARNESS * lead
+        return self.sets.by_tag(ridge) + NEARNESS * lead
 
 
 def _for_late_tags(
