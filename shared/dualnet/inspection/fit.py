@@ -20,7 +20,7 @@ FLAWED = 4
 BACKGROUND = 0.5
 """This share of all patches' mean distance is taken off, as a flaw must stand out."""
 ALIKE_WHOLES = 0.15
-"""The whole image tells less, the more good parts differ: by a spread for each such distance."""
+"""The whole image counts one spread less for each such distance between usual good parts."""
 USUAL_SPREAD, USUAL_IMAGES = 0.15, 2
 """A spread that is this share of the median counts as much as so many images. Few tell little."""
 SAME_IMAGE = 0.4

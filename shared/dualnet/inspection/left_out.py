@@ -16,7 +16,7 @@ MOST_SHOTS = 8
 SAME_PART, MAYBE_SAME_PART = 0.75, 0.8
 """Shots of one part share its oddest patches, even if their light and their place differ."""
 FEW_PARTS = 2 / 3
-"""For each photo. With no more, people take several shots, of which some will be missed."""
+"""With at most so many parts for each photo, shots are common, and some will be missed."""
 SHARED = 0.25
 """The bank has only some of a photo's patches, so only this share need find their match."""
 
