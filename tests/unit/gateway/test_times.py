@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from dualnet_gateway.http.fields import Time
+from dualnet_gateway.http.values import Time
 
 read = TypeAdapter(Time).validate_python
 

@@ -17,7 +17,6 @@ from dualnet.schemas import Result
 from dualnet.schemas.messages import Posted
 from dualnet.settings import LimitSettings
 from dualnet_gateway.http.fields import (
-    MAX_NAME_LENGTH,
     Fields,
     JsonFacts,
     JsonImages,
@@ -25,6 +24,7 @@ from dualnet_gateway.http.fields import (
     JsonSamples,
     SampleFields,
 )
+from dualnet_gateway.http.values import MAX_NAME_LENGTH
 
 MARKS_A_SAMPLE = 50
 """Commas and brackets. A sample needs six, and its names, its box and its tags some more."""

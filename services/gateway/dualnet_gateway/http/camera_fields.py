@@ -14,7 +14,8 @@ from dualnet.schemas import Verdict
 from dualnet.schemas.cameras import Box, Kind, Reason
 from dualnet.stores.cameras import MOST_REGIONS
 from dualnet.stores.history import CURSOR, Search
-from dualnet_gateway.http.fields import Base64Image, Fields, FileName, FormName, Name, Tags, Time
+from dualnet_gateway.http.fields import Fields
+from dualnet_gateway.http.values import Base64Image, FileName, FormName, Name, Tags, Time
 
 MAX_FRAME_BYTES = 2**25
 

@@ -8,8 +8,8 @@ from fastapi.responses import StreamingResponse
 from dualnet.schemas import SlowStatus
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.downloads import ZipDownload
-from dualnet_gateway.http.fields import FormName
 from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.http.values import FormName
 
 router = APIRouter(tags=["Steer"])
 

@@ -9,7 +9,6 @@ from dualnet.schemas import Audit, Changed, Claim, Groups, Neighbours, Review, S
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import MAX_IDS_BYTES, read_json
 from dualnet_gateway.http.fields import (
-    TOKEN,
     ConfidentOptions,
     Declined,
     GroupOptions,
@@ -20,6 +19,7 @@ from dualnet_gateway.http.fields import (
 )
 from dualnet_gateway.http.paths import InPath
 from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.http.values import TOKEN
 
 router = APIRouter(tags=["Correct"])
 

@@ -22,7 +22,6 @@ from dualnet.tags import as_label
 from dualnet_gateway.http import openapi
 from dualnet_gateway.http.bodies import MAX_IDS_BYTES, read_json
 from dualnet_gateway.http.fields import (
-    TOKEN,
     DeleteClassOptions,
     DeleteOptions,
     NewLabel,
@@ -34,6 +33,7 @@ from dualnet_gateway.http.fields import (
 )
 from dualnet_gateway.http.paths import InPath
 from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.http.values import TOKEN
 
 router = APIRouter(tags=["Correct"])
 

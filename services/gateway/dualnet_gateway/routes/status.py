@@ -7,8 +7,8 @@ from fastapi.responses import PlainTextResponse
 
 from dualnet.errors import NotFoundError
 from dualnet.schemas import Inspection, Pending, Progress, Quality, Status
-from dualnet_gateway.http.fields import FormName
 from dualnet_gateway.http.projects import ProjectService
+from dualnet_gateway.http.values import FormName
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
