@@ -17,8 +17,9 @@ from filelock import FileLock
 from dualnet.files.checkpoints import Checkpoints
 from dualnet.recipe import Recipe
 from dualnet.rules import UpdatePredictor
-from dualnet.runtime.cpu import keep_freed_memory
+from dualnet.runtime.cpu import RELEASE_SECONDS, keep_freed_memory, release_freed_memory
 from dualnet.runtime.hardware import Hardware
+from dualnet.runtime.interval import Interval
 from dualnet_bench.continual import streams
 from dualnet_bench.continual.catalogue import Catalogue
 from dualnet_bench.continual.flops import FlopCounter
@@ -91,10 +92,16 @@ class Course:
         turns = [
             sum(map(self._turns, self._arrivals(each, random.Random()))) for each in self._lessons
         ]
+        releasing = Interval(RELEASE_SECONDS)
         with progress(self._plan.name, sum(turns)) as advance:
+
+            def after_turn() -> None:
+                advance(1)
+                releasing.run(release_freed_memory)  # Or the process grows by gigabytes a task.
+
             advance(sum(turns[: len(result.matrix)]))
             for number in range(len(result.matrix), len(self._lessons)):
-                self._learn(number, lambda: advance(1))
+                self._learn(number, after_turn)
                 result.matrix.append(self._examine(number))
                 self._checkpoints.save(
                     {"result": result.model_dump_json(), "student": self._student.state()}
