@@ -102,6 +102,8 @@ class ModelSettings(Section):
     """The `scratch` backbone halves the image's sides first. False takes four times the work."""
     image_size: int = Field(112, ge=28)
     """Side in pixels of the model's square input; 224 on a GPU. A multiple of a ViT's patch."""
+    smooth_positions: bool = True
+    """Antialias DINOv2's position embeddings as they shrink to `image_size`. More accurate."""
     pixel_range: PixelRange | None = None
     """Black and white in images of over 8 bits, as in `29000,31000`. Unset, the first set it."""
     trainable_share: Share = 1 / 3
@@ -418,6 +420,7 @@ class Recipe(
                 "width",
                 "stem_pool",
                 "image_size",
+                "smooth_positions",
                 "pixel_range",
                 "trainable_share",
                 "gates",

@@ -48,10 +48,11 @@ def from_backup(stored, home):
     return {}
 
 
-def assert_the_project_is_whole(url):
+def assert_the_project_is_whole(url, format):
     with Client(url, PROJECT_KEY, project=PROJECT) as client:
         assert names(client, "yellow", "grey") == ("yellow", "grey")
         assert (client.status().pinned, client.settings()["max_classes"]) == (True, 7)
+        assert client.settings()["smooth_positions"] == (format >= 4)
         assert client.classes() == {"grey": 5, "yellow": 5}
         assert client.projects.list()[1].has_key
 
@@ -104,6 +105,11 @@ def test_every_format_opens_whole(tmp_path, format, bring):
         assert (now.pinned, now.slow.paused) == (then.pinned, then.slow.paused)
         assert now.slow.teacher.seen == then.slow.teacher.seen
         assert now.revision == then.revision or format < 3  # The pin has its guesses.
+        assert client.settings()["smooth_positions"] == (format >= 4)
+        client.projects.create("new")
+        with Client(client.url, project="new") as new:
+            assert new.settings()["smooth_positions"]
+        client.projects.delete("new")
         client.unpin()
         assert names(client, *classes) == tuple(classes)
         known, stranger = client.predict([picture("red", 3), picture("yellow")])
@@ -121,7 +127,7 @@ def test_every_format_opens_whole(tmp_path, format, bring):
             None: now.stream.unlabeled
         }
         if format >= 3 and bring is from_data_folder:
-            assert_the_project_is_whole(client.url)
+            assert_the_project_is_whole(client.url, format)
         if format >= 4 and bring is from_data_folder:
             assert_the_line_is_whole(client.url)
             assert_the_tags_are_whole(client.url)

@@ -7,6 +7,8 @@ from typing import Any
 from dualnet.errors import SetupError
 
 FORMAT = 4
+BEFORE_FORMAT_4 = {"multi_label": False, "smooth_positions": False}
+"""The settings that a model was made with, if its record does not have them."""
 NUMBERED = "[0-9]" * 8
 """The pattern of a whole checkpoint's folder."""
 MANIFEST, TENSORS = "manifest.json", "tensors.safetensors"

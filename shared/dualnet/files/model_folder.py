@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 from dualnet.errors import SetupError
 from dualnet.files import atomic
-from dualnet.files.formats import FORMAT, refuse_newer
+from dualnet.files.formats import BEFORE_FORMAT_4, FORMAT, refuse_newer
 from dualnet.model import pretrained
 from dualnet.names import digest_of
 from dualnet.presets import UNTRAINED
 from dualnet.settings import LearnerSettings, Settings, StorageSettings
 
-REPLACEABLE = "backbone", "image_size"
+REPLACEABLE = "backbone", "image_size", "smooth_positions"
 """With another value of these, the *next* model is built while the folder's own one serves."""
 REMEMBERED = {*REPLACEABLE, "pixel_range"}
 """A used folder's values of these take the place of the defaults."""
@@ -116,7 +116,7 @@ def fitted(settings: Settings) -> Settings:
     """With what a used folder remembers. Raises if they contradict what cannot change."""
     made = made_with(settings)
     not_given = REMEMBERED - settings.model_fields_set
-    remembered = {key: made[key] for key in not_given if made.get(key)}
+    remembered = {key: made[key] for key in not_given if made.get(key) is not None}
     settings = Settings.of(settings.model_dump(exclude_unset=True) | remembered)
     wanted = settings.architecture()
     if (made_range := made.pop("pixel_range", None)) and made_range != wanted["pixel_range"]:
@@ -124,7 +124,6 @@ def fitted(settings: Settings) -> Settings:
             f"The images in {settings.data_dir} were stored with pixel_range="
             f"{made_range}. For another range, send them to a new --data-dir."
         )
-    made = made and {"multi_label": False} | made  # Formats 1 to 3 do not say.
     fixed = {key: value for key, value in made.items() if key not in REPLACEABLE}
     if changed := [f"{key}={value}" for key, value in fixed.items() if wanted[key] != value]:
         raise SetupError(
@@ -196,6 +195,7 @@ def _parse(path: Path) -> Any:
     try:
         record = json.loads(path.read_bytes())
         refuse_newer(record["format"], path.parents[1])
+        record["settings"] = BEFORE_FORMAT_4 | record["settings"]
     except (LookupError, TypeError, ValueError) as error:
         raise SetupError(
             f"{path} is damaged. Delete it, and start with the settings that the "

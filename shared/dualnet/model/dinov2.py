@@ -41,7 +41,7 @@ class Dinov2(Backbone):
 
     exports_any_shape = True
 
-    def __init__(self, folder: Path, config: dict[str, Any], image_size: int) -> None:
+    def __init__(self, folder: Path, config: dict[str, Any], image_size: int, smooth: bool) -> None:
         width, depth = config["hidden_size"], config["num_hidden_layers"]
         patch, registers = config["patch_size"], config.get("num_register_tokens", 0)
         require_whole_patches(image_size, patch)
@@ -53,7 +53,8 @@ class Dinov2(Backbone):
         grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
         self.positions = nn.Parameter(grid, requires_grad=False)
         weights["cls_token"] = weights["embeddings.cls_token"] + positions[:, :1]
-        weights["pos_embed"] = self._positions(image_size // patch, image_size // patch)
+        # Sampling 8 of 37 positions with no filter makes noise that costs points of accuracy.
+        weights["pos_embed"] = self._positions(image_size // patch, image_size // patch, smooth)
         swiglu: dict[str, Any] = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
         self.network: Any = VisionTransformer(
             img_size=image_size,
@@ -135,8 +136,8 @@ class Dinov2(Backbone):
         learning = [any(it.requires_grad for it in b.parameters()) for b in self.network.blocks]
         return learning.count(False)
 
-    def _positions(self, rows: int, columns: int) -> Tensor:
-        size, antialias = (rows, columns), self._antialias
+    def _positions(self, rows: int, columns: int, smooth: bool = False) -> Tensor:
+        size, antialias = (rows, columns), smooth or self._antialias
         return (
             F.interpolate(self.positions, size, mode="bicubic", antialias=antialias).flatten(2).mT
         )

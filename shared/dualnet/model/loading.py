@@ -26,7 +26,7 @@ def load_backbone(recipe: Recipe, folder: Path | None = None) -> Backbone:
         return ResNet18(recipe.width, recipe.stem_pool)
     if recipe.backbone == PERCEPTRON:
         return Perceptron(recipe.width, recipe.image_size)
-    backbone = load_pretrained(recipe.backbone, recipe.image_size, folder)
+    backbone = load_pretrained(recipe.backbone, recipe.image_size, folder, recipe.smooth_positions)
     return backbone.freeze_below(recipe.trainable_share)
 
 
@@ -37,12 +37,14 @@ def plain_network(recipe: Recipe, folder: Path) -> DualNet:
         return DualNet(load_backbone(recipe, folder), recipe, hardware).eval()
 
 
-def load_pretrained(name: str, image_size: int, folder: Path | None = None) -> Backbone:
+def load_pretrained(
+    name: str, image_size: int, folder: Path | None = None, smooth: bool = False
+) -> Backbone:
     folder = folder or locate(name)
     try:
         config = read_config(name, folder)
         if "architecture" not in config:
-            return Dinov2(folder, config, image_size)
+            return Dinov2(folder, config, image_size, smooth)
         with torch.device("meta"):
             is_transformer = isinstance(timm.create_model(f"local-dir:{folder}"), FAMILIES)
         if not is_transformer:

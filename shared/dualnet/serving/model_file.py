@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from dualnet.files import state_file
+from dualnet.files.formats import BEFORE_FORMAT_4
 from dualnet.files.state_file import State, from_raw, to_raw
 from dualnet.model import pretrained
 from dualnet.model.loading import plain_network
@@ -42,5 +43,5 @@ def load(path: Path) -> ServedModel:
     with tempfile.TemporaryDirectory() as folder:  # timm reads a network only from files.
         for name, content in zip(pretrained.FILES, state["backbone"], strict=False):
             Path(folder, name).write_bytes(to_raw(content))
-        recipe = Recipe.of(state["recipe"])
+        recipe = Recipe.of(BEFORE_FORMAT_4 | state["recipe"])
         return on_cpu(recipe, state["stored_side"], Path(folder), state["model"])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dualnet.errors import ConflictError, NotFoundError
+from dualnet.files.formats import BEFORE_FORMAT_4
 from dualnet.project import DEFAULT, Project
 from dualnet.schemas import Status
 from dualnet.stores.layout import Keys, ProjectRedis
@@ -24,7 +25,7 @@ class ProjectStore:
         edition, projects = self._known
         if self._redis.hget(STATE, "edition") != edition:
             edition, records = self._redis.pipeline().hget(STATE, "edition").hvals(LIST).execute()
-            listed = [Project(), *map(Project.model_validate_json, records)]
+            listed = [Project(), *map(_parse, records)]
             self._known = edition, (projects := {each.id: each for each in listed})
         return projects
 
@@ -100,5 +101,13 @@ class ProjectStore:
 
 def _read(redis: Any, name: str) -> Project | None:
     if record := redis.hget(LIST, name):
-        return Project.model_validate_json(record)
+        return _parse(record)
     return Project() if name == DEFAULT else None
+
+
+def _parse(record: bytes) -> Project:
+    """The default project's architecture is not in its record, but in the data folder."""
+    project = Project.model_validate_json(record)
+    return (
+        project.with_changes(settings=BEFORE_FORMAT_4 | project.settings) if project.id else project
+    )

@@ -1,6 +1,7 @@
 import contextlib
 import filecmp
 import itertools
+import json
 import sys
 from pathlib import Path
 from unittest import mock
@@ -45,6 +46,18 @@ def test_another_size_is_for_the_next_model(used):
     coming.model_dir.mkdir(parents=True)
     assert model_folder.for_next(model_folder.prepare(Settings(data_dir=used))) is None
     assert not coming.data_dir.exists()
+
+
+def test_a_model_of_format_3_keeps_its_positions_until_smooth_ones_are_asked_for(used):
+    record = json.loads((path := used / "model" / "model.json").read_text())
+    assert record["settings"].pop("smooth_positions")
+    path.write_text(json.dumps(record | {"format": 3}))
+    settings = model_folder.prepare(Settings(data_dir=used))
+    assert (settings.smooth_positions, model_folder.for_next(settings)) == (False, None)
+
+    settings = model_folder.prepare(Settings(data_dir=used, smooth_positions=True))
+    assert not model_folder.as_made(settings).smooth_positions
+    assert model_folder.for_next(settings).smooth_positions
 
 
 def test_a_backbone_is_known_by_its_files_and_needed_only_once(tmp_path):

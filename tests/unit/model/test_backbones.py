@@ -1,9 +1,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
 
 from dualnet.errors import SetupError
 from dualnet.files import model_folder
@@ -34,7 +36,7 @@ def save_dinov2(folder, kind="Dinov2", **options):
 )
 def test_dinov2_agrees_with_its_reference(tmp_path, kind, options):
     reference = save_dinov2(tmp_path, kind, **options)
-    backbone = load_backbone(Recipe(backbone=str(tmp_path), image_size=56))
+    backbone = load_backbone(Recipe(backbone=str(tmp_path), image_size=56, smooth_positions=False))
     images = torch.rand(2, 3, 56, 56)
     tokens = reference(backbone.normalize(images)).last_hidden_state
     expected = torch.cat([tokens[:, 0], tokens[:, -16:].mean(1)], dim=1)
@@ -42,6 +44,14 @@ def test_dinov2_agrees_with_its_reference(tmp_path, kind, options):
     # The benchmark's frozen peer takes its features from these columns.
     served = DualNet(backbone, Recipe(), CPU).eval()(images)
     torch.testing.assert_close(served[:, :64], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_dinov2s_positions_shrink_as_a_picture_does(tmp_path):
+    planes = save_dinov2(tmp_path).embeddings.position_embeddings[0, 1:].T.detach().numpy()
+    small = [Image.fromarray(each.reshape(7, 7)).resize((2, 2)) for each in planes]
+    backbone = load_backbone(Recipe(backbone=str(tmp_path), image_size=28))
+    expected = torch.tensor(np.stack(small)).flatten(1).T
+    torch.testing.assert_close(backbone.network.pos_embed[0], expected)
 
 
 def test_only_trainable_blocks_miss_dropped_patches(tmp_path):
@@ -112,7 +122,9 @@ def test_another_dinov2_normalises_as_its_own_preprocessor_does(tmp_path):
     pixels = torch.randint(256, (2, 3, 56, 56), dtype=torch.uint8)
     expected = reference(**processor(pixels, return_tensors="pt")).last_hidden_state[:, 0]
 
-    settings = Settings(backbone=str(folder), image_size=56, data_dir=tmp_path / "data")
+    settings = Settings(
+        backbone=str(folder), image_size=56, smooth_positions=False, data_dir=tmp_path / "data"
+    )
     backbone = load_backbone(settings, model_folder.prepare(settings).backbone_dir)
     torch.testing.assert_close(
         backbone.features(pixels / 255)[:, :32], expected, atol=1e-4, rtol=1e-4

@@ -6,6 +6,7 @@ import torch
 
 from dualnet import load_model
 from dualnet.errors import InputError, NotFoundError
+from dualnet.files import state_file
 from dualnet.schemas.messages import Picture, Query
 from dualnet.serving import model_file
 from tests.support import load_pictures, picture
@@ -21,10 +22,10 @@ KINDS = {
 }
 
 
-def saved(folder, kind="scratch"):
+def saved(folder, kind="scratch", **changes):
     backbone = folder / "backbone"
     backbone.mkdir()
-    changes = KINDS[kind](backbone)
+    changes |= KINDS[kind](backbone)
     side = changes.get("image_size", 32)
     classifier = make(lambda ids: load_pictures(ids)[:, :side, :side], **changes)
     classifier.record(colours("red", 12, "warm") + colours("blue", 12, "cold"))
@@ -49,6 +50,15 @@ def test_the_file_alone_gives_the_served_answers(tmp_path, kind):
     rows = model.embed(iter(IMAGES))
     assert np.linalg.norm(rows, axis=1) == pytest.approx(1)
     assert model.embed(IMAGES[1]) == pytest.approx(rows[1], abs=1e-5)
+
+
+def test_a_file_of_format_3_keeps_the_positions_that_its_table_was_made_with(tmp_path):
+    served, file = saved(tmp_path, "dinov2", smooth_positions=False)
+    state = state_file.load(file, model_file.KIND)
+    del state["recipe"]["smooth_positions"]
+    state_file.save(file, model_file.KIND, state)
+    [expected] = served.predict([Picture(None, IMAGES[0])], [Query()])
+    assert load_model(file).predict(IMAGES[0]) == expected.prediction
 
 
 def test_bad_input_is_explained(tmp_path):

@@ -38,6 +38,7 @@ def new_project(name: str, given: Given, service: Settings) -> Project:
     values = _inherited(given.get("preset", service.preset), service)
     if "backbone" in given or not service.teacher:
         values.pop("teacher", None)
+    values.pop("smooth_positions", None)  # An old data folder remembers that its model has none.
     _refuse_folder(given.get("backbone", service.backbone), service)
     project = _with(Project.new(name, values), given, service)
     return project.with_changes(settings=project.settings_in(service).architecture())
