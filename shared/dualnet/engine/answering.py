@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from dualnet.engine.engine import Engine
@@ -13,6 +13,8 @@ from dualnet.schemas.messages import SMALL_REQUEST, Picture, Query
 from dualnet.serving.model import Answer, ServedModel, embeddings_in
 
 WAIT_SECONDS = 2
+LONGEST_PIECE = 4
+"""Times the engine's own. Another large request waits for one piece at most."""
 FEW_CHANGES, MOST_CHANGES = 128, 2000
 
 
@@ -30,16 +32,23 @@ async def ask(
 
     if len(images) <= SMALL_REQUEST:
         return await engine.answer(engine.team, partial(predict, images))
-    size = min(engine.piece, math.ceil(len(images) / engine.cores))
-    starts, answers = iter(range(0, len(images), size)), dict[int, list[Answer]]()
+    pieces, answers = _pieces(len(images), engine), dict[int, list[Answer]]()
 
     async def keep_a_worker_busy() -> None:
-        for start in starts:
-            piece = images[start : start + size]
-            answers[start] = await engine.answer(engine.workers, partial(predict, piece))
+        for at in pieces:
+            answers[at.start] = await engine.answer(engine.workers, partial(predict, images[at]))
 
     await asyncio.gather(*(keep_a_worker_busy() for _ in range(engine.cores)))
     return [each for start in sorted(answers) for each in answers[start]]
+
+
+def _pieces(count: int, engine: Engine) -> Iterator[slice]:
+    """Long pieces spare passes over the read-out. The last are short, so workers end together."""
+    start, shortest = 0, min(engine.piece, math.ceil(count / engine.cores))
+    while start < count:
+        size = shortest * min(LONGEST_PIECE, max(1, (count - start) // (2 * engine.batch)))
+        yield slice(start, start + size)
+        start += size
 
 
 async def embed(engine: Engine, model: ServedModel, images: Sequence[Picture]) -> Embeddings:

@@ -50,7 +50,14 @@ def test_a_long_request_that_is_cancelled_gets_no_further_pass():
 
     engine, model = Engine(CPU, cores=1), Model()
     asyncio.run(main())
-    assert model.pieces.count([1] * 4) <= 1
+    assert sum(piece[0] == 1 for piece in model.pieces) <= 1
+
+
+def test_the_pieces_of_a_long_request_shrink_towards_its_end():
+    model, images = Model(), [*range(100)]
+    model.release.set()
+    assert asyncio.run(ask(Engine(CPU, cores=2), model, images, Query())) == images
+    assert [len(each) for each in sorted(model.pieces)] == [16, 16, 16, 12, 8, 8, *[4] * 6]
 
 
 @pytest.mark.parametrize("is_training", [False, True])
