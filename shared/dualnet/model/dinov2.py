@@ -53,7 +53,7 @@ class Dinov2(Backbone):
         grid = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1] - 1), -1))
         self.positions = nn.Parameter(grid, requires_grad=False)
         weights["cls_token"] = weights["embeddings.cls_token"] + positions[:, :1]
-        # Sampling 8 of 37 positions with no filter makes noise that costs points of accuracy.
+        # Sampling 8 of 37 positions with no filter costs points of accuracy. At 16 it is harmless.
         weights["pos_embed"] = self._positions(image_size // patch, image_size // patch, smooth)
         swiglu: dict[str, Any] = {"mlp_layer": SwiGLUPacked, "act_layer": nn.SiLU}
         self.network: Any = VisionTransformer(
