@@ -55,7 +55,7 @@ def test_a_run_prints_writes_and_resumes(bench, tmp_path):
     apart = (Case.guesses, Case.careful, Case.compiled, Case.estimate, Case.accepting)
     table = bench("--other=other", *(f"--case={case}" for case in Case if case not in apart))
     comparisons, _, scores = table.partition("Test images")
-    assert comparisons.count("100.0") == 20
+    assert comparisons.count("100.0") == 22
     assert "suspects, after training (%): 100.0" in scores
     assert "a group, by the served model's features (%): 100.0" in scores
     assert scores.count("Drift, ") == 2 * len(MISHAPS)

@@ -140,8 +140,10 @@ class Cases:
         return self._against_slow_off(run, self._with_slow_off)
 
     def foreign_pool(self) -> Figures:
-        run = self._stream(self._few, self._tasks, self._pools["foreign"])
-        return self._against_slow_off(run, self._with_slow_off)
+        return self._against_untrained(self._pools["foreign"])
+
+    def no_pool(self) -> Figures:
+        return self._against_untrained([])
 
     def half_the_classes(self) -> Figures:
         tasks = _in_tasks(self._half)
@@ -323,6 +325,13 @@ class Cases:
     def _against_slow_off(self, on: Run, off: Run) -> Figures:
         figures = {"slow_on": accuracy(on.answers), "slow_off": accuracy(off.answers)}
         return figures | {"promotions": on.simulation.promotions}
+
+    def _against_untrained(self, pool: Sequence[Picture]) -> Figures:
+        """With little to learn from, training must at least do no harm."""
+        run = self._stream(self._few, self._tasks, pool)
+        untrained = self.grader.ask(self._read_out(self._few).model, self.data.test)
+        figures = {"trained": accuracy(run.answers), "untrained": accuracy(untrained)}
+        return figures | {"promotions": run.simulation.promotions}
 
     @functools.cached_property
     def _pools(self) -> dict[str, list[Picture]]:

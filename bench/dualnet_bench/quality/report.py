@@ -55,8 +55,11 @@ COMPARISONS = [
         for case, title in {
             Case.skewed_pool: "Skewed pool",
             Case.half_the_classes: "Half the classes",
-            Case.foreign_pool: "Foreign pool",
         }.items()
+    ),
+    *(
+        (title, case, "trained", "no training", "untrained", "promotions")
+        for case, title in {Case.foreign_pool: "Foreign pool", Case.no_pool: "No pool"}.items()
     ),
     ("A late class", Case.guesses, "new_class/late", "from the start", "new_class/early", None),
     *(

@@ -21,6 +21,7 @@ class Case(enum.StrEnum):
     skewed_pool = "skewed-pool"
     half_the_classes = "half-the-classes"
     foreign_pool = "foreign-pool"
+    no_pool = "no-pool"
     guesses = "guesses"
     forgetting = "forgetting"
     imbalance = "imbalance"
