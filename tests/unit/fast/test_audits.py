@@ -1,7 +1,10 @@
 """What random checks support, on answers whose confidences are true."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import torch
 
 from dualnet.schemas import Guesses
 from dualnet.schemas.messages import Labeled
@@ -80,3 +83,17 @@ def test_the_estimate_is_of_new_images_though_the_labels_are_the_hardest():
         model, estimate.on_labels(model, Guesses()), [], features[1200::4], 1000
     )
     assert classifier.quality().accuracy < found.low < truth < found.high < found.low + 0.3
+
+
+@pytest.mark.parametrize(("labels_doubt", "errors"), [(0.05, 0.15), (0.1, 0.1), (0.3, 0.0667)])
+def test_confidence_is_believed_less_the_more_new_images_differ_from_the_labels(
+    labels_doubt, errors
+):
+    logits = torch.tensor([0.9, 0.1]).log().expand(100, 2)
+    model = SimpleNamespace(
+        labels=SimpleNamespace(entries={}), score=lambda inputs: SimpleNamespace(logits=inputs)
+    )
+    right = 1 - labels_doubt
+    found = estimate.estimate(model, estimate.LeftOut(right, right, right, 200), [], logits, 1000)
+    assert 1 - found.accuracy == pytest.approx(errors, abs=0.001)
+    assert found.low < min(0.9, found.accuracy) <= max(0.9, found.accuracy) < found.high

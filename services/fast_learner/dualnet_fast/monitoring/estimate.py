@@ -20,7 +20,8 @@ OTHER_SHOTS = 5
 UNSURE = 1.5
 """Labels that are not random count for this many times less."""
 MOST_SURPRISE = 3
-"""Where new images are far harder than the labelled, errors exceed the doubts up to so often."""
+"""Confidence is calibrated on the labelled images. For far harder or far easier ones, the errors
+may be up to this many times more or fewer than it says."""
 
 
 class LeftOut(NamedTuple):
@@ -93,13 +94,15 @@ def estimate(
             labeled.accuracy, labeled.apart, labeled.accuracy, size, labeled.labels, basis
         )
     doubt = 1 - float(model.score(inputs).logits.softmax(dim=1).amax(dim=1).mean())
-    surprise = min(MOST_SURPRISE, max(1, doubt / max(1 - labeled.confidence, 0.01)))
-    best = 1 - doubt + (labeled.accuracy - labeled.confidence) / surprise
-    usual = with_hard_labels(best, labeled.accuracy, max(unlabeled, len(inputs)))
+    surprise = doubt / max(1 - labeled.confidence, 0.01)
+    surprise = min(max(surprise, 1 / MOST_SURPRISE), MOST_SURPRISE)
+    believed = 1 - doubt + (labeled.accuracy - labeled.confidence) / max(surprise, 1)
+    usual = with_hard_labels(believed, labeled.accuracy, max(unlabeled, len(inputs)))
     basis += f", and the model's confidence in {len(inputs)} new images"
-    worst = usual - doubt * (surprise - 1)
+    surprised = usual - doubt * (surprise - 1)
+    worst, best = min(usual, surprised), max(believed, surprised)
     return _between(
-        (usual + worst) / 2, worst, best, min(size, 2 * len(inputs)), labeled.labels, basis
+        (usual + surprised) / 2, worst, best, min(size, 2 * len(inputs)), labeled.labels, basis
     )
 
 
