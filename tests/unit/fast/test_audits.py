@@ -55,6 +55,13 @@ def test_harder_images_end_the_earlier_audits_before_any_fails():
     assert 30 <= len(audits.checked) <= 50
 
 
+def test_the_small_shift_of_a_new_calibration_is_no_alarm():
+    sureness = [0.9999] * 27 + [0.9726] * 13
+    steady = [it._replace(quick=("a", sure)) for it, sure in zip(checks(40), sureness, strict=True)]
+    (audits := Audits()).add(steady, 0.1)
+    assert (len(audits.checked), audits.alarm_at) == (40, None)
+
+
 def test_near_duplicates_count_once_and_corrections_count():
     (audits := Audits()).add([each._replace(original="burst") for each in checks(5)], None)
     audits.correct([Labeled("0", "c")])

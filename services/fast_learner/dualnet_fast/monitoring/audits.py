@@ -27,6 +27,8 @@ WORSE, ALARM = 5, math.log(100)
 WATCHED_ERROR = 0.02
 HARDER, FEWEST_COMPARED = 4, 10
 """In standard errors of the mean rank, by which the latest audits are less sure than the others."""
+LEAST_DROP = 0.05
+"""In mean sureness. A new calibration alone can lower all answers by a few hundredths."""
 NARROWED_AUDITS = 200
 """After so many audits, an alarm is no longer news."""
 
@@ -168,6 +170,9 @@ def _harder_from(checked: Sequence[Checked]) -> int:
     latest = np.arange(FEWEST_COMPARED, min(NARROWED_AUDITS, count - FEWEST_COMPARED))
     if not len(latest):
         return 0
-    below = ((count + 1) / 2 - rankdata([it.quick[1] for it in checked]))[::-1].cumsum()
+    sureness = np.array([it.quick[1] for it in checked])
+    below = ((count + 1) / 2 - rankdata(sureness))[::-1].cumsum()
     errors = below[latest - 1] / np.sqrt(latest * (count - latest) * (count + 1) / 12)
-    return count - int(latest[errors.argmax()]) if errors.max() > HARDER else 0
+    start = count - int(latest[errors.argmax()])
+    drop = sureness[:start].mean() - sureness[start:].mean()
+    return start if errors.max() > HARDER and drop > LEAST_DROP else 0
