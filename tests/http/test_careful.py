@@ -70,9 +70,11 @@ def test_audits_let_answers_be_accepted_and_a_folder_be_sorted(tmp_path):
         offered = {id for each in client.confident(0).groups for id in each.ids}
         assert offered
         assert offered.isdisjoint(each.id for each in drawn)
-        for each in drawn:
-            client.label(each.id, by_id[each.id])
-        client.wait()
+        # The estimate counts only the audits of a model that had half of all the labels.
+        for some in drawn[:10], drawn[10:]:
+            for each in some:
+                client.label(each.id, by_id[each.id])
+            client.wait()
         assert client.audit().audits == 40
         assert any(client.predict(picture("red", seed)).accepted for seed in range(99, 103))
         assert not client.predict(picture("yellow", 0)).accepted
