@@ -27,8 +27,8 @@ class DualNet(nn.Module):
         )
         self.head = Head(recipe.head)
         early = [stage.channels for stage in backbone.stages[:-1]]
-        self._early_width = max(early) if recipe.early_features else 0
-        self.feature_width = backbone.feature_width + self._early_width
+        self.early_width = max(early) if recipe.early_features else 0
+        self.feature_width = backbone.feature_width + self.early_width
         hardware.place(self)
         backbone.tune_for(hardware)
 
@@ -39,12 +39,12 @@ class DualNet(nn.Module):
             maps, token = self.backbone(images)
             *early, last = self.gates(images, maps)
         features = pool(last, token)
-        if not self._early_width:
+        if not self.early_width:
             return features
         # Earlier stages still know colour and texture. Their sum serves as well as all of them
         # side by side, and a read-out's cost grows with the cube of the width.
         means = [each.float().mean(dim=(2, 3)) for each in early]
-        padded = [F.pad(mean, [0, self._early_width - mean.shape[1]]) for mean in means]
+        padded = [F.pad(mean, [0, self.early_width - mean.shape[1]]) for mean in means]
         return torch.cat([features, torch.stack(padded).sum(dim=0)], dim=1)
 
     @torch.no_grad()

@@ -1,6 +1,8 @@
 """Sets a read-out's few free numbers by leave-one-out, so that no user has to."""
 
 import bisect
+import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -38,34 +40,44 @@ def scorable(labels: Mapping[str, str]) -> dict[str, str]:
     return {id: label for id, label in labels.items() if counts[label] > 1}
 
 
-def calibrate(table: Summary, rows: Rows, unknown_share: float) -> Fit:
-    """The rows must be scorable, and the network must not have been trained on them."""
+def calibrate(table: Summary, rows: Rows, unknown_share: float, early_width: int = 0) -> Fit:
+    """The rows must be scorable, and the network must not have been trained on them.
+
+    The last `early_width` columns tell of colour and texture. Few labels are misled by them
+    unless that is how their classes differ, so the rows decide whether to ignore them.
+    """
     merged, nearest = merge_near_duplicates(table, rows)
 
-    def at(penalty: float) -> Evidence:
-        return ReadOut.solve(table, Calibration(penalty)).leave_one_out(merged, nearest)
+    @functools.cache
+    def at(penalty: float, ignored: int) -> Evidence:
+        readout = ReadOut.solve(table, Calibration(penalty, ignored=ignored))
+        return readout.leave_one_out(merged, nearest)
+
+    def best_of(penalties: list[float], widths: list[int]) -> Fit:
+        choices = list(itertools.product(penalties, widths))
+        if sets := TagSets.of(table.classes):
+            choices = [min(choices, key=lambda it: sets.loss(at(*it).ridge, rows.targets))]
+        fits = (
+            at_best_temperature(
+                at(penalty, ignored), rows, Calibration(penalty, nearness, ignored=ignored)
+            )
+            for penalty, ignored in choices
+            for nearness in NEARNESSES
+        )
+        return min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
 
     default = Calibration()
     if len(rows.targets.unique()) == 1:  # Nothing to tell apart, so nothing to choose by.
-        evidences = {default.penalty: at(default.penalty)}
-        best = judge(evidences[default.penalty], rows, default)
+        best = judge(at(default.penalty, default.ignored), rows, default)
     else:
         # Where the rows stand for many more samples, these need less of a penalty.
         share = torch.cat(table.weights).mean().item() / table.mean_weight
-        evidences = {share * each: at(share * each) for each in PENALTIES}
-        if sets := TagSets.of(table.classes):
-            chosen = min(evidences, key=lambda it: sets.loss(evidences[it].ridge, rows.targets))
-            evidences = {chosen: evidences[chosen]}
-        fits = (
-            at_best_temperature(evidence, rows, Calibration(penalty, nearness))
-            for penalty, evidence in evidences.items()
-            for nearness in NEARNESSES
-        )
-        best = min(fits, key=lambda each: each.losses.sum().item() + _doublings(each.calibration))
-    limit = _limit(
-        evidences[best.calibration.penalty].novelty_score(), _shares(rows), unknown_share
-    )
-    return best._replace(calibration=best.calibration._replace(novelty_limit=limit))
+        # One choice after the other needs half the solutions that all pairs would.
+        ignored = best_of([share * default.penalty], [0, early_width]).calibration.ignored
+        best = best_of([share * each for each in PENALTIES], [ignored])
+    chosen = best.calibration
+    limit = _limit(at(chosen.penalty, chosen.ignored).novelty_score(), _shares(rows), unknown_share)
+    return best._replace(calibration=chosen._replace(novelty_limit=limit))
 
 
 def left_out(

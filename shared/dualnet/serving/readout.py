@@ -62,6 +62,8 @@ class Calibration(NamedTuple):
     temperature: float = 1 / 6
     novelty_limit: float | None = None
     """An image with a higher novelty score is unknown. None when there are too few rows to say."""
+    ignored: int = 0
+    """So many of a feature's last columns have no say in the ridge scores."""
 
 
 class Guidance(NamedTuple):
@@ -141,8 +143,12 @@ class ReadOut:
 
     @classmethod
     def solve(cls, table: Summary, calibration: Calibration) -> Self:
-        unit = table.mean_weight
-        solution, cholesky = ridge.solve(table.gram / unit, table.sums / unit, calibration.penalty)
+        unit, sums = table.mean_weight, table.sums / table.mean_weight
+        solution, cholesky = ridge.solve(table.gram / unit, sums, calibration.penalty)
+        if ignored := calibration.ignored:
+            # The factor of the first columns alone is a corner of the whole one.
+            solution[:-ignored] = sums[:-ignored].cholesky_solve(cholesky[:-ignored, :-ignored])
+            solution[-ignored:] = 0
         return cls(table.classes, table.members, table.ids, calibration, unit, cholesky, solution)
 
     def guided(self, guidance: Guidance) -> Self:
@@ -163,10 +169,12 @@ class ReadOut:
         return self.evidence(features).score(self.calibration)
 
     def evidence(self, features: Tensor) -> Evidence:
-        evidence = self._evidence(features, distances(self.members, features))
-        if self.offsets is None:
-            return evidence
-        return evidence._replace(guessed=features @ self.offsets)
+        return Evidence(
+            features.double() @ self.coefficients,
+            distances(self.members, features),
+            self._leverages(features).sum(dim=0),
+            None if self.offsets is None else features @ self.offsets,
+        )
 
     def similar(self, feature: Tensor, count: int) -> list[Similar]:
         cosines = torch.cat([rows @ feature for rows in self.members])
@@ -183,19 +191,20 @@ class ReadOut:
         self, rows: Rows, distances_to_others: Tensor, soft_labels: Tensor | None = None
     ) -> Evidence:
         """What a read-out fitted without each of these rows would say about it."""
-        fitted = self._evidence(rows.features, distances_to_others)
-        own_share = rows.weights / self.mean_weight * fitted.leverage
+        leverages, weights = self._leverages(rows.features), rows.weights / self.mean_weight
+        leverage, used = leverages.sum(dim=0), len(leverages) - self.calibration.ignored
+        own_share = (weights * leverages[:used].sum(dim=0))[:, None]
         labels = F.one_hot(rows.targets, len(self.classes)) if soft_labels is None else soft_labels
-        own_pull = own_share[:, None] * labels
-        return fitted._replace(
-            ridge=(fitted.ridge - own_pull) / (1 - own_share[:, None]),
-            leverage=fitted.leverage / (1 - own_share),
+        return Evidence(
+            (rows.features.double() @ self.coefficients - own_share * labels) / (1 - own_share),
+            distances_to_others,
+            leverage / (1 - weights * leverage),
         )
 
-    def _evidence(self, features: Tensor, distances: Tensor) -> Evidence:
-        features = features.double()
-        whitened = torch.linalg.solve_triangular(self.cholesky, features.T, upper=False)
-        return Evidence(features @ self.coefficients, distances, whitened.square().sum(dim=0))
+    def _leverages(self, features: Tensor) -> Tensor:
+        """What each column adds to the leverage of those before it, by column and image."""
+        whitened = torch.linalg.solve_triangular(self.cholesky, features.double().T, upper=False)
+        return torch.square(whitened)
 
 
 def tempered(logits: Tensor, novelty: Tensor | None) -> Tensor:

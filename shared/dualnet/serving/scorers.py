@@ -57,7 +57,8 @@ class ReadOutScorer:
         self, table: Table, calibration: Calibration, guidance: Guidance | None = None
     ) -> None:
         self.table, self.calibration, self.guidance = table, calibration, guidance
-        self.signature: tuple[object, ...] = tuple(calibration)
+        # What is not in use is left out, so that stored models keep their revisions.
+        self.signature: tuple[object, ...] = calibration[: None if calibration.ignored else -1]
         self.signature += (table.overflow.signature,) * bool(table.overflow.totals)
         self.readout = ReadOut.solve(table.summary(), calibration) if table.rows else None
         if self.readout and guidance:

@@ -62,17 +62,20 @@ def test_weights_balance_the_classes():
     assert all(0.95 < size * class_weight(size) < 1.05 for size in range(1, 5000))
 
 
+@pytest.mark.parametrize("used", [32, 20])
 @pytest.mark.parametrize("copies", [1, 3])
-def test_leave_one_out_equals_refitting_without_the_row_and_its_twins(copies):
+def test_leave_one_out_equals_refitting_without_the_row_and_its_twins(copies, used):
     rows = list(map(Row, "a" * 30 + "b" * 10, cluster(0, 40, spread=1))) * copies
     table, weights = table_of(rows), weights_of(rows)
     merged = merge_near_duplicates(table.summary(), table.select(table.rows))
-    evidence = ReadOut.solve(table.summary(), Calibration(penalty=0.3)).leave_one_out(*merged)
+    calibration = Calibration(penalty=0.3, ignored=32 - used)
+    evidence = ReadOut.solve(table.summary(), calibration).leave_one_out(*merged)
     for out, row in enumerate(rows):
         kept = [each is not row for each in rows]
         rest = list(itertools.compress(rows, kept))
-        refitted = batch_ridge(rest, weights[kept], 0.3 * weights.mean())
-        expected = row.feature.double() @ refitted
+        cut = [Row(each.label, each.feature[:used]) for each in rest]
+        refitted = batch_ridge(cut, weights[kept], 0.3 * weights.mean())
+        expected = row.feature[:used].double() @ refitted
         torch.testing.assert_close(evidence.ridge[out], expected, atol=1e-6, rtol=0)
         gaps = [min(row.feature.dist(r.feature) for r in rest if r.label == c) for c in "ab"]
         torch.testing.assert_close(evidence.distances[out], torch.stack(gaps))
@@ -139,3 +142,30 @@ def test_one_sample_founds_a_class_beside_a_common_one():
     best = ReadOut.solve(table.summary(), Calibration()).score(features)[0].argmax(1)
     assert best[-1] == 1
     assert best[:-1].float().mean() < 0.02
+
+
+def with_colours(classes, count, by_colour):
+    """Rows whose last 16 columns vary widely in a few directions, as colours do."""
+    targets = torch.arange(classes).repeat(count)
+    kinds = 0.15 * torch.randn(len(targets), 48) + (not by_colour) * 0.5 * torch.eye(48)[targets]
+    colours = 0.5 * torch.randn(len(targets), 16) + by_colour * 3 * torch.eye(16)[targets]
+    return F.normalize(torch.cat([kinds, colours], dim=1)), targets
+
+
+@pytest.mark.parametrize("by_colour", [False, True])
+def test_few_labels_heed_colour_only_if_their_classes_differ_by_it(by_colour):
+    features, targets = with_colours(classes=6, count=5, by_colour=by_colour)
+    table = table_of(list(map(Row, map(str, targets.tolist()), features)))
+    fit = calibrate(table.summary(), table.select(table.rows), 0.02, early_width=16)
+    readout = ReadOut.solve(table.summary(), fit.calibration)
+
+    features, targets = with_colours(classes=6, count=200, by_colour=by_colour)
+    assert fit.calibration.ignored == (0 if by_colour else 16)
+    assert (readout.score(features)[0].argmax(dim=1) == targets).float().mean() > 0.75
+
+
+def test_ignored_columns_still_give_away_an_image_of_another_kind():
+    table = table_of([Row(str(axis), each) for axis in range(3) for each in cluster(axis, 20)])
+    whole, part = (ReadOut.solve(table.summary(), Calibration(ignored=it)) for it in (0, 8))
+    stranger = cluster(31, 5)
+    assert part.evidence(stranger).leverage.equal(whole.evidence(stranger).leverage)

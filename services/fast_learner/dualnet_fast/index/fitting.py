@@ -37,7 +37,7 @@ def _fit(model: ServedModel) -> Calibration:
     # Rows that the network was trained on would make it look surer than it is.
     labels = scorable(model.labels.held_out if model.encoder.is_trained else table.spread(MAX_ROWS))
     if len(labels) >= MIN_ROWS:
-        unknown_share = model.recipe.unknown_share
-        return calibrate(table.summary(), table.select(labels), unknown_share).calibration
+        unknown_share, early = model.recipe.unknown_share, model.encoder.network.early_width
+        return calibrate(table.summary(), table.select(labels), unknown_share, early).calibration
     is_void = len(table.rows) < MIN_ROWS  # What it was fitted to has been deleted.
     return Calibration() if is_void else model.read_out.calibration

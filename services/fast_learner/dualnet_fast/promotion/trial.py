@@ -167,7 +167,9 @@ class PromotionGate:
         return fails
 
     def _fit(self, table: Table, rows: Iterable[str]) -> Fit:
-        return calibrate(table.summary(), table.select(rows), self._current().recipe.unknown_share)
+        model = self._current()
+        unknown_share, early = model.recipe.unknown_share, model.encoder.network.early_width
+        return calibrate(table.summary(), table.select(rows), unknown_share, early)
 
 
 def _with(model: ServedModel, candidate: Candidate) -> ServedModel:
