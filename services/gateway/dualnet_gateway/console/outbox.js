@@ -10,17 +10,19 @@ const RETRY_SECONDS = 1;
 const LATE_SECONDS = 1.5;
 
 let last = Promise.resolve();
-/** Each has `isLate`. */
+/** Each has `isLate` and `isUpload`. */
 const unsaved = new Set();
 
 function mention() {
   const isLate = [...unsaved].some((each) => each.isLate);
+  // The warning must stay until the writes that wait behind a late one are saved too.
+  if (isLate) for (const each of unsaved) each.isLate ||= !each.isUpload;
   trouble("unsaved", isLate ? `${count(unsaved.size, "change is", "changes are")} not saved yet. Keep this tab open.` : null);
 }
 
 /** `write` must be safe to repeat. It rejects only if the service refuses. An upload is slow by nature, and shows its own progress. */
 export function save(write, { isUpload = false } = {}) {
-  const entry = {};
+  const entry = { isUpload };
   const late = () => {
     entry.isLate = true;
     mention();
